@@ -1,0 +1,1 @@
+"""What every stage shares: diagnostics, text, JSON, hashing, files and child processes."""

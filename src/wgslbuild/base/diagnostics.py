@@ -1,0 +1,119 @@
+"""Findings as data, and the exceptions that carry them to the user."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """One finding. `file`, `line` and `column` (from 1, in characters) are where to edit."""
+
+    severity: Severity
+    code: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    kernel: str | None = None
+    entry: str | None = None
+    engine: str | None = None
+    variant: str | None = None
+    """The `operation/name` of a registry variant, or a package's variant id."""
+    hint: str | None = None
+    """How to fix it."""
+    excerpt: str | None = None
+    """The offending line as the compiler saw it; `caret` is the column within it."""
+    caret: int | None = None
+    params: dict[str, Any] | None = field(default=None, hash=False)
+    notes: tuple[str, ...] = ()
+    count: int = 1
+    """How many variants share this fault."""
+
+    def to_json(self) -> dict[str, Any]:
+        values = ((name, getattr(self, name)) for name in self.__slots__)
+        return {
+            name: list(value) if name == "notes" else value
+            for name, value in values
+            if value is not None and value != ()
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Diagnostic":
+        return cls(**{**data, "notes": tuple(data.get("notes", ()))})
+
+    def sort_key(self) -> tuple[str, int, int, str, str, str, str]:
+        return (
+            self.file or "",
+            self.line or 0,
+            self.column or 0,
+            self.code,
+            self.kernel or "",
+            self.entry or "",
+            self.message,
+        )
+
+
+class WgslbuildError(Exception):
+    """A fault to show without a traceback. `exit_status` is the command line's."""
+
+    exit_status = 1
+    default_code = "input"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        file: str | None = None,
+        line: int | None = None,
+        column: int | None = None,
+        hint: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.diagnostics = [
+            Diagnostic("error", code or self.default_code, message, file, line, column, hint=hint)
+        ]
+
+    @classmethod
+    def of(cls, diagnostics: Iterable[Diagnostic]) -> "WgslbuildError":
+        """One exception for several faults, so that a run reports them all."""
+        found = list(diagnostics)
+        error = cls(found[0].message)
+        error.diagnostics = found
+        return error
+
+
+class InputError(WgslbuildError):
+    """The kernels or files are at fault."""
+
+
+class ConfigError(WgslbuildError):
+    """Wrong usage or configuration."""
+
+    exit_status = 2
+    default_code = "config"
+
+
+class UnavailableError(WgslbuildError):
+    """A check that was asked for could not run."""
+
+    exit_status = 3
+    default_code = "unavailable"
+
+
+def suggest(word: str, known: Iterable[str]) -> str | None:
+    """A hint that names the nearest of `known`, or lists them when they are few."""
+    import difflib
+
+    names = sorted(known)
+    by_folded = {name.casefold(): name for name in names}
+    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        return f"did you mean '{by_folded[nearest[0]]}'?"
+    return f"choose from: {', '.join(names)}" if 0 < len(names) <= 16 else None
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    return f"{count} {noun if count == 1 else many or noun + 's'}"

@@ -1,0 +1,121 @@
+"""JSON that users write: parsing with clear errors, and finding a value's place in the text."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+from wgslbuild.base.bounds import MAX_JSON_DEPTH
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.text import line_and_column
+
+JsonPath = tuple[str | int, ...]
+
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s\[\]{},:"]+')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_CONTAINERS = (dict, list)
+
+
+def parse_json(text: str, file: str) -> Any:
+    """Standard JSON only. As in JavaScript, the last of two equal keys wins."""
+
+    def refuse_constant(name: str) -> NoReturn:
+        offset = next(m.start() for m in _TOKEN.finditer(text) if m[0].startswith(name))
+        raise json.JSONDecodeError(f"{name} is not a JSON value", text, offset)
+
+    too_deep = InputError(f"the JSON nests deeper than {MAX_JSON_DEPTH} levels", file=file)
+    try:
+        value = json.loads(text, parse_constant=refuse_constant)
+        if _SURROGATE_ESCAPE.search(text):
+            json.dumps(value, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"not valid JSON: {error.msg}",
+            file=file,
+            line=error.lineno,
+            column=error.colno,
+            hint=_syntax_hint(text, error.pos),
+        ) from None
+    except UnicodeEncodeError:
+        raise InputError("a JSON string holds half of a surrogate pair", file=file) from None
+    except ValueError:
+        raise InputError("a JSON number has too many digits", file=file) from None
+    except RecursionError:
+        raise too_deep from None
+    if _nests_too_deep(value):
+        raise too_deep
+    return value
+
+
+def _syntax_hint(text: str, offset: int) -> str | None:
+    if not text.strip():
+        return "the file is empty"
+    if text.startswith(("//", "/*"), offset):
+        return "JSON has no comments: remove it"
+    if text.startswith(("]", "}"), offset) and text[:offset].rstrip().endswith(","):
+        return "remove the comma before the closing bracket"
+    return None
+
+
+def _nests_too_deep(value: Any) -> bool:
+    level = [value] if type(value) in _CONTAINERS else []
+    for _ in range(MAX_JSON_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in _CONTAINERS
+        ]
+        if not level:
+            return False
+    return True
+
+
+def value_spans(text: str) -> Iterator[tuple[JsonPath, int, int]]:
+    """The path, start and end of each value of valid JSON. A container spans its first bracket."""
+    path: list[Any] = []  # None stands where an object awaits its next key
+
+    def step_past_value() -> None:
+        if path:
+            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
+
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token in ("]", "}"):
+            path.pop()
+            step_past_value()
+        elif path and path[-1] is None:
+            path[-1] = json.loads(token) if "\\" in token else token[1:-1]
+        else:
+            yield tuple(path), match.start(), match.end()
+            if token in ("[", "{"):
+                path.append(0 if token == "[" else None)
+            else:
+                step_past_value()
+
+
+class JsonPlaces:
+    """Lines and columns by path. The text is scanned only when a place is first asked for."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._offsets: dict[JsonPath, int] = {}
+
+    def of(self, path: Sequence[str | int]) -> tuple[int, int]:
+        """Where the value at `path` starts, or its nearest ancestor that exists."""
+        if not self._offsets:
+            self._offsets = {found: start for found, start, _ in value_spans(self._text)}
+        nearest = tuple(path)
+        while nearest and nearest not in self._offsets:
+            nearest = nearest[:-1]
+        return line_and_column(self._text, self._offsets.get(nearest, 0))
+
+
+def format_path(path: Sequence[str | int]) -> str:
+    """A path as messages print it: `$.operations["a b"].variants[0]`."""
+    return "$" + "".join(
+        f".{part}"
+        if isinstance(part, str) and part.isidentifier()
+        else f"[{json.dumps(part, ensure_ascii=False)}]"
+        for part in path
+    )

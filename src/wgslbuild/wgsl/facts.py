@@ -1,0 +1,146 @@
+"""What reflection finds, as plain JSON data: cached, printed and put in the manifest as it is.
+
+`None` always means unknown: what the front end cannot evaluate, it does not guess.
+"""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Stage = Literal["compute", "vertex", "fragment"]
+Constants = dict[str, bool | int | float]
+
+
+class VectorShape(TypedDict):
+    kind: Literal["vector"]
+    scalar: str
+    length: int
+
+
+class MatrixShape(TypedDict):
+    kind: Literal["matrix"]
+    scalar: str
+    columns: int
+    rows: int
+    stride: int
+    """Bytes from one column to the next."""
+
+
+class ArrayShape(TypedDict):
+    kind: Literal["array"]
+    element: "Shape"
+    length: int | Literal["runtime"] | None
+    stride: int | None
+
+
+class StructShape(TypedDict):
+    kind: Literal["struct"]
+    name: str
+
+
+Shape = str | VectorShape | MatrixShape | ArrayShape | StructShape | None
+"""How a host lays a type out. A string names a scalar; an atomic is its scalar."""
+
+
+class Member(TypedDict):
+    name: str
+    offset: int | None
+    size: int | None
+    """Includes `@size`. A runtime array counts as one element."""
+    type: str
+    """WGSL with aliases resolved: `array<vec4<f32>, 8>`."""
+    shape: Shape
+
+
+class Struct(TypedDict):
+    size: int | None
+    align: int | None
+    members: list[Member]
+
+
+class Binding(TypedDict):
+    group: int | None
+    binding: int | None
+    name: str
+    type: str
+    """`uniform`, `storage`, `read-only-storage`, `sampler`, `texture`, `storage-texture` or
+    `external-texture`."""
+    wgslType: str
+    shape: NotRequired[Shape]
+    """Buffers only, like `minSize`."""
+    minSize: NotRequired[int | None]
+    layout: NotRequired[dict[str, Any]]
+    """All but buffers: the members of its `GPUBindGroupLayoutEntry`, as `{"sampler": {...}}`."""
+    line: int
+
+
+class Override(TypedDict):
+    name: str
+    id: NotRequired[int]
+    """With an `@id`, WebGPU takes the constant by this number and not by name."""
+    type: str | None
+    required: bool
+    """It has no initialiser, so the host must give it a value."""
+    default: bool | int | float | None
+    line: int
+
+
+class WorkgroupVariable(TypedDict):
+    name: str
+    bytes: int | None
+    """Rounded up to 16, as it counts towards the limit."""
+    line: int
+
+
+class Pipeline(TypedDict):
+    """An entry point under one set of pipeline constants."""
+
+    constants: Constants
+    workgroupSize: list[int | None] | None
+    """Three numbers; `None` for a vertex or fragment entry."""
+    workgroupBytes: int | None
+    workgroupVariables: list[WorkgroupVariable]
+    requiredLimits: dict[str, int]
+    """Only those above WebGPU's defaults."""
+
+
+class EntryFacts(TypedDict):
+    """An entry point. The `workgroup...` fields hold for its overrides' defaults."""
+
+    stage: Stage
+    line: int
+    column: int
+    workgroupSize: list[int | None] | None
+    workgroupBytes: int | None
+    workgroupVariables: list[WorkgroupVariable]
+    bindings: list[Binding]
+    """Those it statically uses, by group and binding."""
+    overrides: list[Override]
+    """Those it statically uses."""
+    requiredFeatures: list[str]
+    requiredLimits: dict[str, int]
+    """The most that any of `pipelines` needs, or that the defaults need if it is empty."""
+    pipelines: list[Pipeline]
+    """One for each listed set of pipeline constants."""
+    semanticDigest: str
+
+
+class ModuleFacts(TypedDict):
+    structs: dict[str, Struct]
+    overrides: list[Override]
+    """All that the module declares."""
+    enables: dict[str, int]
+    """The line of each `enable`d extension."""
+    entries: dict[str, EntryFacts]
+
+
+class ManifestEntry(EntryFacts):
+    """A value of `entries` in `out/manifest.json`."""
+
+    kernel: str
+    entry: str
+    digest: str
+    structs: dict[str, Struct]
+    """Those that its bindings reach."""
+    group: NotRequired[str]
+    """The name of its `[kernel.NAME]` table."""
+    params: NotRequired[dict[str, Any]]
+    """A template variant's parameters."""

@@ -1,0 +1,107 @@
+"""What tests need from outside the repository, and what happens when it is missing."""
+
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+SHARED = REPOSITORY.parent / "shared"
+DOWNLOADS = REPOSITORY / ".downloads"
+
+DOPPLER = "doppler-gpu@0.5.1"
+DOPPLER_SHA256 = "3c805aca9175fc28f679e8ae569456ff89a66c81c91ce321af551fdbdb5ef15e"
+
+
+def missing(reason):
+    """Skip, except in CI, where everything installable must have been installed."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def shared(relative):
+    path = SHARED / relative
+    if not path.exists():
+        pytest.skip(f"needs ../shared/{relative}, which is not beside this clone")
+    return path
+
+
+def shared_files(folder, pattern):
+    """Parameters for a test on each matching file, or one skipped case that says why."""
+    found = sorted((SHARED / folder).glob(pattern))
+    skip = pytest.mark.skip(reason=f"needs ../shared/{folder}, which is not beside this clone")
+    return [pytest.param(path, id=path.stem) for path in found] or [pytest.param(None, marks=skip)]
+
+
+def program(name, debian_package):
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    if path is None:
+        missing(f"needs {name}: install the package {debian_package}")
+    return path
+
+
+@functools.cache
+def _has_adapter():
+    probe = "import wgpu; assert 'shader-f16' in wgpu.gpu.request_adapter_sync().features"
+    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
+
+
+def adapter():
+    if not _has_adapter():
+        missing("needs a WebGPU adapter: install the packages mesa-vulkan-drivers and libvulkan1")
+
+
+def _download(name, fill):
+    """A folder under .downloads, filled once. Parallel test processes may race to make it."""
+    folder = DOWNLOADS / name.replace("/", "+")
+    if not folder.exists():
+        DOWNLOADS.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
+            staged = Path(scratch, "staged")
+            staged.mkdir()
+            fill(staged)
+            try:
+                staged.rename(folder)
+            except OSError:
+                assert folder.exists()
+    return folder
+
+
+def _npm(folder, *arguments):
+    result = subprocess.run(
+        [program("npm", "npm"), *arguments], cwd=folder, capture_output=True, text=True
+    )
+    if result.returncode:
+        missing(f"npm {' '.join(arguments)} failed: {result.stderr.strip()[-300:]}")
+
+
+def npm_packages(*specs):
+    """A folder whose node_modules holds these exact `name@version` packages."""
+
+    def install(folder):
+        (folder / "package.json").write_text('{"private": true, "type": "module"}')
+        _npm(folder, "install", "--no-audit", "--no-fund", "--ignore-scripts", *specs)
+
+    return _download(",".join(specs), install)
+
+
+def doppler():
+    """The unpacked doppler-gpu package. Tests copy it before they change it."""
+
+    def unpack(folder):
+        _npm(folder, "pack", DOPPLER)
+        (archive,) = folder.glob("*.tgz")
+        assert hashlib.sha256(archive.read_bytes()).hexdigest() == DOPPLER_SHA256
+        with tarfile.open(archive) as tar:
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)
+            tar.extractall(folder)
+
+    return _download(DOPPLER, unpack) / "package"
