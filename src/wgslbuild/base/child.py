@@ -1,0 +1,119 @@
+"""A Python child process that exchanges messages, for native code that may crash or hang."""
+
+import contextlib
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from wgslbuild.base.channel import frame, read_frames
+
+# `os._exit` skips the drivers' exit handlers, which are slow and sometimes crash.
+_BOOT = (
+    "import os, sys; module = sys.argv[1]; sys.path[:] = sys.argv[2:];"
+    "from wgslbuild.base.channel import Channel; channel = Channel();"
+    "__import__(module); sys.modules[module].serve(channel); os._exit(0)"
+)
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_KEPT_LOG_LINES = 40
+
+
+class ChildEnded(Exception):
+    """The child crashed, or was killed for taking too long. The text says which."""
+
+
+class Child:
+    """Runs `serve(channel)` of `module`. It ends by itself when the parent does.
+
+    Messages wait for `receive`, unless `on_message` is given: that is called on another thread
+    with each one, and last with a `ChildEnded`.
+    """
+
+    def __init__(
+        self,
+        module: str,
+        environment: Mapping[str, str] | None = None,
+        on_message: Callable[[Any], None] | None = None,
+    ) -> None:
+        path = [*filter(None, sys.path), _PACKAGE_PARENT]
+        self._process = subprocess.Popen(
+            [sys.executable, "-S", "-c", _BOOT, module, *path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **environment} if environment else None,
+        )
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._deliver = on_message or self._inbox.put
+        self._log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
+        self._why_killed: str | None = None
+        self._logger = threading.Thread(target=self._keep_log, daemon=True)
+        self._logger.start()
+        threading.Thread(target=self._write, daemon=True).start()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    @property
+    def log(self) -> list[str]:
+        """The last lines that the child printed."""
+        return list(self._log)
+
+    def send(self, message: Any) -> None:
+        """Never blocks, even when the child has stopped reading."""
+        self._outbox.put(frame(message))
+
+    def receive(self, timeout: float) -> Any:
+        """The next message. A child that sends none in time is killed."""
+        try:
+            message = self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            self.kill_as_hung(timeout)
+            raise ChildEnded(self._why_killed) from None
+        if isinstance(message, ChildEnded):
+            self._inbox.put(message)
+            raise message
+        return message
+
+    def kill_as_hung(self, seconds: float) -> None:
+        self._why_killed = f"gave no answer in {seconds:g} s"
+        self._process.kill()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _write(self) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError), self._process.stdin as stream:
+            while (data := self._outbox.get()) is not None:
+                stream.write(data)
+                # Each flush gives up the GIL, which a busy parent is slow to hand back.
+                if self._outbox.empty():
+                    stream.flush()
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as stream:
+            for message in read_frames(stream):
+                self._deliver(message)
+        status = self._process.wait()
+        self._outbox.put(None)
+        self._logger.join(timeout=1)
+        self._deliver(ChildEnded(self._why_killed or _describe_exit(status)))
+
+    def _keep_log(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as stream:
+            for line in stream:
+                self._log.append(line.decode(errors="replace").rstrip())
+
+
+def _describe_exit(status: int) -> str:
+    if status < 0:
+        return f"crashed ({signal.strsignal(-status) or f'signal {-status}'})"
+    return f"crashed (exit status {status})"
