@@ -1,0 +1,83 @@
+"""WGSL's comments, blank space and tokens: https://www.w3.org/TR/WGSL/#textual-structure
+
+Blanking keeps every offset, so a place in the result is the same place in the source.
+"""
+
+import re
+
+# Any character beyond ASCII counts as a letter. Dawn refuses those that Unicode does not allow.
+NAME_CHARACTER = r"[^\x00-/:-@\[-^`{-\x7f]"
+NAME = rf"[^\x00-@\[-^`{{-\x7f]{NAME_CHARACTER}*+"
+
+_COMMENT_START = re.compile("/(?:/[^\n-\r\x85\u2028\u2029]*|\\*)")
+_BLOCK_MARK = re.compile(r"/\*|\*/")
+_NON_ASCII_BLANKS = "\x85\u200e\u200f\u2028\u2029"
+
+_TOKEN = re.compile(
+    rf"""\s*+(
+        {NAME}
+      | [@(),:;]
+      | 0[xX] (?: [0-9a-fA-F]*+ \.? [0-9a-fA-F]*+ [pP] [+-]? \d+ [fh]?
+                | [0-9a-fA-F]*+ \. [0-9a-fA-F]*+
+                | [0-9a-fA-F]++ [iu]? )
+      | (?: \d++ \.? \d*+ | \. \d++ ) (?: [eE] [+-]? \d+ )? [iufh]?
+      | && | \|\| | -> | << | >>=? | [<>=!]=
+      | .
+      | \Z
+    )""",
+    re.ASCII | re.VERBOSE,
+)
+
+
+def without_comments(text: str) -> str:
+    """The text with a space for each character of a comment, but for its line feeds."""
+    parts = []
+    position = 0
+    while comment := _COMMENT_START.search(text, position):
+        start, end = comment.span()
+        parts.append(text[position:start])
+        if text[start + 1] == "/":
+            parts.append(" " * (end - start))
+        else:
+            end = _block_comment_end(text, end)
+            parts.append("\n".join(" " * len(line) for line in text[start:end].split("\n")))
+        position = end
+    parts.append(text[position:])
+    return "".join(parts)
+
+
+def _block_comment_end(text: str, position: int) -> int:
+    """Block comments nest. One that is left open runs to the end of the text."""
+    depth = 1
+    for mark in _BLOCK_MARK.finditer(text, position):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return len(text)
+
+
+def plain_code(text: str) -> str:
+    """The text with no comments, and with all of its blank space in ASCII."""
+    code = without_comments(text)
+    if not code.isascii():
+        for blank in _NON_ASCII_BLANKS:
+            code = code.replace(blank, " ")
+    return code
+
+
+def tokenise(code: str) -> list[str]:
+    """The tokens of plain code. The last is always the empty string."""
+    return _TOKEN.findall(code)
+
+
+def token_offset(code: str, index: int) -> int:
+    """Where a token of `tokenise` starts. Most tokens' places are never needed."""
+    for found, match in enumerate(_TOKEN.finditer(code)):
+        if found == index:
+            return match.start(1)
+    return len(code)
+
+
+def is_name(token: str) -> bool:
+    first = token[:1]
+    return first.isalpha() or first == "_" or first > "\x7f"
