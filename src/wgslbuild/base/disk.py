@@ -1,0 +1,70 @@
+"""Changing files so that nobody sees one half written, and one process at a time."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.hashing import content_hash
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+    """Replace one file, through a link if it is one, and keep its permissions."""
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    scratch = os.path.join(folder, f".{name[:100]}.{os.getpid()}.tmp")
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with open(scratch, "wb") as stream:
+            stream.write(data)
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(scratch, os.stat(target).st_mode)
+        os.replace(scratch, target)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.remove(scratch)
+        raise cannot_write(os.fspath(path), error) from None
+
+
+def cannot_write(file: str, error: OSError) -> InputError:
+    return InputError(
+        f"cannot write it: {error.strerror or error}",
+        code="output",
+        file=file,
+        hint="check the permissions and the free space there, then run the command again",
+    )
+
+
+@contextlib.contextmanager
+def folder_lock(folder: str) -> Iterator[None]:
+    """Hold a folder against other processes. The system lets go if this one is killed."""
+    if sys.platform == "win32":
+        import errno
+        import msvcrt
+        import tempfile
+
+        name = f"wgslbuild-{path_token(folder)}.lock"
+        handle = os.open(os.path.join(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT)
+        while True:
+            try:
+                msvcrt.locking(handle, msvcrt.LK_LOCK, 1)
+                break
+            except OSError as error:
+                if error.errno != errno.EDEADLOCK:  # it gives up after ten seconds
+                    raise
+    else:
+        import fcntl
+
+        handle = os.open(folder, os.O_RDONLY)
+        with contextlib.suppress(OSError):  # some network file systems cannot lock a folder
+            fcntl.flock(handle, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        os.close(handle)
+
+
+def path_token(path: str) -> str:
+    """A short name that stands for a path, however it is spelt."""
+    return content_hash(os.fsencode(os.path.normcase(os.path.realpath(path))))[:16]

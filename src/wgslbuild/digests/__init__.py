@@ -1,0 +1,1 @@
+"""Digest: published sha256 digests, kernel refs and the order of their tables."""

@@ -1,0 +1,167 @@
+"""Pure steps, keyed by the content of their inputs: looked up in memory, on disk, then remotely."""
+
+import json
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.store.cache import Cache, Stored
+
+T = TypeVar("T")
+Read = Callable[[str], bytes | None]
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_LAST_INPUTS = "explain"
+
+
+class Task:
+    """One run of a step. The same `inputs` make its key and explain why it ran."""
+
+    __slots__ = ("inputs", "key", "step", "subject")
+
+    def __init__(self, step: str, subject: str, inputs: Mapping[str, str]) -> None:
+        self.step = step
+        self.subject = subject
+        """What it works on, for people. It is no part of the key."""
+        self.inputs = inputs
+        self.key = content_hash(_encode([step, inputs]).encode())
+
+
+class Result(NamedTuple):
+    value: Any
+    """JSON data, shared between callers: nobody may change it."""
+    remote: bool
+
+
+class Explanation(NamedTuple):
+    step: str
+    subject: str
+    reason: str
+
+
+class Remote(Protocol):
+    """A shared cache. Neither method raises or waits long, whatever the server does."""
+
+    def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]: ...
+
+    def publish(self, key: str, data: bytes) -> None: ...
+
+
+class Steps:
+    def __init__(self, cache: Cache, project: str = "") -> None:
+        self.cache = cache
+        self.remote: Remote | None = None
+        self.trust_remote = True
+        """When false, results that ever came from a remote cache are misses."""
+        self.explain = False
+        self._project = project
+        self._memory: dict[Hashable, Any] = {}
+        self.begin()
+
+    def begin(self) -> None:
+        """Start a build. Memory keeps only what the last one used, so a watcher stays flat."""
+        self._last_memory, self._memory = self._memory, {}
+        self._missing: set[str] = set()
+        self.explanations: list[Explanation] = []
+        self.ran: dict[str, int] = {}
+        """How many times each step really ran in this build."""
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For work too cheap to store, but worth skipping on the next save."""
+        if key not in self._memory:
+            known = key in self._last_memory
+            self._memory[key] = self._last_memory[key] if known else compute()
+        value: T = self._memory[key]
+        return value
+
+    def run(self, task: Task, compute: Callable[[], T]) -> T:
+        """`compute` returns JSON data. It is called only when no result is stored."""
+        found = self.find(task)
+        if found is not None:
+            stored: T = found.value
+            return stored
+        value = compute()
+        self.record(task, value)
+        return value
+
+    def run_reading(self, task: Task, read: Read, compute: Callable[[Read], T]) -> T:
+        """For a step that learns which files it needs as it goes, as a template does.
+
+        `read` gives a name's bytes, or `None` if it is absent. Names must not be machine paths.
+        """
+
+        def with_files(names: Iterable[str]) -> Task:
+            hashes = {
+                name: "absent" if (data := read(name)) is None else content_hash(data)
+                for name in names
+            }
+            return Task(task.step, task.subject, {**task.inputs, **hashes})
+
+        last_names = self.find(task)
+        if last_names is not None and (found := self.find(with_files(last_names.value))):
+            stored: T = found.value
+            return stored
+        names: dict[str, None] = {}
+
+        def read_and_note(name: str) -> bytes | None:
+            names[name] = None
+            return read(name)
+
+        value = compute(read_and_note)
+        self.keep(task, list(names))
+        self.record(with_files(names), value)
+        return value
+
+    def prefetch(self, tasks: Iterable[Task], shared: bool = False) -> None:
+        """Look many up at once. `shared` asks the remote cache for what is not here."""
+        steps = {task.key: task.step for task in tasks if not self._recall(task.key)}
+        found = self.cache.get_many(list(steps))
+        if not self.trust_remote:
+            found = {key: stored for key, stored in found.items() if not stored.remote}
+        elif shared and self.remote and len(found) < len(steps):
+            for key, data in self.remote.fetch([key for key in steps if key not in found]).items():
+                found[key] = Stored(data, remote=True)
+                self.cache.put(key, steps[key], found[key])
+        for key in steps:
+            try:
+                self._memory[key] = Result(json.loads(found[key].data), found[key].remote)
+            except (KeyError, ValueError):
+                self._missing.add(key)
+
+    def find(self, task: Task) -> Result | None:
+        if not self._recall(task.key) and task.key not in self._missing:
+            self.prefetch([task])
+        return self._memory.get(task.key)
+
+    def keep(self, task: Task, value: Any, shared: bool = False) -> None:
+        """Store a value without counting it as work. `shared` also publishes it."""
+        self._memory[task.key] = Result(value, remote=False)
+        if self.cache.folder or self.remote:
+            data = _encode(value).encode()
+            self.cache.put(task.key, task.step, Stored(data, remote=False))
+            if shared and self.remote:
+                self.remote.publish(task.key, data)
+
+    def record(self, task: Task, value: Any, shared: bool = False) -> None:
+        """Store the result of a step that has just run."""
+        self.keep(task, value, shared)
+        self.ran[task.step] = self.ran.get(task.step, 0) + 1
+        key = content_hash(_encode([self._project, task.step, task.subject]).encode())
+        if self.explain:
+            last = self.cache.get_many([key]).get(key)
+            reason = _reason(json.loads(last.data) if last else None, task.inputs)
+            self.explanations.append(Explanation(task.step, task.subject, reason))
+        self.cache.put(key, _LAST_INPUTS, Stored(_encode(task.inputs).encode(), remote=False))
+
+    def _recall(self, key: str) -> bool:
+        if key in self._last_memory:
+            self._memory.setdefault(key, self._last_memory[key])
+        return key in self._memory
+
+
+def _reason(before: Mapping[str, str] | None, now: Mapping[str, str]) -> str:
+    if before is None:
+        return "it has not run before"
+    changed = [name for name in now if name in before and before[name] != now[name]]
+    changed = changed or sorted(before.keys() ^ now.keys())
+    return f"{', '.join(changed)} changed" if changed else "its result is no longer in the cache"
