@@ -1,7 +1,6 @@
 """How the front end fails, and the limits past which it does."""
 
 MAX_EXPRESSION_NESTING = 128
-MAX_EXPRESSION_TERMS = 4096
 MAX_TYPE_NESTING = 128
 
 
@@ -18,9 +17,9 @@ class ReflectionError(Exception):
         return self.message
 
 
-class SyntaxFault(Exception):
+class DeclarationFault(Exception):
     """A fault within one declaration, `offset` characters from its start."""
 
-    def __init__(self, message: str, offset: int) -> None:
+    def __init__(self, message: str, offset: int = 0) -> None:
         super().__init__(message)
         self.offset = offset

@@ -61,8 +61,8 @@ class Binding(TypedDict):
     binding: int | None
     name: str
     type: str
-    """`uniform`, `storage`, `read-only-storage`, `sampler`, `texture`, `storage-texture` or
-    `external-texture`."""
+    """`uniform`, `storage`, `read-only-storage`, `sampler`, `texture`, `storage-texture`,
+    `external-texture` or `unknown`."""
     wgslType: str
     shape: NotRequired[Shape]
     """Buffers only, like `minSize`."""
@@ -121,6 +121,20 @@ class EntryFacts(TypedDict):
     pipelines: list[Pipeline]
     """One for each listed set of pipeline constants."""
     semanticDigest: str
+    immediateBytes: NotRequired[int | None]
+    """The size of its `var<immediate>`, if it uses one."""
+
+
+class Mislayout(TypedDict):
+    """Where naga first departs from the specification's layout of a struct."""
+
+    member: str | None
+    """The member whose offset differs, or `None` if only the struct's size does."""
+    specified: int
+    naga: int
+    cause: str
+    """The nested struct whose alignment comes from `@align`."""
+    line: int
 
 
 class ModuleFacts(TypedDict):
@@ -130,6 +144,8 @@ class ModuleFacts(TypedDict):
     enables: dict[str, int]
     """The line of each `enable`d extension."""
     entries: dict[str, EntryFacts]
+    mislaid: NotRequired[dict[str, Mislayout]]
+    """By struct, if naga lays any out wrongly."""
 
 
 class ManifestEntry(EntryFacts):

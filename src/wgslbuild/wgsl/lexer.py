@@ -9,6 +9,10 @@ import re
 NAME_CHARACTER = r"[^\x00-/:-@\[-^`{-\x7f]"
 NAME = rf"[^\x00-@\[-^`{{-\x7f]{NAME_CHARACTER}*+"
 
+TEMPLATE_START = "<:"
+TEMPLATE_END = ":>"
+
+_TEMPLATE_PUNCTUATION = frozenset((*"<>()[];:{=", "&&", "||"))
 _COMMENT_START = re.compile("/(?:/[^\n-\r\x85\u2028\u2029]*|\\*)")
 _BLOCK_MARK = re.compile(r"/\*|\*/")
 _NON_ASCII_BLANKS = "\x85\u200e\u200f\u2028\u2029"
@@ -21,7 +25,7 @@ _TOKEN = re.compile(
                 | [0-9a-fA-F]*+ \. [0-9a-fA-F]*+
                 | [0-9a-fA-F]++ [iu]? )
       | (?: \d++ \.? \d*+ | \. \d++ ) (?: [eE] [+-]? \d+ )? [iufh]?
-      | && | \|\| | -> | << | >>=? | [<>=!]=
+      | && | \|\| | -> | << | [<=!]=
       | .
       | \Z
     )""",
@@ -66,7 +70,7 @@ def plain_code(text: str) -> str:
 
 
 def tokenise(code: str) -> list[str]:
-    """The tokens of plain code. The last is always the empty string."""
+    """The tokens of plain code, then an empty string. Each `>` stands alone, even in `>>`."""
     return _TOKEN.findall(code)
 
 
@@ -81,3 +85,27 @@ def token_offset(code: str, index: int) -> int:
 def is_name(token: str) -> bool:
     first = token[:1]
     return first.isalpha() or first == "_" or first > "\x7f"
+
+
+def mark_template_lists(tokens: list[str]) -> None:
+    """Tell `array<f32, 4>` from comparisons: https://www.w3.org/TR/WGSL/#template-lists-sec"""
+    pending: list[tuple[int, int]] = []
+    depth = 0
+    for index, token in enumerate(tokens):
+        if token not in _TEMPLATE_PUNCTUATION:
+            continue
+        if token == "<":
+            if is_name(tokens[index - 1]):
+                pending.append((index, depth))
+        elif token == ">":
+            if pending and pending[-1][1] == depth:
+                tokens[pending.pop()[0]] = TEMPLATE_START
+                tokens[index] = TEMPLATE_END
+        elif token in "([":
+            depth += 1
+        elif token in ")]&&||":
+            while pending and pending[-1][1] >= depth:
+                pending.pop()
+            depth -= token in ")]"
+        elif token != "=" or tokens[index - 1] != ">":
+            pending.clear()

@@ -1,0 +1,83 @@
+"""Which module-scope names a function's body uses: https://www.w3.org/TR/WGSL/#declaration-and-scope
+
+Bodies are most of a module, so they are split into words by string operations alone. Tokens are
+walked, scope by scope, only when a local has the name of a module-scope declaration.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from collections.abc import Set as AbstractSet
+from hashlib import sha256
+
+from wgslbuild.wgsl.lexer import tokenise
+
+_PUNCTUATION_TO_SPACE = "".join(
+    character if character.isalnum() or character in "._" else " "
+    for character in map(chr, range(128))
+)
+_BLANK_AFTER_DOT = re.compile(r"\.\s+")
+_LOCAL = re.compile(r" (?:let|const|var(?: function)?) (\S+)")
+
+
+class Body:
+    def __init__(self, code: str, parameters: list[str]) -> None:
+        self._code = code
+        self._parameters = parameters
+        # A member keeps its dot, so `params.size` does not mention a constant called `size`.
+        spaced = _BLANK_AFTER_DOT.sub(".", code).replace(".", " .")
+        words = spaced.translate(_PUNCTUATION_TO_SPACE).split()
+        joined = " ".join(["", *words])
+        self._words = set(words)
+        self._locals = {"function", *parameters, *_LOCAL.findall(joined)}
+        # The characters without blanks, and where words divide, together fix the tokens.
+        characters = code.encode(errors="surrogatepass").translate(None, b" \t\n\v\f\r")
+        self.digest = sha256(characters + joined.encode(errors="surrogatepass")).digest()
+
+    def uses(self, declared: AbstractSet[str]) -> set[str]:
+        mentioned = self._words & declared
+        if "@" in self._code or not mentioned.isdisjoint(self._locals):
+            mentioned &= free_names(tokenise(self._code), self._parameters)
+        return mentioned
+
+
+def free_names(tokens: Iterable[str], parameters: Iterable[str]) -> set[str]:
+    """The tokens that stand where a name could refer to module scope."""
+    free = set()
+    in_scope = Counter(parameters)
+    scopes: list[list[str]] = [[]]
+    declaring = None
+    in_for_header = False
+    stream = iter(tokens)
+    for token in stream:
+        if token in (".", "@"):
+            if next(stream, "") == "diagnostic":
+                _skip_past(")", stream)
+        elif token in ("let", "const", "var"):
+            declaring = next(stream, "")
+            if declaring == "<":
+                _skip_past(">", stream)
+                declaring = next(stream, "")
+        elif token == ";":
+            # A local comes into scope after its declaration: `let a = a;` reads the outer one.
+            if declaring:
+                scopes[-1].append(declaring)
+                in_scope[declaring] += 1
+                declaring = None
+        elif token in ("for", "{"):
+            # A `for` header's local ends with the loop's body, so the two share a scope.
+            if not in_for_header:
+                scopes.append([])
+            in_for_header = token == "for"
+        elif token == "}":
+            if len(scopes) > 1:
+                in_scope.subtract(scopes.pop())
+        elif not in_scope.get(token):
+            free.add(token)
+    return free
+
+
+def _skip_past(end: str, stream: Iterable[str]) -> None:
+    for token in stream:
+        if token == end:
+            return

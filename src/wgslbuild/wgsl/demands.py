@@ -1,0 +1,93 @@
+"""How much of each device limit an entry point takes: https://www.w3.org/TR/webgpu/#limits"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.wgsl.facts import Binding, EntryFacts, Pipeline, WorkgroupVariable
+
+WORKGROUP_STORAGE = "maxComputeWorkgroupStorageSize"
+INVOCATIONS = "maxComputeInvocationsPerWorkgroup"
+_AXES = ("maxComputeWorkgroupSizeX", "maxComputeWorkgroupSizeY", "maxComputeWorkgroupSizeZ")
+
+# The slots that each type of binding takes.
+SLOTS: Mapping[str, Mapping[str, int]] = {
+    "uniform": {"maxUniformBuffersPerShaderStage": 1},
+    "storage": {"maxStorageBuffersPerShaderStage": 1},
+    "read-only-storage": {"maxStorageBuffersPerShaderStage": 1},
+    "sampler": {"maxSamplersPerShaderStage": 1},
+    "texture": {"maxSampledTexturesPerShaderStage": 1},
+    "storage-texture": {"maxStorageTexturesPerShaderStage": 1},
+    "external-texture": {
+        "maxSampledTexturesPerShaderStage": 4,
+        "maxSamplersPerShaderStage": 1,
+        "maxUniformBuffersPerShaderStage": 1,
+    },
+    "unknown": {},
+}
+
+
+class Demand(NamedTuple):
+    limit: str
+    amount: int
+    parts: Sequence[Binding] | Sequence[WorkgroupVariable] = ()
+    """The declarations that add up to it."""
+    exact: bool = True
+    """If not, some part is unknown and `amount` is what the others take."""
+
+
+def binding_demands(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Demand]:
+    """What the entry's bindings need beyond `limits`, and what is unknown."""
+    bindings = entry["bindings"]
+    users: dict[str, list[Binding]] = {}
+    for binding in bindings:
+        for limit in SLOTS[binding["type"]]:
+            users.setdefault(limit, []).append(binding)
+    for limit, parts in users.items():
+        slots = sum([SLOTS[part["type"]][limit] for part in parts])
+        for_stage = limit.replace("PerShaderStage", f"In{entry['stage'].title()}Stage")
+        for name in dict.fromkeys((limit, for_stage)):
+            if slots > limits.get(name, slots):
+                yield Demand(name, slots, parts)
+
+    for binding in bindings:
+        group, number = binding["group"], binding["binding"]
+        amounts = {
+            "maxBindGroups": None if group is None else group + 1,
+            "maxBindingsPerBindGroup": None if number is None else number + 1,
+        }
+        if "minSize" in binding:
+            kind = "Uniform" if binding["type"] == "uniform" else "Storage"
+            amounts[f"max{kind}BufferBindingSize"] = amounts["maxBufferSize"] = binding["minSize"]
+        for limit, amount in amounts.items():
+            if amount is None or amount > limits[limit]:
+                yield Demand(limit, amount or 0, [binding], amount is not None)
+
+    immediates = entry.get("immediateBytes", 0)
+    if immediates is None or immediates > limits["maxImmediateSize"]:
+        yield Demand("maxImmediateSize", immediates or 0, (), immediates is not None)
+
+
+def workgroup_demands(pipeline: Pipeline | EntryFacts, limits: Mapping[str, int]) -> list[Demand]:
+    """What a compute pipeline's workgroup needs beyond `limits`, and what is unknown."""
+    size = pipeline["workgroupSize"]
+    if size is None:
+        return []
+    variables = pipeline["workgroupVariables"]
+    known_bytes = sum([variable["bytes"] or 0 for variable in variables])
+    demands = [
+        Demand(WORKGROUP_STORAGE, known_bytes, variables, pipeline["workgroupBytes"] is not None),
+        Demand(INVOCATIONS, math.prod(filter(None, size)), (), None not in size),
+        *(Demand(axis, length) for axis, length in zip(_AXES, size, strict=True) if length),
+    ]
+    return [found for found in demands if not found.exact or found.amount > limits[found.limit]]
+
+
+def required_limits(demands: Iterable[Demand]) -> dict[str, int]:
+    """The most that is needed of each limit above WebGPU's default, where that is known."""
+    required: dict[str, int] = {}
+    for limit, amount, _, exact in demands:
+        if exact and amount > required.get(limit, DEFAULT_LIMITS[limit]):
+            required[limit] = amount
+    return dict(sorted(required.items()))

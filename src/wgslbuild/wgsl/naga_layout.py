@@ -1,0 +1,75 @@
+"""Finding the structs that naga lays out otherwise than the specification does.
+
+naga places a struct's own members rightly. But when that struct is itself a member, naga aligns
+it as if its members had no `@align`.
+"""
+
+from wgslbuild.wgsl import layout
+from wgslbuild.wgsl.declarations import Declaration
+from wgslbuild.wgsl.facts import Mislayout
+from wgslbuild.wgsl.layout import Type
+from wgslbuild.wgsl.scope import Scope
+
+
+def mislaid_structs(scope: Scope, structs: list[Declaration]) -> dict[str, Mislayout]:
+    if not any("align" in field.attributes for struct in structs for field in struct.fields):
+        return {}
+    alignments = _alignments_without_attributes([scope.type_of(struct.name) for struct in structs])
+    found = {struct.name: _first_difference(scope, struct, alignments) for struct in structs}
+    return {name: difference for name, difference in found.items() if difference}
+
+
+def _innermost(type_: Type) -> Type:
+    while type_.kind == "array" and type_.element:
+        type_ = type_.element
+    return type_
+
+
+def _alignments_without_attributes(structs: list[Type]) -> dict[Type, int]:
+    alignments: dict[Type, int] = {}
+    waiting = list(structs)
+    while waiting:
+        struct = waiting.pop()
+        if struct in alignments:
+            continue
+        inner = [_innermost(member.type) for member in struct.members]
+        if needed := [found for found in inner if found.members and found not in alignments]:
+            waiting += [struct, *needed]
+        else:
+            each = (alignments.get(found, found.align or 1) for found in inner)
+            alignments[struct] = max(each, default=1)
+    return alignments
+
+
+def _first_difference(
+    scope: Scope, struct: Declaration, alignments: dict[Type, int]
+) -> Mislayout | None:
+    specs = scope.member_specs(struct)
+    # The members whose alignment naga takes to be smaller than it is.
+    lowered = {}
+    for place, (spec, field) in enumerate(zip(specs, struct.fields, strict=True)):
+        align = alignments.get(_innermost(spec.type), spec.align)
+        if "align" not in field.attributes and align != spec.align:
+            specs[place] = spec._replace(align=align)
+            lowered[place] = spec
+    right, wrong = scope.type_of(struct.name), layout.struct(struct.name, specs)
+    if not lowered or right.size is None or wrong.size is None:
+        return None
+
+    def difference(place: int, member: str | None, specified: int, naga: int) -> Mislayout:
+        return {
+            "member": member,
+            "specified": specified,
+            "naga": naga,
+            "cause": _innermost(specs[place].type).name,
+            "line": scope.module.line(struct.name, struct.fields[place].token),
+        }
+
+    for place in lowered:
+        specified, naga = right.members[place].offset, wrong.members[place].offset
+        if specified and naga and specified != naga:
+            return difference(place, specs[place].name, specified, naga)
+    if right.size != wrong.size:
+        widest = max(lowered, key=lambda place: lowered[place].align or 0)
+        return difference(widest, None, right.size, wrong.size)
+    return None
