@@ -1,0 +1,142 @@
+"""Where a hand-kept registry disagrees with the shaders that it describes."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.jsontext import JsonPath
+from wgslbuild.checks.uniform_fields import field_faults, shared_names
+from wgslbuild.project.registry import Registry, Variant
+from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts, Struct
+
+
+class _Finding(NamedTuple):
+    code: str
+    path: JsonPath
+    message: str
+    hint: str
+
+
+def check_drift(registry: Registry, modules: Mapping[str, ModuleFacts]) -> list[Diagnostic]:
+    """`modules` is by kernel path, reflected with each variant's constants among the sets."""
+    diagnostics = []
+    for variant in registry.variants:
+        module = modules.get(variant.wgsl)
+        entry = module["entries"].get(variant.entry) if module else None
+        if module is None or entry is None:
+            continue
+        for code, path, message, hint in (
+            *_bindings(variant, entry),
+            *_uniforms(variant, entry, module["structs"]),
+            *_workgroup(variant, entry),
+            *_features(variant, entry),
+        ):
+            diagnostics.append(
+                Diagnostic(
+                    "warning",
+                    code,
+                    f"{variant.id}: {message}",
+                    registry.file,
+                    *registry.place(path),
+                    kernel=variant.wgsl,
+                    entry=variant.entry,
+                    variant=variant.id,
+                    hint=hint,
+                )
+            )
+    return diagnostics
+
+
+def _slot(binding: Binding) -> str:
+    group = f" of group {binding['group']}" if binding["group"] else ""
+    return f"binding {binding['binding']}{group} ('{binding['name']}')"
+
+
+def _bindings(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
+    if variant.bindings is None:
+        return
+    listed = {(each.group, each.index): each for each in variant.bindings}
+    for used in entry["bindings"]:
+        group, index, kind = used["group"], used["binding"], used["type"]
+        if group is None or index is None or kind == "unknown":
+            continue
+        stated = listed.get((group, index))
+        if stated is None:
+            yield _Finding(
+                "binding-missing",
+                variant.path,
+                f"the shader uses {_slot(used)} as {kind}, and the registry does not list it",
+                "add it to the variant's bindingsOverride",
+            )
+        elif stated.type != kind:
+            yield _Finding(
+                "binding-type",
+                (*stated.path, "type"),
+                f"{_slot(used)} is {stated.type} in the registry and {kind} in the shader",
+                "correct the type; if other variants share the binding, use bindingsOverride",
+            )
+
+
+def uniform_block(
+    variant: Variant, entry: EntryFacts, structs: Mapping[str, Struct]
+) -> Binding | None:
+    """The binding that a variant's uniforms describe. The registry does not say which it is."""
+    blocks = [binding for binding in entry["bindings"] if binding["type"] == "uniform"]
+    if len(blocks) < 2:
+        return blocks[0] if blocks else None
+    fields = variant.uniforms.fields if variant.uniforms else []
+    return max(blocks, key=lambda block: shared_names(fields, block.get("shape"), structs))
+
+
+def _uniforms(
+    variant: Variant, entry: EntryFacts, structs: Mapping[str, Struct]
+) -> Iterator[_Finding]:
+    stated = variant.uniforms
+    block = uniform_block(variant, entry, structs)
+    if stated is None or block is None:
+        return
+    needed = block.get("minSize")
+    if stated.size is not None and needed is not None and stated.size < needed:
+        yield _Finding(
+            "uniform-size",
+            (*stated.path, "size"),
+            f"the uniform block is {stated.size} bytes in the registry, "
+            f"and the shader's '{block['wgslType']}' needs {needed}",
+            "raise the size; if other variants share the block, use uniformsOverride",
+        )
+    for field, message in field_faults(stated.fields, block, structs):
+        hint = "correct the field; if other variants share the block, use uniformsOverride"
+        yield _Finding("uniform-field", field.path, message, hint)
+
+
+def _workgroup(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
+    sizes = [
+        pipeline["workgroupSize"]
+        for pipeline in entry["pipelines"]
+        if pipeline["constants"] == variant.constants
+    ]
+    size = sizes[0] if sizes else None if variant.constants else entry["workgroupSize"]
+    if variant.workgroup is None or size is None:
+        return
+    if any(
+        real not in (None, stated) for real, stated in zip(size, variant.workgroup, strict=True)
+    ):
+        real_size = ", ".join(str(length or "unknown") for length in size)
+        yield _Finding(
+            "workgroup-size",
+            (*variant.path, "workgroup"),
+            f"the workgroup is {variant.workgroup} in the registry and [{real_size}] in the shader",
+            "correct 'workgroup', or set the shader's size through 'wgslOverrides'",
+        )
+
+
+def _features(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
+    for feature in entry["requiredFeatures"]:
+        if feature not in variant.features:
+            yield _Finding(
+                "feature-undeclared",
+                (*variant.path, "requires"),
+                f"the shader needs the feature '{feature}', and the registry requires "
+                + (", ".join(f"'{name}'" for name in variant.requires) or "none"),
+                f"add \"{feature}\" to 'requires'",
+            )
