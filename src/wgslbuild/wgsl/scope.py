@@ -168,7 +168,10 @@ def _templated(name: str, arguments: list[Meaning]) -> Type:
         argument.name if isinstance(argument, Type) else str(_as_integer(argument, 0) or "?")
         for argument in arguments
     ]
-    return PREDECLARED.get(f"{name}<{', '.join(words)}>") or layout.opaque(name, words)
+    made = PREDECLARED.get(f"{name}<{', '.join(words)}>") or layout.opaque(name, words)
+    if name == "buffer" and arguments:
+        made.size = _as_integer(arguments[0], 1)
+    return made
 
 
 def _computed(kind: str, text: str, operands: list[Any]) -> Value | None:

@@ -1,0 +1,178 @@
+"""Whether each entry point fits a device: every limit that it breaks, every feature it lacks."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, Severity
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
+from wgslbuild.sources.kernel import Kernel
+from wgslbuild.wgsl.demands import (
+    INVOCATIONS,
+    WORKGROUP_STORAGE,
+    Demand,
+    binding_demands,
+    workgroup_demands,
+)
+from wgslbuild.wgsl.facts import Constants, EntryFacts, ModuleFacts
+from wgslbuild.wgsl.resources import binding_feature, extension_feature
+
+# What a limit counts, by the start of its name.
+_UNITS = {
+    WORKGROUP_STORAGE: "bytes of workgroup storage",
+    INVOCATIONS: "invocations in a workgroup",
+    "maxComputeWorkgroupSizeX": "invocations along x",
+    "maxComputeWorkgroupSizeY": "invocations along y",
+    "maxComputeWorkgroupSizeZ": "invocations along z",
+    "maxStorageBuffers": "storage buffers",
+    "maxUniformBuffers": "uniform buffers",
+    "maxSamplers": "samplers",
+    "maxSampledTextures": "sampled textures",
+    "maxStorageTextures": "storage textures",
+    "maxBindGroups": "bind groups",
+    "maxBindingsPerBindGroup": "binding numbers",
+    "maxUniformBufferBindingSize": "bytes in a uniform binding",
+    "maxStorageBufferBindingSize": "bytes in a storage binding",
+    "maxBufferSize": "bytes in a buffer",
+    "maxImmediateSize": "bytes of immediate data",
+}
+
+
+class Excess(NamedTuple):
+    """A demand above a limit, or one that is unknown, under one set of pipeline constants."""
+
+    demand: Demand
+    constants: Constants
+    workgroup_size: list[int | None] | None = None
+
+
+def excesses(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Excess]:
+    for demand in binding_demands(entry, limits):
+        yield Excess(demand, {})
+    for pipeline in entry["pipelines"]:
+        for demand in workgroup_demands(pipeline, limits):
+            yield Excess(demand, pipeline["constants"], pipeline["workgroupSize"])
+    if not entry["pipelines"]:
+        for demand in workgroup_demands(entry, limits):
+            yield Excess(demand, {}, entry["workgroupSize"])
+
+
+def check_limits(
+    kernel: Kernel, module: ModuleFacts, profiles: Sequence[Profile]
+) -> list[Diagnostic]:
+    """Errors under chosen profiles. With none, warnings above what the kernel declares."""
+    diagnostics: list[Diagnostic] = []
+    for name, entry in module["entries"].items():
+        if kernel.wanted is not None and name not in kernel.wanted:
+            continue
+        for profile in profiles:
+            diagnostics += _limits(kernel, name, entry, profile)
+            diagnostics += _features(kernel, name, entry, module["enables"], profile)
+        if not profiles:
+            diagnostics += _limits(kernel, name, entry, None)
+    return diagnostics
+
+
+def _limits(
+    kernel: Kernel, name: str, entry: EntryFacts, profile: Profile | None
+) -> Iterator[Diagnostic]:
+    limits = (profile or kernel.requires or DEFAULT_PROFILE).limits
+    breaches: dict[str, list[Excess]] = {}
+    unknown = {}
+    for excess in excesses(entry, limits):
+        limit = excess.demand.limit
+        if excess.demand.amount > limits[limit]:
+            breaches.setdefault(limit, []).append(excess)
+        elif not _lacks_a_value(entry, excess.constants):
+            unknown[limit] = None
+
+    for limit, found in breaches.items():
+        worst, *others = sorted(found, key=lambda excess: -excess.demand.amount)
+        if profile:
+            offer = f"the profile '{profile.name}' offers"
+            hint = "use less, or give this device another variant"
+        else:
+            declared = limits[limit] != DEFAULT_LIMITS[limit]
+            offer = "the kernel declares" if declared else "WebGPU's default is"
+            hint = _declaring_hint(kernel, limit, worst.demand.amount)
+        parts = worst.demand.parts
+        at = (parts[0]["line"], None) if len(parts) == 1 else (entry["line"], entry["column"])
+        needs = dict.fromkeys(map(_need, (worst, *others)))
+        notes = [f"it also needs {need}" for need in list(needs)[1:]]
+        if len(parts) > 1:
+            notes.insert(0, _places(kernel, (part["line"] for part in parts)))
+        yield kernel.diagnostic(
+            "error" if profile else "warning",
+            "limit",
+            f"'{name}' needs {_need(worst)}; {offer} {limits[limit]} ({limit})",
+            *at,
+            entry=name,
+            hint=hint,
+            notes=tuple(notes),
+        )
+    if unchecked := [limit for limit in unknown if limit not in breaches]:
+        severity: Severity = "warning" if profile else "note"
+        yield kernel.diagnostic(
+            severity,
+            "limit",
+            f"'{name}' was not checked against {', '.join(unchecked)}: a size or number is unknown",
+            entry["line"],
+            entry["column"],
+            entry=name,
+            hint="`wgslbuild reflect` prints null for what it could not evaluate",
+        )
+
+
+def _lacks_a_value(entry: EntryFacts, constants: Constants) -> bool:
+    """The `override` warning then says that the pipeline is not checked."""
+    return any(
+        override["required"] and not {override["name"], str(override.get("id"))} & constants.keys()
+        for override in entry["overrides"]
+    )
+
+
+def _need(excess: Excess) -> str:
+    limit, amount, parts, exact = excess.demand
+    unit = next(unit for start, unit in _UNITS.items() if limit.startswith(start))
+    need = f"{'' if exact else 'at least '}{amount} {unit}"
+    if limit == INVOCATIONS:
+        need += f" ({' x '.join(str(length or '?') for length in excess.workgroup_size or ())})"
+    elif parts:
+        need += f" ({(' + ' if limit == WORKGROUP_STORAGE else ', ').join(map(_part, parts))})"
+    settings = (f"{key} = {json.dumps(value)}" for key, value in excess.constants.items())
+    return f"{need} with {', '.join(settings)}" if excess.constants else need
+
+
+def _part(part: Mapping[str, Any]) -> str:
+    return f"{part['name']} {part['bytes'] or '?'}" if "bytes" in part else str(part["name"])
+
+
+def _places(kernel: Kernel, lines: Iterable[int]) -> str:
+    by_file: dict[str, dict[str, None]] = {}
+    for line in sorted(lines):
+        place = kernel.place(line)
+        by_file.setdefault(place.file, {})[str(place.line)] = None
+    return "declared at " + "; ".join(f"{file}:{', '.join(at)}" for file, at in by_file.items())
+
+
+def _declaring_hint(kernel: Kernel, limit: str, amount: int) -> str:
+    table = f"[kernel.{kernel.group}]" if kernel.group else "a [kernel.NAME] table"
+    return f"use less, or declare the need in {table}: requires.limits.{limit} = {amount}"
+
+
+def _features(
+    kernel: Kernel, name: str, entry: EntryFacts, enables: Mapping[str, int], profile: Profile
+) -> Iterator[Diagnostic]:
+    for feature in entry["requiredFeatures"]:
+        if feature in profile.features:
+            continue
+        lines = [line for word, line in enables.items() if extension_feature(word) == feature]
+        lines += [used["line"] for used in entry["bindings"] if binding_feature(used) == feature]
+        yield kernel.diagnostic(
+            "error",
+            "feature",
+            f"'{name}' needs the feature '{feature}', which the profile '{profile.name}' lacks",
+            lines[0],
+            entry=name,
+            hint="do without it, or give this device another variant",
+        )
