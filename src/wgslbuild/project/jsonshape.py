@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
 from wgslbuild.base.jsontext import JsonPath, JsonPlaces, format_path
 
 Kind = Literal[
@@ -80,9 +80,16 @@ class ShapeChecker:
         return value if _TESTS[kind](value) or self.is_a(value, (*path, key), kind) else None
 
     def missing(self, owner: dict[str, Any], path: JsonPath, key: str) -> None:
-        misspelt = (name for name in owner if (suggest(name, [key]) or "").endswith("?"))
-        hint = next((f"rename '{name}' to '{key}'" for name in misspelt), None)
-        self.fault(path, f"has no '{key}'", hint)
+        near = self.misspelling(owner, key)
+        self.fault(path, f"has no '{key}'", near and f"rename '{near}' to '{key}'")
+
+    @staticmethod
+    def misspelling(owner: dict[str, Any], key: str) -> str | None:
+        import difflib
+
+        names = {name.casefold(): name for name in owner}
+        nearest = difflib.get_close_matches(key.casefold(), names, n=1, cutoff=0.75)
+        return names[nearest[0]] if nearest else None
 
     def items(
         self, owner: dict[str, Any], path: JsonPath, key: str, kind: Kind
@@ -94,8 +101,8 @@ class ShapeChecker:
                 yield item, at
 
 
-def describe(value: Any) -> str:
+def describe(value: Any, *, whole: bool = False) -> str:
     if type(value) in (dict, list):
         return "an object" if type(value) is dict else "a list"
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 40 else f"{text[:37]}..."
+    return text if whole or len(text) <= 40 else f"{text[:37]}..."

@@ -1,0 +1,103 @@
+"""Pins: copies of `{kernel, entry, digest}` in an application's own JSON files."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, Severity, suggest
+from wgslbuild.base.jsontext import JsonPath, parse_json, value_spans
+from wgslbuild.base.text import decode_verbatim, split_bom
+from wgslbuild.project.jsonshape import JsonDocument, describe
+
+
+class Pin(NamedTuple):
+    kernel: str
+    entry: str
+    digest: str | None
+    path: JsonPath
+
+    @property
+    def key(self) -> str:
+        return f"{self.kernel}#{self.entry}"
+
+    def spelling_of(self, digest: str) -> str:
+        """A hex digest as this pin should hold it. A pin written without `sha256:` stays so."""
+        return digest if re.fullmatch("[0-9a-f]{64}", self.digest or "") else f"sha256:{digest}"
+
+    def is_stale(self, digests: Mapping[str, str]) -> bool:
+        return self.key in digests and self.digest != self.spelling_of(digests[self.key])
+
+
+class PinFile(JsonDocument):
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(text, file, parse_json(text, file))
+        self.pins = list(_find(self.data, ())) if isinstance(self.data, dict | list) else []
+
+
+def check_pins(
+    document: PinFile, digests: Mapping[str, str], severity: Severity = "warning"
+) -> list[Diagnostic]:
+    """One `pin` diagnostic for each pin that is stale, or whose key is not in `digests`."""
+    found = []
+    for pin in document.pins:
+        if pin.key not in digests:
+            problem, hint = "names no entry of this build", _nearest_entry(pin, digests)
+        elif pin.is_stale(digests):
+            wanted = pin.spelling_of(digests[pin.key])
+            problem = f"is stale: it has {pin.digest or describe(pin.digest)}, not {wanted}"
+            hint = "review the kernel's change, then run `wgslbuild pins --update`"
+        else:
+            continue
+        place = document.place((*pin.path, "digest"))
+        message = f"the pin of {pin.key} {problem}"
+        found.append(
+            Diagnostic(
+                severity, "pin", message, document.file, *place, pin.kernel, pin.entry, hint=hint
+            )
+        )
+    return found
+
+
+def update_pins(data: bytes, file: str, digests: Mapping[str, str]) -> bytes:
+    """The file with its stale digests replaced, and every other byte as it was."""
+    text = decode_verbatim(data, file)
+    wanted = {
+        (*pin.path, "digest"): pin.spelling_of(digests[pin.key])
+        for pin in PinFile(text, file).pins
+        if pin.is_stale(digests)
+    }
+    if not wanted:
+        return data
+    # Of two equal keys the last one counts, so only its span is kept.
+    spans = {path: (start, end) for path, start, end in value_spans(text) if path in wanted}
+    pieces, position = [], 0
+    for path, (start, end) in sorted(spans.items(), key=lambda item: item[1]):
+        pieces += [text[position:start], f'"{wanted[path]}"']
+        position = end
+    mark, encoding = split_bom(data)
+    return mark + "".join([*pieces, text[position:]]).encode(encoding)
+
+
+def _find(container: dict[str, Any] | list[Any], path: JsonPath) -> Iterator[Pin]:
+    if isinstance(container, dict) and _is_pin(container):
+        entry = (container.get("entry") or "").strip() or "main"
+        yield Pin(container["kernel"].strip(), entry, container["digest"], path)
+    for key, child in container.items() if isinstance(container, dict) else enumerate(container):
+        if type(child) in (dict, list):
+            yield from _find(child, (*path, key))
+
+
+def _is_pin(item: dict[str, Any]) -> bool:
+    kernel = item.get("kernel")
+    if not isinstance(kernel, str) or not isinstance(item.get("digest", 0), str | None):
+        return False
+    if item.get("entry") is None:
+        return kernel.strip().lower().endswith(".wgsl")
+    return isinstance(item["entry"], str)
+
+
+def _nearest_entry(pin: Pin, digests: Mapping[str, str]) -> str | None:
+    """Only keys that start alike are compared: there may be thousands."""
+    same_file = [key for key in digests if key.startswith(f"{pin.kernel}#")]
+    alike = same_file or [key for key in digests if key[:4].lower() == pin.key[:4].lower()]
+    return suggest(pin.key, alike[:200])

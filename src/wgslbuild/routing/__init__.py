@@ -1,0 +1,1 @@
+"""Routing rules: reading them, matching them as Doppler does, and finding their faults."""

@@ -1,0 +1,1 @@
+"""The JavaScript and Python that applications import, and the registry beside them."""

@@ -1,0 +1,64 @@
+// Whether a device can run a kernel, and asking an adapter for one that can.
+
+import { workgroupUnder } from "./internal/constants.js";
+
+export function getCapabilities(device) {
+  return {
+    hasF16: device.features.has("shader-f16"),
+    hasSubgroups: device.features.has("subgroups"),
+  };
+}
+
+export function checkDevice(device, kernel, constants) {
+  const lacks = shortfalls(device, kernel.requiredFeatures, limitsUnder(kernel, constants));
+  if (lacks.length > 0) {
+    throw new Error(
+      `${kernel.key} cannot run on this device: it needs ${lacks.join("; ")}. ` +
+        "Get the device from requestDevice(adapter, kernels), or use another variant.",
+    );
+  }
+}
+
+export async function requestDevice(adapter, kernels, descriptor = {}) {
+  if (!adapter) throw new Error("There is no WebGPU adapter.");
+  const features = new Set(descriptor.requiredFeatures);
+  const limits = { ...descriptor.requiredLimits };
+  for (const { key, requiredFeatures, requiredLimits } of kernels) {
+    const lacks = shortfalls(adapter, requiredFeatures, requiredLimits);
+    if (lacks.length > 0) {
+      throw new Error(`${key} cannot run on this adapter: it needs ${lacks.join("; ")}.`);
+    }
+    for (const feature of requiredFeatures) features.add(feature);
+    for (const [name, value] of Object.entries(requiredLimits)) {
+      limits[name] = Math.max(limits[name] ?? 0, value);
+    }
+  }
+  return adapter.requestDevice({
+    ...descriptor,
+    requiredFeatures: [...features],
+    requiredLimits: limits,
+  });
+}
+
+/** `requiredLimits` covers every listed set of constants; one pipeline may need less. */
+function limitsUnder(kernel, constants) {
+  const { workgroupSize, workgroupBytes } = workgroupUnder(kernel, constants) ?? {};
+  const [x, y, z] = workgroupSize ?? [0, 0, 0];
+  return {
+    ...kernel.requiredLimits,
+    maxComputeWorkgroupSizeX: x,
+    maxComputeWorkgroupSizeY: y,
+    maxComputeWorkgroupSizeZ: z,
+    maxComputeInvocationsPerWorkgroup: x * y * z,
+    maxComputeWorkgroupStorageSize: workgroupBytes,
+  };
+}
+
+function shortfalls(offer, features, limits) {
+  return [
+    ...features.filter((name) => !offer.features.has(name)).map((name) => `the feature ${name}`),
+    ...Object.entries(limits)
+      .filter(([name, needed]) => needed > offer.limits[name])
+      .map(([name, needed]) => `${name} of ${needed}, where the limit is ${offer.limits[name]}`),
+  ];
+}

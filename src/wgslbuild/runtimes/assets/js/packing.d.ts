@@ -1,0 +1,25 @@
+/** Any typed array of numbers. */
+export type NumberArray = ArrayBufferView & ArrayLike<number>;
+
+type Numbers = number | readonly Numbers[];
+
+/** What `pack` takes for a `T`. A typed array may hold a vector, matrix or array of them, flat. */
+export type Input<T> = T extends number
+  ? number
+  : { readonly [K in keyof T]: Input<T[K]> } | (T extends Numbers ? NumberArray : never);
+
+export class Packer<T> {
+  protected constructor();
+  readonly name: string;
+  /** In bytes. A runtime-sized array counts as one element. */
+  readonly size: number;
+  /** Each member's offset in bytes, if `T` is a struct. */
+  readonly offsets: T extends Numbers | readonly unknown[]
+    ? Record<string, never>
+    : { readonly [K in keyof T]-?: number };
+  /** The size of a buffer whose runtime-sized array has `count` elements: a multiple of 4. */
+  byteLength(count?: number): number;
+  /** Throws a `TypeError` that names the field, if one is missing, unknown or out of range. */
+  pack(value: Input<T>): ArrayBuffer;
+  unpack(bytes: ArrayBufferLike | ArrayBufferView): T;
+}

@@ -1,0 +1,55 @@
+// Turns plain values into the bytes that a shader reads, and back.
+
+import { codecOf, known, Misfit } from "./internal/codecs.js";
+
+export class Packer {
+  #shape;
+  #structs;
+  #codec;
+
+  constructor(name, shape, size, structs) {
+    this.name = name;
+    this.size = size;
+    const members = shape?.kind === "struct" ? structs[shape.name].members : [];
+    this.offsets = Object.fromEntries(members.map((member) => [member.name, member.offset]));
+    this.#shape = shape;
+    this.#structs = structs;
+  }
+
+  byteLength(count = 1) {
+    return this.#using(({ tail }) => {
+      const end = tail ? tail.offset + count * tail.stride : 0;
+      // WebGPU writes and copies buffers in multiples of four bytes.
+      return Math.ceil(Math.max(known(this.size), end) / 4) * 4;
+    });
+  }
+
+  pack(value) {
+    return this.#using((codec) => {
+      const bytes = new ArrayBuffer(this.byteLength(codec.tail?.count(value)));
+      codec.write(new DataView(bytes), 0, value);
+      return bytes;
+    });
+  }
+
+  unpack(bytes) {
+    return this.#using((codec) => {
+      const view = ArrayBuffer.isView(bytes)
+        ? new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+        : new DataView(bytes);
+      if (view.byteLength < this.size) {
+        throw new Misfit(`takes at least ${this.size} bytes, not ${view.byteLength}`);
+      }
+      return codec.read(view, 0);
+    });
+  }
+
+  #using(work) {
+    try {
+      return work((this.#codec ??= codecOf(this.#shape, this.#structs)));
+    } catch (error) {
+      if (!(error instanceof Misfit)) throw error;
+      throw new TypeError(`${this.name}${error.path} ${error.message}`);
+    }
+  }
+}

@@ -1,0 +1,56 @@
+"""Turns plain values into the bytes that a shader reads, and back."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._codecs import Codec, codec_of, known
+
+T = TypeVar("T")
+
+Array: TypeAlias = Sequence[T] | NDArray[Any]
+"""A vector, a matrix (by columns) or an array. A numpy array may hold its numbers flat."""
+
+
+class Packer(Generic[T]):
+    def __init__(self, name: str, shape: Any, size: int, structs: Mapping[str, Any]) -> None:
+        self.name = name
+        self.size = size
+        """In bytes. A runtime-sized array counts as one element."""
+        is_struct = isinstance(shape, dict) and shape["kind"] == "struct"
+        members = structs[shape["name"]]["members"] if is_struct else []
+        self.offsets: Mapping[str, int] = {each["name"]: each["offset"] for each in members}
+        self._shape, self._structs = shape, structs
+
+    @functools.cached_property
+    def _codec(self) -> Codec:
+        return codec_of(self._shape, self._structs)
+
+    def dtype(self, count: int = 1) -> np.dtype[Any]:
+        """The layout for numpy, with `count` elements in a runtime-sized array."""
+        return self._codec.dtype(count)
+
+    def byte_length(self, count: int = 1) -> int:
+        """The size of a buffer with `count` such elements: a multiple of 4, as WebGPU wants."""
+        tail = self._codec.tail
+        end = max(known(self.size), tail.offset + count * tail.stride if tail else 0)
+        return end + -end % 4
+
+    def pack(self, value: T) -> bytes:
+        """Raises a `ValueError` that names the field, if one is missing, unknown or too large."""
+        count = self._codec.count(value, self.name) if self._codec.tail else 1
+        buffer = bytearray(self.byte_length(count))
+        self._codec.write(buffer, 0, value, self.name)
+        return bytes(buffer)
+
+    def unpack(self, data: bytes | bytearray | memoryview) -> T:
+        """As dicts, lists and numbers. On large buffers, numpy with `dtype` is quicker."""
+        view, tail = memoryview(data).cast("B"), self._codec.tail
+        if len(view) < known(self.size):
+            raise ValueError(f"{self.name} takes at least {self.size} bytes, not {len(view)}")
+        count = (len(view) - tail.offset) // tail.stride if tail else 1
+        value: T = self._codec.read(view, 0, count)
+        return value
