@@ -78,7 +78,7 @@ def _limits(
 ) -> Iterator[Diagnostic]:
     limits = (profile or kernel.requires or DEFAULT_PROFILE).limits
     breaches: dict[str, list[Excess]] = {}
-    unknown = {}
+    unknown: dict[str, None] = {}
     for excess in excesses(entry, limits):
         limit = excess.demand.limit
         if excess.demand.amount > limits[limit]:

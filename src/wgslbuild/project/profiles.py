@@ -1,18 +1,12 @@
-"""Device profiles: the built-in ones, `[profile.NAME]` tables, and adapters saved as JSON."""
+"""Device profiles: the built-in ones, `[profile.NAME]` tables, and what a kernel declares."""
 
-import json
-import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from dataclasses import replace
 
-from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
-from wgslbuild.base.jsontext import JsonPath, JsonPlaces, parse_json
+from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
-
-Fault = Callable[[tuple[str, ...], str, str | None], None]
-"""Records a fault in a table: the keys that lead to it, a message and a hint."""
-
-ADAPTER_FORMAT = 1
+from wgslbuild.project.adapter_file import is_amount, parse_adapter
+from wgslbuild.project.tomlfile import Table
 
 # https://www.w3.org/TR/webgpu/#limits, the column for compatibility mode
 _COMPATIBILITY_LIMITS = {
@@ -67,122 +61,56 @@ _IMPLIED_FEATURES = {
     "subgroups-f16": ("subgroups", "shader-f16"),
     "texture-formats-tier2": ("texture-formats-tier1",),
 }
-_TABLE_KEYS = ("features", "limits", "file")
-_CAPTURE_HINT = (
-    "JSON.stringify skips a GPUSupportedLimits; in the browser's console, run: "
-    "const a = await navigator.gpu.requestAdapter(), limits = {}; "
-    "for (const k in a.limits) limits[k] = a.limits[k]; "
-    "copy({features: [...a.features], limits})"
-)
 
 
-def find_profile(name: str, defined: Mapping[str, Profile]) -> Profile:
-    profiles = {**BUILT_IN_PROFILES, **defined}
-    if name not in profiles:
-        raise ConfigError(f"there is no profile '{name}'", hint=suggest(name, profiles))
-    return profiles[name]
+def load_profiles(root: Table, read_text: Callable[[str], str]) -> dict[str, Profile]:
+    """All profiles, the built-in ones first. `read_text` takes a path within the project."""
+    profiles = dict(BUILT_IN_PROFILES)
+    for name, table in root.named_tables("profile").items():
+        if name in BUILT_IN_PROFILES:
+            table.fault(None, "is built in", "give your profile another name")
+        table.only(("features", "limits", "file"))
+        features, limits = _adapter(table, read_text)
+        profiles[name] = _profile(name, [*features, *_features(table)], limits | _limits(table))
+    root.source.raise_faults()
+    return profiles
 
 
-def parse_profile(
-    name: str, table: Mapping[str, Any], read: Callable[[str], tuple[str, str]], fault: Fault
-) -> Profile:
-    """A `[profile.NAME]` table. `read` gives a file's text, and its name for messages."""
-    if name in BUILT_IN_PROFILES:
-        fault((), f"the profile '{name}' is built in", "give yours another name")
-    for key in table:
-        if key not in _TABLE_KEYS:
-            fault((key,), f"a profile has no setting '{key}'", suggest(key, _TABLE_KEYS))
-    features = parse_features(table.get("features", []), "features", fault)
-    limits = parse_limits(table.get("limits", {}), "limits", fault)
-    if isinstance(file := table.get("file"), str):
-        adapter_features, adapter_limits = _parse_adapter(*read(file))
-        features = [*adapter_features, *features]
-        limits = {**adapter_limits, **limits}
-    elif file is not None:
-        fault(("file",), "'file' must be a string", 'for example: file = "phone.json"')
-    return _profile(name, features, limits)
+def read_requirements(table: Table) -> Profile:
+    """A kernel's `requires`. Every device offers the defaults, so a lower figure says nothing."""
+    table.only(("features", "limits"))
+    limits = {name: max(amount, DEFAULT_LIMITS[name]) for name, amount in _limits(table).items()}
+    return _profile("requires", _features(table), limits)
 
 
-def parse_features(value: Any, key: str, fault: Fault) -> list[str]:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        fault((key,), f"'{key}' must be a list of names", f'for example: {key} = ["shader-f16"]')
-        return []
-    for feature in value:
+def _adapter(table: Table, read_text: Callable[[str], str]) -> tuple[list[str], dict[str, int]]:
+    if (file := table.get("file", str)) is not None:
+        try:
+            return parse_adapter(read_text(file), file)
+        except InputError as error:
+            table.source.faults += [replace(fault, code="config") for fault in error.diagnostics]
+    return [], {}
+
+
+def _features(table: Table) -> tuple[str, ...]:
+    features = table.strings("features")
+    for feature in features:
         if not (feature in (*_FEATURES, *_IMPLIED_FEATURES) or feature.startswith("chromium-")):
-            near = "shader-f16" if feature == "f16" else feature
-            fault((key,), f"WebGPU has no feature '{feature}'", suggest(near, _FEATURES))
-    return value
+            hint = suggest("shader-f16" if feature == "f16" else feature, _FEATURES)
+            table.fault("features", f"names '{feature}', which is no WebGPU feature", hint)
+    return features
 
 
-def parse_limits(value: Any, key: str, fault: Fault) -> dict[str, int]:
-    if not isinstance(value, dict):
-        example = f"for example: {key} = {{ maxComputeWorkgroupStorageSize = 32768 }}"
-        fault((key,), f"'{key}' must be a table", example)
-        return {}
+def _limits(owner: Table) -> dict[str, int]:
+    table = owner.table("limits")
+    table.only(DEFAULT_LIMITS, "WebGPU limit")
     limits = {}
-    for limit, amount in value.items():
-        if limit not in DEFAULT_LIMITS:
-            fault((key, limit), f"WebGPU has no limit '{limit}'", suggest(limit, DEFAULT_LIMITS))
-        elif not _is_amount(amount):
-            fault((key, limit), f"'{limit}' must be a whole number, 0 or more", None)
-        else:
-            limits[limit] = int(amount)
-    return limits
-
-
-def adapter_profile(name: str, text: str, file: str) -> Profile:
-    """From `{features, limits}` as JSON, or from a browser's `adapter.limits` alone."""
-    return _profile(name, *_parse_adapter(text, file))
-
-
-def adapter_json(features: Iterable[str], limits: Mapping[str, int]) -> str:
-    """A real adapter as a profile's file. Takes the names that wgpu-py uses, too."""
-    # naga has its own name for this feature.
-    names = {"subgroups" if feature == "subgroup" else feature for feature in features}
-    known = {name: amount for key, amount in limits.items() if (name := _limit_name(key))}
-    saved = {"format": ADAPTER_FORMAT, "features": sorted(names), "limits": known}
-    return json.dumps(saved, indent=2) + "\n"
-
-
-def _parse_adapter(text: str, file: str) -> tuple[list[str], dict[str, int]]:
-    def refuse(path: JsonPath, message: str, hint: str | None = None) -> ConfigError:
-        line, column = JsonPlaces(text).of(path)
-        return ConfigError(message, file=file, line=line, column=column, hint=hint)
-
-    try:
-        data = parse_json(text, file)
-    except InputError as error:
-        raise ConfigError.of(error.diagnostics) from None
-    if not isinstance(data, dict):
-        raise refuse((), "an adapter's file must hold an object", _CAPTURE_HINT)
-    if data.get("format", ADAPTER_FORMAT) != ADAPTER_FORMAT:
-        message = f"the file has format {data['format']}, and this version reads {ADAPTER_FORMAT}"
-        raise refuse(("format",), message, "upgrade wgslbuild")
-    features = data.get("features", [])
-    if not isinstance(features, list) or not all(isinstance(item, str) for item in features):
-        raise refuse(("features",), "'features' must be a list of names", _CAPTURE_HINT)
-
-    path: JsonPath = ("limits",) if "limits" in data else ()
-    given = data.get("limits", data)
-    limits = {}
-    for key, amount in given.items() if isinstance(given, dict) else ():
-        # Browsers have limits that the specification lacks, and leave others null.
-        if (name := _limit_name(key)) and amount is not None:
-            if not _is_amount(amount):
-                raise refuse((*path, key), f"'{key}' must be a whole number, 0 or more")
+    for name, amount in table.data.items():
+        if not is_amount(amount):
+            table.fault(name, "must be a whole number, 0 or more")
+        elif name in DEFAULT_LIMITS:
             limits[name] = int(amount)
-    if not limits:
-        raise refuse(path, "the file names no WebGPU limit", _CAPTURE_HINT)
-    return features, limits
-
-
-def _limit_name(key: str) -> str | None:
-    letters = re.sub("[-_]", "", key).lower()
-    return next((name for name in DEFAULT_LIMITS if name.lower() == letters), None)
-
-
-def _is_amount(value: Any) -> bool:
-    return type(value) in (int, float) and value >= 0 and value % 1 == 0
+    return limits
 
 
 def _profile(name: str, features: Iterable[str], named: Mapping[str, int]) -> Profile:

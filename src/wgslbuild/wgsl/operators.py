@@ -33,18 +33,12 @@ def _divide(left: Any, right: Any) -> Any:
     return quotient if (left < 0) == (right < 0) else -quotient
 
 
-def _remainder(left: Any, right: Any) -> Any:
-    return (
-        math.fmod(left, right) if isinstance(left, float) else left - right * _divide(left, right)
-    )
-
-
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": _divide,
-    "%": _remainder,
+    "%": lambda left, right: left - right * _divide(left, right),
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
@@ -77,7 +71,18 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
     scalar, pairs = unified((left, right))
     if symbol in _COMPARISONS:
         return exact("bool", *(_COMPARISONS[symbol](*pair) for pair in pairs))
+    if symbol == "%" and scalar not in INTEGER_RANGES:
+        return exact(scalar, *(_float_remainder(scalar, *pair) for pair in pairs))
     return wrapped(scalar, (_ARITHMETIC[symbol](*pair) for pair in pairs))
+
+
+def _float_remainder(scalar: str, left: float, right: float) -> float:
+    """Not C's `fmod`: WGSL defines it by other operations, and Dawn rounds each in f32."""
+
+    def rounded(number: float) -> float:
+        return float(exact("f32" if scalar == "f16" else scalar, number).components[0])
+
+    return left - rounded(right * math.trunc(rounded(left / right)))
 
 
 def _shift(symbol: str, left: Numeric, right: Numeric) -> Value:

@@ -23,6 +23,7 @@ INTEGER_RANGES = {
 PACKING = {"i32": "i", "u32": "I", "f32": "f", "f16": "e"}
 _SUFFIXES = {"i": "i32", "u": "u32", "f": "f32", "h": "f16"}
 _CONCRETE = {ABSTRACT_INT: "i32", ABSTRACT_FLOAT: "f32"}
+_LARGEST_F16 = 65504
 
 
 class Numeric(NamedTuple):
@@ -84,10 +85,13 @@ def _fit(scalar: str, number: Any) -> Any:
         return int(number)
     number = float(number)
     if scalar != ABSTRACT_FLOAT:
-        packing = "<" + PACKING[scalar]
-        (number,) = struct.unpack(packing, struct.pack(packing, number))
-    if not math.isfinite(number):
+        (number,) = struct.unpack("<f", struct.pack("<f", number))
+    if not math.isfinite(number) or (scalar == "f16" and abs(number) > _LARGEST_F16):
         raise OverflowError
+    if scalar == "f16":
+        # The specification allows either neighbour. Dawn takes the one nearer to zero.
+        spacing = 2.0 ** max(math.frexp(number)[1] - 11, -24)
+        return number - math.fmod(number, spacing)
     return number
 
 
