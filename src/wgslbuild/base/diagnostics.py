@@ -30,19 +30,21 @@ class Diagnostic:
     params: dict[str, Any] | None = field(default=None, hash=False)
     notes: tuple[str, ...] = ()
     count: int = 1
-    """How many variants share this fault."""
+    """How many variants share this fault. Above one, `kernels` names them."""
+    kernels: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__slots__)
         return {
-            name: list(value) if name == "notes" else value
+            name: list(value) if type(value) is tuple else value
             for name, value in values
             if value is not None and value != ()
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Diagnostic":
-        return cls(**{**data, "notes": tuple(data.get("notes", ()))})
+        values: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        return cls(**values)
 
     def sort_key(self) -> tuple[str, int, int, str, str, str, str]:
         return (

@@ -116,7 +116,7 @@ class Files:
         self.outputs[path] = seen
         return seen.hash
 
-    def wrote(self, path: str, hashed: str | None) -> None:
+    def wrote(self, path: str, hashed: str) -> None:
         self.outputs[path] = Seen(None, hashed)
 
     def _seen(self, path: str) -> Seen:

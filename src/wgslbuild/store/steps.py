@@ -1,9 +1,10 @@
 """Pure steps, keyed by the content of their inputs: looked up in memory, on disk, then remotely."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.store.cache import Cache, Stored
 
@@ -62,6 +63,9 @@ class Steps:
         """Start a build. Memory keeps only what the last one used, so a watcher stays flat."""
         self._last_memory, self._memory = self._memory, {}
         self._missing: set[str] = set()
+        self._hashes: dict[bytes, str] = {}
+        self.repeatable = True
+        """Cleared by a fault that the next run may not meet, such as a crash or a time limit."""
         self.explanations: list[Explanation] = []
         self.ran: dict[str, int] = {}
         """How many times each step really ran in this build."""
@@ -89,16 +93,8 @@ class Steps:
 
         `read` gives a name's bytes, or `None` if it is absent. Names must not be machine paths.
         """
-
-        def with_files(names: Iterable[str]) -> Task:
-            hashes = {
-                name: "absent" if (data := read(name)) is None else content_hash(data)
-                for name in names
-            }
-            return Task(task.step, task.subject, {**task.inputs, **hashes})
-
-        last_names = self.find(task)
-        if last_names is not None and (found := self.find(with_files(last_names.value))):
+        last = self._with_last_files(task, read)
+        if last and (found := self.find(last)):
             stored: T = found.value
             return stored
         names: dict[str, None] = {}
@@ -109,8 +105,12 @@ class Steps:
 
         value = compute(read_and_note)
         self.keep(task, list(names))
-        self.record(with_files(names), value)
+        self.record(self._with_files(task, names, read), value)
         return value
+
+    def prefetch_reading(self, tasks: Collection[Task], read: Read) -> None:
+        self.prefetch(tasks)
+        self.prefetch(filter(None, (self._with_last_files(task, read) for task in tasks)))
 
     def prefetch(self, tasks: Iterable[Task], shared: bool = False) -> None:
         """Look many up at once. `shared` asks the remote cache for what is not here."""
@@ -152,6 +152,24 @@ class Steps:
             reason = _reason(json.loads(last.data) if last else None, task.inputs)
             self.explanations.append(Explanation(task.step, task.subject, reason))
         self.cache.put(key, _LAST_INPUTS, Stored(_encode(task.inputs).encode(), remote=False))
+
+    def _with_last_files(self, task: Task, read: Read) -> Task | None:
+        """`task` with the files that it read when it last ran, as they are now."""
+        names = self.find(task)
+        try:
+            return self._with_files(task, names.value, read) if names else None
+        except InputError:  # it may not need that file any more
+            return None
+
+    def _with_files(self, task: Task, names: Iterable[str], read: Read) -> Task:
+        inputs = dict(task.inputs)
+        for name in names:
+            data = read(name)
+            if data is not None and data not in self._hashes:
+                self._hashes[data] = content_hash(data)
+            inputs[f"'{name}'"] = "absent" if data is None else self._hashes[data]
+        # The last input keeps the key apart from the task's own when no file was read.
+        return Task(task.step, task.subject, inputs | {"files read": "known"})
 
     def _recall(self, key: str) -> bool:
         if key in self._last_memory:

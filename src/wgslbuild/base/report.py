@@ -1,0 +1,43 @@
+"""What a command found, as the API returns it and `--json` prints it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, UnavailableError
+
+
+@dataclass(frozen=True)
+class Report:
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """Errors and warnings, sorted by place."""
+    notes: list[Diagnostic] = field(default_factory=list)
+    """Remarks that are no fault, even under `strict`."""
+    counts: dict[str, int] = field(default_factory=dict)
+    engines: list[dict[str, Any]] = field(default_factory=list)
+    strict: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
+    """A command's own members of the JSON report, such as `explain`."""
+
+    @property
+    def exit_status(self) -> int:
+        """0 fine; 1 the files are at fault; 2 wrong usage or config; 3 a check could not run."""
+        codes = {each.code for each in self.diagnostics if self.strict or each.severity == "error"}
+        if ConfigError.default_code in codes:
+            return ConfigError.exit_status
+        if codes == {UnavailableError.default_code}:
+            return UnavailableError.exit_status
+        return 1 if codes else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "counts": {"entries": 0, "rendered": 0, "validated": 0, "written": 0} | self.counts,
+            "engines": self.engines,
+            "diagnostics": [each.to_json() for each in self.diagnostics],
+            "notes": [each.to_json() for each in self.notes],
+            **self.details,
+        }
