@@ -1,0 +1,1 @@
+"""Read: from plain files, templates and the registry to kernels of normalised WGSL."""
