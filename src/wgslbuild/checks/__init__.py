@@ -1,0 +1,1 @@
+"""Check: from reflection and the engines' verdicts to diagnostics."""

@@ -1,0 +1,1 @@
+"""Validate: the two WGSL compilers, each in child processes."""

@@ -1,0 +1,182 @@
+"""Tint on Dawn's Null backend, which needs no GPU and no driver. Runs in a child process.
+
+This calls webgpu.h through wgpudawn's compiled bindings. Importing the package's Python layer
+would cost more than compiling a few dozen kernels; the exact version pin makes that safe.
+"""
+
+import sys
+from importlib.machinery import PathFinder
+
+from wgslbuild.engines.worker import serve_engine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from wgslbuild.base.channel import Channel
+    from wgslbuild.base.diagnostics import Severity
+    from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
+
+# Browsers keep these behind a flag. The switch that unlocks them also lets through other
+# experiments, so only modules that name one get a device with it.
+_EXPERIMENTAL_EXTENSIONS = ("chromium_experimental_subgroup_matrix", "subgroup_size_control")
+
+
+def _load_bindings() -> "Any":
+    spec = PathFinder.find_spec("wgpudawn")
+    if spec is None or spec.submodule_search_locations is None:
+        raise ImportError("the package wgpudawn is not installed")
+    package = type(sys)("wgpudawn")
+    package.__path__ = list(spec.submodule_search_locations)
+    sys.modules["wgpudawn"] = package
+    return __import__("wgpudawn._lib", fromlist=["lib"])
+
+
+class _Device:
+    def __init__(self, bindings: "Any", experimental: bool) -> None:
+        ffi, lib = self._ffi, self._lib = bindings.ffi, bindings.lib
+        toggle = ffi.new("char[]", b"allow_unsafe_apis")
+        names = ffi.new("char *[]", [toggle])
+        toggles = ffi.new("WGPUDawnTogglesDescriptor *")
+        toggles.chain.sType = lib.WGPUSType_DawnTogglesDescriptor
+        toggles.enabledToggleCount, toggles.enabledToggles = int(experimental), names
+        chain = ffi.addressof(toggles.chain)
+        self._instance = lib.wgpuCreateInstance(ffi.new("WGPUInstanceDescriptor *", [chain]))
+
+        options = ffi.new("WGPURequestAdapterOptions *", {"backendType": lib.WGPUBackendType_Null})
+        adapter = self._request(
+            "RequestAdapter", lambda on: lib.wgpuInstanceRequestAdapter(self._instance, options, on)
+        )
+        features = ffi.new("WGPUSupportedFeatures *")
+        lib.wgpuAdapterGetFeatures(adapter, features)
+        descriptor = ffi.new("WGPUDeviceDescriptor *")
+        descriptor.requiredFeatureCount = features.featureCount
+        descriptor.requiredFeatures = features.features
+        self._device = self._request(
+            "RequestDevice", lambda on: lib.wgpuAdapterRequestDevice(adapter, descriptor, on)
+        )
+
+    def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
+        ffi, lib = self._ffi, self._lib
+        code = text.encode()
+        buffer = ffi.from_buffer(code)
+        source = ffi.new("WGPUShaderSourceWGSL *", {"code": [buffer, len(code)]})
+        source.chain.sType = lib.WGPUSType_ShaderSourceWGSL
+        descriptor = ffi.new("WGPUShaderModuleDescriptor *", [ffi.addressof(source.chain)])
+        lib.wgpuDevicePushErrorScope(self._device, lib.WGPUErrorFilter_Validation)
+        module = lib.wgpuDeviceCreateShaderModule(self._device, descriptor)
+        error = self._pop_error()
+        messages: list[Message] = self._wait(
+            "CompilationInfo",
+            lambda on: lib.wgpuShaderModuleGetCompilationInfo(module, on),
+            lambda _status, info: self._read_messages(info, text),
+        )
+        if error and not any(message["severity"] == "error" for message in messages):
+            messages.append({"severity": "error", "text": error, "line": None, "column": None})
+        errors = [] if error else [self._compile_pipeline(module, *each) for each in pipelines]
+        lib.wgpuShaderModuleRelease(module)
+        return {"messages": messages, "pipelines": errors}
+
+    def _compile_pipeline(
+        self, module: "Any", entry: str, constants: dict[str, float]
+    ) -> str | None:
+        ffi, lib = self._ffi, self._lib
+        name, *keys = (
+            [ffi.new("char[]", s.encode()), len(s.encode())] for s in (entry, *constants)
+        )
+        values = ffi.new(
+            "WGPUConstantEntry[]",
+            [{"key": k, "value": v} for k, v in zip(keys, constants.values(), strict=True)],
+        )
+        stage = {
+            "module": module,
+            "entryPoint": name,
+            "constantCount": len(keys),
+            "constants": values,
+        }
+        descriptor = ffi.new("WGPUComputePipelineDescriptor *", {"compute": stage})
+        # An override that fails to evaluate can be reported as either kind of error.
+        lib.wgpuDevicePushErrorScope(self._device, lib.WGPUErrorFilter_Internal)
+        lib.wgpuDevicePushErrorScope(self._device, lib.WGPUErrorFilter_Validation)
+        lib.wgpuComputePipelineRelease(
+            lib.wgpuDeviceCreateComputePipeline(self._device, descriptor)
+        )
+        invalid, internal = self._pop_error(), self._pop_error()
+        return invalid or internal
+
+    def _read_messages(self, info: "Any", text: str) -> "list[Message]":
+        lib = self._lib
+        severities: dict[int, Severity] = {
+            lib.WGPUCompilationMessageType_Error: "error",
+            lib.WGPUCompilationMessageType_Warning: "warning",
+        }
+        found: list[Message] = []
+        for message in info.messages[0 : info.messageCount] if info.messageCount else ():
+            # Tint's lines also end at form feeds and the like, and its columns count bytes.
+            before = text.encode()[: message.offset].decode(errors="ignore")
+            placed = message.lineNum > 0
+            found.append(
+                {
+                    "severity": severities.get(message.type, "note"),
+                    "text": self._string(message.message),
+                    "line": before.count("\n") + 1 if placed else None,
+                    "column": len(before) - before.rfind("\n") if placed else None,
+                }
+            )
+        return found
+
+    def _pop_error(self) -> str | None:
+        def read(_status: int, kind: int, message: "Any") -> str | None:
+            return None if kind == self._lib.WGPUErrorType_NoError else self._string(message)
+
+        error: str | None = self._wait(
+            "PopErrorScope", lambda on: self._lib.wgpuDevicePopErrorScope(self._device, on), read
+        )
+        return error
+
+    def _request(self, callback: str, start: "Callable[[Any], Any]") -> "Any":
+        handle, why_not = self._wait(
+            callback, start, lambda _status, handle, message: (handle, self._string(message))
+        )
+        if not handle:
+            raise RuntimeError(why_not)
+        return handle
+
+    def _wait(
+        self, callback: str, start: "Callable[[Any], Any]", read: "Callable[..., Any]"
+    ) -> "Any":
+        """Start a call, and return what `read` makes of its callback's short-lived arguments."""
+        ffi, lib = self._ffi, self._lib
+        name = f"_wgpu_dawn_WGPU{callback}Callback"
+        results: list[Any] = []
+        ffi.def_extern(name=name)(lambda *arguments: results.append(read(*arguments[:-2])))
+        start({"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": getattr(lib, name)})
+        while not results:
+            lib.wgpuInstanceProcessEvents(self._instance)
+        return results[0]
+
+    def _string(self, view: "Any") -> str:
+        if not view.data:
+            return ""
+        data: bytes = self._ffi.string(view.data, min(view.length, sys.maxsize))
+        return data.decode(errors="replace")
+
+
+class Dawn:
+    def __init__(self) -> None:
+        self._bindings = _load_bindings()
+        self._devices = {False: _Device(self._bindings, experimental=False)}
+
+    def hello(self) -> "Hello":
+        return {"adapter": "Null backend"}
+
+    def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
+        experimental = any(name in text for name in _EXPERIMENTAL_EXTENSIONS)
+        if experimental not in self._devices:
+            self._devices[experimental] = _Device(self._bindings, experimental)
+        return self._devices[experimental].compile(text, pipelines)
+
+
+def serve(channel: "Channel") -> None:
+    serve_engine(channel, Dawn)

@@ -1,0 +1,122 @@
+"""naga, through wgpu on whatever adapter the machine has. Runs in a child process."""
+
+import os
+import re
+from typing import Any
+
+from wgslbuild.base.channel import Channel
+from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
+from wgslbuild.engines.worker import serve_engine
+from wgslbuild.wgsl.lexer import without_comments
+
+# Only WebGPU's own: wgpu's native features would let through what Firefox refuses.
+_FEATURE_OF_EXTENSION = {
+    "f16": "shader-f16",
+    "subgroups": "subgroup",
+    "clip_distances": "clip-distances",
+    "dual_source_blending": "dual-source-blending",
+    "primitive_index": "primitive-index",
+}
+_ENABLE = re.compile(r"\benable\s[^;]*;")
+_PLACE = re.compile(r"┌─ \w*:(\d+):(\d+)")
+_BOILERPLATE = re.compile(
+    r"Validation Error|Caused by:|In wgpuDevice\w+|Shader (?:'' parsing|validation) error:"
+)
+_OVER_ADAPTER_LIMIT = re.compile(
+    r"exceeds the max_\w+ limit|Too many bindings|is greater than the maximum"
+    r"|must be less or equal to|exceeds device bind group limit|exceeds the limit"
+)
+
+
+def without_subgroups_directive(text: str) -> str:
+    """naga knows the subgroup built-ins but refuses their directive. Offsets are kept."""
+    if "subgroups" not in text:
+        return text
+    for directive in _ENABLE.finditer(without_comments(text)):
+        if re.findall(r"\w+", directive[0])[1:] == ["subgroups"]:
+            pattern = r"[^\n]+"
+        else:
+            pattern = r"\bsubgroups\s*,|,\s*subgroups(?=\s*;)"
+        blanked = re.sub(pattern, lambda found: re.sub(r"[^\n]", " ", found[0]), directive[0])
+        text = text[: directive.start()] + blanked + text[directive.end() :]
+    return text
+
+
+class Naga:
+    def __init__(self) -> None:
+        # People set this for Dawn, and wgpu has no such backend.
+        if os.environ.get("WGPU_BACKEND_TYPE", "").strip() == "Null":
+            del os.environ["WGPU_BACKEND_TYPE"]
+        import wgpu
+
+        self._error: type[Exception] = wgpu.GPUError
+        try:
+            adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
+        except RuntimeError:
+            adapter = None
+        if adapter is None:
+            raise RuntimeError("no adapter")
+        self._adapter = f"{adapter.info['device']} on {adapter.info['backend_type']}"
+        self._features = {*_FEATURE_OF_EXTENSION.values(), "immediates"} & set(adapter.features)
+        self._device = adapter.request_device_sync(
+            required_features=sorted(self._features), required_limits=adapter.limits
+        )
+
+    def hello(self) -> Hello:
+        return {"adapter": self._adapter}
+
+    def compile(self, text: str, pipelines: list[PipelineRequest]) -> Verdict:
+        verdict: Verdict = {"messages": [], "pipelines": [], "adapter": self._adapter}
+        if lacking := self._lacking_feature(text):
+            return {**verdict, "unchecked": f"its adapter lacks {lacking}"}
+        try:
+            module = self._device.create_shader_module(code=without_subgroups_directive(text))
+        except self._error as error:
+            verdict["messages"] = [_message(_report(error))]
+        else:
+            verdict["pipelines"] = [self._compile_pipeline(module, *each) for each in pipelines]
+        errors = [*(each["text"] for each in verdict["messages"]), *verdict["pipelines"]]
+        if any(_OVER_ADAPTER_LIMIT.search(each) for each in errors if each):
+            verdict["unchecked"] = "the kernel is over its adapter's limits"
+        return verdict
+
+    def _compile_pipeline(self, module: Any, entry: str, constants: dict[str, float]) -> str | None:
+        stage = {"module": module, "entry_point": entry, "constants": constants}
+        try:
+            self._device.create_compute_pipeline(layout="auto", compute=stage)
+        except self._error as error:
+            return _message(_report(error))["text"]
+        return None
+
+    def _lacking_feature(self, text: str) -> str | None:
+        for directive in _ENABLE.findall(without_comments(text)):
+            for extension in re.findall(r"\w+", directive)[1:]:
+                feature = _FEATURE_OF_EXTENSION.get(extension)
+                if feature and feature not in self._features:
+                    return feature
+                if extension.startswith(("chromium_", "subgroup_size_control")):
+                    return str(extension)
+        return None
+
+
+def _report(error: Exception) -> str:
+    return str(getattr(error, "message", error))
+
+
+def _message(report: str) -> Message:
+    """The prose of a report, without its drawing of the source."""
+    lines = (_BOILERPLATE.sub("", line).strip() for line in report.split("\n"))
+    prose = (
+        line.removeprefix("= ") for line in lines if line and not re.match(r"[\d ]*[│┌·]", line)
+    )
+    place = _PLACE.search(report)
+    return {
+        "severity": "error",
+        "text": ": ".join(dict.fromkeys(prose)),
+        "line": int(place[1]) if place else None,
+        "column": int(place[2]) if place else None,
+    }
+
+
+def serve(channel: Channel) -> None:
+    serve_engine(channel, Naga)

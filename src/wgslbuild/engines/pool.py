@@ -1,0 +1,173 @@
+"""One engine's processes. A crash or a hang costs the job at hand, and a new process goes on."""
+
+import functools
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from wgslbuild.base.child import Child, ChildEnded
+from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
+
+# Jobs are sent ahead, so that a process never waits for a parent that is busy reflecting.
+_MOST_SENT_AHEAD = 12
+_PIPELINES_PER_TIMEOUT = 10
+_START_SECONDS = 60.0
+
+
+class Job:
+    def __init__(self, text: str, pipelines: list[PipelineRequest]) -> None:
+        self.request = text, pipelines
+        self.done = False
+        self.verdict: Verdict | None = None
+        """Stays `None` if the engine turned out to be unavailable."""
+        self.crashed_before = False
+
+
+class _Worker:
+    def __init__(self, module: str, on_message: "Callable[[_Worker, Any], None]") -> None:
+        self.sent: deque[Job] = deque()
+        self.ready = False
+        self.hung = False
+        self.busy_since = time.monotonic()
+        self.child = Child(module, on_message=functools.partial(on_message, self))
+
+
+class Pool:
+    def __init__(self, module: str, size: int, jobs_per_worker: int, timeout: float) -> None:
+        """`jobs_per_worker` is about how many jobs repay the start of one more process."""
+        self.hello: Hello | None = None
+        self.log: list[str] = []
+        """What the process printed while it started."""
+        self.on_idle: Callable[[], None] | None = None
+        """Called on another thread when the last job ends."""
+        self._module = module
+        self._size = size
+        self._jobs_per_worker = jobs_per_worker
+        self._timeout = timeout
+        self._changed = threading.Condition()
+        self._queue: deque[Job] = deque()
+        self._workers: list[_Worker] = []
+        self._closed = False
+        self._busy = threading.Event()
+        threading.Thread(target=self._watch_for_hangs, daemon=True).start()
+
+    def expect(self, jobs: int) -> None:
+        """Start processes for this many jobs, while the caller prepares them."""
+        with self._changed:
+            wanted = min(self._size, math.ceil(jobs / self._jobs_per_worker))
+            while len(self._workers) < wanted and not self._unavailable():
+                self._start_worker()
+
+    def submit(self, job: Job, urgent: bool = False) -> None:
+        with self._changed:
+            (self._queue.appendleft if urgent else self._queue.append)(job)
+            self._dispatch()
+
+    def withdraw(self, jobs: set[Job]) -> None:
+        with self._changed:
+            self._queue = deque(job for job in self._queue if job not in jobs)
+
+    def wait(self, job: Job) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: job.done)
+
+    def wait_for_hello(self) -> Hello:
+        with self._changed:
+            self.expect(1)
+            self._changed.wait_for(lambda: self.hello)
+            assert self.hello
+            return self.hello
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            workers, self._workers = self._workers, []
+        self._busy.set()
+        for worker in workers:
+            worker.child.close()
+
+    def _unavailable(self) -> bool:
+        return self._closed or (self.hello is not None and "unavailable" in self.hello)
+
+    def _start_worker(self) -> None:
+        try:
+            self._workers.append(_Worker(self._module, self._on_message))
+        except OSError as error:
+            if not self._workers:
+                self.hello = {"unavailable": f"its process could not start: {error.strerror}"}
+        self._busy.set()
+
+    def _dispatch(self) -> None:
+        if self._queue and not self._workers and not self._unavailable():
+            self._start_worker()
+        while self._queue and self._unavailable():
+            self._queue.popleft().done = True
+        while self._queue:
+            worker = min(self._workers, key=lambda each: len(each.sent))
+            if len(worker.sent) >= _MOST_SENT_AHEAD:
+                break
+            if worker.ready and not worker.sent:
+                worker.busy_since = time.monotonic()
+            job = self._queue.popleft()
+            worker.sent.append(job)
+            worker.child.send(job.request)
+            self._busy.set()
+
+    def _on_message(self, worker: _Worker, message: Any) -> None:
+        with self._changed:
+            if worker not in self._workers:
+                return
+            had_work = bool(worker.sent)
+            worker.busy_since = time.monotonic()
+            if isinstance(message, ChildEnded):
+                self._lose(worker, str(message))
+            elif worker.ready:
+                job = worker.sent.popleft()
+                job.verdict, job.done = message, True
+            elif "unavailable" in message:
+                self._lose(worker, message["unavailable"])
+                worker.child.close()
+            else:
+                worker.ready, self.hello, self.log = True, message, worker.child.log
+            self._dispatch()
+            self._changed.notify_all()
+            idle = had_work and not any(each.sent for each in self._workers)
+        if idle and self.on_idle:
+            self.on_idle()
+
+    def _lose(self, worker: _Worker, how: str) -> None:
+        self._workers.remove(worker)
+        if not worker.ready:
+            self.log = worker.child.log
+            if not self._workers:
+                self.hello = {"unavailable": how}
+        elif worker.sent:
+            job = worker.sent[0]
+            # A process can also die of something else, so a crash has to happen twice to count.
+            if job.crashed_before or worker.hung:
+                job.verdict, job.done = {"messages": [], "pipelines": [], "crash": how}, True
+            job.crashed_before = True
+        self._queue.extendleft(job for job in reversed(worker.sent) if not job.done)
+        if worker.ready and self._queue and self._workers:
+            self._start_worker()
+
+    def _watch_for_hangs(self) -> None:
+        while self._busy.wait() and not self._closed:
+            time.sleep(min(self._timeout / 4, 1.0))
+            with self._changed:
+                busy = [each for each in self._workers if each.sent or not each.ready]
+                for worker in busy:
+                    allowed = self._seconds_for(worker)
+                    if time.monotonic() - worker.busy_since > allowed:
+                        worker.hung = True
+                        worker.child.kill_as_hung(allowed)
+                if not busy and not self._closed:
+                    self._busy.clear()
+
+    def _seconds_for(self, worker: _Worker) -> float:
+        if not worker.ready:
+            return _START_SECONDS
+        return self._timeout * (1 + len(worker.sent[0].request[1]) // _PIPELINES_PER_TIMEOUT)

@@ -1,0 +1,36 @@
+"""What an engine's process and the build say to each other. All of it is JSON data."""
+
+from typing import NotRequired, TypedDict
+
+from wgslbuild.base.diagnostics import Severity
+
+PipelineRequest = tuple[str, dict[str, float]]
+"""A compute entry point, and its constants as WebGPU takes them."""
+
+
+class Hello(TypedDict, total=False):
+    """An engine's first message: what it runs on, or why it cannot."""
+
+    adapter: str
+    unavailable: str
+
+
+class Message(TypedDict):
+    severity: Severity
+    text: str
+    line: int | None
+    column: int | None
+
+
+class Verdict(TypedDict):
+    messages: list[Message]
+    """About the module."""
+    pipelines: list[str | None]
+    """The error of each requested pipeline. Empty when the module was refused."""
+    unchecked: NotRequired[str]
+    """Why this adapter can say neither yes nor no."""
+    crash: NotRequired[str]
+    """How the engine's process ended before it answered."""
+    adapter: NotRequired[str]
+    machine: NotRequired[str]
+    """With `unchecked`: the fingerprint of the drivers for which that holds."""
