@@ -1,3 +1,26 @@
-"""A content-addressed build system for WebGPU compute kernels."""
+"""A content-addressed build system for WebGPU compute kernels.
+
+The public API is what `__all__` names. Every submodule is private and may change.
+"""
 
 __version__ = "0.1.0"
+__all__ = ["Diagnostic", "Report", "WgslbuildError", "__version__", "build", "check", "render"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wgslbuild.api import build, check, render
+    from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
+    from wgslbuild.base.report import Report
+
+_HOMES = {
+    "Diagnostic": "base.diagnostics",
+    "WgslbuildError": "base.diagnostics",
+    "Report": "base.report",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use: a no-op build and each engine's process pass through this module."""
+    if name not in __all__:
+        raise AttributeError(f"module 'wgslbuild' has no attribute '{name}'")
+    return getattr(__import__(f"wgslbuild.{_HOMES.get(name, 'api')}", fromlist=[name]), name)

@@ -1,0 +1,3 @@
+from wgslbuild.cli import main
+
+main()

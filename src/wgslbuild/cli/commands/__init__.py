@@ -1,0 +1,1 @@
+"""One module a command. Its docstring is the description that `--help` prints."""

@@ -1,0 +1,22 @@
+"""Validate loose WGSL files: each module, each compute pipeline, and their limits."""
+
+import argparse
+
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.cli.progress import progress_bar
+from wgslbuild.graph.session import Session
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE")
+    flags.add_project(parser, paths=False)
+    flags.add_checking(parser)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    session = Session(flags.options_from(args), keep_cache=False)
+    with session, progress_bar(session.checker.progress):
+        report, _ = session.check(args.files)
+    return finish(report, args)

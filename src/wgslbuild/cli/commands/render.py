@@ -1,0 +1,41 @@
+"""Print a template's text for a JSON context, with nothing added."""
+
+import argparse
+import os
+import sys
+from typing import Any
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.report import Report
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.graph.loose import render_file
+from wgslbuild.store.files import Files
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("--context", metavar="FILE", help="a JSON object of the template's names")
+    parser.add_argument(
+        "--dialect", choices=("jinja", "hub"), default="jinja", help="hub: a package's template"
+    )
+    flags.add_project(parser, paths=False)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    context = _read_context(args.context) if args.context else {}
+    text, warnings = render_file(args.file, context, flags.options_from(args), args.dialect)
+    if not args.json:
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+    return finish(
+        Report(warnings, counts={"rendered": 1}, details={"text": text}), args, summary=""
+    )
+
+
+def _read_context(file: str) -> dict[str, Any]:
+    context = parse_json(Files(os.getcwd()).text(os.path.abspath(file)), file)
+    if not isinstance(context, dict):
+        raise InputError("the context must be a JSON object", file=file, hint='as in {"n": 4}')
+    return context

@@ -1,0 +1,94 @@
+"""Choosing a command and parsing its arguments. Only the chosen command's module is imported."""
+
+import argparse
+import gc
+import importlib
+from typing import NoReturn
+
+from wgslbuild import __version__
+from wgslbuild.base.diagnostics import ConfigError, WgslbuildError, suggest
+from wgslbuild.base.report import Report
+from wgslbuild.cli.output import finish
+
+# Each is a module of `commands` with `configure(parser)` and `run(args) -> exit status`.
+COMMANDS = {
+    "build": "render, validate and emit the project's kernels (the default)",
+    "watch": "rebuild on every save, and serve hot reloads and a status page",
+    "check": "validate loose WGSL files, writing nothing",
+    "render": "print a template's text",
+    "reflect": "print a kernel's bindings, struct layouts and workgroup needs",
+    "profiles": "show which device profiles each kernel fits",
+    "accept": "set today's warnings aside, so that --strict fails only on new ones",
+    "report": "write the status page as one HTML file",
+    "registry": "print the registry, corrected to agree with the shaders",
+    "select": "show which routing rule wins for a context, and why",
+    "pins": "list or update the digests that the application has pinned",
+    "package": "verify, check or plan a Hub kernel package",
+    "test": "run packages' test cases on a real adapter",
+    "bench": "time packages' variants on a real adapter",
+    "release": "write a reproducible archive of the build",
+    "verify": "check a release's files, digests and signature",
+    "diff": "compare two releases, manifests or projects",
+    "cache": "show or shrink the local cache",
+    "init": "create a starter project",
+    "doctor": "show the engines and adapters, and what to install",
+}
+_EXIT_STATUSES = (
+    "exit status: 0 fine, 1 kernels or files at fault, 2 wrong usage or config, "
+    "3 a check could not run"
+)
+# A build makes many objects and next to no cycles, so frequent collections find nothing.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(message, hint=f"see '{self.prog} --help'")
+
+
+def run(arguments: list[str]) -> int:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if arguments[:1] in (["-h"], ["--help"], ["help"]):
+        print(_overview())
+        return 0
+    if arguments[:1] == ["--version"]:
+        print(f"wgslbuild {__version__}")
+        return 0
+    args = argparse.Namespace(json="--json" in arguments, arguments=arguments)
+    try:
+        named = bool(arguments) and not arguments[0].startswith("-")
+        name = arguments[0] if named else "build"
+        if name not in COMMANDS:
+            hint = suggest(name, COMMANDS) or "see 'wgslbuild --help'"
+            raise ConfigError(f"there is no command '{name}'", hint=hint)
+        command = importlib.import_module(f"wgslbuild.cli.commands.{name}")
+        parser = Parser(f"wgslbuild {name}", description=command.__doc__, allow_abbrev=False)
+        command.configure(parser)
+        _parse(parser, arguments[named:], args)
+        status: int = command.run(args)
+    except WgslbuildError as error:
+        finish(Report(error.diagnostics), args, summary="")
+        return error.exit_status
+    return status
+
+
+def _parse(parser: Parser, arguments: list[str], args: argparse.Namespace) -> None:
+    _, unknown = parser.parse_known_args(arguments, args)
+    if unknown:
+        if unknown[0] in COMMANDS:
+            hint = f"options go after the command: wgslbuild {unknown[0]} ..."
+        else:
+            flags = [word for word in parser.format_help().split() if word.startswith("--")]
+            near = suggest(unknown[0].partition("=")[0], {flag.strip(",.;)]") for flag in flags})
+            hint = near if near and near.endswith("?") else f"see '{parser.prog} --help'"
+        raise ConfigError(f"unknown argument '{unknown[0]}'", hint=hint)
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<10}{job}" for name, job in COMMANDS.items())
+    return (
+        "usage: wgslbuild [COMMAND] [OPTIONS]\n\n"
+        "A content-addressed build system for WebGPU compute kernels.\n\n"
+        f"{commands}\n\n"
+        f"'wgslbuild COMMAND --help' lists a command's options.\n{_EXIT_STATUSES}"
+    )

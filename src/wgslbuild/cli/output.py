@@ -1,0 +1,30 @@
+"""A report in the form that the flags ask for."""
+
+import argparse
+import json
+import sys
+
+from wgslbuild.base.report import Report
+from wgslbuild.cli.terminal import wants_colour, write_result
+from wgslbuild.cli.text import format_findings, format_summary
+
+
+def format_report(
+    report: Report, args: argparse.Namespace, summary: str | None = None
+) -> tuple[str, str]:
+    """Standard output and standard error. `summary` replaces the usual last lines."""
+    if getattr(args, "json", False):
+        return json.dumps(report.to_json()) + "\n", ""
+    verbose = getattr(args, "verbose", False)
+    if summary is None:
+        summary = format_summary(report, wants_colour(sys.stdout), verbose)
+    explained = "".join(
+        "{step} {subject}: {reason}\n".format(**each) for each in report.details.get("explain", ())
+    )
+    return explained + summary, format_findings(report, wants_colour(sys.stderr), verbose)
+
+
+def finish(report: Report, args: argparse.Namespace, summary: str | None = None) -> int:
+    """Print the report, and give the exit status."""
+    write_result(*format_report(report, args, summary))
+    return report.exit_status

@@ -1,0 +1,1 @@
+"""The graph: read, render, normalise, digest, reflect, validate and emit, as one build."""

@@ -1,0 +1,69 @@
+"""Every check of kernels: the engines' verdicts, then what reflection can tell."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.checks.duplicates import check_duplicates
+from wgslbuild.checks.limits import check_limits
+from wgslbuild.checks.mislayout import check_mislayout
+from wgslbuild.checks.module import Module
+from wgslbuild.graph.context import Context
+from wgslbuild.project.registry import Registry
+from wgslbuild.sources.scan import kernel_name
+
+
+class Checked(NamedTuple):
+    module: Module
+    compiles: bool
+    by_engine: dict[str, str]
+    """`valid`, `invalid` or `unchecked`."""
+    diagnostics: list[Diagnostic]
+    """This kernel's own, before those that variants share are merged."""
+
+
+def check_module(context: Context, module: Module) -> Checked:
+    """Waits for the engines."""
+    chosen = context.project.chosen
+    found, compiles, by_engine = context.checker.judge(module, chosen)
+    if compiles and module.facts:
+        found += check_limits(module.kernel, module.facts, chosen)
+        found += check_mislayout(module.kernel, module.facts)
+    return Checked(module, compiles, by_engine, found)
+
+
+def check_entry_points(checked: Checked, registry: Registry | None) -> Iterator[Diagnostic]:
+    """In text that does not compile, the compiler's error is the one to fix."""
+    kernel, declared = checked.module.kernel, checked.module.declared
+    if not checked.compiles:
+        return
+    if registry is None and not declared:
+        hint = "add a @compute, @vertex or @fragment function, or list the file under 'ignore'"
+        yield kernel.diagnostic("error", "input", "the kernel has no entry point", hint=hint)
+    if registry and (missing := set(kernel.wanted or ()) - declared.keys()):
+        for variant in registry.variants:
+            if kernel_name(variant.wgsl) == kernel.name and variant.entry in missing:
+                problem = f"is '{variant.entry}', and {kernel.file} has no such entry point"
+                at, hint_ = (*variant.path, "entryPoint"), suggest(variant.entry, declared)
+                found = registry.diagnostic("error", "pipeline", at, problem, hint_)
+                yield dataclasses.replace(
+                    found, kernel=kernel.name, entry=variant.entry, variant=variant.id
+                )
+
+
+def check_together(
+    context: Context, modules: Sequence[Module], registry: Registry | None
+) -> list[Diagnostic]:
+    """The checks that span kernels. They need no verdict, so they run while the engines do."""
+    reflected = [(module, module.facts) for module in modules if module.facts]
+    found = check_duplicates(
+        (module.kernel, name, facts["entries"][name])
+        for module, facts in reflected
+        for name in module.entries
+    )
+    if registry:
+        from wgslbuild.checks.drift import check_drift
+
+        found += check_drift(registry, {module.kernel.name: facts for module, facts in reflected})
+    return found
