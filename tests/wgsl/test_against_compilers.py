@@ -100,7 +100,8 @@ def test_override_expressions_have_dawns_values(dawn):
     for _ in range(300):
         expression = random_expression(rng, rng.choice(("u32", "i32", "f32")), 2, names)
         text = f"""enable f16;
-            override U = 5u; @id(7) override I: i32; override F: f32 = f32(U) / 2; override B = true;
+            override U = 5u; @id(7) override I: i32;
+            override F: f32 = f32(U) / 2; override B = true;
             @compute @workgroup_size(u32({expression}) % 5003u + 300u) fn main() {{ _ = I; }}"""
         constants = {"7": rng.randint(-9, 9), rng.choice("UF"): 12.75, "B": rng.randint(0, 1)}
         (pipeline,) = reflect_module(text, {"*": [constants]})["entries"]["main"]["pipelines"]

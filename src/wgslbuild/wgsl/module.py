@@ -30,6 +30,7 @@ class Module:
             counted = start
             self._add(self._code[start:end], start, line)
         self._names = set(self.declarations)
+        self._order = {name: place for place, name in enumerate(self.declarations)}
 
     def _spans(self) -> Iterator[tuple[int, int]]:
         code = self._code
@@ -102,7 +103,7 @@ class Module:
             new = self.uses(waiting.pop()) - reached
             reached |= new
             waiting += new
-        return [found for name, found in self.declarations.items() if name in reached]
+        return [self.declarations[name] for name in sorted(reached, key=self._order.__getitem__)]
 
     def semantic_digest(self, reached: list[Declaration]) -> str:
         """Of the directives and of these declarations' tokens, whatever their order."""

@@ -33,24 +33,27 @@ def reflect_module(text: str, constant_sets: Mapping[str, Sequence[Constants]]) 
     """
     module = Module(text)
     scope = Scope(module, {})
-    declarations = module.declarations.values()
-    structs = [found for found in declarations if found.kind == "struct"]
-    overrides = {
-        found.name: _override(scope, found) for found in declarations if found.kind == "override"
-    }
+    structs = []
+    overrides = {}
+    entries = {}
+    try:
+        for name, found in module.declarations.items():
+            if found.kind == "struct":
+                structs.append(found)
+            elif found.kind == "override":
+                overrides[name] = _override(scope, found)
+        for name, found in module.declarations.items():
+            if found.stage:
+                sets = constant_sets.get(name, constant_sets.get("*", ()))
+                entries[name] = _entry(scope, found, found.stage, overrides, sets)
+    except DeclarationFault as fault:
+        raise module.error(name, str(fault)) from None
     facts: ModuleFacts = {
         "structs": {struct.name: _struct(scope.type_of(struct.name)) for struct in structs},
         "overrides": list(overrides.values()),
         "enables": module.enables,
-        "entries": {},
+        "entries": entries,
     }
-    for found in declarations:
-        if found.stage:
-            sets = constant_sets.get(found.name, constant_sets.get("*", ()))
-            try:
-                facts["entries"][found.name] = _entry(scope, found, found.stage, overrides, sets)
-            except DeclarationFault as fault:
-                raise module.error(found.name, str(fault)) from None
     if mislaid := mislaid_structs(scope, structs):
         facts["mislaid"] = mislaid
     return facts

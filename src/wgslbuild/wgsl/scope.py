@@ -125,9 +125,13 @@ class Scope:
         number = self.attribute(override.attributes, "id")
         for key in (override.name,) if number is None else (str(number), override.name):
             if key in self._constants:
-                return values.exact(self.override_scalar(override) or "", self._constants[key])
+                return self._given(override, self._constants[key])
         value = self._initialised(override)
         return value and values.concrete(value)
+
+    def _given(self, override: Declaration, number: bool | int | float) -> Value | None:
+        scalar = self.override_scalar(override)
+        return values.exact(scalar, number) if scalar else None
 
 
 class _StandInScope(Scope):
@@ -136,7 +140,7 @@ class _StandInScope(Scope):
     def _override(self, override: Declaration) -> Value | None:
         value = super()._override(override)
         if value is None and override.type:
-            return values.exact(self.override_scalar(override) or "", 1)
+            return self._given(override, 1)
         return value
 
 
