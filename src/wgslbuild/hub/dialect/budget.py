@@ -1,0 +1,86 @@
+"""Bounds on the work that an untrusted template or expression may cause."""
+
+import time
+from contextvars import ContextVar
+
+from wgslbuild.base.bounds import MAX_RENDER_SECONDS, MAX_RENDERED_CHARACTERS
+from wgslbuild.hub.dialect.faults import LimitFault
+
+MAX_STEPS = 1_000_000
+MAX_LIST_ITEMS = 1_000_000
+MAX_ALLOCATED_BYTES = 512 * 2**20
+MAX_MACRO_DEPTH = 64
+_ITEM_BYTES = 16
+
+
+class Budget:
+    """Within `with Budget():`, every step and every new string or list is counted."""
+
+    def __init__(self, seconds: float = MAX_RENDER_SECONDS) -> None:
+        self.steps = 0
+        self.allocated = 0
+        self._seconds = seconds
+        self._started = time.thread_time()
+        self._next_look = time.monotonic() + seconds
+
+    def __enter__(self) -> None:
+        self._token = _CURRENT.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _CURRENT.reset(self._token)
+
+    def watch_clock(self) -> None:
+        # The limit is on CPU time, so that a busy machine fails nothing. The wall clock is
+        # cheaper to read and never runs slower.
+        if time.monotonic() > self._next_look:
+            left = self._seconds - (time.thread_time() - self._started)
+            if left <= 0:
+                raise LimitFault(f"evaluation ran past the limit of {self._seconds:g} seconds")
+            self._next_look = time.monotonic() + left
+
+
+_CURRENT: ContextVar[Budget] = ContextVar("budget")
+
+
+def step() -> None:
+    """Count a loop iteration or a macro call."""
+    budget = _CURRENT.get()
+    budget.steps += 1
+    if budget.steps > MAX_STEPS:
+        raise LimitFault(f"loops and macro calls ran past the limit of {MAX_STEPS:,} steps")
+    budget.watch_clock()
+
+
+def watch_clock() -> None:
+    _CURRENT.get().watch_clock()
+
+
+def allocate(size: int) -> None:
+    budget = _CURRENT.get()
+    budget.allocated += size
+    if budget.allocated > MAX_ALLOCATED_BYTES:
+        raise LimitFault(
+            f"strings and lists grew past the limit of {MAX_ALLOCATED_BYTES >> 20} MiB in all"
+        )
+    budget.watch_clock()
+
+
+def check_text(characters: int) -> None:
+    if characters > MAX_RENDERED_CHARACTERS:
+        raise LimitFault(f"text grew past the limit of {MAX_RENDERED_CHARACTERS:,} characters")
+
+
+def reserve_text(characters: int) -> None:
+    check_text(characters)
+    allocate(characters)
+
+
+def reserve_items(count: float) -> None:
+    if count > MAX_LIST_ITEMS:
+        raise LimitFault(f"a list grew past the limit of {MAX_LIST_ITEMS:,} items")
+    allocate(int(count) * _ITEM_BYTES)
+
+
+def joined(separator: str, parts: list[str]) -> str:
+    reserve_text(sum(map(len, parts)) + len(separator) * len(parts))
+    return separator.join(parts)

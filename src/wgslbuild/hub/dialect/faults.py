@@ -1,0 +1,23 @@
+"""What goes wrong in a template or an expression."""
+
+
+class Fault(Exception):
+    """`at` is an offset in the lexed text, filled in by the innermost node that knows one."""
+
+    def __init__(self, message: str, at: int | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.at = at
+        self.hint = hint
+
+    def place(self, at: int) -> None:
+        if self.at is None:
+            self.at = at
+
+
+class LimitFault(Fault):
+    """A bound on time or size was reached. Unlike other faults, it is never just "false"."""
+
+
+def too_deep() -> LimitFault:
+    return LimitFault("expressions, blocks or values nest deeper than the limit allows")

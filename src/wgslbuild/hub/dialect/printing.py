@@ -1,0 +1,126 @@
+"""Values as text, in JavaScript's spellings, and text as numbers."""
+
+import json
+import math
+import re
+from typing import NamedTuple
+
+from wgslbuild.hub.dialect.budget import joined, reserve_text
+from wgslbuild.hub.dialect.faults import Fault
+from wgslbuild.hub.dialect.values import (
+    NUMBERS,
+    SEQUENCES,
+    SPACE,
+    UNDEFINED,
+    Absent,
+    Namespace,
+    Value,
+    kind_of,
+    to_double,
+)
+
+_DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+_COLLATION = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"
+
+
+def number_text(number: int | float) -> str:
+    """ECMAScript's Number::toString."""
+    if isinstance(number, int):
+        return str(number)
+    if not math.isfinite(number):
+        return "NaN" if number != number else "Infinity" if number > 0 else "-Infinity"
+    if number == 0:
+        return "0"
+    mantissa, _, exponent = repr(abs(number)).partition("e")
+    if not exponent:
+        text = mantissa.removesuffix(".0")
+    elif 0 < int(exponent) < 21:
+        text = mantissa.replace(".", "").ljust(int(exponent) + 1, "0")
+    elif -7 < int(exponent) < 0:
+        text = "0." + "0" * (-int(exponent) - 1) + mantissa.replace(".", "")
+    else:
+        text = f"{mantissa}e{int(exponent):+}"
+    return "-" + text if number < 0 else text
+
+
+def printed(value: Value) -> str:
+    """What `{{ value }}` gives, for all but none and undefined, which print nothing there."""
+    if type(value) is float and value.is_integer() and abs(value) < 1e21:
+        return f"{value:.1f}"
+    if isinstance(value, list | tuple | dict | Namespace):
+        return json_text(value, JsonStyle(undefined="undefined"))
+    return plain_text(value)
+
+
+def plain_text(value: Value) -> str:
+    """What JavaScript makes of a value in a concatenation."""
+    if isinstance(value, str):
+        return value
+    if type(value) in NUMBERS:
+        return number_text(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if value is None:
+        return "null"
+    if isinstance(value, Absent):
+        return "undefined"
+    if isinstance(value, SEQUENCES):
+        return joined(",", [printed(item) for item in value])
+    if isinstance(value, dict | Namespace):
+        return "[object Map]"
+    raise Fault("a function has no text", hint="call it, with parentheses")
+
+
+class JsonStyle(NamedTuple):
+    indent: str = ""
+    comma: str = ", "
+    colon: str = ": "
+    ascii_only: bool = False
+    sort_keys: bool = False
+    undefined: str = "null"
+
+
+def json_text(value: Value, style: JsonStyle, depth: int = 0) -> str:
+    if isinstance(value, str):
+        reserve_text(len(value))
+        return json.dumps(value, ensure_ascii=style.ascii_only)
+    if isinstance(value, float) and not math.isfinite(value):
+        return "null"
+    if value is UNDEFINED:
+        return style.undefined
+    if value is None or isinstance(value, int | float | Absent):
+        return plain_text(value)
+    reserve_text(len(style.indent) * (depth + 1))
+    closing = "\n" + style.indent * depth if style.indent else ""
+    opening = closing + style.indent
+    if isinstance(value, list):
+        items = [json_text(item, style, depth + 1) for item in value]
+        return f"[{opening}{joined(style.comma + opening, items)}{closing}]"
+    members = value.members if isinstance(value, Namespace) else value
+    if not isinstance(members, dict):
+        raise Fault(f"{kind_of(value)} cannot be printed")
+    pairs = [
+        joined(style.colon, [json_text(key, style), json_text(members[key], style, depth + 1)])
+        for key in (sorted(members, key=_collation_key) if style.sort_keys else members)
+    ]
+    return f"{{{opening if pairs else ''}{joined(style.comma + opening, pairs)}{closing}}}"
+
+
+def _collation_key(key: str) -> tuple[list[int], str]:
+    """Unicode's root collation, for ASCII: punctuation, digits, letters, then lower case first."""
+    ranks = [_COLLATION.index(c) if c in _COLLATION else 128 + ord(c) for c in key.lower()]
+    return ranks, key.swapcase()
+
+
+def text_as_number(text: str) -> float:
+    """JavaScript's `Number(text)`."""
+    text = text.strip(SPACE)
+    if re.fullmatch(r"0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+", text):
+        return to_double(int(text, 0))
+    return float(text or 0) if not text or re.fullmatch(_DECIMAL, text) else math.nan
+
+
+def leading_number(text: str, *, whole: bool) -> float | None:
+    """JavaScript's `parseInt` or `parseFloat`."""
+    match = re.match(r"[+-]?[0-9]+" if whole else _DECIMAL, text.lstrip(SPACE))
+    return float(match[0]) if match else None

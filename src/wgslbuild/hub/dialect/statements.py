@@ -1,0 +1,311 @@
+"""Compiles the tree of a template into closures that append to a list of pieces.
+
+A scope is a dict. A loop or a macro works on a copy of the scope that it was entered from, which
+is what gives macros their dynamic scoping.
+"""
+
+from collections.abc import Callable, Sequence
+
+from wgslbuild.hub.dialect.budget import (
+    MAX_MACRO_DEPTH,
+    allocate,
+    check_text,
+    step,
+    watch_clock,
+)
+from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler, blame, call
+from wgslbuild.hub.dialect.faults import Fault, LimitFault
+from wgslbuild.hub.dialect.output import Literal, Tag, compose
+from wgslbuild.hub.dialect.printing import printed
+from wgslbuild.hub.dialect.syntax import Node, spelling
+from wgslbuild.hub.dialect.values import (
+    SEQUENCES,
+    UNDEFINED,
+    Function,
+    Keywords,
+    Namespace,
+    Scope,
+    Value,
+    kind_of,
+    split_keywords,
+    truthy,
+)
+
+Runner = Callable[[Scope, list[str]], None]
+Assigner = Callable[[Scope, Value], None]
+
+# Scope entries that no template can spell.
+UNPRINTED = "#unprinted"
+"""A dict from the offset of each tag that printed an undefined value to that value's name."""
+_MACRO_DEPTH = "#depth"
+_PIECE_BYTES = 32
+
+
+class Jump(Fault):
+    """`break` or `continue`. It is a fault if no loop catches it."""
+
+    def __init__(self, word: str, at: int) -> None:
+        super().__init__(f"{{% {word} %}} is outside any loop", at)
+        self.breaks = word == "break"
+
+
+class TemplateCompiler(ExpressionCompiler):
+    def block(self, node: Node) -> Runner:
+        statements = [
+            (getattr(self, f"_run_{child.kind.replace(' ', '_')}")(child), child.at)
+            for child in node.children
+        ]
+
+        def run(scope: Scope, out: list[str]) -> None:
+            for statement, at in statements:
+                try:
+                    statement(scope, out)
+                except Fault as fault:
+                    fault.place(at)
+                    raise
+
+        return run
+
+    def _capture(self, node: Node) -> Evaluator:
+        body = self.block(node.children[0])
+
+        def evaluate(scope: Scope) -> Value:
+            pieces: list[str] = []
+            body(scope, pieces)
+            return compose(pieces)
+
+        return evaluate
+
+    def _run_text(self, node: Node) -> Runner:
+        text = Literal(node.value)
+        text.at = node.at
+        return lambda _, out: out.append(text)
+
+    def _printer(self, at: int, evaluate: Evaluator, name: str | None) -> Runner:
+        tag = Tag()
+        tag.at = at
+
+        def run(scope: Scope, out: list[str]) -> None:
+            value = evaluate(scope)
+            if type(value) is int:
+                out += tag, str(value)
+            elif value is UNDEFINED:
+                if name:
+                    scope[UNPRINTED][at] = name
+            elif value is not None:
+                out += tag, printed(value)
+
+        return run
+
+    def _run_print(self, node: Node) -> Runner:
+        (expression,) = node.children
+        names = _names_printed(expression)
+        return self._printer(node.at, self.compile(expression), " or ".join(names) or None)
+
+    def _run_if(self, node: Node) -> Runner:
+        *parts, last = node.children
+        branches = [
+            (self.compile(condition), self.block(body))
+            for condition, body in zip(parts[::2], parts[1::2], strict=True)
+        ]
+        otherwise = self.block(last)
+
+        def run(scope: Scope, out: list[str]) -> None:
+            for condition, body in branches:
+                if truthy(condition(scope)):
+                    return body(scope, out)
+            return otherwise(scope, out)
+
+        return run
+
+    def _run_break(self, node: Node) -> Runner:
+        def run(*_: object) -> None:
+            raise Jump(node.kind, node.at)
+
+        return run
+
+    _run_continue = _run_break
+
+    def _run_set(self, node: Node) -> Runner:
+        target, value = node.children
+        assign, evaluate = self._assigner(target, SEQUENCES), self.compile(value)
+        if value.kind == "filter" and value.value in (("first", False), ("last", False)):
+            # Only here does the engine survive taking an end of an empty list.
+            items = self.compile(value.children[0])
+            pick = self.compile(value._replace(children=(Node("name", value.at, "items"),)))
+
+            def evaluate(scope: Scope) -> Value:
+                found = items(scope)
+                return UNDEFINED if found == [] else pick({"items": found})
+
+        return lambda scope, _: assign(scope, evaluate(scope))
+
+    def _assigner(self, target: Node, unpackable: type | tuple[type, ...]) -> Assigner:
+        if target.kind == "name":
+            return lambda scope, value: scope.__setitem__(target.value, value)
+        if target.kind == "tuple" and all(child.kind == "name" for child in target.children):
+            return _unpacker([child.value for child in target.children], unpackable)
+        # `ns[name]` is `ns.name` to the engine.
+        named = target.children[-1] if target.kind == "item" else target
+        is_member = (target.kind, named.kind) in (("attribute", "attribute"), ("item", "name"))
+        owner = self.compile(target.children[0]) if is_member else lambda _: None
+
+        def assign(scope: Scope, value: Value) -> None:
+            namespace = owner(scope)
+            if not isinstance(namespace, Namespace):
+                raise Fault("only names and the attributes of a namespace() can be set", target.at)
+            namespace.members[named.value] = value
+
+        return assign
+
+    def _loop_items(self, node: Node, assign: Assigner) -> Callable[[Scope], Sequence[Value]]:
+        is_filtered = node.kind == "choose" and len(node.children) == 2
+        source = node.children[0] if is_filtered else node
+        evaluate = self.compile(source)
+        keep = self.compile(node.children[1]) if is_filtered else None
+
+        def items(scope: Scope) -> Sequence[Value]:
+            found = evaluate(scope)
+            if not isinstance(found, list | tuple | dict):
+                fault = Fault(f"{kind_of(found)} cannot be looped over")
+                raise blame(fault, source.at, (source, found))
+            trial, kept = dict(scope), []
+            for candidate in found:
+                step()
+                assign(trial, candidate)
+                if keep is None or truthy(keep(trial)):
+                    kept.append(candidate)
+            return kept
+
+        return items
+
+    def _run_for(self, node: Node) -> Runner:
+        assign = self._assigner(node.children[0], list)
+        find_items = self._loop_items(node.children[1], assign)
+        body, otherwise = self.block(node.children[2]), self.block(node.children[3])
+
+        def run(outer: Scope, out: list[str]) -> None:
+            scope, items = dict(outer), find_items(outer)
+            completed, written = False, 0
+            for index, current in enumerate(items):
+                scope["loop"] = _loop_variable(items, index)
+                assign(scope, current)
+                start = len(out)
+                try:
+                    body(scope, out)
+                except Jump as jump:
+                    del out[start:]
+                    watch_clock()
+                    if jump.breaks:
+                        break
+                    continue
+                completed = True
+                added = out[start:]
+                written += sum(map(len, added))
+                check_text(written)
+                allocate(_PIECE_BYTES * len(added))
+            if not completed:
+                otherwise(scope, out)
+
+        return run
+
+    def _callable(self, node: Node) -> Callable[[list[Value], Scope], Value]:
+        *parameters, body = node.children
+        names = [parameter.value for parameter in parameters]
+        defaults = {p.value: self.compile(p.children[0]) for p in parameters if p.children}
+        collected = _collectors_read(body, set(names))
+        render = self._capture(Node("capture", node.at, None, (body,)))
+
+        def invoke(arguments: list[Value], outer: Scope) -> Value:
+            step()
+            scope = dict(outer)
+            depth = scope[_MACRO_DEPTH] = scope.get(_MACRO_DEPTH, 0) + 1
+            if depth > MAX_MACRO_DEPTH:
+                raise LimitFault(f"macro calls nest past the limit of {MAX_MACRO_DEPTH} levels")
+            positional, keywords = split_keywords(arguments)
+            scope.update(zip(names, positional, strict=False))
+            omitted = [name for name in names[len(positional) :] if name not in keywords]
+            scope.update((name, keywords.pop(name, UNDEFINED)) for name in names[len(positional) :])
+            for collector, surplus in (("kwargs", keywords), ("varargs", positional[len(names) :])):
+                if collector in collected:
+                    scope[collector] = surplus
+                elif surplus:
+                    given = f"argument '{next(iter(keywords))}'" if keywords else "more arguments"
+                    raise Fault(f"{node.value}({', '.join(names)}) takes no {given}")
+            for name in omitted:
+                if name in defaults:
+                    scope[name] = defaults[name](scope)
+            return render(scope)
+
+        return invoke
+
+    def _run_macro(self, node: Node) -> Runner:
+        invoke = self._callable(node)
+        return lambda scope, _: scope.__setitem__(node.value, Function(invoke))
+
+    def _run_call_block(self, node: Node) -> Runner:
+        invocation, caller = node.children
+        callee = self.compile(invocation.children[0])
+        arguments, invoke = self.arguments(invocation.children[1:]), self._callable(caller)
+
+        def evaluate(scope: Scope) -> Value:
+            positional, keywords = split_keywords(arguments(scope))
+            inner = {**scope, "caller": Function(lambda given, _: invoke(given, scope))}
+            return call(invocation, [*positional, Keywords(keywords)], callee(scope), inner)
+
+        return self._printer(node.at, evaluate, None)
+
+
+def _loop_variable(items: Sequence[Value], index: int) -> dict[str, Value]:
+    left = len(items) - index
+    return {
+        "index": index + 1,
+        "index0": index,
+        "revindex": left,
+        "revindex0": left - 1,
+        "first": index == 0,
+        "last": left == 1,
+        "length": len(items),
+        "previtem": items[index - 1] if index else UNDEFINED,
+        "nextitem": items[index + 1] if left > 1 else UNDEFINED,
+    }
+
+
+def _unpacker(names: list[str], unpackable: type | tuple[type, ...]) -> Assigner:
+    def assign(scope: Scope, value: Value) -> None:
+        if not isinstance(value, SEQUENCES) or not isinstance(value, unpackable):
+            raise Fault(f"{kind_of(value)} cannot be unpacked here")
+        if len(value) != len(names):
+            raise Fault(f"{len(value)} items cannot be unpacked into {len(names)} names")
+        scope.update(zip(names, value, strict=True))
+
+    return assign
+
+
+def _names_printed(node: Node) -> list[str]:
+    """What may be undefined when this prints nothing. `a if c` is meant to, and so names none."""
+    if node.kind in ("and", "or"):
+        return _names_printed(node.children[-1])
+    if node.kind == "choose":
+        branches = () if _may_omit(node) else node.children[::2]
+        return [name for branch in branches for name in _names_printed(branch)]
+    return [f"'{name}'"] if (name := spelling(node)) else []
+
+
+def _may_omit(node: Node) -> bool:
+    return node.kind == "choose" and (
+        len(node.children) == 2 or any(map(_may_omit, node.children[::2]))
+    )
+
+
+def _collectors_read(node: Node, assigned: set[str]) -> set[str]:
+    """Which of `varargs` and `kwargs` a macro's body reads before it assigns them."""
+    if node.kind == "name":
+        return ({node.value} & {"varargs", "kwargs"}) - assigned
+    if node.kind in ("set", "for"):
+        target = node.children[0]
+        names = target.children if target.kind == "tuple" else (target,)
+        assigned.update(name.value for name in names if name.kind == "name")
+    elif node.kind in ("macro", "caller"):
+        assigned.update(parameter.value for parameter in node.children[:-1])
+    return set().union(*[_collectors_read(child, assigned) for child in node.children])

@@ -1,0 +1,137 @@
+"""Templates and expressions, each compiled once and then run any number of times."""
+
+from functools import cached_property
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
+from wgslbuild.hub.dialect.budget import Budget
+from wgslbuild.hub.dialect.expression_parser import ExpressionParser
+from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler
+from wgslbuild.hub.dialect.faults import Fault, too_deep
+from wgslbuild.hub.dialect.globals import TEMPLATE_GLOBALS
+from wgslbuild.hub.dialect.lexer import tokenize
+from wgslbuild.hub.dialect.output import Composed, compose
+from wgslbuild.hub.dialect.source import Place, Source, Trimmed
+from wgslbuild.hub.dialect.statements import UNPRINTED, TemplateCompiler
+from wgslbuild.hub.dialect.syntax import Node, walk
+from wgslbuild.hub.dialect.template_parser import TemplateParser
+from wgslbuild.hub.dialect.values import Scope, Value, imported
+
+
+class Expression:
+    """A manifest's expression. Its faults are `Fault`s, placed by the caller."""
+
+    def __init__(self, text: str) -> None:
+        try:
+            parser = ExpressionParser(tokenize("{{ " + text + " }}"))
+            parser.expect("{{")
+            self._tree = parser.expression()
+            parser.expect("}}")
+            if parser.kind != "end":
+                raise Fault("an expression is written without '{{' and '}}'")
+        except RecursionError:
+            raise too_deep() from None
+        except Fault as fault:
+            fault.message = fault.message.replace("'}}'", "the end", 1 if fault.at else 0)
+            raise
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return _names(self._tree)
+
+    @cached_property
+    def required_names(self) -> frozenset[str]:
+        """All names but those that are only ever asked whether they are defined."""
+        found, probes = set(), set()
+        for node in walk(self._tree):
+            if node.kind == "test" and node.value[0] in ("defined", "undefined"):
+                probes.add(id(node.children[0]))
+            elif node.kind == "name" and id(node) not in probes:
+                found.add(node.value)
+        return frozenset(found)
+
+    @cached_property
+    def _evaluate(self) -> Evaluator:
+        return ExpressionCompiler().compile(self._tree)
+
+    def check_names(self, known: Scope | set[str]) -> None:
+        for name in self.required_names:
+            if name not in known:
+                first = min(self.required_names.difference(known))
+                raise Fault(f"unknown name '{first}'", hint=suggest(first, known))
+
+    def evaluate(self, scope: Scope) -> Value:
+        """The value, with its tags reset. A `Budget` must be in force."""
+        self.check_names(scope)
+        try:
+            return imported(self._evaluate(scope))
+        except RecursionError:
+            raise too_deep() from None
+
+
+def _names(tree: Node) -> frozenset[str]:
+    return frozenset(node.value for node in walk(tree) if node.kind == "name")
+
+
+class Rendering:
+    def __init__(self, template: "Template", text: Composed, warnings: list[Diagnostic]) -> None:
+        self._template = template
+        self._composed = text
+        self.text = str(text)
+        self.warnings = warnings
+
+    def place(self, offset: int) -> Place:
+        """Where to edit the character at this offset of the text."""
+        return self._template.place(self._composed.origin(offset))
+
+
+class Template:
+    """Its faults are `InputError`s that name the file and line, through includes."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._trimmed = Trimmed(source.text)
+        try:
+            tree = TemplateParser(tokenize(self._trimmed.text)).template()
+            self._run = TemplateCompiler().block(tree)
+        except Fault as fault:
+            raise self._error(fault) from None
+        except RecursionError:
+            raise self._error(too_deep()) from None
+        self.names = _names(tree)
+
+    def place(self, at: int) -> Place:
+        return self.source.place(self._trimmed.original_offset(at))
+
+    def render(self, context: Scope) -> Rendering:
+        """`context` holds the dialect's values: see `values.imported`."""
+        unprinted: dict[int, str] = {}
+        pieces: list[str] = []
+        try:
+            with Budget():
+                self._run({**context, **TEMPLATE_GLOBALS, UNPRINTED: unprinted}, pieces)
+                text = compose(pieces)
+        except Fault as fault:
+            raise self._error(fault) from None
+        except RecursionError:
+            raise self._error(too_deep()) from None
+        warnings = [self._unprinted(at, name, context) for at, name in sorted(unprinted.items())]
+        return Rendering(self, text, warnings)
+
+    def _unprinted(self, at: int, name: str, context: Scope) -> Diagnostic:
+        *owners, last = name.strip("'").split(".")
+        siblings: Value = context
+        for owner in owners:
+            siblings = siblings.get(owner) if isinstance(siblings, dict) else None
+        hint = suggest(last, siblings) if isinstance(siblings, dict) else None
+        if not hint or not hint.endswith("?"):
+            hint = 'define it, or add | default("") if nothing is meant'
+        return self._report(
+            "warning", Fault(f"{name} is undefined and prints as nothing", at, hint)
+        )
+
+    def _report(self, severity: Severity, fault: Fault) -> Diagnostic:
+        place = self.place(fault.at or 0)
+        return Diagnostic(severity, "template", fault.message, *place, hint=fault.hint)
+
+    def _error(self, fault: Fault) -> Exception:
+        return InputError.of([self._report("error", fault)])

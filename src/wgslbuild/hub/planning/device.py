@@ -1,0 +1,81 @@
+"""The device that a request is planned for."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
+from wgslbuild.hub.manifest.cursor import Cursor
+from wgslbuild.project.jsonshape import JsonDocument
+
+FOLD_WIDTH = 65535
+
+# For a limit that is not reported, the Hub's loader assumes more storage buffers than WebGPU does.
+_ASSUMED_LIMITS = {**DEFAULT_LIMITS, "maxStorageBuffersPerShaderStage": 10}
+_ASSUMED_INFO = {"vendor": "", "architecture": "", "isFallbackAdapter": False}
+_SUBGROUP_SIZES = {"subgroupMinSize": 4, "subgroupMaxSize": 128}
+_CORE_LANGUAGE_FEATURES = (
+    "packed_4x8_integer_dot_product",
+    "pointer_composite_access",
+    "readonly_and_readwrite_storage_textures",
+    "unrestricted_pointer_parameters",
+)
+
+
+class Device(NamedTuple):
+    features: frozenset[str]
+    language_features: frozenset[str]
+    limits: Mapping[str, int]
+    adapter_info: Mapping[str, Any]
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Device":
+        limits = {**_ASSUMED_LIMITS, **data.get("limits", {})}
+        per_dimension = "maxComputeWorkgroupsPerDimension"
+        limits[per_dimension] = min(limits[per_dimension], FOLD_WIDTH)
+        reported = {k: v for k, v in data.get("adapterInfo", {}).items() if v is not None}
+        info = {**_ASSUMED_INFO, **reported}
+        return cls(
+            frozenset(data.get("features", ())),
+            frozenset(data.get("wgslLanguageFeatures", ())),
+            limits,
+            {**info, **{key: str(info[key]).lower() for key in ("vendor", "architecture")}},
+        )
+
+    @classmethod
+    def from_profile(cls, profile: Profile, subgroup_size: int | None = None) -> "Device":
+        """A profile names no adapter, so its subgroups may have any size unless one is given."""
+        sizes = dict.fromkeys(_SUBGROUP_SIZES, subgroup_size) if subgroup_size else _SUBGROUP_SIZES
+        return cls.from_json(
+            {
+                "features": profile.features,
+                "wgslLanguageFeatures": _CORE_LANGUAGE_FEATURES,
+                "limits": profile.limits,
+                "adapterInfo": sizes if "subgroups" in profile.features else {},
+            }
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "features": sorted(self.features),
+            "wgslLanguageFeatures": sorted(self.language_features),
+            "limits": dict(self.limits),
+            "adapterInfo": dict(self.adapter_info),
+        }
+
+
+def read_device(document: JsonDocument) -> Device:
+    """A device that a user has described in a file."""
+    root = Cursor.root(document)
+    root.is_object(("name", "features", "wgslLanguageFeatures", "limits", "adapterInfo"))
+    for key in ("features", "wgslLanguageFeatures"):
+        for item in root[key].items(may_be_empty=True):
+            item.text()
+    for limit in root["limits"].entries().values():
+        limit.whole()
+    root["adapterInfo"].is_object()
+    for key in _SUBGROUP_SIZES:
+        root["adapterInfo"][key].whole(1)
+    for item in root["adapterInfo"]["subgroupMatrixConfigs"].items(may_be_empty=True):
+        item.is_object()
+    root.faults.raise_faults()
+    return Device.from_json(document.data)

@@ -1,0 +1,177 @@
+"""Plans requests against one manifest."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from wgslbuild.base.diagnostics import InputError, suggest
+from wgslbuild.hub.dialect.budget import Budget, step
+from wgslbuild.hub.dialect.faults import Fault, too_deep
+from wgslbuild.hub.dialect.template import Template
+from wgslbuild.hub.dialect.values import EXACT, Scope, Value, imported
+from wgslbuild.hub.manifest.model import (
+    MAX_PASSES,
+    MAX_REPEAT_COUNT,
+    Intermediate,
+    Manifest,
+    Pass,
+    Repeat,
+    Variant,
+)
+from wgslbuild.hub.planning.admission import Tensors, admit
+from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.passes import PassPlanner, VariantContext
+from wgslbuild.hub.planning.plan import (
+    BoundTensor,
+    Plan,
+    PlannedIntermediate,
+    PlannedPass,
+    Selection,
+)
+from wgslbuild.hub.planning.request import RefusedRequest, Request
+from wgslbuild.hub.planning.scopes import Formulas, is_count, request_scope, shown
+from wgslbuild.hub.planning.selection import select
+
+__all__ = ["Planner", "RefusedRequest"]
+
+MAX_PLAN_SECONDS = 30.0
+
+
+class Planner:
+    """`find_template` gives `None` for a template that the package lacks."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        formulas: Formulas,
+        find_template: Callable[[str], Template | None],
+    ) -> None:
+        self._manifest = manifest
+        self._formulas = formulas
+        self._find_template = find_template
+        self._variants = {variant.id: variant for variant in manifest.variants}
+
+    def complete(self, request: Request) -> Request:
+        """The request with its outputs inferred and its attribute defaults filled in."""
+        with self._bounded():
+            return admit(self._manifest, self._formulas, request)[0]
+
+    def select(self, request: Request, device: Device) -> Selection:
+        with self._bounded():
+            return self._select(request, device)[0]
+
+    def plan(self, request: Request, device: Device, variant: str | None = None) -> Plan:
+        """The winner's plan, or that of a named variant that is eligible or only superseded."""
+        with self._bounded():
+            selection, tensors, scope = self._select(request, device)
+            return self._plan(self._chosen(selection, variant), selection, tensors, scope)
+
+    def evaluate(
+        self,
+        expression: Any,
+        request: Request,
+        device: Device,
+        args: Mapping[str, Any] | None = None,
+    ) -> Value:
+        """An expression's value in the manifest scope. `args` are added to the request's."""
+        with self._bounded():
+            request, tensors = admit(self._manifest, self._formulas, request)
+            scope = self._manifest_scope(request, tensors, device)
+            scope["args"] |= imported(args or {})
+            if not isinstance(expression, str):
+                return imported(expression)
+            try:
+                return self._formulas.compile(expression).evaluate(scope)
+            except Fault as fault:
+                message = f"`{expression}` cannot be evaluated: {fault.message}"
+                raise InputError(message, code="template", hint=fault.hint) from None
+
+    @contextlib.contextmanager
+    def _bounded(self) -> Iterator[None]:
+        try:
+            with Budget(MAX_PLAN_SECONDS):
+                yield
+        except (Fault, RecursionError) as error:
+            message = (error if isinstance(error, Fault) else too_deep()).message
+            raise InputError(message, code="template", file=self._formulas.document.file) from None
+
+    def _manifest_scope(self, request: Request, tensors: Tensors, device: Device) -> Scope:
+        scope = request_scope(self._manifest, request, tensors, device)
+        return self._formulas.derived(self._manifest.derive, scope)
+
+    def _select(self, request: Request, device: Device) -> tuple[Selection, Tensors, Scope]:
+        request, tensors = admit(self._manifest, self._formulas, request)
+        scope = self._manifest_scope(request, tensors, device)
+        return select(self._manifest, self._formulas, request, device, scope), tensors, scope
+
+    def _chosen(self, selection: Selection, name: str | None) -> Variant:
+        chosen = selection.winner if name is None else name
+        if chosen is None:
+            message = f"no variant of {self._manifest.op_id} serves this request on this device"
+        elif chosen not in self._variants:
+            raise RefusedRequest(f"there is no variant '{chosen}'", suggest(chosen, self._variants))
+        elif chosen in selection.eligible or chosen in selection.superseded:
+            return self._variants[chosen]
+        else:
+            message = f"the variant '{chosen}' is not eligible: {selection.rejected[chosen]}"
+        raise RefusedRequest(message, reason="no variant", rejected=selection.rejected)
+
+    def _plan(self, variant: Variant, selection: Selection, tensors: Tensors, outer: Scope) -> Plan:
+        tunables = {**self._manifest.tunables, **variant.tunables, **selection.request.tunables}
+        scope = self._formulas.derived(variant.derive, {**outer, "tunables": imported(tunables)})
+        outputs = [tensors[name] for name in self._manifest.outputs if name in tensors]
+        is_empty = bool(outputs) and all(0 in tensor.shape for tensor in outputs)
+        intermediates = {
+            name: PlannedIntermediate(
+                item.dtype, (0,) if is_empty else self._shape(item, scope), item.zero_init
+            )
+            for name, item in variant.intermediates.items()
+        }
+        label = f"{self._manifest.op_id}.{variant.id}"
+        buffers: dict[str, BoundTensor | PlannedIntermediate] = {**tensors, **intermediates}
+        pass_scope = {**scope["dtypes"], **scope}
+        context = VariantContext(self._formulas, label, pass_scope, buffers, is_empty, {})
+
+        # Counted first, so that too many passes are refused before any is planned.
+        occurrences = []
+        for occurrence in self._expand(variant.steps, "", scope):
+            occurrences.append(occurrence)
+            if len(occurrences) > MAX_PASSES:
+                break
+        if not 1 <= len(occurrences) <= MAX_PASSES:
+            problem = f"must expand to between 1 and {MAX_PASSES} passes"
+            raise self._formulas.error((*variant.path, "passes"), problem)
+        planners: dict[int, PassPlanner] = {}
+        passes: list[PlannedPass] = []
+        for definition, pass_id, repeat in occurrences:
+            step()
+            if id(definition) not in planners:
+                template = self._find_template(definition.shader)
+                planners[id(definition)] = PassPlanner(definition, template, context)
+            passes.append(planners[id(definition)].plan(pass_id, repeat))
+        if len({planned.id for planned in passes}) < len(passes):
+            raise self._formulas.error((*variant.path, "passes"), "expand to passes with equal ids")
+        return Plan(variant.id, selection, tensors, intermediates, passes)
+
+    def _shape(self, intermediate: Intermediate, scope: Scope) -> tuple[int, ...]:
+        value = self._formulas.value(intermediate.shape, scope)
+        sizes = value if isinstance(value, list) else [value]
+        if not sizes or not all(is_count(size, EXACT) for size in sizes):
+            problem = f"must give one or more integers from 0 up, not {shown(value)}"
+            raise self._formulas.error(intermediate.shape.path, problem)
+        return tuple(map(int, sizes))
+
+    def _expand(
+        self, steps: tuple[Pass | Repeat, ...], prefix: str, scope: Scope
+    ) -> Iterator[tuple[Pass, str, dict[str, int]]]:
+        """Each pass as often as it runs, with its id and its `repeat` values."""
+        for item in steps:
+            if isinstance(item, Pass):
+                yield item, prefix + item.id, scope["repeat"]
+                continue
+            count, inner = self._formulas.count(item.times, scope, MAX_REPEAT_COUNT), dict(scope)
+            for index in range(count):
+                step()
+                own = {item.variable: index, f"{item.variable}_count": count}
+                inner["repeat"] = {**scope["repeat"], **own, "index": index, "count": count}
+                yield from self._expand(item.steps, f"{prefix}{item.id}[{index}].", inner)

@@ -1,0 +1,69 @@
+"""What a caller asks of an operator. Tensor contents never influence planning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.hub.manifest.cursor import Cursor
+from wgslbuild.project.jsonshape import JsonDocument
+
+_SETTINGS = ("attrs", "args", "tunables")
+
+
+class Tensor(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    tensors: Mapping[str, Tensor]
+    """By port. Required outputs that are left out are inferred."""
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    args: Mapping[str, Any] = field(default_factory=dict)
+    tunables: Mapping[str, Any] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
+    """Optional outputs to infer too."""
+
+
+class RefusedRequest(InputError):
+    """The operator does not take this request, through no fault of the package."""
+
+    default_code = "request"
+
+    def __init__(
+        self,
+        message: str,
+        hint: str | None = None,
+        *,
+        reason: str = "request",
+        rejected: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint)
+        self.reason = reason
+        """`request`, `dtype` or `no variant`."""
+        self.rejected = dict(rejected or {})
+
+
+def read_tensor(at: Cursor) -> Tensor:
+    at.is_object(required=("dtype", "shape"))
+    shape = tuple(item.whole() or 0 for item in at["shape"].items(may_be_empty=True))
+    return Tensor(at["dtype"].text() or "", shape)
+
+
+def read_settings(at: Cursor) -> dict[str, Any]:
+    """A request's `attrs`, `args` and `tunables`."""
+    return {key: at[key].value if at[key].is_object() else {} for key in _SETTINGS}
+
+
+def read_request(document: JsonDocument) -> Request:
+    root = Cursor.root(document)
+    root.is_object(("name", "tensors", "outputs", *_SETTINGS), required=["tensors"])
+    request = Request(
+        {name: read_tensor(entry) for name, entry in root["tensors"].entries().items()},
+        outputs=tuple(item.text() or "" for item in root["outputs"].items(may_be_empty=True)),
+        **read_settings(root),
+    )
+    root.faults.raise_faults()
+    return request

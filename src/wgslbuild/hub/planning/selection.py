@@ -1,0 +1,74 @@
+"""Choosing a variant, and saying why each other one lost."""
+
+from wgslbuild.hub.dialect.values import Scope
+from wgslbuild.hub.manifest.model import Manifest, Variant
+from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.plan import Selection
+from wgslbuild.hub.planning.request import Request
+from wgslbuild.hub.planning.scopes import FormulaError, Formulas, shown
+
+
+def select(
+    manifest: Manifest, formulas: Formulas, request: Request, device: Device, scope: Scope
+) -> Selection:
+    preferred: list[Variant] = []
+    demoted: dict[str, str] = {}
+    superseded: list[str] = []
+    reasons: dict[str, str] = {}
+    for variant in manifest.ranked():
+        obstacle = (
+            variant.requires.unmet(device)
+            or _too_many_bindings(variant, device)
+            or _failed_clause(variant, formulas, scope)
+        )
+        ahead = [other.id for other in preferred if other.id in variant.superseded_by]
+        if not obstacle and ahead:
+            superseded.append(variant.id)
+            obstacle = f"superseded by '{ahead[0]}'"
+        if obstacle:
+            reasons[variant.id] = obstacle
+            continue
+        try:
+            demoting = [c for c in variant.demote_when if formulas.value(c, scope) is True]
+        except FormulaError as error:
+            reasons[variant.id] = f"demoteWhen cannot be evaluated: {error.cause}"
+            continue
+        if demoting:
+            demoted[variant.id] = reasons[variant.id] = f"demoted: `{demoting[0].source}` is true"
+            continue
+        if preferred:
+            reasons[variant.id] = _outranked(variant, preferred[0])
+        preferred.append(variant)
+    eligible = [*(variant.id for variant in preferred), *demoted]
+    rejected = {name: reason for name, reason in reasons.items() if name not in eligible[:1]}
+    return Selection(request, eligible, list(demoted), superseded, rejected)
+
+
+def _outranked(variant: Variant, winner: Variant) -> str:
+    if winner.priority == variant.priority:
+        return f"eligible, but '{winner.id}' has the same priority and comes first"
+    return f"eligible, but its priority {variant.priority} is below {winner.priority}"
+
+
+def _too_many_bindings(variant: Variant, device: Device) -> str | None:
+    for step in variant.passes():
+        uniforms = sum(binding.buffer == "uniform" for binding in step.bindings)
+        for kind, count in (("Storage", len(step.bindings) - uniforms), ("Uniform", uniforms)):
+            limit = f"max{kind}BuffersPerShaderStage"
+            if count > device.limits[limit]:
+                return (
+                    f"the pass '{step.id}' binds {count} {kind.lower()} buffers,"
+                    f" and {limit} is {device.limits[limit]}"
+                )
+    return None
+
+
+def _failed_clause(variant: Variant, formulas: Formulas, scope: Scope) -> str | None:
+    for clause in variant.when:
+        try:
+            value = formulas.value(clause, scope)
+        except FormulaError as error:
+            return f"`{clause.source}` cannot be evaluated: {error.cause}"
+        if value is not True:
+            return f"`{clause.source}` is {shown(value)}{'' if value is False else ', not true'}"
+    return None

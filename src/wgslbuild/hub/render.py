@@ -1,0 +1,31 @@
+"""Rendering one loose template in the Hub's dialect."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.hub.dialect.budget import Budget
+from wgslbuild.hub.dialect.faults import Fault
+from wgslbuild.hub.dialect.source import Source
+from wgslbuild.hub.dialect.template import Template
+from wgslbuild.hub.dialect.values import imported
+from wgslbuild.hub.folder import PackageFolder
+from wgslbuild.hub.planning.functions import FUNCTIONS
+from wgslbuild.store.files import Files
+
+
+def render_file(path: Path, context: dict[str, Any]) -> tuple[str, list[Diagnostic]]:
+    """The text with nothing added, and warnings. Includes stay within the file's folder."""
+    path = path.resolve()
+    folder = PackageFolder(str(path.parent), Files(os.getcwd()))
+    file = folder.template_file(path.name)
+    if file is None:
+        raise InputError("no such file", file=folder.label(path.name))
+    try:
+        with Budget():
+            scope = {**FUNCTIONS, **imported(context)}
+    except Fault as fault:
+        raise InputError(f"the context cannot be used: {fault.message}") from None
+    rendering = Template(Source(path.name, file, folder.template_file)).render(scope)
+    return rendering.text, rendering.warnings
