@@ -1,0 +1,109 @@
+"""Time each package's bench.json on a real adapter: every variant that can serve each case."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from wgslbuild.base.disk import write_atomically
+from wgslbuild.cli import flags, running
+from wgslbuild.cli.output import finish
+from wgslbuild.cli.terminal import write
+from wgslbuild.cli.text import _harmless as harmless
+from wgslbuild.device.benchmarking.baseline import Baseline, saved
+from wgslbuild.device.benchmarking.measurement import (
+    Measurement,
+    Tuning,
+    format_seconds,
+    format_tunables,
+)
+from wgslbuild.device.benchmarking.suites import Settings, run_benchmarks
+from wgslbuild.device.selection import Selection
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    running.add_selection(parser)
+    add = parser.add_argument
+    add("--preset", action="append", default=[], metavar="NAME", help="only its cases (repeatable)")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        type=_tunable,
+        metavar="TUNABLE=VALUE",
+        help="override a tunable (repeatable)",
+    )
+    add("--tune", action="store_true", help="find the fastest settings that pass the tests")
+    add(
+        "--seconds",
+        type=flags._seconds,
+        default=Settings.seconds,
+        help="time to spend on each variant or setting (default: %(default)s)",
+    )
+    add("--save", metavar="FILE", help="write the results, for use as a baseline")
+    add("--baseline", metavar="FILE", help="compare with saved results; what is slower warns")
+    flags.add_project(parser)
+    flags.add_checking(parser)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    def show(case: list[Measurement]) -> None:
+        if case and not args.json:
+            write(sys.stdout, "".join(harmless(line) + "\n" for line in _table(case)))
+
+    selection = Selection(args.folders, args.cases, args.variants, args.preset)
+    with running.open_session(args) as session:
+        context, baseline = session.begin(), None
+        if args.baseline:
+            baseline = Baseline(context.files.text(os.path.abspath(args.baseline)), args.baseline)
+        settings = Settings(args.seconds, dict(args.set), args.tune, baseline)
+        found, measurements = run_benchmarks(context, selection, settings, show)
+        if not found.counts["packages"] and not found.diagnostics:
+            raise running.no_packages()
+        report = found.report(session)
+    if args.save and measurements:
+        write_atomically(args.save, saved(measurements))
+    return finish(report, args, running.summary(report, args, (), "measured", "failed", "skipped"))
+
+
+def _tunable(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (name.isidentifier() and equals):
+        raise argparse.ArgumentTypeError(f"'{text}' is not TUNABLE=VALUE")
+    try:
+        return name, json.loads(value, parse_constant=str)
+    except ValueError:
+        return name, value
+
+
+def _table(case: list[Measurement]) -> Iterator[str]:
+    first = case[0]
+    yield f"{first.package} {first.case} [{first.adapter['engine']}, {first.timing.clock} clock]"
+    width = max(len(each.variant) for each in case)
+    for each in case:
+        notes = ["chosen"] * each.chosen
+        notes += [f"{each.speedup:.2f}x the baseline's speed"] if each.speedup else []
+        yield f"  {each.variant:<{width}}  {_figures(each)}  {', '.join(notes)}".rstrip()
+        if each.tuning:
+            yield from (f"    {line}" for line in _tuning(each, each.tuning))
+
+
+def _figures(measurement: Measurement) -> str:
+    rates = "".join(f"  {rate:8.{2 if rate < 1e3 else 0}f} {u}" for _, u, rate in measurement.rates)
+    return f"{format_seconds(measurement.median):>9}  spread {measurement.spread:5.1%}{rates}"
+
+
+def _tuning(untuned: Measurement, tuning: Tuning) -> Iterator[str]:
+    for setting, why in tuning.rejected:
+        yield f"rejected {format_tunables(setting)}: {' '.join(why.split())[:200]}"
+    if best := tuning.best:
+        gain = f"{untuned.median / best.median:.2f}x" if best.beats(untuned) else "no clear gain"
+        yield (
+            f"best of {len(tuning.timed)}: {format_tunables(best.tunables)}  "
+            f"{_figures(best).strip()}  {gain}"
+        )
+    else:
+        yield "no setting was kept"

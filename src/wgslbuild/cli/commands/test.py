@@ -1,0 +1,65 @@
+"""Run each package's test.json on a real adapter: every variant that can serve each case."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator
+
+from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.report import Report
+from wgslbuild.cli import flags, running
+from wgslbuild.cli.output import finish
+from wgslbuild.cli.progress import progress_bar
+from wgslbuild.cli.text import _harmless as harmless
+from wgslbuild.device.selection import Selection
+from wgslbuild.device.testing.suites import record_tests, run_tests
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    running.add_selection(parser)
+    parser.add_argument("--no-cache", action="store_true", help="run even what has a stored result")
+    parser.add_argument(
+        "--record",
+        action="store_true",
+        help="run no kernel: write the reference's results into the cases that have none",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="with --record: replace expected values too"
+    )
+    flags.add_project(parser)
+    flags.add_checking(parser)
+    flags.add_sharing(parser)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.overwrite and not args.record:
+        raise ConfigError("--overwrite goes with --record")
+    selection = Selection(args.folders, args.cases, args.variants)
+    progress = [(0, 0)]
+    with running.open_session(args) as session:
+        context = session.begin()
+        if args.record:
+            found = record_tests(context, selection, args.overwrite)
+        else:
+            with progress_bar(lambda: progress[-1]):
+                found = run_tests(context, selection, not args.no_cache, progress.append)
+        if not found.counts["packages"] and not found.diagnostics:
+            raise running.no_packages()
+        report = found.report(session)
+    counts = ("recorded",) if args.record else ("passed", "failed", "skipped")
+    return finish(report, args, running.summary(report, args, _lines(report, args), *counts))
+
+
+def _lines(report: Report, args: argparse.Namespace) -> Iterator[str]:
+    """How each variant fared on each engine, and with -v each case too."""
+    tallies: dict[str, Counter[str]] = {}
+    for each in report.details.get("results", ()):
+        where = " ".join(filter(None, (each["engine"], each["profile"])))
+        name = f"{each['package']} {each['variant'] or '-'} [{where}]"
+        tallies.setdefault(name, Counter())[each["status"]] += 1
+        if args.verbose:
+            yield harmless(f"{each['status']:<8}{name} {each['case']}")
+    width = max(map(len, tallies), default=0)
+    for name, tally in sorted(tallies.items()):
+        counts = (f"{tally[s]} {s}" for s in ("passed", "failed", "skipped") if tally[s])
+        yield harmless(f"{name:<{width}}  {', '.join(counts)}")

@@ -1,0 +1,67 @@
+"""What `test` and `bench` share: their flags, their session and their last lines."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from wgslbuild.base.diagnostics import InputError, plural
+from wgslbuild.base.report import Report
+from wgslbuild.cli import flags
+from wgslbuild.cli.terminal import wants_colour
+from wgslbuild.cli.text import format_diagnostic, paint
+from wgslbuild.graph.session import Session
+from wgslbuild.project.config import CONFIG_NAME
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders", nargs="*", metavar="PACKAGE_DIR", help="default: all of the project's packages"
+    )
+    for name in ("case", "variant"):
+        parser.add_argument(
+            f"--{name}",
+            dest=f"{name}s",
+            action="append",
+            default=[],
+            metavar="GLOB",
+            help=f"only the {name}s with such a name (repeatable)",
+        )
+
+
+def open_session(args: argparse.Namespace) -> Session:
+    """Outside a project there is no cache, so that the working folder stays as it is."""
+    in_project = args.project or any(map(os.path.exists, (CONFIG_NAME, "kernels")))
+    return Session(flags.options_from(args), keep_cache=bool(in_project or args.cache_path))
+
+
+def no_packages() -> InputError:
+    return InputError(
+        "the project has no packages: no folder of its kernels holds a manifest.json",
+        hint="name a PACKAGE_DIR; plain kernels are tested with the pytest fixture run_kernel",
+    )
+
+
+def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *counts: str) -> str:
+    """Notes show without -v, because they say what was not checked."""
+    colour = wants_colour(sys.stdout)
+    notes = [] if args.verbose else [format_diagnostic(each, colour) for each in report.notes]
+    dimmed = [paint(line, "dim", colour) for line in _engine_lines(report)]
+    parts = [f"{report.counts.get(name, 0)} {name}" for name in counts]
+    if warnings := sum(each.severity == "warning" for each in report.diagnostics):
+        parts.append(plural(warnings, "warning") + " (--strict)" * report.strict)
+    verdict = paint("ok", "ok", colour) if report.ok else paint("failed", "error", colour)
+    return "".join(notes) + "\n".join([*lines, *dimmed, f"{verdict}: {', '.join(parts)}\n"])
+
+
+def _engine_lines(report: Report) -> Iterator[str]:
+    for engine in report.engines:
+        if engine["status"] == "unavailable":
+            yield f"{engine['name']}: not run ({engine['reason']})"
+            continue
+        parts = [engine["adapter"]]
+        if engine.get("cached"):
+            parts.append(f"{plural(engine['cached'], 'result')} from the cache")
+        if engine.get("remote"):
+            parts.append(f"{plural(engine['remote'], 'result')} from the remote cache")
+        yield f"{engine['name']}: {', '.join(parts)}"

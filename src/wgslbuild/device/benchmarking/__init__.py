@@ -1,0 +1,1 @@
+"""A package's `bench.json`: timing, tuning and comparing with a baseline."""

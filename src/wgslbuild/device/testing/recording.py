@@ -1,0 +1,74 @@
+"""Writes a reference's results into `test.json`, so that the cases carry their expected values."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.device.eligibility import Skip, plan_anywhere
+from wgslbuild.device.generators import is_guessed, to_values
+from wgslbuild.device.references import NoReference
+from wgslbuild.device.references.library import References
+from wgslbuild.device.tensors import Array
+from wgslbuild.device.testing.case_data import CaseData
+from wgslbuild.hub.cases import Case
+from wgslbuild.hub.package import Package
+
+MAX_RECORDED_ELEMENTS = 65_536
+
+
+def record(
+    package: Package, cases: Sequence[Case], references: References, overwrite: bool
+) -> tuple[Any, int, list[Diagnostic]]:
+    """The new document, how many of its cases were recorded, and why others were not."""
+    document = copy.deepcopy(package.tests.document)
+    recorded, diagnostics = 0, []
+    for case in cases:
+        if case.skip is not None:
+            continue
+        try:
+            entry = document["cases"][case.index]
+            recorded += _record_case(package, case, entry, references, overwrite)
+        except (Skip, NoReference, InputError) as trouble:
+            place = trouble.diagnostics[0] if isinstance(trouble, InputError) else None
+            diagnostics.append(
+                Diagnostic(
+                    "error" if place else "warning",
+                    "test" if place else "skipped",
+                    f"case '{case.name}' was not recorded: {trouble}",
+                    place.file if place and place.file else package.tests.file,
+                    place.line if place and place.file else case.line,
+                    kernel=package.name,
+                )
+            )
+    return document, recorded, diagnostics
+
+
+def _record_case(
+    package: Package, case: Case, entry: dict[str, Any], references: References, overwrite: bool
+) -> bool:
+    wanted = [name for name, tensor in case.outputs.items() if overwrite or tensor.data is None]
+    if not wanted:
+        return False
+    if not all(tensor.supported for tensor in case.inputs.values()):
+        raise Skip("an input's data is of an unsupported kind")
+    # Expected values mean nothing to another runner unless it makes the same inputs.
+    guessed = [name for name, tensor in case.inputs.items() if is_guessed(tensor)]
+    if guessed and package.published:
+        wanted = list(case.outputs)
+    written = [*(case.outputs[name] for name in wanted), *(case.inputs[name] for name in guessed)]
+    if any(math.prod(tensor.shape) > MAX_RECORDED_ELEMENTS for tensor in written):
+        raise Skip(f"a tensor has more than {MAX_RECORDED_ELEMENTS:,} elements")
+
+    data = CaseData(package, case, plan_anywhere(package, case.request), references)
+    results = data.from_reference()
+    for name in guessed:
+        _set_values(entry["inputs"][name], data.inputs[name])
+    for name in wanted:
+        _set_values(entry["outputs"][name], results[name].astype(case.outputs[name].dtype))
+    return True
+
+
+def _set_values(tensor: dict[str, Any], array: Array) -> None:
+    tensor["data"] = {"kind": "values", "values": to_values(array)}

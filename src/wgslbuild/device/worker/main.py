@@ -1,0 +1,69 @@
+"""The child's message loop. Each request gets `alive` notices, then a `done` or a `fault`."""
+
+import re
+from typing import Any
+
+from wgslbuild.base.channel import Channel
+from wgslbuild.device.protocol import DeviceFault, FaultKind, Job
+from wgslbuild.device.worker.adapter import OpenDevice
+from wgslbuild.device.worker.program import Pipelines, Program
+from wgslbuild.device.worker.timing import measure
+
+_PREAMBLE = re.compile(r"^Validation Error\s+Caused by:\s+In \w+,?")
+
+
+class _Worker:
+    def __init__(self, channel: Channel, opened: OpenDevice) -> None:
+        self._channel = channel
+        self._opened = opened
+        self._pipelines = Pipelines(opened)
+        self._inputs: dict[str, bytes] = {}
+
+    def answer(
+        self, job: Job, inputs: dict[str, bytes] | None, seconds: float | None
+    ) -> tuple[Any, ...]:
+        """Run a job, or time it for `seconds`. With no inputs, those of the last job serve."""
+        if inputs is not None:
+            self._inputs = inputs
+        try:
+            return "done", self._execute(job, seconds)
+        except DeviceFault as fault:
+            return "fault", fault.kind, _cause(fault), fault.code
+        except Exception as error:
+            return "fault", self._classify(error), _cause(error)
+
+    def _execute(self, job: Job, seconds: float | None) -> Any:
+        program = Program(self._opened, job, lambda: self._channel.send(("alive",)))
+        try:
+            program.prepare(self._pipelines, self._inputs)
+            if seconds is not None:
+                return tuple(measure(self._opened, program, len(job["dispatches"]), seconds))
+            program.submit(program.encode())
+            return program.read_outputs()
+        finally:
+            program.release()
+
+    def _classify(self, error: Exception) -> FaultKind:
+        wgpu, text = self._opened.wgpu, str(error).lower()
+        if isinstance(error, MemoryError | wgpu.GPUOutOfMemoryError) or "enough memory" in text:
+            return "memory"
+        if isinstance(error, wgpu.GPUValidationError) and "device is lost" not in text:
+            return "invalid"
+        return "lost"
+
+
+def _cause(error: Exception) -> str:
+    return _PREAMBLE.sub("", str(error)).strip() or repr(error)
+
+
+def serve(channel: Channel) -> None:
+    messages = iter(channel)
+    try:
+        opened = OpenDevice(*next(messages))
+        channel.send(("done", opened.describe()))
+    except Exception as error:
+        channel.send(("fault", "lost", _cause(error)))
+        return
+    worker = _Worker(channel, opened)
+    for message in messages:
+        channel.send(worker.answer(*message))
