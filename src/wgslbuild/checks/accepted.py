@@ -5,9 +5,8 @@ as files are edited, and comes back if one of its values changes.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
-from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
 from wgslbuild.base.jsontext import parse_json
@@ -18,49 +17,67 @@ ACCEPTED_FORMAT = 1
 
 _KEYS = ("code", "variant", "kernel", "entry", "file", "message")
 
+Finding = dict[str, str]
+_Identity = tuple[tuple[str, str], ...]
+
 
 class AcceptedFindings(JsonDocument):
     def __init__(self, text: str, file: str) -> None:
         """Raises a `ConfigError` with every fault."""
         try:
             super().__init__(text, file, parse_json(text, file))
-            self._findings = _read(self)
+            self.findings = _read(self)
         except InputError as error:
             faults = (replace(fault, code="config") for fault in error.diagnostics)
             raise ConfigError.of(faults) from None
 
     def sift(self, diagnostics: Iterable[Diagnostic]) -> tuple[list[Diagnostic], int]:
         """The diagnostics that remain, and how many were set aside. Errors always remain."""
-        # A finding that leaves a key out matches any value of it.
-        tables: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
-        for finding in self._findings:
-            keys = tuple(key for key in _KEYS if key in finding)
-            tables.setdefault(keys, set()).add(tuple(finding[key] for key in keys))
-        remaining = []
-        accepted = 0
-        for diagnostic in diagnostics:
-            if diagnostic.severity == "warning" and any(
-                tuple(getattr(diagnostic, key) for key in keys) in table
-                for keys, table in tables.items()
-            ):
-                accepted += 1
-            else:
-                remaining.append(diagnostic)
-        return remaining, accepted
+        found = list(diagnostics)
+        remaining, _ = _match(self.findings, found)
+        return remaining, len(found) - len(remaining)
 
 
-def accepted_text(diagnostics: Iterable[Diagnostic]) -> str:
-    """A file that accepts exactly these warnings: sorted, one a line, so that it merges well."""
-    lines = {
-        json.dumps(_finding(diagnostic), ensure_ascii=False)
-        for diagnostic in diagnostics
-        if diagnostic.severity == "warning"
-    }
-    body = ",".join(f"\n    {line}" for line in sorted(lines))
+def updated_findings(
+    old: list[Finding], diagnostics: Iterable[Diagnostic], unchecked_codes: Container[str]
+) -> list[Finding]:
+    """What accepts these warnings. Old findings stay if they match, or their check did not run."""
+    remaining, matched = _match(old, diagnostics)
+    kept = [each for each in old if _identity(each) in matched or each["code"] in unchecked_codes]
+    new = [_finding(each) for each in remaining if each.severity == "warning"]
+    return list({_identity(each): each for each in (*kept, *new)}.values())
+
+
+def accepted_text(findings: Iterable[Finding]) -> str:
+    """Sorted, one a line, so that the file merges well."""
+    lines = sorted(json.dumps(finding, ensure_ascii=False) for finding in findings)
+    body = ",".join(f"\n    {line}" for line in lines)
     return f'{{\n  "format": {ACCEPTED_FORMAT},\n  "accepted": [{body}\n  ]\n}}\n'
 
 
-def _finding(diagnostic: Diagnostic) -> dict[str, str]:
+def _identity(finding: Finding) -> _Identity:
+    return tuple((key, finding[key]) for key in _KEYS if key in finding)
+
+
+def _match(
+    findings: list[Finding], diagnostics: Iterable[Diagnostic]
+) -> tuple[list[Diagnostic], set[_Identity]]:
+    """The diagnostics that no finding accepts, and the findings that accept some."""
+    identities = set(map(_identity, findings))
+    # A finding that leaves a key out matches any value of it.
+    key_sets = {tuple(key for key, _ in identity) for identity in identities}
+    remaining = []
+    matched: set[_Identity] = set()
+    for diagnostic in diagnostics:
+        views = {tuple((key, getattr(diagnostic, key)) for key in keys) for keys in key_sets}
+        if diagnostic.severity == "warning" and not views.isdisjoint(identities):
+            matched |= views & identities
+        else:
+            remaining.append(diagnostic)
+    return remaining, matched
+
+
+def _finding(diagnostic: Diagnostic) -> Finding:
     if diagnostic.variant:
         where: tuple[str, ...] = ("variant",)
     else:
@@ -69,7 +86,7 @@ def _finding(diagnostic: Diagnostic) -> dict[str, str]:
     return {key: value for key, value in values if value is not None}
 
 
-def _read(document: JsonDocument) -> list[dict[str, Any]]:
+def _read(document: JsonDocument) -> list[Finding]:
     checker = ShapeChecker(document)
     root = document.data
     findings = []

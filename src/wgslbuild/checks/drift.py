@@ -7,7 +7,13 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.checks.uniform_fields import field_faults, shared_names
 from wgslbuild.project.registry import Registry, Variant
+from wgslbuild.sources.scan import kernel_name
 from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts, Struct
+
+DRIFT_CODES = (
+    *("binding-type", "binding-missing", "uniform-size", "uniform-field"),
+    *("workgroup-size", "feature-undeclared"),
+)
 
 
 class _Finding(NamedTuple):
@@ -19,32 +25,37 @@ class _Finding(NamedTuple):
 
 def check_drift(registry: Registry, modules: Mapping[str, ModuleFacts]) -> list[Diagnostic]:
     """`modules` is by kernel path, reflected with each variant's constants among the sets."""
-    diagnostics = []
-    for variant in registry.variants:
-        module = modules.get(variant.wgsl)
-        entry = module["entries"].get(variant.entry) if module else None
-        if module is None or entry is None:
-            continue
+    return [
+        found
+        for variant in registry.variants
+        if (module := modules.get(kernel_name(variant.wgsl)))
+        for found in variant_drift(registry, variant, module)
+    ]
+
+
+def variant_drift(registry: Registry, variant: Variant, module: ModuleFacts) -> list[Diagnostic]:
+    entry = module["entries"].get(variant.entry)
+    if entry is None:
+        return []
+    return [
+        Diagnostic(
+            "warning",
+            code,
+            f"{variant.id}: {message}",
+            registry.file,
+            *registry.place(path),
+            kernel=kernel_name(variant.wgsl),
+            entry=variant.entry,
+            variant=variant.id,
+            hint=hint,
+        )
         for code, path, message, hint in (
             *_bindings(variant, entry),
             *_uniforms(variant, entry, module["structs"]),
             *_workgroup(variant, entry),
             *_features(variant, entry),
-        ):
-            diagnostics.append(
-                Diagnostic(
-                    "warning",
-                    code,
-                    f"{variant.id}: {message}",
-                    registry.file,
-                    *registry.place(path),
-                    kernel=variant.wgsl,
-                    entry=variant.entry,
-                    variant=variant.id,
-                    hint=hint,
-                )
-            )
-    return diagnostics
+        )
+    ]
 
 
 def _slot(binding: Binding) -> str:
@@ -110,24 +121,24 @@ def _uniforms(
 
 
 def _workgroup(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
-    sizes = [
-        pipeline["workgroupSize"]
-        for pipeline in entry["pipelines"]
-        if pipeline["constants"] == variant.constants
+    own = [each for each in entry["pipelines"] if each["constants"] == variant.constants]
+    # A variant that sets no constants may run with any set that the config lists.
+    sizes = [each["workgroupSize"] for each in own or entry["pipelines"]] or [
+        entry["workgroupSize"]
     ]
-    size = sizes[0] if sizes else None if variant.constants else entry["workgroupSize"]
-    if variant.workgroup is None or size is None:
-        return
-    if any(
-        real not in (None, stated) for real, stated in zip(size, variant.workgroup, strict=True)
-    ):
-        real_size = ", ".join(str(length or "unknown") for length in size)
+    stated = variant.workgroup
+    if stated and all(size and _differ(stated, size) for size in sizes):
+        real_size = ", ".join(str(length or "unknown") for length in sizes[0] or ())
         yield _Finding(
             "workgroup-size",
             (*variant.path, "workgroup"),
-            f"the workgroup is {variant.workgroup} in the registry and [{real_size}] in the shader",
+            f"the workgroup is {stated} in the registry and [{real_size}] in the shader",
             "correct 'workgroup', or set the shader's size through 'wgslOverrides'",
         )
+
+
+def _differ(stated: list[int], size: list[int | None]) -> bool:
+    return any(real not in (None, length) for length, real in zip(stated, size, strict=True))
 
 
 def _features(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:

@@ -1,6 +1,7 @@
 """Every check of kernels: the engines' verdicts, then what reflection can tell."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from wgslbuild.checks.module import Module
 from wgslbuild.graph.context import Context
 from wgslbuild.project.registry import Registry
 from wgslbuild.sources.scan import kernel_name
+from wgslbuild.wgsl.facts import ModuleFacts
 
 
 class Checked(NamedTuple):
@@ -28,9 +30,20 @@ def check_module(context: Context, module: Module) -> Checked:
     chosen = context.project.chosen
     found, compiles, by_engine = context.checker.judge(module, chosen)
     if compiles and module.facts:
-        found += check_limits(module.kernel, module.facts, chosen)
+        found += _limits(context, module, module.facts)
         found += check_mislayout(module.kernel, module.facts)
     return Checked(module, compiles, by_engine, found)
+
+
+def _limits(context: Context, module: Module, facts: ModuleFacts) -> list[Diagnostic]:
+    """Only a pass is remembered: a finding's place can move in a template whose output is equal."""
+    kernel, chosen = module.kernel, context.project.chosen
+    offers = tuple(
+        (each.features, *each.limits.values()) for each in (*chosen, kernel.requires) if each
+    )
+    check = functools.partial(check_limits, kernel, facts, chosen)
+    key = "within limits", module.key, kernel.wanted, len(chosen), offers
+    return [] if context.steps.memo(key, lambda: not check()) else check()
 
 
 def check_entry_points(checked: Checked, registry: Registry | None) -> Iterator[Diagnostic]:
@@ -63,7 +76,12 @@ def check_together(
         for name in module.entries
     )
     if registry:
-        from wgslbuild.checks.drift import check_drift
+        from wgslbuild.checks.drift import variant_drift
 
-        found += check_drift(registry, {module.kernel.name: facts for module, facts in reflected})
+        by_name = {module.kernel.name: (module.key, facts) for module, facts in reflected}
+        for variant in registry.variants:
+            if known := by_name.get(kernel_name(variant.wgsl)):
+                key, facts = known
+                compare = functools.partial(variant_drift, registry, variant, facts)
+                found += context.steps.memo(("drift", registry, variant.path, key), compare)
     return found

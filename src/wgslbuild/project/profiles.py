@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from wgslbuild.base.diagnostics import InputError, suggest
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
 from wgslbuild.project.adapter_file import is_amount, parse_adapter
 from wgslbuild.project.tomlfile import Table
@@ -76,11 +76,21 @@ def load_profiles(root: Table, read_text: Callable[[str], str]) -> dict[str, Pro
     return profiles
 
 
+def adapter_profile(name: str, text: str, file: str) -> Profile:
+    """From an adapter's features and limits, saved as JSON."""
+    try:
+        return _profile(name, *parse_adapter(text, file))
+    except InputError as error:
+        raise ConfigError.of(_as_config(error)) from None
+
+
 def read_requirements(table: Table) -> Profile:
     """A kernel's `requires`. Every device offers the defaults, so a lower figure says nothing."""
     table.only(("features", "limits"))
+    if "features" in table.data:
+        table.fault("features", "is not needed: features are read from the WGSL", "remove it")
     limits = {name: max(amount, DEFAULT_LIMITS[name]) for name, amount in _limits(table).items()}
-    return _profile("requires", _features(table), limits)
+    return _profile("requires", (), limits)
 
 
 def _adapter(table: Table, read_text: Callable[[str], str]) -> tuple[list[str], dict[str, int]]:
@@ -88,8 +98,12 @@ def _adapter(table: Table, read_text: Callable[[str], str]) -> tuple[list[str], 
         try:
             return parse_adapter(read_text(file), file)
         except InputError as error:
-            table.source.faults += [replace(fault, code="config") for fault in error.diagnostics]
+            table.source.faults += _as_config(error)
     return [], {}
+
+
+def _as_config(error: InputError) -> list[Diagnostic]:
+    return [replace(fault, code="config") for fault in error.diagnostics]
 
 
 def _features(table: Table) -> tuple[str, ...]:

@@ -1,0 +1,56 @@
+"""Print a WGSL file's struct layouts and overrides, and what each entry point needs, as JSON."""
+
+import argparse
+import json
+import math
+
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.graph.reflect import reflect_file
+from wgslbuild.graph.session import Session
+from wgslbuild.wgsl.facts import Constants
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("--entry", metavar="E", help="only this entry point")
+    parser.add_argument(
+        "--constants",
+        action="append",
+        default=[],
+        type=_constants,
+        metavar="NAME=VALUE,...",
+        help="a set of pipeline constants (repeatable; default: those that the project lists)",
+    )
+    flags.add_project(parser)
+    flags.add_checking(parser)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    # A second opinion would take longer than all the rest, so it must be asked for.
+    options = flags.options_from(
+        args, engine="dawn" if args.engine in (None, "auto") else args.engine
+    )
+    with Session(options, keep_cache=False) as session:
+        report = reflect_file(session, args.file, args.entry, args.constants)
+    return finish(
+        report, args, json.dumps(report.details, indent=2) + "\n" if report.details else ""
+    )
+
+
+def _constants(text: str) -> Constants:
+    constants: Constants = {}
+    for setting in text.split(","):
+        name, _, spelling = (part.strip() for part in setting.partition("="))
+        try:
+            value = json.loads(spelling)
+            sound = bool(name) and math.isfinite(value)
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            sound = False
+        if not sound:
+            raise argparse.ArgumentTypeError(
+                f"'{setting}' is not NAME=VALUE with a number, true or false, such as TILE=16"
+            )
+        constants[name] = value
+    return constants
