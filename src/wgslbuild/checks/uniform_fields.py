@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wgslbuild.project.registry import UniformField
 from wgslbuild.wgsl.facts import Binding, Member, Shape, Struct
 
-_PADDING = re.compile(r"_+(?:pad|reserved|unused|[\d_]*$)|(?:pad|padding|reserved|unused)[\d_]*$")
+_PADDING = re.compile(r"_|(?:pad|padding|reserved|unused)[\d_]*$")
 _SCALAR = re.compile(r"\b[fiu](?:8|16|32|64)\b")
 _SHORT_NAME = re.compile(r"(vec\d|mat\dx\d)([fhiu])")
 _SHORT_SCALARS = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}
