@@ -1,16 +1,20 @@
 """One build, stage by stage, up to the outputs in memory."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.emit.entries import Entry, collect_entries, shared_ref_ids
-from wgslbuild.emit.tables import digest_files, index_files
+from wgslbuild.emit.tables import LOCK, digest_files, index_files
 from wgslbuild.graph.context import Context
 from wgslbuild.graph.host import build_host_side
 from wgslbuild.graph.kernel_checks import Checked, check_entry_points, check_module, check_together
 from wgslbuild.project.project import load_registry
 from wgslbuild.project.registry import Registry
 from wgslbuild.sources.collect import collect_sources
+
+if TYPE_CHECKING:
+    from wgslbuild.graph.packages import PackageBuild
 
 
 @dataclass
@@ -33,6 +37,7 @@ def run_pipeline(context: Context) -> Products:
     registry = load_registry(project, files, steps)
     sources = collect_sources(project, registry, files, steps)
     modules = context.checker.submit(sources.kernels)
+    packages = _start_packages(context, sources.packages) if sources.packages else None
 
     # The engines are at work in their own processes. All that needs no verdict is done meanwhile.
     entries = collect_entries(modules, steps)
@@ -55,4 +60,16 @@ def run_pipeline(context: Context) -> Products:
         *(found for found in (*together, *about_host) if found.kernel not in broken),
     ]
     counts = {"entries": len(entries), "kernels": len(kernels)}
+    if packages:
+        diagnostics += packages.finish()
+        out |= packages.out
+        digests[LOCK] += packages.lock_sections()
+        counts |= packages.counts
     return Products(registry, kernels, entries, out, digests, diagnostics, counts)
+
+
+def _start_packages(context: Context, folders: list[str]) -> "PackageBuild":
+    """Imported here, so that a project with no packages does not pay for it."""
+    from wgslbuild.graph.packages import PackageBuild
+
+    return PackageBuild(context, folders)

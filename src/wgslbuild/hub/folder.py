@@ -1,14 +1,16 @@
 """A package's files. Nothing outside the package, or the project's templates, can be reached."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode, decode_verbatim
-from wgslbuild.hub.dialect.source import SourceFile
-from wgslbuild.project.jsonshape import JsonDocument
+from wgslbuild.hub.dialect.source import Source, SourceFile
+from wgslbuild.hub.manifest.cursor import Cursor
+from wgslbuild.hub.manifest.model import MANIFEST_SPEC
+from wgslbuild.project.jsonshape import JsonDocument, describe
 from wgslbuild.store.files import Files, join
 
 MANIFEST = "manifest.json"
@@ -24,17 +26,10 @@ class PackageFolder:
     taken as it is, because the Hub's loader does.
     """
 
-    def __init__(
-        self,
-        path: str,
-        files: Files,
-        templates: str | None = None,
-        read: Callable[[str], bytes | None] | None = None,
-    ) -> None:
+    def __init__(self, path: str, files: Files, templates: str | None = None) -> None:
         self.path = path
         self.files = files
         self.templates = templates
-        self._read = read or files.read
 
     def label(self, name: str) -> str:
         return self.files.display(join(self.path, name))
@@ -42,19 +37,59 @@ class PackageFolder:
     def read(self, name: str, base: str | None = None) -> bytes | None:
         base = base or self.path
         path = join(base, name)
+        if path_fault(name):
+            return None
         if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base)):
             raise InputError(
                 "this is a link to a file outside the package",
                 file=self.files.display(path),
                 hint="replace it with the file itself; `hf download --local-dir` makes no links",
             )
-        return self._read(path)
+        return self.files.read(path)
 
     def document(self, name: str) -> JsonDocument | None:
         data = self.read(name)
         return None if data is None else json_document(data, self.label(name))
 
-    def template_file(self, name: str) -> SourceFile | None:
+    def source(self, name: str) -> Source | None:
+        """A template with its includes pasted in."""
+        file = self._template_file(name)
+        return Source(name, file, self._template_file) if file else None
+
+    def names(self) -> list[str]:
+        """Everything in the folder and under it but `metadata.json`, as it would be uploaded."""
+        found = []
+        for folder, folders, files in os.walk(self.path):
+            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+            found += [
+                Path(folder, name).relative_to(self.path).as_posix() for name in files + links
+            ]
+        return sorted(name for name in found if name != METADATA)
+
+    def metadata(self) -> JsonDocument | None:
+        """`metadata.json`, if there is one. Another manifest spec is refused."""
+        # `package metadata DIR > metadata.json` empties the file before we start.
+        document = self.document(METADATA) if self.read(METADATA) else None
+        if document is not None:
+            root = Cursor.root(document)
+            root.is_object()
+            spec = root["webgpu"]["manifestSpec"]
+            if spec and spec.value != MANIFEST_SPEC:
+                spec.fault(
+                    f'is {describe(spec.value)}; only manifestSpec "{MANIFEST_SPEC}" is supported',
+                    "use a revision of the package that has this spec",
+                )
+            root.faults.raise_faults()
+        return document
+
+    def is_published(self) -> bool:
+        """Whether it was built or downloaded. A source folder's metadata lists no digests."""
+        document = self.metadata()
+        return is_published_layout(self.path) or (
+            document is not None and "digest" in document.data
+        )
+
+    def _template_file(self, name: str) -> SourceFile | None:
         for base in filter(None, (self.path, self.templates)):
             if (data := self.read(name, base)) is not None:
                 label = self.files.display(join(base, name))
@@ -69,6 +104,10 @@ def json_document(data: bytes, label: str) -> JsonDocument:
     return JsonDocument(text, label, parse_json(text, label))
 
 
+def is_published_layout(path: str) -> bool:
+    return Path(path).match(PUBLISHED_FOLDER)
+
+
 def find_folder(directory: Path, templates: Path | None = None) -> PackageFolder:
     """`directory` holds `build/webgpu/`, is that folder, or is a package's source folder."""
     files, top = Files(os.getcwd()), os.path.abspath(directory)
@@ -76,8 +115,9 @@ def find_folder(directory: Path, templates: Path | None = None) -> PackageFolder
         if any(os.path.lexists(join(path, name)) for name in (MANIFEST, METADATA)):
             if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(top)):
                 raise InputError("this is a link that leaves the package", file=files.display(path))
-            is_published = Path(path).match(PUBLISHED_FOLDER)
-            shared = None if is_published or not templates else os.path.abspath(templates)
+            shared = (
+                None if is_published_layout(path) or not templates else os.path.abspath(templates)
+            )
             return PackageFolder(path, files, shared)
     raise InputError(
         f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"

@@ -7,7 +7,6 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.faults import Fault
-from wgslbuild.hub.dialect.source import Source
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.dialect.values import imported
 from wgslbuild.hub.folder import PackageFolder
@@ -19,13 +18,13 @@ def render_file(path: Path, context: dict[str, Any]) -> tuple[str, list[Diagnost
     """The text with nothing added, and warnings. Includes stay within the file's folder."""
     path = path.resolve()
     folder = PackageFolder(str(path.parent), Files(os.getcwd()))
-    file = folder.template_file(path.name)
-    if file is None:
+    source = folder.source(path.name)
+    if source is None:
         raise InputError("no such file", file=folder.label(path.name))
     try:
         with Budget():
             scope = {**FUNCTIONS, **imported(context)}
     except Fault as fault:
         raise InputError(f"the context cannot be used: {fault.message}") from None
-    rendering = Template(Source(path.name, file, folder.template_file)).render(scope)
+    rendering = Template(source).render(scope)
     return rendering.text, rendering.warnings

@@ -1,5 +1,7 @@
 """What goes wrong in a template or an expression."""
 
+from wgslbuild.base.diagnostics import InputError
+
 
 class Fault(Exception):
     """`at` is an offset in the lexed text, filled in by the innermost node that knows one."""
@@ -17,6 +19,10 @@ class Fault(Exception):
 
 class LimitFault(Fault):
     """A bound on time or size was reached. Unlike other faults, it is never just "false"."""
+
+
+class LimitError(InputError):
+    """A `LimitFault` with its place. Trying the next request would only run into it again."""
 
 
 def too_deep() -> LimitFault:

@@ -44,7 +44,8 @@ class Source:
         self._origins: list[tuple[SourceFile, int]] = []
         self._parts: list[str] = []
         self._size = self._includes = 0
-        self.label = file.label
+        self.files = {path: file}
+        """Itself and all that it includes, by path."""
         self._paste(file, (path,))
         self.text = "".join(self._parts)
 
@@ -71,6 +72,7 @@ class Source:
             start, end = _replaced_span(match)
             self._copy(file, copied, start)
             path, included = self._open(match, file, chain)
+            self.files[path] = included
             self._paste(included, (*chain, path))
             copied = end
         self._copy(file, copied, len(text))

@@ -6,7 +6,7 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
 from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.expression_parser import ExpressionParser
 from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler
-from wgslbuild.hub.dialect.faults import Fault, too_deep
+from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault, too_deep
 from wgslbuild.hub.dialect.globals import TEMPLATE_GLOBALS
 from wgslbuild.hub.dialect.lexer import tokenize
 from wgslbuild.hub.dialect.output import Composed, compose
@@ -134,4 +134,5 @@ class Template:
         return Diagnostic(severity, "template", fault.message, *place, hint=fault.hint)
 
     def _error(self, fault: Fault) -> Exception:
-        return InputError.of([self._report("error", fault)])
+        kind = LimitError if isinstance(fault, LimitFault) else InputError
+        return kind.of([self._report("error", fault)])

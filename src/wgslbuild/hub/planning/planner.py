@@ -6,7 +6,7 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.hub.dialect.budget import Budget, step
-from wgslbuild.hub.dialect.faults import Fault, too_deep
+from wgslbuild.hub.dialect.faults import Fault, LimitError, too_deep
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.dialect.values import EXACT, Scope, Value, imported
 from wgslbuild.hub.manifest.model import (
@@ -93,7 +93,7 @@ class Planner:
                 yield
         except (Fault, RecursionError) as error:
             message = (error if isinstance(error, Fault) else too_deep()).message
-            raise InputError(message, code="template", file=self._formulas.document.file) from None
+            raise LimitError(message, code="template", file=self._formulas.document.file) from None
 
     def _manifest_scope(self, request: Request, tensors: Tensors, device: Device) -> Scope:
         scope = request_scope(self._manifest, request, tensors, device)

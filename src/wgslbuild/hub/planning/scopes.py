@@ -5,7 +5,7 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.jsontext import JsonPath
-from wgslbuild.hub.dialect.faults import Fault, LimitFault
+from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault
 from wgslbuild.hub.dialect.globals import CONSTANTS
 from wgslbuild.hub.dialect.printing import printed
 from wgslbuild.hub.dialect.template import Expression
@@ -138,7 +138,7 @@ class Formulas:
         try:
             return self.compile(source).evaluate(scope) if type(source) is str else imported(source)
         except LimitFault as fault:
-            raise InputError.of([_cannot_evaluate(self.document, formula.path, fault)]) from None
+            raise LimitError.of([_cannot_evaluate(self.document, formula.path, fault)]) from None
         except Fault as fault:
             raise FormulaError(self.document, formula.path, fault) from None
 

@@ -1,0 +1,1 @@
+"""Checking a package: what its cases reach, and whether the shaders fit their passes."""

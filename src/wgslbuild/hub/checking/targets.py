@@ -1,0 +1,42 @@
+"""The devices that a package's cases are planned for."""
+
+from typing import NamedTuple
+
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
+from wgslbuild.hub.planning.device import Device
+from wgslbuild.project.profiles import BUILT_IN_PROFILES
+from wgslbuild.project.project import Project
+
+_DESKTOP = Profile(
+    "desktop-gpu",
+    frozenset({"shader-f16", "subgroups"}),
+    {
+        **DEFAULT_LIMITS,
+        "maxBufferSize": 2**31,
+        "maxStorageBufferBindingSize": 2**31,
+        "maxStorageBuffersPerShaderStage": 10,
+        "maxComputeWorkgroupStorageSize": 32768,
+        "maxComputeInvocationsPerWorkgroup": 1024,
+        "maxComputeWorkgroupSizeX": 1024,
+    },
+)
+_DESKTOP_SUBGROUP_SIZE = 32
+
+
+class Target(NamedTuple):
+    profile: Profile
+    device: Device
+    compiled: bool
+    """If not, it only tells a variant that needs a better device from one that nothing reaches."""
+
+
+def targets_of(project: Project) -> dict[str, Target]:
+    """The chosen profiles; with none, WebGPU's defaults, the project's own and a desktop GPU."""
+    own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
+    targets = {
+        profile.name: Target(profile, Device.from_profile(profile), True)
+        for profile in project.chosen or (DEFAULT_PROFILE, *own)
+    }
+    desktop = Device.from_profile(_DESKTOP, _DESKTOP_SUBGROUP_SIZE)
+    targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
+    return targets
