@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+import needs
 from support.workspace import kernel
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.graph.session import Session
 from wgslbuild.project.adapter_file import adapter_json
+from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import load_profiles
 from wgslbuild.project.tomlfile import TomlFile
 
@@ -186,3 +189,32 @@ def test_the_table(workspace):
     assert result.report["entries"]["small.wgsl#main"] == {
         "phone.json": {"fits": False, "limits": {"maxComputeWorkgroupSizeX": 64}, "features": []}
     }
+
+
+def test_a_warm_session_sees_a_profile_shrink(workspace):
+    workspace.write("kernels/a.wgsl", GREEDY)
+    with Session(Options(project=str(workspace.root), engine="dawn", profiles=("big",))) as session:
+        workspace.write("wgslbuild.toml", BIG)
+        assert session.build().report.diagnostics == []
+        workspace.write("wgslbuild.toml", BIG.replace("= 9", "= 8").replace('"shader-f16"', ""))
+        assert [each.code for each in session.build().report.diagnostics] == ["feature", "limit"]
+
+
+def test_the_documented_snippet_captures_a_real_browser(workspace):
+    chromium = needs.program("chromium", "chromium")
+    from playwright.sync_api import sync_playwright
+
+    manual = (needs.REPOSITORY / "docs/profiles.md").read_text(encoding="utf-8")
+    snippet = manual.split("```js")[1].split("```")[0].replace("copy(", "return (")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--enable-unsafe-webgpu"]
+        )
+        page = browser.new_page()
+        page.goto(workspace.write("page.html", "").as_uri())
+        captured = page.evaluate(f"async () => {{ {snippet} }}")
+        browser.close()
+    profile = profiles("profile.a.file = 'a.json'", json.dumps(captured))["a"]
+    assert profile.limits[STORAGE] == captured["limits"][STORAGE]
+    assert profile.limits != DEFAULT_LIMITS
+    assert "subgroups" in profile.features
