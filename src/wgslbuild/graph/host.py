@@ -1,36 +1,33 @@
 """The host's side of a build: what it pins and routes, and the runtimes that it imports."""
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.graph.context import Context
 from wgslbuild.project.registry import Registry
+from wgslbuild.runtimes.generate import Generator
 from wgslbuild.wgsl.facts import ManifestEntry
+
+if TYPE_CHECKING:
+    from wgslbuild.routing.rules import RulesFile
 
 
 def build_host_side(
     context: Context, registry: Registry | None, entries: Mapping[str, ManifestEntry]
 ) -> tuple[dict[str, bytes], list[Diagnostic]]:
     """The files for `out/`, and what is wrong with the host's own."""
-    return {}, _check_pins(context, entries)
-
-
-def _check_pins(context: Context, entries: Mapping[str, ManifestEntry]) -> list[Diagnostic]:
-    if not context.project.config.pins:
-        return []
-    from wgslbuild.checks.pins import PinFile, check_pins
-
-    files = context.files
-    digests = {key: entry["digest"] for key, entry in entries.items()}
+    config = context.project.config
+    rules: Sequence[RulesFile] = ()
     found: list[Diagnostic] = []
-    paths = {path for pattern in context.project.config.pins for path in context.glob(pattern)}
-    for path in sorted(paths):
-        try:
-            parse = functools.partial(PinFile, files.text(path), files.display(path))
-            document = context.steps.memo(("pins", path, files.hash(path)), parse)
-        except InputError as error:
-            found += error.diagnostics
-        else:
-            found += check_pins(document, digests, "error" if context.options.check else "warning")
-    return found
+    if config.rules:
+        from wgslbuild.graph.routes import check_routes, load_rules
+
+        rules, found = load_rules(context)
+        found += check_routes(context, rules, registry, entries)
+    if config.pins:
+        from wgslbuild.graph.pins import check_pin_files
+
+        digests = {key: entry["digest"] for key, entry in entries.items()}
+        found += check_pin_files(context, digests, context.options.check)[1]
+    return context.steps.memo("runtimes", Generator).generate(entries, registry, rules), found

@@ -16,6 +16,7 @@ Variants = Mapping[str, Set[str]]
 
 
 def lint_rules(document: RulesFile, operations: Mapping[str, Variants]) -> list[Diagnostic]:
+    """Values are checked in the lists that are routed to one of `operations`."""
     return [
         diagnostic
         for found in document.lists.values()
@@ -35,11 +36,7 @@ class _ListLinter:
         self._matches: list[Match] = [rule.get("match") or {} for rule in found.rules]
 
     def lint(self, operations: Mapping[str, Variants]) -> Iterator[Diagnostic]:
-        path, _, operation = self._list
-        if operation is not None and operation not in operations:
-            problem = f"is routed to '{operation}' in the config, but there is no such operation"
-            hint = suggest(operation, operations)
-            yield self._document.diagnostic("error", "config", path, problem, hint)
+        path, operation = self._list.path, self._list.operation
         for index, match in enumerate(self._matches):
             takers = covering_rules(match, self._matches[:index])
             if takers is not None:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from wgslbuild.base.diagnostics import ConfigError, suggest
+from wgslbuild.base.diagnostics import suggest
 from wgslbuild.base.jsontext import JsonPath, format_path, parse_json
 from wgslbuild.project.jsonshape import JsonDocument, ShapeChecker, describe
 from wgslbuild.routing.matcher import OPERATORS
@@ -15,6 +15,8 @@ TEXT_OPERATORS = ("contains", "startsWith", "endsWith")
 
 
 class RuleList(NamedTuple):
+    name: str
+    """Its dotted path: `router.topk`. Empty if the file is one list."""
     path: JsonPath
     rules: list[dict[str, Any]]
     operation: str | None
@@ -25,7 +27,6 @@ class RulesFile(JsonDocument):
     def __init__(self, text: str, file: str) -> None:
         super().__init__(text, file, parse_json(text, file))
         self.lists: dict[str, RuleList] = {}
-        """By dotted path: `router.topk`. A file that is one list has the name ``."""
 
 
 def parse_rules(text: str, file: str, routes: Mapping[str, str] | None = None) -> RulesFile:
@@ -38,32 +39,23 @@ def parse_rules(text: str, file: str, routes: Mapping[str, str] | None = None) -
         if name in document.lists:
             other = format_path(document.lists[name].path)
             checker.fault(path, f"and {other} are both named '{name}'", "rename one of them")
-        document.lists[name] = RuleList(path, rules, routes.get(name))
+        document.lists[name] = RuleList(name, path, rules, routes.get(name))
         for index, rule in enumerate(rules):
             checker.check_rule(rule, (*path, index))
     if not document.lists:
         checker.fault((), "holds no list of rules", 'a rule is {"match": {...}, "value": ...}')
     checker.raise_faults()
-    for name in routes:
-        if name not in document.lists:
-            raise ConfigError(
-                f"the config routes the list '{name}', but this file has no such list of rules",
-                file=file,
-                hint=suggest(name, document.lists),
-            )
     return document
 
 
 def route_names(files: Sequence[RulesFile]) -> dict[str, tuple[RulesFile, RuleList]]:
     """Every list as `<file name>#<list>`. Files that share a name keep their folders."""
-    uses = Counter(PurePosixPath(file).name for file in {each.file for each in files})
-    named: dict[str, tuple[RulesFile, RuleList]] = {}
+    uses = Counter(PurePath(each.file).name for each in files)
+    named = {}
     for document in files:
-        short = PurePosixPath(document.file).name
+        short = PurePath(document.file).name
         for name, found in document.lists.items():
-            route = f"{short if uses[short] == 1 else document.file}#{name}"
-            if route not in named or found.operation is not None:
-                named[route] = document, found
+            named[f"{short if uses[short] == 1 else document.file}#{name}"] = document, found
     return named
 
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 from wgslbuild.project.registry import BINDING_TYPES, Registry
 from wgslbuild.routing.matcher import js_string
 from wgslbuild.runtimes.rendering import json_block, quote, render, to_json
-from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, Pipeline
+from wgslbuild.sources.scan import kernel_name
+from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, Pipeline, Struct
 
 T = TypeVar("T")
 
@@ -27,11 +28,17 @@ class DerivedEntry(NamedTuple):
 def derive_entry(entry: ManifestEntry) -> DerivedEntry:
     operation, names = _names(entry)
     pipelines: list[Pipeline | EntryFacts] = [*entry["pipelines"]] or [entry]
-    uniforms = registry_uniforms(entry)
+    # The schema has room for one uniform block.
+    block = next((each for each in entry["bindings"] if each["type"] == "uniform"), None)
+    uniforms = registry_uniforms(block, entry["structs"])
     if uniforms is None:
         uniforms_json = "null"
     else:
-        fields = json_block([to_json(field) for field in uniforms["fields"]], "")
+        lines = [
+            f'{{"name": {quote(x["name"])}, "type": {quote(x["type"])}, "offset": {x["offset"]}}}'
+            for x in uniforms["fields"]
+        ]
+        fields = json_block(lines, "")
         uniforms_json = f'{{"size": {uniforms["size"]}, "fields": {fields}}}'
     return DerivedEntry(
         operation,
@@ -61,7 +68,8 @@ def variant_features(
                 _add(operations.setdefault(operation, {}), name, set(entry["requiredFeatures"]))
         return operations
     for variant in registry.variants:
-        enabled = entries[variant.key]["requiredFeatures"] if variant.key in entries else ()
+        key = kernel_name(variant.key)
+        enabled = entries[key]["requiredFeatures"] if key in entries else ()
         operations.setdefault(variant.operation, {})[variant.name] = {*variant.features, *enabled}
     return operations
 
@@ -75,9 +83,10 @@ def registry_binding(binding: Binding) -> dict[str, Any]:
     return {"group": binding["group"], **listed} if binding["group"] else listed
 
 
-def registry_uniforms(entry: ManifestEntry) -> dict[str, Any] | None:
-    """The schema has room for one uniform block: the first. `None` if its layout is unknown."""
-    binding = next((each for each in entry["bindings"] if each["type"] == "uniform"), None)
+def registry_uniforms(
+    binding: Binding | None, structs: Mapping[str, Struct]
+) -> dict[str, Any] | None:
+    """`None` if there is no block, or its layout is unknown."""
     if binding is None or binding.get("minSize") is None:
         return None
     shape = binding["shape"]
@@ -85,7 +94,7 @@ def registry_uniforms(entry: ManifestEntry) -> dict[str, Any] | None:
     if isinstance(shape, dict) and shape["kind"] == "struct":
         fields = [
             {"name": member["name"], "type": member["type"], "offset": member["offset"]}
-            for member in entry["structs"][shape["name"]]["members"]
+            for member in structs[shape["name"]]["members"]
         ]
     return {"size": binding["minSize"], "fields": fields}
 

@@ -33,14 +33,12 @@ _SCALARS = {
     name: Spelling(f'"{name}"', "number", "float" if name.startswith("f") else "int")
     for name in ("u32", "i32", "f32", "f16")
 }
-_ANY_CONSTANT = Spelling("null", "number | boolean", "float")
-_CONSTANTS: dict[str | None, Spelling] = {"bool": Spelling('"bool"', "boolean | 0 | 1", "bool")}
-_CONSTANTS.update(_SCALARS.items())
+_CONSTANT_TYPES = {"bool": "boolean | 0 | 1", None: "number | boolean"}
 
 
 def python_kernel_type(signature: str) -> str:
     suffix = signature.removeprefix("Signature")
-    return f"k.Kernel[Structs{suffix}, Bindings{suffix}, Resources{suffix}, Constants{suffix}]"
+    return f"k.Kernel[Structs{suffix}, Bindings{suffix}, Resources{suffix}]"
 
 
 class SignatureWriter:
@@ -97,23 +95,24 @@ class SignatureWriter:
 
     def _signature(self, entry: ManifestEntry) -> Definition:
         bindings = [self._binding(each) for each in entry["bindings"]]
-        constants = [_constant(each) for each in entry["overrides"]]
+        overrides = [_override_json(each) for each in entry["overrides"]]
         structs = [_struct_field(name, each.name) for name, each in self.structs.items()]
         parts = [
             f'"structs": {{{", ".join([each.json for each in structs])}}}',
             f'"bindings": {json_block([each.json for each in bindings], "      ")}',
-            f'"overrides": {json_block([each.json for each in constants], "      ")}',
+            f'"overrides": {json_block(overrides, "      ")}',
         ]
         if "immediateBytes" in entry:
             parts.append(f'"immediateBytes": {_atom(entry["immediateBytes"])}')
+        if entry.get("reflected") is False:
+            parts.append('"reflected": false')
         json = json_block(parts, "    ", "{}")
         unique = _unique_name("Signature", json)
-        # TypeScript lets any object literal pass for `{}`, so no constants needs another spelling.
         typescript = (
             f"export interface {unique} {{\n"
             f"  structs: {_object_type(structs)};\n"
             f"  bindings: {_object_type(bindings)};\n"
-            f"  constants: {_object_type(constants) if constants else 'Record<string, never>'};\n"
+            f"  constants: {_constants_type(entry['overrides'])};\n"
             "}\n"
         )
         suffix = unique.removeprefix("Signature")
@@ -122,7 +121,6 @@ class SignatureWriter:
             _typed_dict(f"Structs{suffix}", [each.python for each in structs])
             + _typed_dict(f"Bindings{suffix}", [each.python for each in bindings])
             + _typed_dict(f"Resources{suffix}", resources)
-            + _typed_dict(f"Constants{suffix}", [each.python for each in constants])
         )
         return Definition(unique, f'    "{unique}": {json}', typescript, python)
 
@@ -150,16 +148,21 @@ def _struct_field(name: str, unique: str) -> Spelling:
     )
 
 
-def _constant(override: Override) -> Spelling:
-    name = quote(override["name"])
-    _, typescript, python = _CONSTANTS.get(override["type"], _ANY_CONSTANT)
+def _override_json(override: Override) -> str:
     number = f', "id": {_atom(override["id"])}' if "id" in override else ""
-    return Spelling(
-        f'{{"name": {name}{number}, "type": {_atom(override["type"])}, '
-        f'"required": {_atom(override["required"])}, "default": {_atom(override["default"])}}}',
-        f"{name}?: {typescript}",
-        f"    {name}: t.NotRequired[{python}],\n",
+    return (
+        f'{{"name": {quote(override["name"])}{number}, "type": {_atom(override["type"])}, '
+        f'"required": {_atom(override["required"])}, "default": {_atom(override["default"])}}}'
     )
+
+
+def _constants_type(overrides: list[Override]) -> str:
+    members = [
+        f"{quote(each['name'])}?: {_CONSTANT_TYPES.get(each['type'], 'number')}"
+        for each in overrides
+    ]
+    # TypeScript lets any object literal pass for `{}`.
+    return f"{{ {'; '.join(members)} }}" if members else "Record<string, never>"
 
 
 def _atom(value: bool | int | float | str | None) -> str:

@@ -52,12 +52,20 @@ export interface BindGroupLayoutDescriptor {
   }[];
 }
 
-type IsBuffer<T, Yes, No> = 0 extends 1 & T ? Yes : [T] extends [null] ? No : Yes;
+/** Picks by a binding's type: `any` (of a kernel chosen at run time), a buffer's, or `null`. */
+type ByKind<T, Untyped, Buffer, Other> = 0 extends 1 & T
+  ? Untyped
+  : [T] extends [null]
+    ? Other
+    : Buffer;
 
 export type Resources<S extends Signature> = {
-  readonly [Name in keyof S["bindings"]]: string extends Name
-    ? gpu.BufferResource | gpu.OtherResource
-    : IsBuffer<S["bindings"][Name], gpu.BufferResource, gpu.OtherResource>;
+  readonly [Name in keyof S["bindings"]]: ByKind<
+    S["bindings"][Name],
+    gpu.BufferResource | gpu.OtherResource,
+    gpu.BufferResource,
+    gpu.OtherResource
+  >;
 };
 
 export class Kernel<S extends Signature = AnySignature> implements Workgroup {
@@ -70,6 +78,8 @@ export class Kernel<S extends Signature = AnySignature> implements Workgroup {
   /** In hex. */
   readonly digest: string;
   readonly stage: "compute" | "vertex" | "fragment";
+  /** False if the WGSL compiled but the build could not read its bindings and overrides. */
+  readonly reflected: boolean;
   /** With every override at its default. */
   readonly workgroupSize: Workgroup["workgroupSize"];
   readonly workgroupBytes: number | null;
@@ -84,8 +94,9 @@ export class Kernel<S extends Signature = AnySignature> implements Workgroup {
   readonly structs: { readonly [Name in keyof S["structs"]]: Packer<S["structs"][Name]> };
   /** Those that the entry point uses. A buffer's binding is also its packer. */
   readonly bindings: {
-    readonly [Name in keyof S["bindings"]]: IsBuffer<
+    readonly [Name in keyof S["bindings"]]: ByKind<
       S["bindings"][Name],
+      any,
       Binding & Packer<S["bindings"][Name]>,
       Binding
     >;

@@ -1,5 +1,6 @@
 // One entry point: what it binds, how its buffers are laid out, and what it needs of a device.
 
+import { descriptionOf } from "./internal/described.js";
 import { get, listNames, mapValues } from "./internal/objects.js";
 import { Packer } from "./packing.js";
 
@@ -14,11 +15,13 @@ export class Kernel {
   /** `description` is a value of `entries` in manifest.json. */
   constructor(description) {
     const { kernel, entry, structs, bindings } = description;
+    descriptionOf.set(this, description);
     this.key = `${kernel}#${entry}`;
     this.kernel = kernel;
     this.entry = entry;
     this.digest = description.digest;
     this.stage = description.stage;
+    this.reflected = description.reflected ?? true;
     this.workgroupSize = description.workgroupSize;
     this.workgroupBytes = description.workgroupBytes;
     this.immediateBytes = description.immediateBytes ?? 0;
@@ -31,7 +34,9 @@ export class Kernel {
       ({ size }, name) => new Packer(name, { kind: "struct", name }, size, structs),
     );
     this.bindings = Object.fromEntries(bindings.map((each) => [each.name, slot(each, structs)]));
-    this.bindGroupLayouts = describeLayouts(bindings, VISIBILITY[this.stage]);
+    this.bindGroupLayouts = this.reflected
+      ? describeLayouts(bindings, VISIBILITY[this.stage])
+      : null;
   }
 
   getBindGroupLayouts(device) {
@@ -77,7 +82,9 @@ function describeLayouts(bindings, visibility) {
   const length = Math.max(0, ...bindings.map((each) => each.group + 1));
   const layouts = Array.from({ length }, () => ({ entries: [] }));
   for (const each of bindings) {
-    const layout = each.layout ?? { buffer: { type: each.type, minBindingSize: each.minSize ?? 0 } };
+    const layout = each.layout ?? {
+      buffer: { type: each.type, minBindingSize: each.minSize ?? 0 },
+    };
     layouts[each.group].entries.push({ binding: each.binding, visibility, ...layout });
   }
   return layouts;

@@ -68,7 +68,7 @@ export async function loadVariant(device, operation, variant, options = {}) {
   await getRegistry();
   const config = resolveKernelConfig(operation, variant);
   if (config === null) throw new Error(`The registry has no variant ${operation}/${variant}.`);
-  const kernel = getKernel(`${config.wgsl}#${config.entryPoint}`);
+  const kernel = getKernel(`${config.wgsl.trim().normalize()}#${config.entryPoint.trim()}`);
   const constants = { ...config.wgslOverrides, ...options.constants };
   return { kernel, pipeline: await loadPipeline(device, kernel, { ...options, constants }) };
 }

@@ -4,9 +4,11 @@ export type NumberArray = ArrayBufferView & ArrayLike<number>;
 type Numbers = number | readonly Numbers[];
 
 /** What `pack` takes for a `T`. A typed array may hold a vector, matrix or array of them, flat. */
-export type Input<T> = T extends number
-  ? number
-  : { readonly [K in keyof T]: Input<T[K]> } | (T extends Numbers ? NumberArray : never);
+export type Input<T> = unknown extends T
+  ? T
+  : T extends number
+    ? number
+    : { readonly [K in keyof T]: Input<T[K]> } | (T extends Numbers ? NumberArray : never);
 
 export class Packer<T> {
   protected constructor();
@@ -15,7 +17,7 @@ export class Packer<T> {
   readonly size: number;
   /** Each member's offset in bytes, if `T` is a struct. */
   readonly offsets: T extends Numbers | readonly unknown[]
-    ? Record<string, never>
+    ? {}
     : { readonly [K in keyof T]-?: number };
   /** The size of a buffer whose runtime-sized array has `count` elements: a multiple of 4. */
   byteLength(count?: number): number;

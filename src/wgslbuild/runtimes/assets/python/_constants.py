@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, SupportsFloat
+from typing import Any
 
 from .kernel import AnyKernel
+
+Constants = Mapping[str, float]
+"""By the overrides' names, also where they have an `@id`. A `bool` is a `float` here."""
 
 
 def constant_key(override: Mapping[str, Any]) -> str:
@@ -12,13 +15,13 @@ def constant_key(override: Mapping[str, Any]) -> str:
     return str(override.get("id", override["name"]))
 
 
-def pipeline_constants(kernel: AnyKernel, given: Mapping[str, object] | None) -> dict[str, float]:
+def pipeline_constants(kernel: AnyKernel, given: Constants | None) -> dict[str, float]:
     keys = {each["name"]: constant_key(each) for each in kernel.overrides}
     values = {}
     for name, value in (given or {}).items():
-        if not isinstance(value, SupportsFloat) or not math.isfinite(value):
+        if not hasattr(value, "__float__") or not math.isfinite(value):
             raise ValueError(f"{kernel.key}: the constant {name} must be a number or a boolean")
-        if name in keys or str(name) in keys.values():
+        if name in keys or str(name) in keys.values() or not kernel.reflected:
             values[keys.get(name, str(name))] = float(value)
         # A listed set may name an override of the module that this entry point never reads.
         elif not any(name in each["constants"] for each in kernel.pipelines):
@@ -28,7 +31,7 @@ def pipeline_constants(kernel: AnyKernel, given: Mapping[str, object] | None) ->
 
 
 def workgroup_under(
-    kernel: AnyKernel, given: Mapping[str, object] | None
+    kernel: AnyKernel, given: Constants | None
 ) -> tuple[Sequence[int | None] | None, int | None]:
     """The workgroup size and bytes under these constants, if the build worked them out."""
     wanted = pipeline_constants(kernel, given)

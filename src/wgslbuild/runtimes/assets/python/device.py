@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._constants import workgroup_under
-from .kernel import AnyKernel, Constants, Device, Kernel, split_words
+from ._constants import Constants, workgroup_under
+from .kernel import AnyKernel, Device, split_words
 
 _NATIVE_FEATURES = {"subgroups": "subgroup"}
 
@@ -21,9 +21,7 @@ def get_capabilities(device: Device) -> dict[str, bool]:
     }
 
 
-def check_device(
-    device: Device, kernel: Kernel[Any, Any, Any, Constants], constants: Constants | None = None
-) -> None:
+def check_device(device: Device, kernel: AnyKernel, constants: Constants | None = None) -> None:
     """Raises a `DeviceError` that names every feature and limit that falls short."""
     size, workgroup_bytes = workgroup_under(kernel, constants)
     x, y, z = (each or 0 for each in size or (0, 0, 0))

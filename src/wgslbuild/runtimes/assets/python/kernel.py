@@ -10,7 +10,6 @@ T = TypeVar("T")
 Structs = TypeVar("Structs")
 Bindings = TypeVar("Bindings")
 Resources = TypeVar("Resources", bound=Mapping[str, object])
-Constants = TypeVar("Constants", bound=Mapping[str, object])
 
 Device: TypeAlias = Any
 """A `wgpu.GPUDevice`. wgpu-py publishes no types, so its objects are `Any` here."""
@@ -34,7 +33,7 @@ class BufferBinding(Binding, Packer[T]):
         Packer.__init__(self, self.name, description["shape"], description["minSize"], structs)
 
 
-class Kernel(Generic[Structs, Bindings, Resources, Constants]):
+class Kernel(Generic[Structs, Bindings, Resources]):
     """Made from a value of `entries` in manifest.json. `None` is what the build could not tell."""
 
     def __init__(self, description: Mapping[str, Any]) -> None:
@@ -43,6 +42,8 @@ class Kernel(Generic[Structs, Bindings, Resources, Constants]):
         self.key = f"{self.kernel}#{self.entry}"
         self.digest: str = description["digest"]
         self.stage: str = description["stage"]
+        self.reflected: bool = description.get("reflected", True)
+        """False if the WGSL compiled but the build could not read its bindings and overrides."""
         self.workgroup_size: Sequence[int | None] | None = description["workgroupSize"]
         """With every override at its default, like `workgroup_bytes`."""
         self.workgroup_bytes: int | None = description["workgroupBytes"]
@@ -64,7 +65,8 @@ class Kernel(Generic[Structs, Bindings, Resources, Constants]):
         }
         self.structs = cast(Structs, packers)
         self.bindings = cast(Bindings, self._bindings)
-        self.bind_group_layouts = _describe_layouts(bindings, _VISIBILITY[self.stage])
+        layouts = _describe_layouts(bindings, _VISIBILITY[self.stage])
+        self.bind_group_layouts = layouts if self.reflected else None
         """By group, the `entries` for `device.create_bind_group_layout`."""
 
     def get_bind_group_layouts(self, device: Device) -> Sequence[Any]:
@@ -96,7 +98,7 @@ class Kernel(Generic[Structs, Bindings, Resources, Constants]):
         ]
 
 
-AnyKernel: TypeAlias = Kernel[Any, Any, Any, Any]
+AnyKernel: TypeAlias = Kernel[Any, Any, Any]
 
 
 def device_cache(device: Device) -> dict[object, Any]:

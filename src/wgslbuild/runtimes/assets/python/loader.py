@@ -2,16 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+import unicodedata
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ._constants import constant_key, pipeline_constants
+from ._constants import Constants, constant_key, pipeline_constants
 from ._data import OUT
 from .catalog import get_kernel
 from .device import DeviceError, check_device
-from .kernel import AnyKernel, Constants, Device, Kernel, device_cache
+from .kernel import AnyKernel, Device, device_cache
 from .registry import resolve_kernel_config
 
 _folder = OUT / "wgsl"
@@ -47,7 +47,7 @@ def load_shader_module(device: Device, kernel: AnyKernel, *, source: str | None 
 
 def load_pipeline(
     device: Device,
-    kernel: Kernel[Any, Any, Any, Constants],
+    kernel: AnyKernel,
     *,
     constants: Constants | None = None,
     source: str | None = None,
@@ -81,13 +81,14 @@ def load_pipeline(
 
 
 def load_variant(
-    device: Device, operation: str, variant: str, *, constants: Mapping[str, float] | None = None
+    device: Device, operation: str, variant: str, *, constants: Constants | None = None
 ) -> tuple[AnyKernel, Any]:
     """A variant's kernel and pipeline, with its `wgslOverrides` under any constants given here."""
     config = resolve_kernel_config(operation, variant)
     if config is None:
         raise KeyError(f"the registry has no variant {operation}/{variant}")
-    kernel = get_kernel(f"{config['wgsl']}#{config['entryPoint']}")
+    file = unicodedata.normalize("NFC", config["wgsl"].strip())
+    kernel = get_kernel(f"{file}#{config['entryPoint'].strip()}")
     merged = {**config["wgslOverrides"], **(constants or {})}
     return kernel, load_pipeline(device, kernel, constants=merged)
 

@@ -1,9 +1,10 @@
 // Pipeline constants: checking a host's values against a kernel's overrides.
 
-import { listNames } from "./objects.js";
+import { listNames, mapValues } from "./objects.js";
 
 /** Numbers under the keys that WebGPU wants (an override's @id, if it has one), in a fixed order. */
 export function pipelineConstants(kernel, constants = {}) {
+  if (!kernel.reflected) return mapValues(constants, Number);
   const values = new Map();
   for (const [name, value] of Object.entries(constants)) {
     if (value === undefined) continue;

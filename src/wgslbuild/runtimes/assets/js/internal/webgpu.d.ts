@@ -11,8 +11,7 @@ export type ComputePipeline = Global<"GPUComputePipeline">;
 export type ShaderModule = Global<"GPUShaderModule">;
 
 export type BufferResource =
-  | Global<"GPUBuffer">
-  | { buffer: Global<"GPUBuffer">; offset?: number; size?: number };
+  Global<"GPUBuffer"> | { buffer: Global<"GPUBuffer">; offset?: number; size?: number };
 
 export type OtherResource =
   | Global<"GPUSampler">

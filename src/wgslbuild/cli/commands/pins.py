@@ -1,0 +1,46 @@
+"""Check the {kernel, entry, digest} objects in the files that `pins` in the config names."""
+
+import argparse
+
+from wgslbuild.base.diagnostics import ConfigError, plural
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.graph.pins import check_pin_files, update_pin_files
+from wgslbuild.graph.session import Session
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--update", action="store_true", help="rewrite the stale digests, and no other byte"
+    )
+    parser.add_argument("--check", action="store_true", help="fail on a stale or unknown pin")
+    flags.add_project(parser)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Session(flags.options_from(args, engine="dawn", check=False)) as session:
+        if not session.begin().project.config.pins:
+            hint = 'name them in wgslbuild.toml: pins = ["models/**/*.json"]'
+            raise ConfigError("the project has no files of pins", hint=hint)
+        build = session.build(write=False)
+        if not build.report.ok:
+            return finish(build.report, args)
+        digests = {key: each.manifest["digest"] for key, each in build.products.entries.items()}
+        updated = update_pin_files(session.begin(), digests) if args.update else {}
+        documents, found = check_pin_files(session.begin(), digests, args.check)
+        pins = [pin for document in documents.values() for pin in document.pins]
+        counts = {
+            "entries": len(digests),
+            "pins": len(pins),
+            "stale": sum(pin.is_stale(digests) for pin in pins),
+            "unknown": sum(pin.key not in digests for pin in pins),
+            "updated": sum(updated.values()),
+            "written": len(updated),
+        }
+        report = session.report(found, counts)
+    lines = [f"{file}: updated {plural(count, 'pin')}\n" for file, count in updated.items()]
+    holders = plural(sum(bool(each.pins) for each in documents.values()), "file")
+    total = f"{plural(len(pins), 'pin')} in {holders}"
+    lines.append(f"{total}: {counts['stale']} stale, {counts['unknown']} of unknown entries\n")
+    return finish(report, args, "".join(lines))

@@ -1,0 +1,39 @@
+"""Print the registry with what has drifted from the shaders corrected, and the rest as it is.
+
+A project that keeps no registry gets the derived one, which is out/registry.json.
+"""
+
+import argparse
+import dataclasses
+import json
+import sys
+
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.graph.session import Session
+from wgslbuild.runtimes.correction import correct_registry
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flags.add_project(parser)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Session(flags.options_from(args, engine="dawn")) as session:
+        build = session.build(write=False)
+    if not build.report.ok:
+        return finish(build.report, args, summary="")
+    products = build.products
+    data = products.out["registry.json"]
+    if products.registry is not None:
+        modules = (each.module for each in products.kernels)
+        facts = {module.kernel.name: module.facts for module in modules if module.facts}
+        data = correct_registry(products.registry, facts).encode()
+    if args.json:
+        details = {"registry": json.loads(data)}
+        return finish(dataclasses.replace(build.report, details=details), args)
+    # As bytes: JSON is UTF-8, whatever the console's encoding.
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+    return 0
