@@ -1,0 +1,98 @@
+"""Generation is stable and incremental, and users' names stay data."""
+
+import ast
+import json
+import random
+import subprocess
+import sys
+
+from support.runtimes_out import entries_of, import_runtime, node, write_out
+from wgslbuild.routing.rules import parse_rules
+from wgslbuild.runtimes.generate import Generator
+
+
+def shader(field="n", comment=""):
+    return f"""{comment}
+struct U {{ {field}: u32 }}
+@group(0) @binding(0) var<uniform> u: U;
+@compute @workgroup_size(1) fn main() {{ _ = u; }}
+"""
+
+
+def test_a_comment_changes_only_the_digest_tables():
+    generator = Generator()
+    before = generator.generate(entries_of({"a.wgsl": shader(), "b.wgsl": shader()}))
+    after = generator.generate(entries_of({"a.wgsl": shader(), "b.wgsl": shader(comment="//\n")}))
+    changed = [path for path in after if after[path] is not before[path]]
+    assert changed == ["js/digests.js", "python/wgsl_kernels/digests.json"]
+
+
+def test_equal_structs_are_written_once():
+    entries = entries_of({"a.wgsl": shader(), "b.wgsl": shader(), "c.wgsl": shader("m")})
+    data = json.loads(Generator().generate(entries)["python/wgsl_kernels/descriptions.json"])
+    assert [len(data[table]) for table in ("structs", "signatures", "kernels")] == [2, 2, 3]
+
+
+def test_a_kept_generator_equals_a_fresh_one():
+    rng, generator, entries, rules = random.Random(4), Generator(), {}, []
+    for _ in range(150):
+        kernel = f"k{rng.randrange(5)}.wgsl"
+        if rng.random() < 0.25:
+            entries.pop(f"{kernel}#main", None)
+        elif rng.random() < 0.2:
+            rules[:] = [parse_rules(json.dumps([{"value": kernel}]), "r.json")][: rng.randrange(2)]
+        else:
+            text = shader(rng.choice("nm"), rng.choice(["", "// edit"]))
+            entries.update(entries_of({kernel: text}, group=rng.choice("gh")))
+        assert generator.generate(entries, None, rules) == Generator().generate(
+            entries, None, rules
+        )
+
+
+def test_generation_imports_nothing_heavy():
+    script = (
+        "import sys; from wgslbuild.runtimes.generate import Generator; Generator().generate({});"
+        "sys.exit(bool({'jinja2', 'numpy', 'wgpu'} & sys.modules.keys()))"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_awkward_names_stay_data(tmp_path):
+    text = """struct größe { lambda: u32, toString: u32, 𐐀: f32 }
+    struct number { def: größe }
+    override True: bool;
+    @group(0) @binding(0) var<uniform> valueOf: number;
+    @compute @workgroup_size(1) fn δ() { _ = valueOf; _ = True; }"""
+    names = ["__proto__", 'a"__proto__', "it's\\n", "${x}$json `", "*/ </script>", "a\nb\u2028𐐀"]
+    entries = {}
+    for number, name in enumerate(names):
+        entries |= entries_of({f"{name}#{number}.wgsl": text}, [{"True": True}], group=name)
+    lists = {name: [{"match": {name: name}, "value": {name: name}}] for name in names}
+    rules = parse_rules(json.dumps(lists), 'r".json', dict(zip(names, names, strict=True)))
+    out = write_out(tmp_path, {}, entries, None, [rules])
+    value = {"def": {"lambda": 1, "toString": 2, "𐐀": 0.5}}
+    packed = bytes.fromhex("01000000 02000000 0000003f")
+
+    body = """const m = await import("./js/index.js");
+    await m.getRegistry();
+    return given.names.map((name) => {
+      const { wgsl, entryPoint } = m.resolveKernelConfig(name, "δ");
+      const kernel = m.getKernel(`${wgsl}#${entryPoint}`);
+      const bytes = [...new Uint8Array(kernel.bindings.valueOf.pack(given.value))];
+      const route = `r".json#${name}`;
+      const select = (context) => attempt(() => m.selectRoute(route, context));
+      return Promise.all([kernel.key, bytes, select({ [name]: name }), select({})]);
+    }).reduce(async (all, each) => [...(await all), await each], []);"""
+    unmatched = {"error": "No rule matches the context {}."}
+    assert node(out, body, {"names": names, "value": value}) == [
+        [key, list(packed), {name: name}, unmatched]
+        for key, name in zip(entries, names, strict=True)
+    ]
+
+    python = import_runtime(out)
+    for key, name in zip(entries, names, strict=True):
+        assert python.KERNELS[key].bindings["valueOf"].pack(value) == packed
+        assert python.select_route(f'r".json#{name}', {name: name}) == {name: name}
+        assert python.get_variant_names(name) == ["δ"]
+    types = ast.parse((out / "python/wgsl_kernels/signatures.py").read_bytes())
+    assert [key.value for key in types.body[-1].value.args[1].keys] == list(entries)
