@@ -20,6 +20,7 @@ from wgslbuild.hub.package import load_package
 from wgslbuild.hub.planning.request import Request, Tensor
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
 
+ENGINE = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
 _TIMEOUT_SECONDS = 300
 
 _references = References()
@@ -27,11 +28,9 @@ atexit.register(_references.close)
 
 
 @functools.cache
-def shared_gpu(profile=None):
-    """This process's device, on the engine that WGSLBUILD_TEST_ENGINE names."""
-    engine = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
+def shared_gpu(profile):
     needs.adapter()
-    gpu = Gpu(engine, profile and BUILT_IN_PROFILES[profile], _TIMEOUT_SECONDS)
+    gpu = Gpu(ENGINE, profile and BUILT_IN_PROFILES[profile], _TIMEOUT_SECONDS)
     atexit.register(gpu.close)
     return gpu
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from wgslbuild.base.diagnostics import suggest
 from wgslbuild.device import packing, tensors
 from wgslbuild.device.eligibility import Skip
 from wgslbuild.device.gpu import Gpu
@@ -85,7 +84,7 @@ def _find_entry(kernel: str, module: ModuleFacts, entry: str | None) -> str:
     if entry is None:
         entry = next(iter(found)) if len(found) == 1 else "main"
     if entry not in found:
-        raise ValueError(f"{kernel} has no compute entry '{entry}'; {suggest(entry, found) or ''}")
+        raise packing.unknown(f"{kernel} has no compute entry", entry, found)
     return entry
 
 
@@ -95,7 +94,7 @@ def _match_bindings(
     bindings = {binding["name"]: binding for binding in facts["bindings"]}
     for name in (*inputs, *outputs):
         if name not in bindings:
-            raise ValueError(f"{entry} uses no binding '{name}'; {suggest(name, bindings) or ''}")
+            raise packing.unknown(f"{entry} uses no binding", name, bindings)
     for name, binding in bindings.items():
         if binding["type"] not in _BUFFER_TYPES:
             raise ValueError(f"'{name}' is a {binding['type']}, and only buffers can be bound")
@@ -115,7 +114,9 @@ def _wanted(
         scalar = packing.scalar_type(binding.get("shape"))
         if name in outputs:
             if scalar is None:
-                raise ValueError(f"'{name}' holds structs: give a structured array in inputs")
+                raise ValueError(
+                    f"'{name}' holds structs or padding: give a structured array in inputs"
+                )
             wanted[name] = scalar, _extent(outputs[name])
         elif binding["type"] == "storage" and not isinstance(inputs[name], Mapping | bytes):
             array = np.asarray(inputs[name])
@@ -141,7 +142,7 @@ def _by_id(module: ModuleFacts, constants: Constants) -> dict[str, float]:
     """WebGPU takes an override that has an `@id` by that number only."""
     keys = {each["name"]: str(each.get("id", each["name"])) for each in module["overrides"]}
     for name in constants.keys() - keys.keys() - {*keys.values()}:
-        raise ValueError(f"there is no override '{name}'; {suggest(name, keys) or ''}")
+        raise packing.unknown("there is no override", name, keys)
     return {keys.get(name, name): float(value) for name, value in constants.items()}
 
 

@@ -1,6 +1,6 @@
 """Python values to the bytes of a binding, laid out as reflection says."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,7 @@ def pack(value: Any, shape: Shape, structs: Mapping[str, Struct], name: str) -> 
         raise TypeError(f"the layout of '{name}' is unknown: give it as bytes")
     if not isinstance(shape, str) and shape["kind"] == "struct":
         return _pack_struct(value, structs[shape["name"]], structs, name)
-    scalar = scalar_type(shape)
-    if scalar is not None and _is_dense(shape):
+    if (scalar := scalar_type(shape)) is not None:
         return as_scalars(value, scalar, name).tobytes()
     assert not isinstance(shape, str) and shape["kind"] != "vector"
     item: Shape = shape["scalar"] if shape["kind"] == "matrix" else shape["element"]
@@ -35,12 +34,18 @@ def pack(value: Any, shape: Shape, structs: Mapping[str, Struct], name: str) -> 
 
 
 def scalar_type(shape: Shape) -> "np.dtype[Any] | None":
-    """The one scalar type that a shape is made of, unless it holds a struct."""
+    """The one scalar type that a shape is made of, unless it holds a struct or padding."""
     if isinstance(shape, str):
         return np.dtype(_SCALARS[shape])
     if shape is None or shape["kind"] == "struct":
         return None
-    return scalar_type(shape["element"] if shape["kind"] == "array" else shape["scalar"])
+    if shape["kind"] == "array":
+        item = shape["element"]
+        padded = isinstance(item, dict) and item["kind"] == "vector" and item["length"] == 3
+        return None if padded else scalar_type(item)
+    return (
+        None if shape["kind"] == "matrix" and shape["rows"] == 3 else scalar_type(shape["scalar"])
+    )
 
 
 def as_scalars(value: Any, scalar: "np.dtype[Any]", name: str) -> Array:
@@ -55,14 +60,8 @@ def as_scalars(value: Any, scalar: "np.dtype[Any]", name: str) -> Array:
     return converted
 
 
-def _is_dense(shape: Shape) -> bool:
-    if isinstance(shape, dict) and shape["kind"] == "matrix":
-        return shape["rows"] != 3
-    if isinstance(shape, dict) and shape["kind"] == "array":
-        item = shape["element"]
-        padded = isinstance(item, dict) and item["kind"] == "vector" and item["length"] == 3
-        return not padded and _is_dense(item)
-    return True
+def unknown(what: str, name: str, known: Iterable[str]) -> ValueError:
+    return ValueError("; ".join(filter(None, (f"{what} '{name}'", suggest(name, known)))))
 
 
 def _pack_struct(value: Any, struct: Struct, structs: Mapping[str, Struct], name: str) -> bytes:
@@ -72,7 +71,7 @@ def _pack_struct(value: Any, struct: Struct, structs: Mapping[str, Struct], name
     data = bytearray(struct["size"] or 0)
     for key, each in value.items():
         if key not in members:
-            raise ValueError(f"'{name}' has no member '{key}'; {suggest(key, members) or 'see it'}")
+            raise unknown(f"'{name}' has no member", key, members)
         member, shape = members[key], members[key]["shape"]
         if member["offset"] is None or member["size"] is None:
             raise TypeError(f"the layout of '{name}' is unknown: give it as bytes")

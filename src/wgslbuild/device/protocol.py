@@ -91,5 +91,5 @@ class DeviceFault(Exception):
     @property
     def place(self) -> tuple[int, int] | None:
         """The line and column of `code` that the compiler names, in Tint's way or in naga's."""
-        found = re.search(r"(?:WGSL: |wgsl):(\d+):(\d+)", str(self))
+        found = re.search(r"(?:WGSL: |┌─ \w*):(\d+):(\d+)", str(self))
         return (int(found[1]), int(found[2])) if found else None

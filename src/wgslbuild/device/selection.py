@@ -10,7 +10,8 @@ from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError
 from wgslbuild.device.references.library import References
 from wgslbuild.graph.context import Context
 from wgslbuild.hub.cases import Case
-from wgslbuild.hub.package import Package, load_package
+from wgslbuild.hub.folder import PackageFolder, find_folder, is_published_layout
+from wgslbuild.hub.package import Package
 from wgslbuild.sources.scan import scan_kernels
 
 
@@ -52,10 +53,18 @@ def load_packages(
     packages, faults = [], []
     for path in paths or scan_kernels(project, context.files).packages:
         try:
-            packages.append(load_package(Path(path), Path(project.templates)))
+            packages.append(Package(_open_folder(context, Path(path))))
         except InputError as error:
             faults += error.diagnostics
     return list({each.folder.resolve(): each for each in packages}.values()), faults
+
+
+def _open_folder(context: Context, directory: Path) -> PackageFolder:
+    """Only a source folder under the project's kernels can use its templates."""
+    found, project = find_folder(directory), context.project
+    own = Path(found.path).resolve().is_relative_to(Path(project.kernels).resolve())
+    templates = project.templates if own and not found.is_published() else None
+    return PackageFolder(found.path, context.files, templates)
 
 
 def project_references(context: Context) -> References:
@@ -80,6 +89,6 @@ def project_references(context: Context) -> References:
 def _came_with(package: Package, path: Path) -> bool:
     """Whether a path is part of a download, which may bring a wgslbuild.toml of its own."""
     folder = package.folder.resolve()
-    if folder.parts[-2:] == ("build", "webgpu"):
+    if is_published_layout(str(folder)):
         return path.resolve().is_relative_to(folder.parents[1])
     return package.published and path.resolve().is_relative_to(folder)

@@ -88,7 +88,8 @@ class References:
         if file := self._file_for(package):
             return file
         if package.manifest.domain != "ai.onnx":
-            raise NoReference("name a reference under [references] in wgslbuild.toml")
+            outside = ", both outside the package" if package.published else ""
+            raise NoReference(f"name a reference under [references] in wgslbuild.toml{outside}")
         if not (package_version("onnx") and package_version("onnxruntime")):
             raise NoReference("install wgslbuild[onnx] to take them from onnxruntime")
         return None

@@ -13,6 +13,7 @@ from wgslbuild.device.references.protocol import Arrays, Question
 
 _Outputs = dict[int, NDArray[Any]]
 
+_UNSOUND_WHEN_EMPTY = {"ConvInteger", "ConvTranspose", "GRU", "LSTM", "RNN"}
 _DEFAULTS_TO_ZERO = {"affine", "scaledtanh", "thresholdedrelu"}
 _ACTIVATION_PARAMETERS = {
     "activation_alpha": {"elu", "hardsigmoid", "leakyrelu", *_DEFAULTS_TO_ZERO},
@@ -36,6 +37,8 @@ def evaluate(question: Question, inputs: Arrays) -> Arrays:
         question["attrs"] | question["args"],
         [output_places[name] for name in question["outputs"]],
     )
+    if schema.name in _UNSOUND_WHEN_EMPTY and not node.inputs[0].size:
+        raise NoReference(f"onnxruntime's {schema.name} aborts or returns garbage for empty input")
     found = _BRIDGES.get(schema.name, run)(node)
     return {name: found[output_places[name]] for name in question["outputs"]}
 
@@ -43,8 +46,6 @@ def evaluate(question: Question, inputs: Arrays) -> Arrays:
 def _recurrent(node: Node) -> _Outputs:
     """onnxruntime has no `layout=1`, and insists on `hidden_size`, which R's shape gives."""
     x, recurrence, initial_h, initial_c, y = 0, 2, 5, 6, 0
-    if not node.inputs[x].size:
-        raise NoReference("onnxruntime aborts or returns garbage for an empty sequence")
     _refuse_unsure_defaults(node.attrs)
     attrs = {"hidden_size": node.inputs[recurrence].shape[-1], **node.attrs}
     if not attrs.pop("layout", 0):

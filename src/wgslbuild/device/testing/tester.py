@@ -134,8 +134,6 @@ class Tester:
         if isinstance(trial, Outcome):
             return trial, None
         if self._reuse and (stored := self._steps.find(trial.task)):
-            if self._steps.remote and not stored.remote:
-                self._steps.keep(trial.task, stored.value, shared=True)
             return _replayed(trial.outcome, stored), None
         data = trial.data
         try:
