@@ -1,0 +1,43 @@
+"""Write the status page as one HTML file, also when kernels fail. Nothing else is written."""
+
+import argparse
+import dataclasses
+import sys
+
+from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.disk import write_atomically
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.cli.progress import progress_bar
+from wgslbuild.cli.terminal import wants_colour
+from wgslbuild.cli.text import format_summary
+from wgslbuild.graph.session import Session
+from wgslbuild.live.page import static_page
+from wgslbuild.live.status import Status
+
+_DEFAULT_FILE = "wgslbuild-report.html"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--to", metavar="FILE", help=f"where to write it (default: {_DEFAULT_FILE} in the project)"
+    )
+    flags.add_project(parser)
+    flags.add_checking(parser)
+    flags.add_sharing(parser, shard=False)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Session(flags.options_from(args)) as session, progress_bar(session.checker.progress):
+        build = session.build(write=False)
+    report = build.report
+    if build.project is None or not build.products.out:
+        return finish(report, args)
+    path = build.project.path(args.to or _DEFAULT_FILE)
+    if (seen := session.files.inputs.get(path)) and seen.hash:
+        raise ConfigError("the report would overwrite this input", file=session.files.display(path))
+    write_atomically(path, static_page(Status(build, report, session.files.inputs)))
+    report = dataclasses.replace(report, details=report.details | {"file": path})
+    summary = format_summary(report, wants_colour(sys.stdout), args.verbose)
+    return finish(report, args, f"{summary}wrote {path}\n")

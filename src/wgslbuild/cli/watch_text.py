@@ -1,0 +1,98 @@
+"""What a watcher prints after each build: the errors that stand, and only what else is new."""
+
+import time
+from collections.abc import Hashable, Sequence
+
+from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.cli.text import format_diagnostic, format_engines, paint
+from wgslbuild.live.loop import Round
+
+_MOST_SHOWN = 10
+_MOST_NAMED = 3
+
+_Identity = tuple[str | None, ...]
+
+
+class WatchText:
+    def __init__(self, colour_out: bool, colour_err: bool, verbose: bool) -> None:
+        self._colour = colour_out
+        self._colour_findings = colour_err
+        self._verbose = verbose
+        self._known: set[_Identity] = set()
+        self._engine_faults: set[Hashable] = set()
+
+    def format(self, latest: Round) -> tuple[str, str]:
+        """Standard output and standard error."""
+        report = latest.report
+        findings = [*(report.notes if self._verbose else ()), *report.diagnostics]
+        known, self._known = self._known, set(map(_identity, findings))
+        new = [each for each in findings if _identity(each) not in known]
+        # naga's opinion comes moments after the errors were printed.
+        failing = [
+            each
+            for each in (new if latest.cause == "naga" else report.diagnostics)
+            if each.severity == "error" or (report.strict and each.severity == "warning")
+        ]
+        failing.sort(key=lambda each: (each.severity == "error", _identity(each) not in known))
+        shown = set(failing)
+        others = [each for each in new if each not in shown]
+        # A finding goes quiet while its kernel is broken or naga is at work. It is not new after.
+        if not report.ok or any(each["status"] == "pending" for each in report.engines):
+            self._known |= {each for each in known if each[0] != "error"}
+        lines = [*self._engines(latest), self._summary(latest, new)]
+        return "".join(f"{line}\n" for line in lines), self._list(others) + self._list(failing)
+
+    def _list(self, findings: Sequence[Diagnostic]) -> str:
+        """The last are the ones to stay on the screen."""
+        left_out = 0 if self._verbose else max(len(findings) - _MOST_SHOWN, 0)
+        text = "".join(format_diagnostic(f, self._colour_findings) for f in findings[left_out:])
+        if left_out:
+            text += paint(f"... and {left_out} more (-v shows all)", "dim", self._colour_findings)
+        return text + "\n" * bool(left_out)
+
+    def _engines(self, latest: Round) -> list[str]:
+        """Each engine's line at the start, and later if it begins to leave work unchecked."""
+        engines = latest.report.engines
+        known, self._engine_faults = self._engine_faults, set(map(_engine_fault, engines))
+        if latest.cause != "start":
+            engines = [e for e in engines if "reason" in e and _engine_fault(e) not in known]
+        return [paint(line, "dim", self._colour) for line in format_engines(engines)]
+
+    def _summary(self, latest: Round, new: Sequence[Diagnostic]) -> str:
+        report, counts = latest.report, latest.report.counts
+        if latest.cause == "naga":
+            subject = "naga's verdict"
+        elif latest.changed:
+            subject = ", ".join(
+                n if n.isprintable() else repr(n) for n in latest.changed[:_MOST_NAMED]
+            )
+            if (more := len(latest.changed) - _MOST_NAMED) > 0:
+                subject += f" and {more} more"
+        else:
+            subject = plural(counts["entries"], "entry", "entries")
+        parts = [f"{counts[n]} {n}" for n in ("rendered", "validated", "written") if counts[n]]
+        for severity in ("error", "warning"):
+            if total := sum(each.severity == severity for each in report.diagnostics):
+                added = sum(each.severity == severity for each in new)
+                is_worth_saying = added and latest.cause != "start"
+                parts.append(plural(total, severity) + f" ({added} new)" * bool(is_worth_saying))
+        parts += (f"{e['name']} to follow" for e in report.engines if e["status"] == "pending")
+        word, style = ("ok", "ok") if report.ok else ("failed", "error")
+        return " ".join(
+            [
+                paint(time.strftime("%H:%M:%S"), "dim", self._colour),
+                paint(word, style, self._colour),
+                paint(subject, "bold", self._colour) + ":",
+                ", ".join(parts or ["up to date"]),
+                paint(f"({latest.seconds * 1000:.0f} ms)", "dim", self._colour),
+            ]
+        )
+
+
+def _identity(found: Diagnostic) -> _Identity:
+    """Not by line: an edit above a warning does not make it new."""
+    return found.severity, found.code, found.file, found.entry, found.variant, found.message
+
+
+def _engine_fault(engine: dict[str, object]) -> Hashable:
+    return engine["name"], engine.get("reason")

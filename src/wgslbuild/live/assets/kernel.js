@@ -1,0 +1,54 @@
+// One kernel: its verdicts, its sibling variants, its entry points and its source.
+
+const VERDICT_TONES = { valid: "ok", invalid: "error", unchecked: "unknown" };
+
+function kernelView(project, row, detail, entryName) {
+  const entries = detail?.entries ?? [];
+  const entry = entries.find((each) => each.entry === entryName) ?? entries[0];
+  const tabs = entries.map((each) => {
+    const attributes = { href: linkTo(row.name, each.entry), "aria-current": each === entry };
+    return h("a.choice", attributes, each.entry);
+  });
+  const choices = [...variantChoices(project, row), ...(tabs.length > 1 ? [["entry", tabs]] : [])];
+  return [
+    h("a.back", { href: "#" }, "‹ Overview"),
+    h(".title", h("h1", row.name), h("span.wraps", verdictBadges(project, row))),
+    h("p.quiet.origin", row.group ? "A variant of " : "", h("code", row.file)),
+    choices.length > 0 &&
+      h(".choices", choices.map(([name, links]) => h("", h("span.quiet", name), h("span.wraps", links)))),
+    row.findings.length > 0 && findingList(row.findings, project, row.name),
+    entry && entryView(entry, project.profiles),
+    detail && section("Source", sourceView(row, detail)),
+  ];
+}
+
+function verdictBadges(project, row) {
+  return Object.entries(row.engines).map(([name, verdict], nth) => {
+    const engine = project.report.engines.find((each) => each.name === name);
+    const isWaiting = verdict === "unchecked" && engine?.status === "pending";
+    // Only the first engine judges. What a second one refuses is a warning.
+    const tone = nth > 0 && verdict === "invalid" ? "warning" : VERDICT_TONES[verdict];
+    const word = isWaiting ? "checking…" : verdict.replace("unchecked", "not checked");
+    return badge(tone, `${name}: ${word}`);
+  });
+}
+
+/** For each parameter, a link a value: to the variant most like this one. */
+function variantChoices(project, row) {
+  const siblings = project.kernels.filter((each) => row.group && each.group === row.group);
+  const names = Object.keys(row.params);
+  const likeness = (other) => names.filter((name) => other.params[name] === row.params[name]).length;
+  return names.map((name) => {
+    const nearest = new Map();
+    for (const each of siblings) {
+      const known = nearest.get(each.params[name]);
+      if (!known || likeness(each) > likeness(known)) nearest.set(each.params[name], each);
+    }
+    const values = [...nearest].sort(([a], [b]) => a - b || 0);
+    const links = values.map(([value, each]) => {
+      const attributes = { href: linkTo(each.name), title: each.name, "aria-current": each === row };
+      return h("a.choice", attributes, each.tone !== "ok" && h(`i.dot.${each.tone}`), value);
+    });
+    return [name, links];
+  });
+}

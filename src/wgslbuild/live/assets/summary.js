@@ -1,0 +1,96 @@
+// The bar at the top, and the overview of the whole build.
+
+const countOf = (project, severity) =>
+  project.findings.filter((each) => each.severity === severity).length;
+
+function topBar(project, isConnected) {
+  const { ok, changed = [], milliseconds } = project.report;
+  const errors = countOf(project, "error");
+  const verdict = ok ? "Passing" : errors > 0 ? plural(errors, "error") : "Failing";
+  const what = changed.length > 1 ? plural(changed.length, "file") : changed[0];
+  const live = isConnected ? [h("i.dot.ok"), "Live"] : [h("i.dot.error"), "Watcher stopped"];
+  return [
+    h("a.home", { href: "#" }, h("span.quiet", "wgslbuild"), h("b", project.project ?? "")),
+    h("a", { href: "#", id: "verdict" }, badge(ok ? "ok" : "error", verdict)),
+    h("span.quiet.last", what && `${what} · ${Math.round(milliseconds)} ms`),
+    h("span.quiet", { id: "connection" }, embedded ? "Report" : live),
+  ];
+}
+
+function overview(project) {
+  const { findings, kernels, report } = project;
+  const tile = (count, label, tone = "") =>
+    h(`.card.tile.${count > 0 ? tone : ""}`, h("b", numeral(count)), h("span.quiet", label));
+  const errors = findings.filter((each) => each.severity === "error");
+  const others = findings.filter((each) => each.severity !== "error");
+  const { entries, accepted, packages } = report.counts;
+  return [
+    h(
+      ".tiles",
+      tile(kernels.length, "kernels"),
+      tile(entries, "entry points"),
+      packages > 0 && tile(packages, "packages"),
+      tile(errors.length, "errors", "error"),
+      tile(countOf(project, "warning"), "warnings", "warning"),
+      accepted > 0 && tile(accepted, "accepted"),
+    ),
+    errors.length > 0 && section("Errors", findingList(errors, project)),
+    kernels.length > 0 &&
+      h(".cards", section("Engines", enginesTable(project)), section("Profiles", profilesTable(project))),
+    others.length > 0 && section("Warnings and notes", findingsByCode(others, project)),
+  ];
+}
+
+function enginesTable({ report, kernels }) {
+  const rows = report.engines.map(({ name, version, adapter, reason, status }) => {
+    const count = (verdict) => kernels.filter((each) => each.engines[name] === verdict).length;
+    const unchecked = status === "pending" ? "to follow" : "not checked";
+    const tallies = [
+      ["ok", count("valid"), "valid"],
+      [name === report.engines[0].name ? "error" : "warning", count("invalid"), "refused"],
+      ["unknown", count("unchecked"), unchecked],
+    ];
+    const badges = tallies.map(([tone, total, word]) => total > 0 && badge(tone, `${numeral(total)} ${word}`));
+    return [
+      [h("b", name), h("span.quiet", ` ${version ?? ""}`), h(".quiet.breaks", reason ?? adapter)],
+      h("span.wraps", badges),
+    ];
+  });
+  return table(["Engine", "Kernels"], rows);
+}
+
+function profilesTable({ profiles, kernels }) {
+  const rows = profiles.map((profile, nth) => {
+    const fitting = kernels.filter((each) => each.fits[nth] === true).length;
+    const text = `${numeral(fitting)} of ${numeral(kernels.length)}`;
+    const search = () => searchFor(`unfit:${profile.name}`);
+    const unfit = kernels.filter((each) => each.fits[nth] === false).length;
+    return [
+      profileName(profile),
+      h("span.usage", meter(fitting / kernels.length, "ok"), text),
+      unfit > 0 && h("button.link", { onclick: search }, `${numeral(unfit)} need more`),
+    ];
+  });
+  return table(["Profile", "Kernels that fit", ""], rows);
+}
+
+const openCodes = new Set();
+
+function findingsByCode(findings, project) {
+  const groups = new Map();
+  for (const each of findings) {
+    const key = `${each.severity} ${each.code}`;
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(each);
+  }
+  const folds = [...groups].map(([key, found]) => {
+    const { severity, code, message } = found[0];
+    const head = h("summary", badge(severity, code), h("b", numeral(found.length)), h("span.quiet", message));
+    const fold = h("details.card", { open: openCodes.has(key) ? "" : null }, head);
+    const fillIn = () => fold.open && fold.children.length === 1 && fold.append(findingList(found, project));
+    fold.ontoggle = () => (fold.open ? openCodes.add(key) : openCodes.delete(key), fillIn());
+    fillIn();
+    return fold;
+  });
+  return h(".stack", folds);
+}

@@ -1,0 +1,143 @@
+"""File system events for a plan, through watchdog, and knowing when a save is over."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from wgslbuild.live.baseline import is_editor_file
+from wgslbuild.live.plan import Plan, fold
+
+# Only Linux says when a writer closes its file. Elsewhere, silence is all there is to go by.
+_TELLS_OF_CLOSING = sys.platform == "linux"
+_QUIET_SECONDS = 0.001 if _TELLS_OF_CLOSING else 0.015
+_OPEN_FILE_SECONDS = 0.5
+# More files than one save touches: a checkout or a generator is at work, and may pause.
+_BURST_FILES = 4
+_BURST_QUIET_SECONDS = 0.1
+
+# Not opening or reading, which every build does.
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileClosedEvent,
+    events.FileAttribEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirAttribEvent,
+    events.DirMovedEvent,
+    events.DirDeletedEvent,
+    events.EventsLostEvent,
+]
+_NAMING = (events.EVENT_TYPE_CREATED, events.EVENT_TYPE_MOVED, events.EVENT_TYPE_DELETED)
+
+_Identity = tuple[int, int, int] | None
+
+
+class Events(events.FileSystemEventHandler):
+    """Calls `on_event`, on another thread, when something that the plan names may have changed."""
+
+    def __init__(self, on_event: Callable[[], None]) -> None:
+        if sys.platform == "linux":
+            from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+
+            # It holds a folder's events back for half a second to pair the two ends of a move.
+            # We need no pairs, and editors that keep backups elsewhere move on every save.
+            InotifyMoveEventGrouper.delay = 0
+        self._on_event = on_event
+        self._observer = Observer()
+        self._plan = Plan()
+        self._watches: dict[str, tuple[ObservedWatch, _Identity]] = {}
+        self._anchors: dict[str, _Identity] = {}
+        self._lock = threading.Lock()
+        self._lost: set[str] = set()
+        self._touched: set[str] = set()
+        self._open: set[str] = set()
+        self._last_event = 0.0
+        self._observer.start()
+
+    def follow(self, plan: Plan) -> bool:
+        """Whether anything is newly watched, and so may have changed unseen.
+
+        Raises `OSError` or `RuntimeError` when the system has no more watches or threads to give.
+        """
+        is_new = plan != self._plan
+        with self._lock:
+            self._plan, lost, self._lost = plan, self._lost, set()
+        self._anchors = {path: _identity(path) for path in plan.anchors}
+        for folder, (watch, identity) in list(self._watches.items()):
+            if folder in lost or folder not in plan.names or identity != _identity(folder):
+                self._observer.unschedule(watch)
+                del self._watches[folder]
+        for folder in plan.names.keys() - self._watches.keys():
+            identity = _identity(folder)
+            try:
+                watch = self._observer.schedule(self, folder, event_filter=_WANTED)
+            except (FileNotFoundError, NotADirectoryError):  # the next plan will do without it
+                is_new = True
+            except PermissionError:  # its parent tells when that changes
+                pass
+            else:
+                self._watches[folder], is_new = (watch, identity), True
+        return is_new
+
+    def is_adrift(self) -> bool:
+        """Whether a folder above the watched ones was renamed, replaced or mounted."""
+        return any(_identity(path) != known for path, known in self._anchors.items())
+
+    def seconds_to_settle(self) -> float:
+        """How long to wait yet, if no further event comes, before the files count as saved."""
+        with self._lock:
+            if self._open:
+                quiet = _OPEN_FILE_SECONDS
+            else:
+                is_burst = len(self._touched) > _BURST_FILES
+                quiet = _BURST_QUIET_SECONDS if is_burst else _QUIET_SECONDS
+            return self._last_event + quiet - time.monotonic()
+
+    def forget(self) -> None:
+        with self._lock:
+            self._touched.clear()
+            self._open.clear()
+
+    def close(self) -> None:
+        self._observer.stop()
+        self._observer.join()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        kind = event.event_type
+        paths = [os.fsdecode(path) for path in (event.src_path, event.dest_path) if path]
+        with self._lock:
+            # A folder that is made again can get its old inode, so only this shows a dead watch.
+            is_lost = kind in (events.EVENT_TYPE_DELETED, events.EVENT_TYPE_EVENTS_LOST)
+            if is_lost and paths[0] in self._plan.names:
+                self._lost.add(paths[0])
+            elif not (paths := [path for path in paths if self._matters(path, kind)]):
+                return
+            self._touched.update(paths)
+            if kind == events.EVENT_TYPE_MODIFIED and _TELLS_OF_CLOSING:
+                self._open.update(paths)
+            elif kind != events.EVENT_TYPE_ATTRIB:
+                self._open.difference_update(paths)
+            self._last_event = time.monotonic()
+        self._on_event()
+
+    def _matters(self, path: str, kind: str) -> bool:
+        folder, name = os.path.split(path)
+        if path in self._touched or fold(name) in self._plan.names.get(folder, ()):
+            return True
+        return kind in _NAMING and folder in self._plan.listed and not is_editor_file(name)
+
+
+def _identity(path: str) -> _Identity:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_mode

@@ -1,0 +1,65 @@
+"""The latest build, handed from the watch loop to the server's threads."""
+
+import threading
+from typing import Any, NamedTuple
+
+from wgslbuild.live.loop import Round
+from wgslbuild.live.served import Served
+from wgslbuild.live.status import Status
+
+EVENT_FORMAT = 1
+
+
+class Edition(NamedTuple):
+    number: int
+    served: Served
+    status: Status
+
+    def event(self, known: "Edition | None") -> dict[str, Any]:
+        """What a client that has heard of `known` must be told."""
+        before, now = known.served.entries if known else {}, self.served.entries
+        report = self.status.report
+        return {
+            "format": EVENT_FORMAT,
+            "build": self.number,
+            "ok": report.ok,
+            "changed": {
+                key: each.digest
+                for key, each in now.items()
+                if key not in before or before[key].digest != each.digest
+            },
+            "removed": [key for key in before if key not in now],
+            "engines": report.engines,
+            "diagnostics": [each.to_json() for each in report.diagnostics],
+        }
+
+
+class Feed:
+    """It keeps no queue: a slow client skips to the latest edition, and holds nothing up."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._latest: Edition | None = None
+
+    def publish(self, latest: Round) -> None:
+        last = self._latest
+        edition = Edition(
+            last.number + 1 if last else 1,
+            Served(latest.build, last.served if last else None),
+            Status(latest.build, latest.report, latest.inputs, last.status if last else None),
+        )
+        with self._changed:
+            self._latest = edition
+            self._changed.notify_all()
+
+    def latest(self) -> Edition:
+        """Waits for the first build."""
+        with self._changed:
+            edition = self._changed.wait_for(lambda: self._latest)
+        assert edition
+        return edition
+
+    def after(self, known: Edition, timeout: float) -> Edition | None:
+        with self._changed:
+            is_new = self._changed.wait_for(lambda: self._latest is not known, timeout)
+            return self._latest if is_new else None

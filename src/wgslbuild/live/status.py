@@ -1,0 +1,161 @@
+"""The status page's data: an index of all kernels, and each kernel's detail on demand."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.report import Report
+from wgslbuild.base.text import decode
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
+from wgslbuild.checks.fit import fit
+from wgslbuild.checks.limits import excesses
+from wgslbuild.checks.module import Module
+from wgslbuild.digests.refs import entry_key
+from wgslbuild.graph.kernel_checks import Checked
+from wgslbuild.graph.session import Build
+from wgslbuild.project.registry import Variant
+from wgslbuild.sources.kernel import Kernel
+from wgslbuild.store.files import Files, Seen, join
+from wgslbuild.wgsl.facts import EntryFacts
+
+# Against a device that offers nothing, every use of a limit shows as an excess.
+_NOTHING = dict.fromkeys(DEFAULT_LIMITS, 0)
+_TEMPLATES = "templates/"
+_UNBUILT: dict[str, Any] = {"params": {}, "entries": [], "variants": [], "engines": {}, "fits": []}
+
+_Fits = list[bool | None]
+
+
+class Status:
+    """It reads only what the build left in memory, so any thread may ask, at any later time."""
+
+    def __init__(
+        self, build: Build, report: Report, inputs: Mapping[str, Seen], last: "Status | None" = None
+    ) -> None:
+        """`inputs` are the files as the build read them. `last` lends what it has worked out."""
+        self.report = report
+        self._project = build.project
+        self._products = build.products
+        self._inputs = inputs
+        self._profiles = list(build.project.profiles.values()) if build.project else []
+        is_alike = last is not None and last._profiles == self._profiles
+        self._known_fits: Mapping[object, _Fits] = last._known_fits if last and is_alike else {}
+
+    def index(self) -> dict[str, Any]:
+        project = self._project
+        fits: dict[object, _Fits] = {}
+        rows = {}
+        for name, checked in self._kernels.items():
+            module = checked.module
+            key = module.key, module.kernel.wanted, checked.compiles
+            fits[key] = self._known_fits.get(key) or [_fits(checked, p) for p in self._profiles]
+            rows[name] = self._row(checked) | {"fits": fits[key]}
+        self._known_fits = fits
+        # A variant that could not be rendered, or a file that could not be read.
+        for found in self.report.diagnostics:
+            for name in filter(None, found.kernels or [found.kernel]):
+                rows.setdefault(name, {**_UNBUILT, "name": name, "file": found.file})
+        return {
+            "project": project and (project.config.name or os.path.basename(project.root)),
+            "report": self.report.to_json(),
+            "profiles": [
+                {
+                    "name": each.name,
+                    "features": sorted(each.features),
+                    "limits": dict(each.limits),
+                    "required": project is not None and each in project.chosen,
+                }
+                for each in self._profiles
+            ],
+            "kernels": list(rows.values()),
+        }
+
+    def detail(self, name: str) -> dict[str, Any] | None:
+        if (checked := self._kernels.get(name)) is None:
+            return None
+        module = checked.module
+        # Text that does not compile may reflect as anything.
+        entries = module.entries if checked.compiles and module.facts else ()
+        return {
+            "source": module.kernel.text,
+            "templates": self._templates(module.kernel),
+            "entries": [self._entry(module, entry) for entry in entries],
+        }
+
+    @cached_property
+    def _kernels(self) -> dict[str, Checked]:
+        return {each.module.kernel.name: each for each in self._products.kernels}
+
+    @cached_property
+    def _variants(self) -> dict[str, list[Variant]]:
+        by_key: dict[str, list[Variant]] = {}
+        for variant in self._products.registry.variants if self._products.registry else ():
+            by_key.setdefault(variant.key, []).append(variant)
+        return by_key
+
+    def _variant_ids(self, kernel: Kernel, entries: Iterable[str]) -> list[str]:
+        keys = (entry_key(kernel.name, entry) for entry in entries)
+        return [variant.id for key in keys for variant in self._variants.get(key, ())]
+
+    def _row(self, checked: Checked) -> dict[str, Any]:
+        module, kernel = checked.module, checked.module.kernel
+        return {
+            "name": kernel.name,
+            "file": kernel.file,
+            "group": kernel.group if kernel.locate else None,
+            "params": {name: _shown(value) for name, value in (kernel.params or {}).items()},
+            "entries": list(module.entries),
+            "variants": self._variant_ids(kernel, module.entries),
+            "engines": checked.by_engine,
+        }
+
+    def _entry(self, module: Module, name: str) -> dict[str, Any]:
+        assert module.facts
+        facts = module.facts["entries"][name]
+        built = self._products.entries.get(entry_key(module.kernel.name, name))
+        return {
+            **(built.manifest if built else facts | {"structs": module.facts["structs"]}),
+            "entry": name,
+            "variants": self._variant_ids(module.kernel, [name]),
+            "uses": _uses(facts),
+        }
+
+    def _templates(self, kernel: Kernel) -> list[dict[str, str]]:
+        """The template first, then what it includes."""
+        assert self._project
+        found, display = [], Files(self._project.root).display
+        for name in kernel.inputs:
+            path = join(self._project.templates, name.removeprefix(_TEMPLATES))
+            seen = self._inputs.get(path) if name.startswith(_TEMPLATES) else None
+            if seen and seen.data is not None:
+                try:
+                    text = decode(seen.data, name)
+                except InputError:
+                    continue
+                found.append({"file": display(path), "text": text})
+        return sorted(found, key=lambda each: each["file"] != kernel.file)
+
+
+def _shown(value: object) -> str:
+    """As text, because a parameter can be a table, or a number that JSON has no word for."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _fits(checked: Checked, profile: Profile) -> bool | None:
+    module = checked.module
+    if not (checked.compiles and module.facts):
+        return None
+    verdicts = {fit(module.facts["entries"][name], profile)["fits"] for name in module.entries}
+    return False if False in verdicts else None if None in verdicts else True
+
+
+def _uses(entry: EntryFacts) -> dict[str, dict[str, Any]]:
+    """The most that the entry takes of each limit, under any listed set of constants."""
+    uses: dict[str, dict[str, Any]] = {}
+    for (limit, amount, _, exact), _, _ in excesses(entry, _NOTHING):
+        use = uses.setdefault(limit, {"amount": 0, "exact": True})
+        use.update(amount=max(amount, use["amount"]), exact=exact and use["exact"])
+    return uses

@@ -1,0 +1,84 @@
+"""Sleeping until the disk differs from what the last build saw, by events or by polling."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from wgslbuild.live.baseline import Baseline, Change
+from wgslbuild.live.events import Events
+from wgslbuild.live.plan import make_plan
+
+_POLL_SECONDS = 0.2
+# In a very large project or on a slow mount, polling slows down to keep to this share of the time.
+_POLL_DUTY = 0.05
+# How often to look for what sends no event. It also lets Ctrl-C through on Windows.
+_HEARTBEAT_SECONDS = 1.0
+# How long a file may be gone or empty before that counts as its new state.
+_MIDWAY_SECONDS = 0.15
+_MIDWAY_STEP_SECONDS = 0.01
+# Files that never come to rest are built all the same.
+_PATIENCE_SECONDS = 2.0
+
+
+class Waiter:
+    def __init__(self, root: str, poll: bool, notify: Callable[[str], None]) -> None:
+        """`notify` tells the user when events fail and polling takes over."""
+        self._root = root
+        self._notify = notify
+        self._stirred = threading.Event()
+        self._events = None if poll else Events(self.stir)
+
+    def stir(self) -> None:
+        """Have `wait` look again. Any thread may call it."""
+        self._stirred.set()
+
+    def wait(self, baseline: Baseline, also: list[str], is_due: Callable[[], bool]) -> list[Change]:
+        """Returns when something has changed or `is_due`, which may depend on the files `also`."""
+        while True:
+            self._follow(baseline, also)
+            started = time.monotonic()
+            # This finds what changed during the build, or before its folder was watched.
+            if not (self._stirred.is_set() or baseline.changes() or is_due()):
+                self._sleep(time.monotonic() - started)
+            if (changes := self._settled(baseline)) or is_due():
+                return changes
+
+    def close(self) -> None:
+        if self._events:
+            self._events.close()
+        self._events = None
+
+    def _follow(self, baseline: Baseline, also: list[str]) -> None:
+        """Until a plan holds still: a folder can appear between planning and watching."""
+        try:
+            while self._events and self._events.follow(
+                make_plan(self._root, [*baseline.files, *also], baseline.folders)
+            ):
+                pass
+        except (OSError, RuntimeError) as error:
+            self.close()
+            self._notify(f"cannot watch for events ({error}), so polling instead")
+
+    def _sleep(self, seconds_a_look: float) -> None:
+        if self._events is None:
+            self._stirred.wait(max(_POLL_SECONDS, 2 * seconds_a_look / _POLL_DUTY))
+            return
+        while not self._stirred.wait(_HEARTBEAT_SECONDS) and not self._events.is_adrift():
+            pass
+
+    def _settled(self, baseline: Baseline) -> list[Change]:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        midway_since: dict[str, float] = {}
+        while True:
+            self._stirred.clear()
+            now = time.monotonic()
+            pause = self._events.seconds_to_settle() if self._events else 0
+            if pause <= 0 or now > deadline:
+                if self._events:
+                    self._events.forget()
+                changes = baseline.changes()
+                since = [midway_since.setdefault(each.path, now) for each in changes if each.midway]
+                if now > deadline or all(now - each > _MIDWAY_SECONDS for each in since):
+                    return changes
+                pause = _MIDWAY_STEP_SECONDS
+            self._stirred.wait(pause)

@@ -1,0 +1,53 @@
+"""Which folders are watched, and when a save counts as over."""
+
+import os
+import sys
+
+import pytest
+from watchdog.events import FileClosedEvent, FileCreatedEvent, FileModifiedEvent
+
+from wgslbuild.live.baseline import Baseline, Change
+from wgslbuild.live.events import Events
+from wgslbuild.live.plan import make_plan
+from wgslbuild.store.files import Files
+
+
+def test_only_the_folders_on_the_way_to_an_input_are_watched(project):
+    project.write("node_modules/large/index.js", "")
+    root = os.path.realpath(project.root)
+    kernels = os.path.join(root, "kernels")
+    absent = os.path.join(root, "templates", "parts", "k.jinja")
+    plan = make_plan(root, [os.path.join(kernels, "a.wgsl"), absent], [kernels])
+    assert plan.names == {root: {"kernels", "templates"}, kernels: {"a.wgsl"}}
+    assert plan.listed == {kernels}
+    assert root in plan.anchors
+
+
+def test_a_file_that_is_gone_or_empty_may_be_midway_through_a_save(project):
+    files = Files(str(project.root))
+    path = project.root / "kernels" / "a.wgsl"
+    files.read(str(path))
+    baseline = Baseline(files, (), ())
+    path.touch()
+    assert baseline.changes() == []
+    for content, midway in ((b"other", False), (b"", True), (None, True)):
+        path.unlink() if content is None else path.write_bytes(content)
+        assert baseline.changes() == [Change(str(path), midway)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of closing")
+def test_a_save_lasts_until_its_file_is_closed(project, monkeypatch):
+    monkeypatch.setattr("wgslbuild.live.events.time.monotonic", lambda: 100.0)
+    kernels = os.path.realpath(project.root / "kernels")
+    path = os.path.join(kernels, "a.wgsl")
+    stirs = []
+    events = Events(lambda: stirs.append(True))
+    events.follow(make_plan(str(project.root), [path], [kernels]))
+    events.dispatch(FileCreatedEvent(os.path.join(kernels, ".a.wgsl.swp")))
+    events.dispatch(FileModifiedEvent(os.path.join(kernels, "build.log")))
+    assert stirs == []
+    events.dispatch(FileModifiedEvent(path))
+    while_open = events.seconds_to_settle()
+    events.dispatch(FileClosedEvent(path))
+    assert events.seconds_to_settle() < 0.01 < while_open
+    events.close()
