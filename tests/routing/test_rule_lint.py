@@ -9,7 +9,7 @@ import pytest
 import needs
 from support.runtimes_out import doppler_corpus
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.routing.implication import covering_rules
+from wgslbuild.routing.implication import EarlierRules
 from wgslbuild.routing.lint import lint_rules
 from wgslbuild.routing.matcher import matches_rule
 from wgslbuild.routing.rules import parse_rules, route_names
@@ -89,7 +89,8 @@ def test_unreachable_rules(earlier, later, unreachable):
 
 def test_earlier_rules_can_share_the_blame():
     [found] = lint(({"a": 1}, None), ({"a": 2}, None), ({"a": {"in": [2, 1]}}, None), FALLBACK)
-    assert found.message.endswith("goes to rule [0] (line 2) and rule [1] (line 3)")
+    assert found.message.endswith("goes to rule [0] and rule [1]")
+    assert found.hint == "move it above the rule on line 2, or remove it"
 
 
 def test_fallbacks():
@@ -133,7 +134,10 @@ def test_a_rule_called_unreachable_never_wins():
         *earlier, last = (
             {key: condition() for key in rng.sample("xy", rng.randint(1, 2))} for _ in range(4)
         )
-        if (takers := covering_rules(last, earlier)) is not None:
+        index = EarlierRules()
+        for match in earlier:
+            index.add(match)
+        if (takers := index.covering(last)) is not None:
             blamed += bool(takers)
             for context in contexts:
                 if matches_rule(last, context):

@@ -96,3 +96,11 @@ def test_awkward_names_stay_data(tmp_path):
         assert python.get_variant_names(name) == ["δ"]
     types = ast.parse((out / "python/wgsl_kernels/signatures.py").read_bytes())
     assert [key.value for key in types.body[-1].value.args[1].keys] == list(entries)
+
+
+def test_structs_nested_past_the_compilers_limit_get_its_error(workspace):
+    chain = "".join(f"struct S{n + 1} {{ inner: S{n} }}\n" for n in range(1000))
+    workspace.write(
+        "kernels/k.wgsl", f"alias S0 = u32;\n{chain}" + shader().replace("u32", "S1000")
+    )
+    assert workspace.build().codes == ["wgsl"]

@@ -9,6 +9,8 @@ from wgslbuild.base.jsontext import JsonPath, parse_json, value_spans
 from wgslbuild.base.text import decode_verbatim, split_bom
 from wgslbuild.project.jsonshape import JsonDocument, describe
 
+_BARE_DIGEST = re.compile("[0-9a-f]{64}")
+
 
 class Pin(NamedTuple):
     kernel: str
@@ -22,7 +24,7 @@ class Pin(NamedTuple):
 
     def spelling_of(self, digest: str) -> str:
         """A hex digest as this pin should hold it. A pin written without `sha256:` stays so."""
-        return digest if re.fullmatch("[0-9a-f]{64}", self.digest or "") else f"sha256:{digest}"
+        return digest if _BARE_DIGEST.fullmatch(self.digest or "") else f"sha256:{digest}"
 
     def is_stale(self, digests: Mapping[str, str]) -> bool:
         return self.key in digests and self.digest != self.spelling_of(digests[self.key])

@@ -7,7 +7,7 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, suggest
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.project.jsonshape import describe
-from wgslbuild.routing.implication import Match, always_holds, cases, covering_rules
+from wgslbuild.routing.implication import EarlierRules, Match, always_holds, cases
 from wgslbuild.routing.matcher import PLACEHOLDER, directive, holds, js_string
 from wgslbuild.routing.rules import RuleList, RulesFile
 
@@ -34,15 +34,17 @@ class _ListLinter:
         self._document = document
         self._list = found
         self._matches: list[Match] = [rule.get("match") or {} for rule in found.rules]
+        self._earlier = EarlierRules()
 
     def lint(self, operations: Mapping[str, Variants]) -> Iterator[Diagnostic]:
         path, operation = self._list.path, self._list.operation
         for index, match in enumerate(self._matches):
-            takers = covering_rules(match, self._matches[:index])
+            takers = self._earlier.covering(match)
             if takers is not None:
                 yield self._unreachable(index, takers)
             if operation is not None and operation in operations:
                 yield from self._lint_value(index, operations[operation], takers is None)
+            self._earlier.add(match)
         if not any(map(always_holds, self._matches)):
             problem = "has no fallback, so a context that no rule matches is an error"
             hint = "end the list with a rule whose match is {}; its value may be null"
@@ -54,12 +56,10 @@ class _ListLinter:
     def _unreachable(self, index: int, takers: Sequence[int]) -> Diagnostic:
         path = self._list.path
         if takers:
-            rules = " and ".join(
-                f"rule [{taker}] (line {self._document.place((*path, taker))[0]})"
-                for taker in takers
-            )
+            rules = " and ".join(f"rule [{taker}]" for taker in takers)
+            line, _ = self._document.place((*path, takers[0]))
             problem = f"is unreachable: every context that it matches goes to {rules}"
-            hint = "move it earlier, or remove it"
+            hint = f"move it above the rule on line {line}, or remove it"
         else:
             problem = "is unreachable: no context meets its match"
             hint = 'a list or an object equals no value; for one of several, write {"in": [...]}'
@@ -89,7 +89,7 @@ class _ListLinter:
         flag, match = capability_flag(feature), self._matches[index]
         if not holds(match.get(flag, {}), False):
             return True
-        return covering_rules({**match, flag: False}, self._matches[:index]) is not None
+        return self._earlier.covering({**match, flag: False}) is not None
 
 
 def _outcomes(value: Any, match: Match, variants: Variants) -> dict[str, list[str]]:

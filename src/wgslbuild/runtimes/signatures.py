@@ -28,6 +28,8 @@ class Spelling(NamedTuple):
     python: str
 
 
+# The compiler refuses deeper types, but its verdict comes after we have run.
+_MAX_DEPTH = 255
 _UNKNOWN = Spelling("null", "unknown", "t.Any")
 _SCALARS = {
     name: Spelling(f'"{name}"', "number", "float" if name.startswith("f") else "int")
@@ -48,14 +50,16 @@ class SignatureWriter:
         """By WGSL name, each after those that it holds."""
         self.signature = self._signature(entry)
 
-    def _spell(self, shape: Shape) -> Spelling:
+    def _spell(self, shape: Shape, depth: int = 0) -> Spelling:
+        if depth > _MAX_DEPTH:
+            return _UNKNOWN
         if shape is None or isinstance(shape, str):
             return _SCALARS.get(shape or "", _UNKNOWN)
         if shape["kind"] == "struct":
-            name = self._struct(shape["name"]).name
+            name = self._struct(shape["name"], depth + 1).name
             return Spelling(f'{{"kind": "struct", "name": {quote(shape["name"])}}}', name, name)
         if shape["kind"] == "array":
-            json, typescript, python = self._spell(shape["element"])
+            json, typescript, python = self._spell(shape["element"], depth + 1)
             sizes = f'"length": {_atom(shape["length"])}, "stride": {_atom(shape["stride"])}'
             json = f'{{"kind": "array", "element": {json}, {sizes}}}'
             return Spelling(json, f"{typescript}[]", f"p.Array[{python}]")
@@ -67,12 +71,12 @@ class SignatureWriter:
             typescript, python = f"[{', '.join([typescript] * length)}]", f"p.Array[{python}]"
         return Spelling(to_json(shape), typescript, python)
 
-    def _struct(self, name: str) -> Definition:
+    def _struct(self, name: str, depth: int) -> Definition:
         if name in self.structs:
             return self.structs[name]
         members, typescript, python = [], "", []
         for member in self._sources[name]["members"]:
-            field, shape = quote(member["name"]), self._spell(member["shape"])
+            field, shape = quote(member["name"]), self._spell(member["shape"], depth)
             offset = _atom(member["offset"])
             members.append(f'{{"name": {field}, "offset": {offset}, "shape": {shape.json}}}')
             if field[1] == "_":  # padding, which a value may leave out

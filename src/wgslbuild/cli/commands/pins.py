@@ -3,6 +3,7 @@
 import argparse
 
 from wgslbuild.base.diagnostics import ConfigError, plural
+from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.graph.pins import check_pin_files, update_pin_files
@@ -25,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
             raise ConfigError("the project has no files of pins", hint=hint)
         build = session.build(write=False)
         if not build.report.ok:
-            return finish(build.report, args)
+            errors = [each for each in build.report.diagnostics if each.severity == "error"]
+            return finish(Report(errors), args, summary="")
         digests = {key: each.manifest["digest"] for key, each in build.products.entries.items()}
         updated = update_pin_files(session.begin(), digests) if args.update else {}
         documents, found = check_pin_files(session.begin(), digests, args.check)

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import sys
 
+from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.graph.session import Session
@@ -23,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
     with Session(flags.options_from(args, engine="dawn")) as session:
         build = session.build(write=False)
     if not build.report.ok:
-        return finish(build.report, args, summary="")
+        errors = [each for each in build.report.diagnostics if each.severity == "error"]
+        return finish(Report(errors), args, summary="")
     products = build.products
     data = products.out["registry.json"]
     if products.registry is not None:

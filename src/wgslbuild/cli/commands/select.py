@@ -52,7 +52,7 @@ def _documents(context: Context, file: str | None) -> list[RulesFile]:
         return [parse_rules(context.files.text(path), context.files.display(path))]
     documents, faults = load_rules(context)
     if faults:
-        raise InputError.of(faults)
+        raise (ConfigError if any(x.code == "config" for x in faults) else InputError).of(faults)
     if not documents:
         hint = "add a [[rules]] table to wgslbuild.toml, or pass --rules FILE"
         raise ConfigError("the project has no routing rules", hint=hint)
