@@ -15,6 +15,7 @@ from wgslbuild.wgsl.facts import Constants
 _NO_VALUE = re.compile(
     r"uninitialized pipeline overridable constants, their identifiers:\[(.*)\]"
     r"|Missing value for pipeline-overridable constant with identifier string: '(.*)'"
+    r"|Initializer not provided for override.*\n.*\boverride\s+(\w+)"
 )
 _OVER_LIMIT = re.compile(
     r"infringes limits|exceeds the max\w* (?:per-stage limit|allowed)|larger than the maximum"
@@ -91,7 +92,7 @@ def _pipeline_error(
     summary = " ".join(error.split("\n - While")[0].replace("\n - ", " ").split())
     suffix = _with_constants(constants)
     if match := _NO_VALUE.search(error):
-        return _no_value(module, entry, match[1] or match[2], suffix)
+        return _no_value(module, entry, match[1] or match[2] or match[3], suffix)
     if match := _BAD_CONSTANT.search(error):
         return _bad_constant(module, entry, match[1], summary if match[2] == "with value" else None)
     if match := _TINT_ERROR.search(error):
@@ -119,7 +120,7 @@ def _with_constants(constants: Constants) -> str:
 def _no_value(module: Module, entry: EntryPoint, listed: str, suffix: str) -> Diagnostic:
     keys = sorted(re.findall(r"\w+", listed))
     overrides = module.facts["overrides"] if module.facts else []
-    unset = [each for each in overrides if str(each.get("id", each["name"])) in keys]
+    unset = [each for each in overrides if {each["name"], str(each.get("id"))} & {*keys}]
     names = [each["name"] for each in unset] or keys
     return module.kernel.diagnostic(
         "warning",

@@ -34,13 +34,15 @@ def _load_bindings() -> "Any":
 
 
 class _Device:
-    def __init__(self, bindings: "Any", experimental: bool) -> None:
+    def __init__(self, bindings: "Any", experimental: bool, lenient: bool) -> None:
+        """A `lenient` device skips WebGPU's rules for pipelines, and still runs Tint on them."""
         ffi, lib = self._ffi, self._lib = bindings.ffi, bindings.lib
-        toggle = ffi.new("char[]", b"allow_unsafe_apis")
-        names = ffi.new("char *[]", [toggle])
+        wanted = [b"allow_unsafe_apis"] * experimental + [b"skip_validation"] * lenient
+        strings = [ffi.new("char[]", name) for name in wanted]
+        names = ffi.new("char *[]", strings)
         toggles = ffi.new("WGPUDawnTogglesDescriptor *")
         toggles.chain.sType = lib.WGPUSType_DawnTogglesDescriptor
-        toggles.enabledToggleCount, toggles.enabledToggles = int(experimental), names
+        toggles.enabledToggleCount, toggles.enabledToggles = len(wanted), names
         chain = ffi.addressof(toggles.chain)
         self._instance = lib.wgpuCreateInstance(ffi.new("WGPUInstanceDescriptor *", [chain]))
 
@@ -50,12 +52,16 @@ class _Device:
         )
         features = ffi.new("WGPUSupportedFeatures *")
         lib.wgpuAdapterGetFeatures(adapter, features)
-        descriptor = ffi.new("WGPUDeviceDescriptor *")
+        descriptor = ffi.new("WGPUDeviceDescriptor *", [chain])
         descriptor.requiredFeatureCount = features.featureCount
         descriptor.requiredFeatures = features.features
         self._device = self._request(
             "RequestDevice", lambda on: lib.wgpuAdapterRequestDevice(adapter, descriptor, on)
         )
+        self._layout = ffi.NULL  # "auto"
+        if lenient:
+            empty = ffi.new("WGPUPipelineLayoutDescriptor *")
+            self._layout = lib.wgpuDeviceCreatePipelineLayout(self._device, empty)
 
     def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
         ffi, lib = self._ffi, self._lib
@@ -95,7 +101,9 @@ class _Device:
             "constantCount": len(keys),
             "constants": values,
         }
-        descriptor = ffi.new("WGPUComputePipelineDescriptor *", {"compute": stage})
+        descriptor = ffi.new(
+            "WGPUComputePipelineDescriptor *", {"layout": self._layout, "compute": stage}
+        )
         # An override that fails to evaluate can be reported as either kind of error.
         lib.wgpuDevicePushErrorScope(self._device, lib.WGPUErrorFilter_Internal)
         lib.wgpuDevicePushErrorScope(self._device, lib.WGPUErrorFilter_Validation)
@@ -166,16 +174,34 @@ class _Device:
 class Dawn:
     def __init__(self) -> None:
         self._bindings = _load_bindings()
-        self._devices = {False: _Device(self._bindings, experimental=False)}
+        self._devices: dict[tuple[bool, bool], _Device] = {}
+        self._device(experimental=False, lenient=False)
 
     def hello(self) -> "Hello":
         return {"adapter": "Null backend"}
 
     def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
         experimental = any(name in text for name in _EXPERIMENTAL_EXTENSIONS)
-        if experimental not in self._devices:
-            self._devices[experimental] = _Device(self._bindings, experimental)
-        return self._devices[experimental].compile(text, pipelines)
+        verdict = self._device(experimental, lenient=False).compile(text, pipelines)
+        # Null has only the default limits, and too many bindings end a pipeline before Tint has
+        # evaluated its overrides. A larger device would go on, so we look at what it would find.
+        for index, error in enumerate(verdict["pipelines"]):
+            if error and _stops_early(error, has_constants=bool(pipelines[index][1])):
+                behind = self._device(experimental, lenient=True).compile(text, [pipelines[index]])
+                if (found := behind["pipelines"][0]) and "error: " in found:
+                    verdict["pipelines"][index] = found
+        return verdict
+
+    def _device(self, experimental: bool, lenient: bool) -> _Device:
+        if (experimental, lenient) not in self._devices:
+            self._devices[experimental, lenient] = _Device(self._bindings, experimental, lenient)
+        return self._devices[experimental, lenient]
+
+
+def _stops_early(error: str, has_constants: bool) -> bool:
+    # At the second message Dawn has not yet checked the constants' names, and an unknown one
+    # would crash a lenient device.
+    return "per-stage limit" in error or ("infringes limits" in error and not has_constants)
 
 
 def serve(channel: "Channel") -> None:

@@ -119,17 +119,17 @@ class Engine:
         if self._why_unavailable:
             status["reason"] = self._why_unavailable
             self.close()  # the next build may find a driver
+        elif self._options.shard and self._tally["unchecked"]:
+            status["reason"] = "in other shards"
         if self._adapters:
             status["adapter"] = ", ".join(sorted(self._adapters))
         if self._options.verbose and self._pool and self._pool.log:
             status["log"] = "\n".join(self._pool.log)
         return {**status, "checked": 0, **+self._tally}
 
-    def probe(self) -> Hello:
-        """Start a process now, whatever is known, and say what it runs on."""
-        hello = self._started().wait_for_hello()
-        self._steps.keep(self._availability(), hello)
-        return hello
+    def probe(self) -> tuple[Hello, list[str]]:
+        """Start a process now, whatever is known: what it runs on, and what it printed."""
+        return self._started().wait_for_hello(), self._started().log
 
     def close(self) -> None:
         if self._pool:
@@ -153,10 +153,13 @@ class Engine:
 
     def _stored(self, task: Task) -> Verdict | None:
         found = self._steps.find(task)
-        if found is None or ("machine" in found.value and found.value["machine"] != self._here()):
-            return None
-        verdict: Verdict = found.value
-        return verdict
+        if found is None and self.name != "dawn":
+            found = self._steps.find(self._only_here(task))
+        return found.value if found else None
+
+    def _only_here(self, task: Task) -> Task:
+        """For "not checked", which holds for this machine's adapter and must not be shared."""
+        return Task(task.step, task.subject, {**task.inputs, "machine": self._here()})
 
     def _collect(self, task: Task, job: "Job") -> None:
         if job.verdict is None:
@@ -171,7 +174,7 @@ class Engine:
         if "crash" in job.verdict:
             self._steps.repeatable = False
         elif "unchecked" in job.verdict:
-            self._steps.record(task, {**job.verdict, "machine": self._here()})
+            self._steps.record(self._only_here(task), job.verdict)
         else:
             self._steps.record(task, job.verdict, shared=True)
 

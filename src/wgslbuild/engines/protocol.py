@@ -32,5 +32,3 @@ class Verdict(TypedDict):
     crash: NotRequired[str]
     """How the engine's process ended before it answered."""
     adapter: NotRequired[str]
-    machine: NotRequired[str]
-    """With `unchecked`: the fingerprint of the drivers for which that holds."""
