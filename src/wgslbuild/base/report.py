@@ -5,6 +5,9 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, UnavailableError
 
+# A cache in trouble never changes a result, so its warning does not fail `strict` either.
+REMOTE_CACHE_CODE = "remote-cache"
+
 
 @dataclass(frozen=True)
 class Report:
@@ -22,6 +25,7 @@ class Report:
     def exit_status(self) -> int:
         """0 fine; 1 the files are at fault; 2 wrong usage or config; 3 a check could not run."""
         codes = {each.code for each in self.diagnostics if self.strict or each.severity == "error"}
+        codes.discard(REMOTE_CACHE_CODE)
         if ConfigError.default_code in codes:
             return ConfigError.exit_status
         if codes == {UnavailableError.default_code}:

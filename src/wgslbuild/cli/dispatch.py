@@ -3,7 +3,7 @@
 import argparse
 import gc
 import importlib
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from wgslbuild import __version__
 from wgslbuild.base.diagnostics import ConfigError, WgslbuildError, suggest
@@ -42,6 +42,12 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Parser(argparse.ArgumentParser):
+    has_subcommands = False
+
+    def add_subparsers(self, **options: Any) -> Any:
+        self.has_subcommands = True
+        return super().add_subparsers(**options)
+
     def error(self, message: str) -> NoReturn:
         raise ConfigError(message, hint=f"see '{self.prog} --help'")
 
@@ -73,15 +79,19 @@ def run(arguments: list[str]) -> int:
 
 
 def _parse(parser: Parser, arguments: list[str], args: argparse.Namespace) -> None:
-    _, unknown = parser.parse_known_args(arguments, args)
+    parse = (
+        parser.parse_known_args if parser.has_subcommands else parser.parse_known_intermixed_args
+    )
+    _, unknown = parse(arguments, args)
     if unknown:
+        first = unknown[0].partition("=")[0]  # the value may be a URL with a password
         if unknown[0] in COMMANDS:
             hint = f"options go after the command: wgslbuild {unknown[0]} ..."
         else:
             flags = [word for word in parser.format_help().split() if word.startswith("--")]
-            near = suggest(unknown[0].partition("=")[0], {flag.strip(",.;)]") for flag in flags})
+            near = suggest(first, {flag.strip(",.;)]") for flag in flags})
             hint = near if near and near.endswith("?") else f"see '{parser.prog} --help'"
-        raise ConfigError(f"unknown argument '{unknown[0]}'", hint=hint)
+        raise ConfigError(f"unknown argument '{first}'", hint=hint)
 
 
 def _overview() -> str:

@@ -13,7 +13,9 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 @contextlib.contextmanager
-def progress_bar(measure: Callable[[], tuple[int, int]]) -> Iterator[None]:
+def progress_bar(
+    measure: Callable[[], tuple[int, int]], label: str = "compiling"
+) -> Iterator[None]:
     """`measure` gives the work done and the total. It is called on another thread."""
     if not is_terminal(sys.stderr):
         yield
@@ -26,7 +28,7 @@ def progress_bar(measure: Callable[[], tuple[int, int]]) -> Iterator[None]:
             if total:
                 filled = _BAR_WIDTH * done // total
                 bar = "#" * filled + "-" * (_BAR_WIDTH - filled)
-                write(sys.stderr, f"{_CLEAR_LINE}compiling [{bar}] {done}/{total}")
+                write(sys.stderr, f"{_CLEAR_LINE}{label} [{bar}] {done}/{total}")
         write(sys.stderr, _CLEAR_LINE)
 
     drawing = threading.Thread(target=draw, daemon=True)

@@ -30,15 +30,13 @@ def paint(text: str, style: str, colour: bool) -> str:
 def format_diagnostic(found: Diagnostic, colour: bool = False) -> str:
     place = ":".join(str(part) for part in (found.file, found.line, found.column) if part)
     label = paint(f"{found.severity}[{found.code}]", found.severity, colour)
-    message = (
-        _harmless(found.message[:_MESSAGE_WIDTH]).replace("\n\n", "\n").replace("\n", "\n    ")
-    )
-    head = f"{paint(_harmless(place), 'bold', colour)}: {label}" if place else label
+    message = harmless(found.message[:_MESSAGE_WIDTH]).replace("\n\n", "\n").replace("\n", "\n    ")
+    head = f"{paint(harmless(place), 'bold', colour)}: {label}" if place else label
     lines = [f"{head}: {message}"]
     if found.excerpt and found.excerpt.strip():
         lines += _excerpt(found, found.excerpt, colour)
     lines += (
-        f"  {paint(name + ':', 'dim', colour)} {_harmless(text)}" for name, text in _remarks(found)
+        f"  {paint(name + ':', 'dim', colour)} {harmless(text)}" for name, text in remarks(found)
     )
     return "\n".join(lines) + "\n"
 
@@ -92,7 +90,7 @@ def format_engines(engines: list[dict[str, Any]]) -> Iterator[str]:
         )
 
 
-def _remarks(found: Diagnostic) -> Iterator[tuple[str, str]]:
+def remarks(found: Diagnostic) -> Iterator[tuple[str, str]]:
     if found.kernel and (found.params or found.count > 1):
         values = (
             f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in (found.params or {}).items()
@@ -108,13 +106,13 @@ def _remarks(found: Diagnostic) -> Iterator[tuple[str, str]]:
 def _excerpt(found: Diagnostic, line: str, colour: bool) -> list[str]:
     caret = (found.caret or 1) - 1
     start = max(0, caret - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-    before = "..." * (start > 0) + _harmless(line[start:caret])
+    before = "..." * (start > 0) + harmless(line[start:caret])
     end = start + _EXCERPT_WIDTH
     gutter = f"{found.line or '':>5} | "
     lines = [
         paint(gutter, "dim", colour)
         + before
-        + _harmless(line[caret:end])
+        + harmless(line[caret:end])
         + "..." * (end < len(line))
     ]
     if found.caret:
@@ -123,7 +121,7 @@ def _excerpt(found: Diagnostic, line: str, colour: bool) -> list[str]:
     return lines
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """Users' text must not steer the terminal."""
     return _CONTROLS.sub(lambda found: "    " if found[0] == "\t" else "?", text)
 

@@ -7,7 +7,7 @@ from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.project.config import CONFIG_NAME, Config, parse_config
 from wgslbuild.project.options import Options
-from wgslbuild.project.profiles import load_profiles
+from wgslbuild.project.profiles import adapter_profile, load_profiles
 from wgslbuild.project.registry import Registry, parse_registry
 from wgslbuild.store.files import Files
 from wgslbuild.store.steps import Steps
@@ -55,6 +55,12 @@ def load_project(options: Options, files: Files, steps: Steps) -> Project:
     named = _DEFAULT_PATHS | config.paths | options.paths
     paths = {name: resolve(root, path) for name, path in named.items()}
     profiles = load_profiles(config.table, lambda relative: files.text(resolve(root, relative)))
+    for name in options.profiles:
+        if name.lower().endswith(".json") and name not in profiles:
+            path = resolve(root, name)
+            if files.hash(path) is None:
+                raise ConfigError("there is no such profile file", file=files.display(path))
+            profiles[name] = adapter_profile(name, files.text(path), files.display(path))
     return Project(
         root=root,
         config=config,

@@ -12,7 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE")
     flags.add_project(parser, paths=False)
     flags.add_checking(parser)
-    flags.add_output(parser)
+    flags.add_sharing(parser, shard=False)
+    flags.add_output(parser, for_ci=True)
 
 
 def run(args: argparse.Namespace) -> int:

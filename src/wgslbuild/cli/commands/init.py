@@ -1,0 +1,24 @@
+"""Create a starter project: a plain kernel, a template with four variants, and a config."""
+
+import argparse
+from pathlib import Path
+
+from wgslbuild.base.report import Report
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.project.scaffold import create_project
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="default: here")
+    flags.add_project(parser, paths=False)
+    flags.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    root = Path(args.project or ".", args.folder)
+    written = create_project(root)
+    where = "" if root == Path() else f" in {root}"
+    lines = [*(f"wrote {name}" for name in written), f"next: run 'wgslbuild build'{where}"]
+    report = Report(counts={"written": len(written)}, details={"files": written})
+    return finish(report, args, "\n".join(lines) + "\n")
