@@ -1,5 +1,7 @@
 """JSON that users write: parsing with clear errors, and finding a value's place in the text."""
 
+import bisect
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -7,13 +9,14 @@ from typing import Any, NoReturn
 
 from wgslbuild.base.bounds import MAX_JSON_DEPTH
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.text import line_and_column
 
 JsonPath = tuple[str | int, ...]
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s\[\]{},:"]+')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _CONTAINERS = (dict, list)
+_scan = json.JSONDecoder().raw_decode
 
 
 def parse_json(text: str, file: str) -> Any:
@@ -95,20 +98,47 @@ def value_spans(text: str) -> Iterator[tuple[JsonPath, int, int]]:
 
 
 class JsonPlaces:
-    """Lines and columns by path. The text is scanned only when a place is first asked for."""
+    """Lines and columns in valid JSON. Only the containers on the way to a value are scanned."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._offsets: dict[JsonPath, int] = {}
+        self._members: dict[int, dict[str | int, int]] = {}
+        self._line_starts: list[int] = []
 
     def of(self, path: Sequence[str | int]) -> tuple[int, int]:
         """Where the value at `path` starts, or its nearest ancestor that exists."""
-        if not self._offsets:
-            self._offsets = {found: start for found, start, _ in value_spans(self._text)}
-        nearest = tuple(path)
-        while nearest and nearest not in self._offsets:
-            nearest = nearest[:-1]
-        return line_and_column(self._text, self._offsets.get(nearest, 0))
+        offset = _skip(self._text, 0)
+        for step in path:
+            if offset not in self._members:
+                self._members[offset] = dict(_members(self._text, offset))
+            if step not in self._members[offset]:
+                break
+            offset = self._members[offset][step]
+        if not self._line_starts:
+            self._line_starts = [0, *(found.end() for found in re.finditer("\n", self._text))]
+        line = bisect.bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+
+def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
+    """Where each member of the container at `start` begins. json's own scanner steps over them."""
+    if not text.startswith(("{", "["), start):
+        return
+    offset = _skip(text, start + 1)
+    for index in itertools.count():
+        if text[offset] in "]}":
+            return
+        key = index
+        if text[start] == "{":
+            key, offset = _scan(text, offset)
+            offset = _skip(text, offset)
+        yield key, offset
+        offset = _skip(text, _scan(text, offset)[1])
+
+
+def _skip(text: str, offset: int) -> int:
+    found = _BETWEEN_VALUES.match(text, offset)
+    return found.end() if found else offset
 
 
 def format_path(path: Sequence[str | int]) -> str:
