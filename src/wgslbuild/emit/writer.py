@@ -98,7 +98,8 @@ class _Folder:
         self._staging: str | None = None
         self._count = 0
         self.clear_staging()  # of a build that was killed
-        files.output_hash(self._inside)  # so that the no-op shortcut sees one that is left
+        for folder in (self._inside, self._outside):
+            files.output_hash(folder)  # so that the no-op shortcut sees one that is left
 
     def holds(self, name: str, data: bytes) -> bool:
         return self._files.output_hash(join(self._root, name)) == content_hash(data)

@@ -55,10 +55,9 @@ class _Collector:
             raise self._nothing_to_build()
         if self._registry:
             names = self._match_registry(self._registry, names)
-        self._check_names(names)
-        chosen = set(names)
+        chosen = set(names) - self._unusable(names)
         for name, path in self._plain.items():
-            if name in chosen and not path_fault(name):
+            if name in chosen:
                 self._read_plain(name, path)
         templates = Templates(self._project.templates, self._files, self._steps)
         for config in self._project.config.kernels:
@@ -115,19 +114,11 @@ class _Collector:
         file = self._files.display(join(self._project.kernels, name))
         return f"names {file}, which is not a kernel file", suggest(name, self._plain)
 
-    def _check_names(self, names: list[str]) -> None:
-        """Outputs must be able to exist side by side on every file system."""
-        by_folded: dict[str, str] = {}
-        for name in names:
-            if name in self._plain and (fault := path_fault(name)):
-                self._refuse_name(name, f"the file's name {fault}")
-            elif (other := by_folded.setdefault(kernel_name(name).lower(), name)) != name:
-                self._refuse_name(name, f"'{name}' and '{other}' differ only in letter case")
-        for folded, name in by_folded.items():
-            while "/" in folded:
-                folded = folded.rpartition("/")[0]
-                if folded in by_folded:
-                    self._refuse_name(name, f"'{name}' would be inside '{by_folded[folded]}'")
+    def _unusable(self, names: list[str]) -> set[str]:
+        faults = self._steps.memo(("names", *names), lambda: _name_faults(names))
+        for name, message in faults.items():
+            self._refuse_name(name, message)
+        return set(faults)
 
     def _refuse_name(self, name: str, message: str) -> None:
         if name in self._plain:
@@ -175,6 +166,23 @@ class _Collector:
             f"nothing to build: the folder '{folder}' {cause}, and no template is configured",
             hint="add a kernel there, name another folder with --kernels, or run 'wgslbuild init'",
         )
+
+
+def _name_faults(names: list[str]) -> dict[str, str]:
+    """Outputs must be able to exist side by side on every file system."""
+    faults = {}
+    by_folded: dict[str, str] = {}
+    for name in names:
+        if fault := path_fault(name):
+            faults[name] = f"the file's name {fault}"
+        elif (other := by_folded.setdefault(kernel_name(name).lower(), name)) != name:
+            faults[name] = f"'{name}' and '{other}' differ only in letter case"
+    for folded, name in by_folded.items():
+        while "/" in folded:
+            folded = folded.rpartition("/")[0]
+            if folded in by_folded:
+                faults[name] = f"'{name}' would be inside '{by_folded[folded]}'"
+    return faults
 
 
 def _merge_sets(from_registry: list[Constants], from_config: list[Constants]) -> list[Constants]:

@@ -47,6 +47,23 @@ def as_wgsl(value: Any) -> Any:
     raise TemplateRuntimeError(f"cannot print a value of type {type(value).__name__}: {advice}")
 
 
+class _Boolean(int):
+    """`true` as text and 1 as a number, whichever a format asks for."""
+
+    def __str__(self) -> str:
+        return "true" if self else "false"
+
+
+def _for_format(value: Any) -> Any:
+    return _Boolean(value) if isinstance(value, bool) else value
+
+
+def _formattable(
+    args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return tuple(map(_for_format, args)), {k: _for_format(v) for k, v in kwargs.items()}
+
+
 def _fail(message: str) -> NoReturn:
     raise TemplateRuntimeError(message)
 
@@ -101,7 +118,9 @@ class Sandbox(SandboxedEnvironment):
                 if isinstance(items, str | list | tuple) and isinstance(count, int):
                     self._charge(_size(items) * max(count, 0))
         elif operator == "%" and isinstance(left, str):
-            self._charge_call("format", left, right if isinstance(right, tuple) else (right,))
+            values = right if isinstance(right, tuple) else (right,)
+            self._charge_call("format", left, values)
+            right = right if isinstance(right, dict) else tuple(map(_for_format, values))
         elif isinstance(left, str | list | tuple):
             self._charge(_size(left) + _size(right))
         return super().call_binop(context, operator, left, right)
@@ -110,6 +129,8 @@ class Sandbox(SandboxedEnvironment):
         method = getattr(function, "__wrapped__", function)  # as the sandbox wraps str.format
         owner, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
         self._charge_call(name, owner, (*args, *kwargs.values()))
+        if name == "format":
+            args, kwargs = _formattable(args, kwargs)
         return super().call(context, function, *args, **kwargs)
 
     def _guard(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,6 +139,8 @@ class Sandbox(SandboxedEnvironment):
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             self._charge_call(name, args[first], (*args[first + 1 :], *kwargs.values()))
+            if name == "format":
+                args, kwargs = _formattable(args, kwargs)
             return function(*args, **kwargs)
 
         return guarded
