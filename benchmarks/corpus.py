@@ -1,0 +1,72 @@
+"""Builds of doppler-gpu's kernels from the command line, against the naive loop."""
+
+import itertools
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from timing import build, paired, print_row, timed
+
+ENTRIES = 296
+NOTHING = {"validated": 0, "written": 0}
+# Long enough for a file's times to vouch for its content, as between two builds by hand.
+SETTLE_SECONDS = 0.1
+
+
+class Corpus:
+    """A scratch project with a copy of the kernels and the registry."""
+
+    def __init__(self, package: Path, root: Path) -> None:
+        self.root = root
+        self.kernels = root / "kernels"
+        self.registry = root / "registry.json"
+        shutil.copytree(package / "src/gpu/kernels", self.kernels)
+        shutil.copy(package / "src/config/kernels/registry.json", self.registry)
+        self._edits = itertools.count()
+
+    def naive(self) -> float:
+        script = Path(__file__).with_name("naive.py")
+        run = timed([sys.executable, script, self.kernels, self.registry])
+        assert int(run.out) == ENTRIES
+        return run.seconds
+
+    def build(self, *flags: str, **expect: int) -> float:
+        return build(self.root, "--registry", self.registry, *flags, expect=expect).seconds
+
+    def cold(self) -> float:
+        self._remove("out", "digests", ".wgslbuild")
+        return self.build("--engine", "dawn", validated=ENTRIES)
+
+    def no_op(self) -> float:
+        return self.build(**NOTHING)
+
+    def one_edit(self) -> float:
+        with open(self.kernels / "gelu.wgsl", "a", encoding="utf-8") as stream:
+            stream.write(f"// edit {next(self._edits)}\n")
+        return self.build("--engine", "dawn", validated=1)
+
+    def fresh_checkout(self) -> float:
+        """As in CI: every file is new, nothing is in out/, and the cache has been restored."""
+        self._remove("out")
+        for path in self.root.rglob("*"):
+            os.utime(path)
+        return self.build(validated=0)
+
+    def _remove(self, *folders: str) -> None:
+        for folder in folders:
+            shutil.rmtree(self.root / folder, ignore_errors=True)
+
+
+def measure(corpus: Corpus, runs: int) -> None:
+    def row(label: str, work: Callable[[], float], target: float) -> None:
+        print_row(label, paired(work, corpus.naive, runs), target)
+
+    row("cold build, --engine dawn", corpus.cold, 1.25)
+    row("one edited kernel, --engine dawn", corpus.one_edit, 0.5)
+    corpus.build()
+    time.sleep(SETTLE_SECONDS)
+    row("no-op, default engines", corpus.no_op, 0.12)
+    row("fresh checkout, warm cache, default engines", corpus.fresh_checkout, 0.3)
