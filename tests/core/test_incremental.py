@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from support.workspace import kernel, tree
+from support.workspace import Workspace, kernel, tree
 
 CONFIG = '[kernel.t]\ntemplate = "t.wgsl.jinja"\nmatrix = { n = [1, 2, 3] }\n'
 # Past the tick within which a file's times cannot vouch for it.
@@ -49,7 +49,7 @@ def test_a_replayed_no_op_says_what_a_full_one_says(built):
     for flags in (["--json"], ["--explain"], ["--strict"]):
         built.run(*flags)
         replayed = built.run(*flags)
-        shutil.rmtree(built.root / ".wgslbuild/stamps")
+        shutil.rmtree(built.root / ".wgslbuild/builds")
         assert replayed == built.run(*flags)
 
 
@@ -91,6 +91,19 @@ def test_outputs_are_restored_and_others_left_untouched(built):
     assert built.outputs() == good
     touched = {name for name in good if (built.root / name).stat().st_mtime_ns != stamps[name]}
     assert touched == {"out/manifest.json", "digests/wgslbuild.lock"}
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_fresh_checkout_with_the_cache_gets_the_right_outputs(built, tmp_path, absolute):
+    flags = ["--kernels", built.root / "kernels"] if absolute else []
+    built.build(*flags)
+    copy = Workspace(tmp_path / "checkout")
+    shutil.copytree(built.root, copy.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
+    built.write("kernels/a.wgsl", kernel("8.0"))
+    imported = modules_imported(copy, "--engine", "dawn", *flags)
+    assert ("wgslbuild.graph.session" in imported) == absolute
+    assert copy.read("out/wgsl/a.wgsl") == kernel("8.0" if absolute else "7.0")
+    assert copy.outputs() == copy.clean_outputs(*flags)
 
 
 def test_an_absent_include_is_a_dependency(built):
@@ -151,9 +164,9 @@ def test_the_cache_keeps_to_its_limit_and_can_be_emptied(built):
     assert stats("stats")["steps"]["validate:dawn"]["entries"] == 4
     built.write("wgslbuild.toml", CONFIG + "[cache]\nmax_megabytes = 1\n")
     for filler in "abc":
-        built.write("templates/part.jinja", f"// {filler * 150_000}\n" + kernel("{{ n }}.0"))
+        built.write("templates/part.jinja", f"// {filler * 100_000}\n" + kernel("{{ n }}.0"))
         built.build()
-        assert stats("stats")["bytes"] <= 2**20
+        assert sum(map(len, tree(built.root / ".wgslbuild").values())) <= 2**20
     assert built.build("-j", "1").counts["rendered"] == 0  # the newest were kept
     assert stats("gc", "--max-megabytes", "0")["entries"] == 0
     assert built.build("-j", "1").counts["validated"] == 4

@@ -45,3 +45,15 @@ class Report:
             "notes": [each.to_json() for each in self.notes],
             **self.details,
         }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any], strict: bool) -> "Report":
+        common = ("ok", "counts", "engines", "diagnostics", "notes")
+        return cls(
+            diagnostics=[Diagnostic.from_json(each) for each in data["diagnostics"]],
+            notes=[Diagnostic.from_json(each) for each in data["notes"]],
+            counts=data["counts"],
+            engines=data["engines"],
+            strict=strict,
+            details={name: value for name, value in data.items() if name not in common},
+        )

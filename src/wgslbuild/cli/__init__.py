@@ -1,5 +1,6 @@
 """The command line: a thin layer that turns flags into options and reports into text."""
 
+import gc
 import os
 import sys
 
@@ -22,4 +23,5 @@ def main() -> None:
     except BrokenPipeError:  # as in `wgslbuild ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _PIPE_CLOSED
+    gc.freeze()  # spares the last collection, of all that is about to go anyway
     sys.exit(status)

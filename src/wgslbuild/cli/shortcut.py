@@ -22,20 +22,17 @@ def replay(arguments: list[str]) -> int | None:
     """Print the last result and give its exit status, if it still holds."""
     if arguments and arguments[0] != "build" and not arguments[0].startswith("-"):
         return None
-    try:
-        result = stamp.replay(_cache_folder(arguments), stamp_key(arguments))
-    except (OSError, ValueError, LookupError, TypeError):  # the full build will say what is wrong
-        return None
+    result = stamp.replay(cache_folder(arguments), stamp_key(arguments))
     if result is None:
         return None
     write_result(*result[1:])
     return result[0]
 
 
-def _cache_folder(arguments: list[str]) -> str:
+def cache_folder(arguments: list[str]) -> str:
     root = _value(arguments, "-C") or "."
     cache = _value(arguments, "--cache") or _configured_cache(root) or ".wgslbuild"
-    return os.path.join(root, cache)
+    return os.path.abspath(os.path.join(root, cache))
 
 
 def _value(arguments: list[str], flag: str) -> str | None:
@@ -51,11 +48,11 @@ def _configured_cache(root: str) -> str | None:
     try:
         with open(os.path.join(root, "wgslbuild.toml"), "rb") as stream:
             config = stream.read()
-    except FileNotFoundError:
-        return None
-    if b"paths" not in config or b"cache" not in config:
-        return None
-    import tomllib
+        if b"paths" not in config or b"cache" not in config:
+            return None
+        import tomllib
 
-    cache: str | None = tomllib.loads(config.decode("utf-8-sig")).get("paths", {}).get("cache")
-    return cache
+        cache: str = tomllib.loads(config.decode("utf-8-sig"))["paths"]["cache"]
+        return cache.replace("\\", "/")
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None  # if the config is at fault, the full build says how

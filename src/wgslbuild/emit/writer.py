@@ -1,7 +1,7 @@
 """Bringing the output folders up to date, so that a kill or a full disk leaves nothing half done.
 
 Every changed file is first written to a staging folder. Only when all are there are they renamed
-into place, the manifest last. `out/` lists the files that we made, because only those may be
+into place. `out/` lists the files that we made, because only those may be
 pruned, and that must not depend on the cache.
 """
 
@@ -9,14 +9,12 @@ import contextlib
 import errno
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.disk import cannot_write, folder_lock, path_token
-from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.paths import path_fault
-from wgslbuild.emit.tables import MANIFEST
-from wgslbuild.project.project import Project
 from wgslbuild.store.files import Files, join
 
 OWNED_LIST = ".wgslbuild-outputs"
@@ -24,49 +22,51 @@ _OWNED_FORMAT = 1
 _STAGING = ".wgslbuild-staging"
 
 
-def write_outputs(
-    project: Project, out: Mapping[str, bytes], digests: Mapping[str, bytes], files: Files
-) -> int:
+class Outputs(NamedTuple):
+    """Each folder, and its files by name. They are put in place in that order, `out` last."""
+
+    digests: str
+    digest_files: dict[str, bytes]
+    out: str
+    out_files: dict[str, bytes]
+
+
+def write_outputs(outputs: Outputs, cache: str, files: Files) -> int:
     """Returns how many files were written."""
-    for root, outputs in ((project.out, out), (project.digests, digests)):
-        _refuse_inputs((join(root, name) for name in outputs), files)
+    _refuse_inputs((join(outputs.out, name) for name in outputs.out_files), files)
+    _refuse_inputs((join(outputs.digests, name) for name in outputs.digest_files), files)
     with contextlib.ExitStack() as stack:
         try:
-            roots = {os.path.realpath(root) for root in (project.out, project.digests)}
+            roots = {os.path.realpath(root) for root in (outputs.out, outputs.digests)}
             for root in sorted(roots):  # one order, so that two builds cannot deadlock
                 os.makedirs(root, exist_ok=True)
                 stack.enter_context(folder_lock(root))
-            return _write(project, out, digests, files, stack)
+            return _write(outputs, cache, files, stack)
         except OSError as error:
-            path = error.filename2 or error.filename or project.out
+            path = error.filename2 or error.filename or outputs.out
             raise cannot_write(files.display(path), error) from None
 
 
-def _write(
-    project: Project,
-    out: Mapping[str, bytes],
-    digests: Mapping[str, bytes],
-    files: Files,
-    stack: contextlib.ExitStack,
-) -> int:
-    out_folder = _Folder(project.out, project.cache, "out", files)
-    digests_folder = _Folder(project.digests, project.cache, "digests", files)
+def _write(outputs: Outputs, cache: str, files: Files, stack: contextlib.ExitStack) -> int:
+    out, digests = outputs.out_files, outputs.digest_files
+    out_folder = _Folder(outputs.out, cache, "out", files)
+    digests_folder = _Folder(outputs.digests, cache, "digests", files)
     stack.callback(out_folder.clear_staging)
     stack.callback(digests_folder.clear_staging)
 
     final_list = _owned_list(out)
     is_current = out_folder.holds(OWNED_LIST, final_list)
-    owned = set(out) if is_current else _read_owned(join(project.out, OWNED_LIST))
+    owned = set(out) if is_current else _read_owned(join(outputs.out, OWNED_LIST))
     obsolete = sorted(
-        name for name in owned - out.keys() if join(project.out, name) not in files.inputs
+        name for name in owned - out.keys() if join(outputs.out, name) not in files.inputs
     )
     # Where letter case does not count, pruning `A` would take a current `a` with it.
     doomed = {name.lower() for name in obsolete}
 
     changed = [
-        out_folder.stage(name, out[name])
-        for name in sorted(out, key=lambda name: name == MANIFEST)
-        if name.lower() in doomed or not out_folder.holds(name, out[name])
+        out_folder.stage(name, data)
+        for name, data in out.items()
+        if name.lower() in doomed or not out_folder.holds(name, data)
     ]
     changed[:0] = (
         digests_folder.stage(name, data)
@@ -77,7 +77,7 @@ def _write(
     claim = [] if is_current else [out_folder.stage(OWNED_LIST, _owned_list(owned | out.keys()))]
     settle = [out_folder.stage(OWNED_LIST, final_list)] if owned - out.keys() else []
 
-    _check_replaceable([*claim, *changed], [join(project.out, name) for name in obsolete])
+    _check_replaceable([*claim, *changed], [join(outputs.out, name) for name in obsolete])
     _commit(claim, files)
     for name in obsolete:
         out_folder.prune(name)
@@ -85,8 +85,8 @@ def _write(
     return len(changed)
 
 
-_Staged = tuple[str, str, str]
-"""The staged file, its destination and its hash."""
+_Staged = tuple[str, str, bytes]
+"""The staged file, its destination and its content."""
 
 
 class _Folder:
@@ -99,10 +99,10 @@ class _Folder:
         self._count = 0
         self.clear_staging()  # of a build that was killed
         for folder in (self._inside, self._outside):
-            files.output_hash(folder)  # so that the no-op shortcut sees one that is left
+            files.output_holds(folder, b"")  # so that the no-op shortcut sees one that is left
 
     def holds(self, name: str, data: bytes) -> bool:
-        return self._files.output_hash(join(self._root, name)) == content_hash(data)
+        return self._files.output_holds(join(self._root, name), data)
 
     def stage(self, name: str, data: bytes) -> _Staged:
         self._staging = self._staging or self._make_staging()
@@ -113,7 +113,7 @@ class _Folder:
                 stream.write(data)
         except OSError as error:
             raise OSError(error.errno, error.strerror, target) from None
-        return staged, target, content_hash(data)
+        return staged, target, data
 
     def prune(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -176,9 +176,9 @@ def _check_replaceable(staged: list[_Staged], obsolete: list[str]) -> None:
 def _commit(staged: list[_Staged], files: Files) -> None:
     for folder in {os.path.dirname(target) for _, target, _ in staged}:
         os.makedirs(folder, exist_ok=True)
-    for source, target, hashed in staged:
+    for source, target, data in staged:
         os.replace(source, target)
-        files.wrote(target, hashed)
+        files.wrote(target, data)
 
 
 def _owned_list(names: Iterable[str]) -> bytes:

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.engines.machine import driver_paths, driver_variables
+from wgslbuild.engines.machine import machine_fingerprint
 from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 from wgslbuild.project.options import Options
-from wgslbuild.store.probe import signature
 from wgslbuild.store.steps import Steps, Task
 from wgslbuild.store.versions import code_version, package_version
 
@@ -193,8 +192,7 @@ class Engine:
 
     def _here(self) -> str:
         if self._machine is None:
-            drivers = driver_variables(), [signature(path) for path in driver_paths()]
-            self._machine = content_hash(ascii(drivers).encode())
+            self._machine = content_hash(machine_fingerprint().encode())
         return self._machine
 
     def _started(self) -> "Pool":

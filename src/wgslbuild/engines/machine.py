@@ -5,6 +5,8 @@ The no-op shortcut uses this, so it imports next to nothing.
 
 import os
 
+from wgslbuild.store.probe import signature
+
 INSTALL_HINT = (
     "install a GPU driver, or a software one: 'apt install mesa-vulkan-drivers libvulkan1' "
     "on Debian and Ubuntu"
@@ -30,3 +32,7 @@ def driver_paths() -> list[str]:
     named = (os.environ.get(name, "") for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"))
     listed = (path for value in named for path in value.split(os.pathsep) if path)
     return [*map(os.path.expanduser, _DRIVER_PATHS), *listed]
+
+
+def machine_fingerprint() -> str:
+    return ascii((driver_variables(), [signature(path) for path in driver_paths()]))

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.emit.entries import Entry, collect_entries, shared_ref_ids
 from wgslbuild.emit.tables import LOCK, digest_files, index_files
+from wgslbuild.emit.writer import Outputs
 from wgslbuild.graph.context import Context
 from wgslbuild.graph.host import build_host_side
 from wgslbuild.graph.kernel_checks import Checked, check_entry_points, check_module, check_together
-from wgslbuild.project.project import load_registry
+from wgslbuild.project.project import Project, load_registry
 from wgslbuild.project.registry import Registry
 from wgslbuild.sources.collect import collect_sources
 
@@ -31,6 +32,9 @@ class Products:
     """Before accepted findings are set aside and those that variants share are merged."""
     counts: dict[str, int] = field(default_factory=dict)
 
+    def outputs(self, project: Project) -> Outputs:
+        return Outputs(project.digests, self.digests, project.out, self.out)
+
 
 def run_pipeline(context: Context) -> Products:
     project, files, steps = context.project, context.files, context.steps
@@ -43,7 +47,7 @@ def run_pipeline(context: Context) -> Products:
     entries = collect_entries(modules, steps)
     described = {key: entry.manifest for key, entry in entries.items()}
     out, about_host = build_host_side(context, registry, described)
-    out |= index_files(entries.values())
+    index = index_files(entries.values())
     out |= {f"wgsl/{module.kernel.name}": module.kernel.text.encode() for module in modules}
     digests = digest_files(entries.values())
     together = [*check_together(context, modules, registry), *shared_ref_ids(entries, modules)]
@@ -65,6 +69,7 @@ def run_pipeline(context: Context) -> Products:
         out |= packages.out
         digests[LOCK] += packages.lock_sections()
         counts |= packages.counts
+    out |= index  # the manifest is written last, once all that it names is there
     return Products(registry, kernels, entries, out, digests, diagnostics, counts)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, WgslbuildError
 from wgslbuild.base.report import Report
@@ -23,6 +23,9 @@ from wgslbuild.store.cache import DEFAULT_MAX_BYTES, Cache
 from wgslbuild.store.files import Files
 from wgslbuild.store.steps import Steps
 
+if TYPE_CHECKING:
+    from wgslbuild.store.remote import RemoteCache
+
 
 @dataclass(frozen=True)
 class Build:
@@ -35,13 +38,16 @@ class Build:
 class Session:
     """Use it in a `with` block, which ends the engines' processes. One thread at a time."""
 
-    def __init__(self, options: Options, keep_cache: bool = True) -> None:
+    def __init__(
+        self, options: Options, keep_cache: bool = True, files: Files | None = None
+    ) -> None:
         self.options = options
         root = os.path.abspath(options.project)
-        self.files = Files(root)
+        self.files = files or Files(root)
         self.steps = Steps(Cache(None), root)
         self.steps.explain = options.explain
         self.steps.trust_remote = options.trust_remote
+        self._remote = self.steps.remote = _remote_cache(options)
         self.checker = Checker(options, self.steps)
         self._keep_cache = keep_cache
         self._context: Context | None = None
@@ -51,6 +57,8 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.checker.close()
+        if self._remote:
+            self._remote.close()
         self.steps.cache.flush()
 
     def on_late_verdicts(self, callback: Callable[[], None]) -> None:
@@ -90,7 +98,7 @@ class Session:
         report = self.report(products.diagnostics, products.counts)
         if report.ok and write and not options.check and not options.shard:
             try:
-                written = write_outputs(project, products.out, products.digests, self.files)
+                written = write_outputs(products.outputs(project), project.cache, self.files)
                 report.counts["written"] = written
             except WgslbuildError as error:
                 self.steps.repeatable = False
@@ -122,9 +130,12 @@ class Session:
         found, accepted = self._set_aside_accepted([*diagnostics, *unavailable])
         if unavailable or self.files.unreadable:
             self.steps.repeatable = False
+        details = dict(details or {})
+        if self._remote:
+            details["remoteCache"], warnings = self._remote.finish()
+            found += warnings
         merged = merge_variants(found)
         work = {"rendered": self.steps.ran.get(RENDER_STEP, 0), "validated": self.checker.validated}
-        details = dict(details or {})
         if self.options.explain:
             details["explain"] = [each._asdict() for each in self.steps.explanations]
         return Report(
@@ -148,3 +159,11 @@ class Session:
             return AcceptedFindings(self.files.text(path), self.files.display(path)).sift(found)
         except (ConfigError, InputError) as error:
             return [*found, *error.diagnostics], 0
+
+
+def _remote_cache(options: Options) -> "RemoteCache | None":
+    if not options.remote_cache:
+        return None
+    from wgslbuild.store.remote import RemoteCache
+
+    return RemoteCache(options.remote_cache, options.remote_read_only)

@@ -1,6 +1,7 @@
 """A project: its config and options resolved into folders and device profiles."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
@@ -37,14 +38,8 @@ class Project:
     """All that are defined, built-in ones first."""
     chosen: tuple[Profile, ...]
     """Those that every kernel must fit: `--profile`, or else the config's `targets`."""
-
-    def path(self, relative: str) -> str:
-        return resolve(self.root, relative)
-
-
-def resolve(root: str, relative: str) -> str:
-    """A path from a flag or the config, which may have been written on Windows."""
-    return os.path.normpath(os.path.join(root, relative.replace("\\", "/")))
+    path: Callable[[str], str]
+    """Makes a path from a flag or the config absolute."""
 
 
 def load_project(options: Options, files: Files, steps: Steps) -> Project:
@@ -53,16 +48,17 @@ def load_project(options: Options, files: Files, steps: Steps) -> Project:
         raise ConfigError(f"the project folder '{options.project}' does not exist")
     config = _load_config(os.path.join(root, CONFIG_NAME), files, steps)
     named = _DEFAULT_PATHS | config.paths | options.paths
-    paths = {name: resolve(root, path) for name, path in named.items()}
-    profiles = load_profiles(config.table, lambda relative: files.text(resolve(root, relative)))
+    paths = {name: files.resolve(path) for name, path in named.items()}
+    profiles = load_profiles(config.table, lambda relative: files.text(files.resolve(relative)))
     for name in options.profiles:
         if name.lower().endswith(".json") and name not in profiles:
-            path = resolve(root, name)
+            path = files.resolve(name)
             if files.hash(path) is None:
                 raise ConfigError("there is no such profile file", file=files.display(path))
             profiles[name] = adapter_profile(name, files.text(path), files.display(path))
     return Project(
         root=root,
+        path=files.resolve,
         config=config,
         registry=paths.pop("registry", None),
         profiles=profiles,

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.store import records
 
 DATABASE = "steps-1.sqlite"
 DEFAULT_MAX_BYTES = 512 * 2**20
@@ -25,6 +26,7 @@ _PENDING_ENTRIES = 2000
 _USE_RESOLUTION_SECONDS = 3600
 # Collecting down to the limit itself would collect again on the next build.
 _COLLECT_TO = 0.75
+_DATABASE_SHARE = 0.75
 _HASH_LENGTH = 64
 
 
@@ -87,12 +89,21 @@ class Cache:
         """End a build: write what is pending, keep to the size limit and let go of the file."""
         if self._pending or self._used:
             self._write_pending()
-            if self.size() > self.max_bytes:
-                self.collect(int(self.max_bytes * _COLLECT_TO))
+            if self._database_size() > self.max_bytes * _DATABASE_SHARE:
+                self.collect(self.max_bytes * _COLLECT_TO)
         self._disconnect()
         self._failed = False
 
     def size(self) -> int:
+        return self._database_size() + (records.size(self.folder) if self.folder else 0)
+
+    def trim_records(self, max_bytes: float | None = None) -> None:
+        """Records of whole builds get the share of the limit that the database does not."""
+        if self.folder:
+            limit = self.max_bytes if max_bytes is None else max_bytes
+            records.trim(self.folder, limit * (1 - _DATABASE_SHARE))
+
+    def _database_size(self) -> int:
         try:
             return os.path.getsize(self._path) if self._path else 0
         except OSError:
@@ -107,16 +118,18 @@ class Cache:
                 return {str(step): (count, size or 0) for step, count, size in rows}
         return {}
 
-    def collect(self, max_bytes: int) -> None:
-        """Drop the entries that were used longest ago until the file is at most this large."""
+    def collect(self, max_bytes: float) -> None:
+        """Drop what was used longest ago until the cache is at most this large."""
+        self.trim_records(max_bytes)
+        allowed = int(max_bytes * _DATABASE_SHARE)
         if self._exists():
             with self._database() as database:
-                while database and (size := self.size()) > max_bytes:
+                while database and (size := self._database_size()) > allowed:
                     (count,) = database.execute("SELECT count(*) FROM entries").fetchone()
                     database.execute(
                         "DELETE FROM entries WHERE rowid IN"
                         " (SELECT rowid FROM entries ORDER BY used, rowid LIMIT ?)",
-                        [count - count * max_bytes // size],
+                        [count - count * allowed // size],
                     )
                     database.commit()
                     database.execute("VACUUM")

@@ -32,6 +32,9 @@ class Files:
     """Paths are absolute strings. `root` is the folder that messages show paths from."""
 
     def __init__(self, root: str) -> None:
+        self.root = root
+        self.anchored = False
+        """Whether a path that the user gave would mean something else if the project moved."""
         self._prefix = os.path.join(root, "")
         self.inputs: dict[str, Seen] = {}
         self.outputs: dict[str, Seen] = {}
@@ -46,6 +49,18 @@ class Files:
         self._last_folders, self.folders = self.folders, {}
         self.commands = {}
         self.unreadable: set[str] = set()
+
+    def resolve(self, given: str) -> str:
+        """A path from a flag or the config, which may have been written on Windows."""
+        given = given.replace("\\", "/")
+        path = os.path.normpath(os.path.join(self.root, given))
+        if (
+            os.path.join(path, "").startswith(self._prefix)
+            if os.path.isabs(given)
+            else ".." in given
+        ):
+            self.anchored = True
+        return path
 
     def display(self, path: str) -> str:
         inside = path.startswith(self._prefix)
@@ -107,17 +122,19 @@ class Files:
             self.commands[command] = probe.command_output(command)
         return self.commands[command]
 
-    def output_hash(self, path: str) -> str | None:
-        """The hash of what an output holds now."""
+    def output_holds(self, path: str, data: bytes) -> bool:
+        """Whether an output is already as it should be."""
         found = probe.signature(path)
         seen = self._last_outputs.get(path)
         if seen is None or seen.signature != found:
             seen = Seen(probe.vouching(found), probe.hash_file(path))
-        self.outputs[path] = seen
-        return seen.hash
+        # A warm session keeps the bytes, which are mostly the same object again.
+        holds = seen.data == data or (seen.hash is not None and seen.hash == content_hash(data))
+        self.outputs[path] = Seen(seen.signature, seen.hash, data if holds else None)
+        return holds
 
-    def wrote(self, path: str, hashed: str) -> None:
-        self.outputs[path] = Seen(None, hashed)
+    def wrote(self, path: str, data: bytes) -> None:
+        self.outputs[path] = Seen(None, content_hash(data), data)
 
     def _seen(self, path: str) -> Seen:
         if path not in self.inputs:

@@ -4,21 +4,13 @@ Checking a stamp costs a `stat` a file and no imports to speak of. Where a signa
 cannot vouch, the content decides, so a touched file is still a no-op and a disguised edit is not.
 """
 
-import marshal
-import os
-from binascii import crc32
-
-from wgslbuild.store import probe
+from wgslbuild.store import probe, records
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
     from wgslbuild.store.files import Files
-
-FOLDER = "stamps"
-_FORMAT = 1
 
 Result = tuple[int, str, str]
 """Exit status, standard output and standard error."""
@@ -28,7 +20,6 @@ def save(cache: str, key: str, files: "Files", tools: "Iterable[str]", result: R
     """`tools` are paths that void the stamp when their signature changes at all."""
     seen = files.inputs | files.outputs
     stamp = {
-        "key": (_FORMAT, key),
         "tools": [(path, probe.signature(path)) for path in tools],
         "paths": list(seen),
         "signatures": [each.signature for each in seen.values()],
@@ -37,13 +28,12 @@ def save(cache: str, key: str, files: "Files", tools: "Iterable[str]", result: R
         "commands": files.commands,
         "result": result,
     }
-    _write(_path(cache, key), stamp)
+    records.save(cache, key, stamp)
 
 
 def replay(cache: str, key: str) -> Result | None:
-    path = _path(cache, key)
-    stamp = _read(path)
-    if stamp is None or stamp["key"] != (_FORMAT, key):
+    stamp = records.load(cache, key)
+    if stamp is None:
         return None
     if any(probe.signature(tool) != known for tool, known in stamp["tools"]):
         return None
@@ -73,35 +63,6 @@ def replay(cache: str, key: str) -> Result | None:
     if any(probe.command_output(each) != known for each, known in stamp["commands"].items()):
         return None
     if refreshed:
-        _write(path, stamp)
+        records.save(cache, key, stamp)
     result: Result = stamp["result"]
     return result
-
-
-def _path(cache: str, key: str) -> str:
-    return os.path.join(cache, FOLDER, f"{crc32(ascii(key).encode()):08x}")
-
-
-def _checksum(payload: bytes) -> bytes:
-    return crc32(payload).to_bytes(4, "little")
-
-
-def _read(path: str) -> "Any":
-    try:
-        with open(path, "rb", buffering=0) as stream:
-            data = stream.read()
-        payload = data[4:]
-        return marshal.loads(payload) if data[:4] == _checksum(payload) else None
-    except (OSError, EOFError, ValueError):
-        return None
-
-
-def _write(path: str, stamp: "Any") -> None:
-    """In place: the checksum turns a torn or lost write into a miss."""
-    payload = marshal.dumps(stamp)
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "wb") as stream:
-            stream.write(_checksum(payload) + payload)
-    except OSError:
-        pass

@@ -8,6 +8,9 @@ from wgslbuild.base.hashing import content_hash
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
+PACKAGES = ("jinja2", "tomli_w", "wgpu", "wgpudawn")
+"""The dependencies whose version can change a result."""
+
 
 def own_files(part: str = "") -> list[str]:
     """The source files of one of our own folders or modules."""

@@ -2,18 +2,18 @@
 
 import argparse
 import dataclasses
+import os
 import sys
 
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish, format_report
-from wgslbuild.cli.progress import progress_bar
-from wgslbuild.cli.shortcut import stamp_key
-from wgslbuild.engines.engine import KINDS
+from wgslbuild.cli.shortcut import cache_folder, stamp_key
 from wgslbuild.engines.machine import driver_paths
-from wgslbuild.graph.session import Session
+from wgslbuild.graph import snapshot
 from wgslbuild.store import stamp
-from wgslbuild.store.versions import own_files, package_home
+from wgslbuild.store.files import Files
+from wgslbuild.store.versions import PACKAGES, own_files, package_home
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,15 +30,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args)) as session, progress_bar(session.checker.progress):
+    options = flags.options_from(args)
+    files, cache = Files(os.path.abspath(options.project)), cache_folder(args.arguments)
+    # Another machine may add to a remote cache at any time, so no result of one is final.
+    if not options.remote_cache and (report := snapshot.restore(options, cache, files)):
+        _save_stamp(args, cache, files, report)
+        return finish(report, args)
+
+    from wgslbuild.cli.progress import progress_bar
+    from wgslbuild.graph.session import Session
+
+    with Session(options, files=files) as session, progress_bar(session.checker.progress):
         build = session.build()
-    status = finish(build.report, args)
-    # Another machine may add to a remote cache at any time.
-    if build.products.out and build.project and session.steps.repeatable and not args.remote_cache:
-        result = status, *format_report(_as_repeated(build.report), args)
-        key = stamp_key(args.arguments)
-        stamp.save(build.project.cache, key, session.files, _tool_paths(), result)
+    report, project, products = build.report, build.project, build.products
+    status = finish(report, args)
+    if products.out and project and session.steps.repeatable and not options.remote_cache:
+        outputs = products.outputs(project) if files.outputs else None
+        snapshot.save(options, project.cache, files, _as_repeated(report), outputs)
+        _save_stamp(args, project.cache, files, report)
+        session.steps.cache.trim_records()
     return status
+
+
+def _save_stamp(args: argparse.Namespace, cache: str, files: Files, report: Report) -> None:
+    # Installing or upgrading a package changes the folder that it is in.
+    homes = filter(None, set(map(package_home, PACKAGES)))
+    tools = [sys.executable, *homes, *own_files(), *driver_paths()]
+    result = report.exit_status, *format_report(_as_repeated(report), args)
+    stamp.save(cache, stamp_key(args.arguments), files, tools, result)
 
 
 def _as_repeated(report: Report) -> Report:
@@ -53,9 +72,3 @@ def _as_repeated(report: Report) -> Report:
         ],
         details={name: [] for name in report.details},
     )
-
-
-def _tool_paths() -> list[str]:
-    """Installing or upgrading a package changes the folder that it is in."""
-    homes = {package_home(name) for name in ("jinja2", *(kind.package for kind in KINDS.values()))}
-    return [sys.executable, *filter(None, homes), *own_files(), *driver_paths()]

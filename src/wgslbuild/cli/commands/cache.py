@@ -1,15 +1,12 @@
 """Show or shrink the local cache. Whatever is removed costs only time."""
 
 import argparse
-import os
 import re
-import shutil
 
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.graph.session import Session
-from wgslbuild.store import stamp
 
 _MEGABYTE = 2**20
 
@@ -37,7 +34,6 @@ def run(args: argparse.Namespace) -> int:
         if args.action == "gc":
             before, limit = cache.size(), args.max_megabytes
             cache.collect(cache.max_bytes if limit is None else int(limit * _MEGABYTE))
-            shutil.rmtree(os.path.join(folder, stamp.FOLDER), ignore_errors=True)
             lines.append(f"freed {_megabytes(before - cache.size())}")
         usage, size = cache.usage(), cache.size()
     lines += (f"{step:<16}{n:>8}{_megabytes(total):>12}" for step, (n, total) in usage.items())

@@ -1,0 +1,69 @@
+"""Records of whole builds, a file each. The no-op shortcut reads them, so this imports little."""
+
+import marshal
+import os
+from binascii import crc32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FOLDER = "builds"
+_FORMAT = 1
+_KEPT_FILES = 12
+
+
+def load(cache: str, key: str) -> "Any":
+    """`None` if there is no such record, or it is damaged."""
+    try:
+        with open(_path(cache, key), "rb", buffering=0) as stream:
+            data = memoryview(stream.read())
+        if data[:4] != _checksum(data[4:]):
+            return None
+        found, value = marshal.loads(data[4:])
+    except (OSError, EOFError, ValueError, TypeError):
+        return None
+    return value if found == (_FORMAT, key) else None
+
+
+def save(cache: str, key: str, value: "Any") -> None:
+    """In place: the checksum turns a torn or lost write into a miss."""
+    path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value))
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as stream:
+            stream.write(_checksum(payload))
+            stream.write(payload)
+    except OSError:
+        pass
+
+
+def trim(cache: str, max_bytes: float) -> None:
+    """Keep the newest few records that fit."""
+    total = 0
+    try:
+        with os.scandir(os.path.join(cache, _FOLDER)) as scan:
+            newest_first = sorted(scan, key=lambda entry: -entry.stat().st_mtime_ns)
+        for rank, entry in enumerate(newest_first):
+            if rank < _KEPT_FILES and total + entry.stat().st_size <= max_bytes:
+                total += entry.stat().st_size
+            else:
+                os.remove(entry.path)
+    except OSError:
+        pass
+
+
+def size(cache: str) -> int:
+    try:
+        with os.scandir(os.path.join(cache, _FOLDER)) as scan:
+            return sum(entry.stat().st_size for entry in scan)
+    except OSError:
+        return 0
+
+
+def _path(cache: str, key: str) -> str:
+    return os.path.join(cache, _FOLDER, f"{crc32(ascii(key).encode()):08x}")
+
+
+def _checksum(payload: bytes | memoryview) -> bytes:
+    return crc32(payload).to_bytes(4, "little")
