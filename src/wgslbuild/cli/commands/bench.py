@@ -11,7 +11,7 @@ from wgslbuild.base.disk import write_atomically
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import write
-from wgslbuild.cli.text import _harmless as harmless
+from wgslbuild.cli.text import harmless
 from wgslbuild.device.benchmarking.baseline import Baseline, saved
 from wgslbuild.device.benchmarking.measurement import (
     Measurement,
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tune", action="store_true", help="find the fastest settings that pass the tests")
     add(
         "--seconds",
-        type=flags._seconds,
+        type=flags.seconds,
         default=Settings.seconds,
         help="time to spend on each variant or setting (default: %(default)s)",
     )

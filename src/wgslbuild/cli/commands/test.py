@@ -9,7 +9,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.cli.text import _harmless as harmless
+from wgslbuild.cli.text import harmless
 from wgslbuild.device.selection import Selection
 from wgslbuild.device.testing.suites import record_tests, run_tests
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         if args.record:
             found = record_tests(context, selection, args.overwrite)
         else:
-            with progress_bar(lambda: progress[-1]):
+            with progress_bar(lambda: progress[-1], "testing"):
                 found = run_tests(context, selection, not args.no_cache, progress.append)
         if not found.counts["packages"] and not found.diagnostics:
             raise running.no_packages()
