@@ -106,7 +106,7 @@ class Watcher:
         self.process.wait(PATIENCE)
         self._reader.join()
         self.process.stdout.close()
-        if self.process.stderr:
+        if self.process.stderr and not self.process.stderr.closed:
             with self.process.stderr as stream:
                 printed = stream.read()
             assert "Traceback" not in printed, printed

@@ -6,7 +6,7 @@ that is late, doubled or about something else can do no harm.
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.hashing import content_hash
@@ -16,6 +16,8 @@ from wgslbuild.store.files import Files
 # Locks, swaps and backups. `4913` is how Vim tests whether it may write in a folder.
 _EDITOR_FILE = re.compile(r"\..*|.*~|#.*#|4913|.*\.(swp|swx|tmp|bak|crswap)|.*___jb_\w+___", re.S)
 _EMPTY = content_hash(b"")
+
+Signatures = Mapping[str, probe.Signature | None]
 
 
 def is_editor_file(name: str) -> bool:
@@ -29,13 +31,13 @@ class Change(NamedTuple):
 
 
 class Baseline:
-    def __init__(self, files: Files, generated: Collection[str], on_touch: Iterable[str]) -> None:
-        """`generated` are our own folders. A path of `on_touch` counts as changed on any save."""
+    def __init__(self, files: Files, generated: Collection[str], on_touch: Signatures) -> None:
+        """`generated` are our own folders. For `on_touch`, a new signature is a change."""
         self.hashes = {path: seen.hash for path, seen in files.inputs.items()}
         self._listings = {path: seen.listing for path, seen in files.folders.items()}
         self._file_signatures = {path: seen.signature for path, seen in files.inputs.items()}
         self._folder_signatures = {path: seen.signature for path, seen in files.folders.items()}
-        self._on_touch = {path: probe.signature(path) for path in on_touch}
+        self._on_touch = on_touch
         self._generated = generated
 
     @property

@@ -12,7 +12,7 @@ from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.report import Report
 from wgslbuild.emit.tables import MANIFEST
 from wgslbuild.graph.session import Build, Session
-from wgslbuild.live.baseline import Baseline, Change
+from wgslbuild.live.baseline import Baseline, Change, Signatures
 from wgslbuild.live.waiting import Waiter
 from wgslbuild.project.options import Options
 from wgslbuild.store import probe
@@ -62,6 +62,7 @@ class _Loop:
         self._session = session
         self._waiter = waiter
         self._naga_is_done = threading.Event()
+        self._git_heads: list[str] = []
         self._manifest: str | None = None
         self._manifests: deque[str] = deque(maxlen=_REMEMBERED_MANIFESTS)
         session.on_late_verdicts(self._on_late_verdicts)
@@ -73,10 +74,11 @@ class _Loop:
         changes: list[Change] = []
         while True:
             self._naga_is_done.clear()
+            heads = {path: probe.signature(path) for path in self._git_heads}
             started = time.perf_counter()
             build = self._session.build(wait_for_naga=False)
             seconds = time.perf_counter() - started
-            baseline = self._baseline(build)
+            baseline = self._baseline(build, heads)
             changed = _changed(hashes, baseline.hashes, changes) if last else []
             if last is None or changed or _is_news(build.report, last):
                 is_late = last and _is_pending(last) and not changed
@@ -89,7 +91,7 @@ class _Loop:
             also = [self._manifest] if self._manifest else []
             changes = self._waiter.wait(baseline, also, self._is_due)
 
-    def _baseline(self, build: Build) -> Baseline:
+    def _baseline(self, build: Build, heads: Signatures) -> Baseline:
         files, project = self._session.files, build.project
         on_touch = set(files.unreadable)
         # After a crash, a time limit or a full disk, saving the same text is a way to try again.
@@ -98,7 +100,11 @@ class _Loop:
         if not files.inputs:  # the project's folder is gone
             on_touch.add(self._session.options.project)
         generated = (project.out, project.digests, project.cache) if project else ()
-        return Baseline(files, generated, on_touch)
+        signatures: dict[str, probe.Signature | None] = {p: probe.signature(p) for p in on_touch}
+        if project and files.commands:  # packages record the commit that they are built from
+            self._git_heads = self._git_heads or _git_heads(project.kernels)
+            signatures |= {path: heads.get(path) for path in self._git_heads}
+        return Baseline(files, generated, signatures)
 
     def _on_late_verdicts(self) -> None:
         self._naga_is_done.set()
@@ -122,6 +128,15 @@ class _Loop:
         """
         found = probe.hash_file(self._manifest) if self._manifest else None
         return found in self._manifests and found != self._manifests[-1]
+
+
+def _git_heads(folder: str) -> list[str]:
+    """The files that a commit, a reset or a checkout writes."""
+    found = probe.command_output(("git", "-C", folder, "rev-parse", "--absolute-git-dir"))
+    if found is None:
+        return []
+    git = os.path.normpath(os.fsdecode(found).removesuffix("\n"))
+    return [os.path.join(git, "HEAD"), os.path.join(git, "logs", "HEAD")]
 
 
 def _changed(

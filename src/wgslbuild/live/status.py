@@ -2,11 +2,11 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.report import Report
 from wgslbuild.base.text import decode
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
@@ -24,6 +24,8 @@ from wgslbuild.wgsl.facts import EntryFacts
 # Against a device that offers nothing, every use of a limit shows as an excess.
 _NOTHING = dict.fromkeys(DEFAULT_LIMITS, 0)
 _TEMPLATES = "templates/"
+_SHADER_NAME = re.compile(r"([^/]*)/(.*)/(.*)@\w+")
+"""A package's shader is named by its package, variant and pass."""
 _UNBUILT: dict[str, Any] = {"params": {}, "entries": [], "variants": [], "engines": {}, "fits": []}
 
 _Fits = list[bool | None]
@@ -87,7 +89,8 @@ class Status:
 
     @cached_property
     def _kernels(self) -> dict[str, Checked]:
-        return {each.module.kernel.name: each for each in self._products.kernels}
+        checked = (*self._products.kernels, *getattr(self._products, "shaders", ()))
+        return {each.module.kernel.name: each for each in checked}
 
     @cached_property
     def _variants(self) -> dict[str, list[Variant]]:
@@ -102,11 +105,14 @@ class Status:
 
     def _row(self, checked: Checked) -> dict[str, Any]:
         module, kernel = checked.module, checked.module.kernel
+        group, params = kernel.group if kernel.locate else None, kernel.params or {}
+        if shader := kernel.locate and not kernel.group and _SHADER_NAME.fullmatch(kernel.name):
+            group, params = shader[1], {"variant": shader[2], "pass": shader[3], **params}
         return {
             "name": kernel.name,
             "file": kernel.file,
-            "group": kernel.group if kernel.locate else None,
-            "params": {name: _shown(value) for name, value in (kernel.params or {}).items()},
+            "group": group,
+            "params": {name: _shown(value) for name, value in params.items()},
             "entries": list(module.entries),
             "variants": self._variant_ids(kernel, module.entries),
             "engines": checked.by_engine,
@@ -125,18 +131,17 @@ class Status:
 
     def _templates(self, kernel: Kernel) -> list[dict[str, str]]:
         """The template first, then what it includes."""
-        assert self._project
-        found, display = [], Files(self._project.root).display
-        for name in kernel.inputs:
-            path = join(self._project.templates, name.removeprefix(_TEMPLATES))
-            seen = self._inputs.get(path) if name.startswith(_TEMPLATES) else None
-            if seen and seen.data is not None:
-                try:
-                    text = decode(seen.data, name)
-                except InputError:
-                    continue
-                found.append({"file": display(path), "text": text})
-        return sorted(found, key=lambda each: each["file"] != kernel.file)
+        project = self._project
+        if not (project and kernel.locate):
+            return []
+        included = (name for name in kernel.inputs if name.startswith(_TEMPLATES))
+        paths = [join(project.templates, name.removeprefix(_TEMPLATES)) for name in included]
+        display = Files(project.root).display
+        return [
+            {"file": display(path), "text": decode(seen.data, path)}
+            for path in dict.fromkeys([project.path(kernel.file), *paths])
+            if (seen := self._inputs.get(path)) and seen.data is not None
+        ]
 
 
 def _shown(value: object) -> str:

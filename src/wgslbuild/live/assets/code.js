@@ -40,7 +40,7 @@ function codeBlock(id, text, marks, isTemplate) {
     return h(`.line.${found?.severity ?? ""}`, attributes, parts, "\n");
   });
   const rest = all.length > MOST_LINES && h(".line.comment", `… of ${plural(all.length, "line")}`);
-  return h("pre.code", { "data-scroll": id, tabindex: 0 }, h(".lines", lines, rest));
+  return h("pre.code", { "data-scroll": id, tabindex: 0 }, lines, rest);
 }
 
 function marksBy(findings, lineOf) {

@@ -26,15 +26,31 @@ const byId = (id) => document.getElementById(id);
 const numeral = (value) => (value == null ? "?" : value.toLocaleString("en"));
 const plural = (count, noun, many = `${noun}s`) => `${numeral(count)} ${count === 1 ? noun : many}`;
 const settings = (values) =>
-  Object.entries(values).map(([name, value]) => `${name} = ${value}`).join(", ");
+  Object.entries(values)
+    .map(([name, value]) => `${name} = ${value}`)
+    .join(", ");
 
 function section(title, ...content) {
   return h("section", h("h2", title), content);
 }
 
 function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((each) => h("th", each))));
-  const body = h("tbody", rows.map((cells) => h("tr", cells.map((each) => h("td", each)))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((each) => h("th", each)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    rows.map((cells) =>
+      h(
+        "tr",
+        cells.map((each) => h("td", each)),
+      ),
+    ),
+  );
   return h(".card.scrolls", h("table", head, body));
 }
 

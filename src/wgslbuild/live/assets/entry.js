@@ -5,7 +5,10 @@ const SELDOM_NEAR = /BindingSize|BufferSize|PerBindGroup|WorkgroupSize[XYZ]|Bind
 const WORTH_SHOWING = 0.5;
 const LIMIT_NAMES = {
   maxComputeInvocationsPerWorkgroup: "Invocations",
-  maxComputeWorkgroupStorageSize: "Workgroup memory",
+  maxComputeWorkgroupStorageSize: "Workgroup memory (bytes)",
+  maxComputeWorkgroupSizeX: "Invocations along x",
+  maxComputeWorkgroupSizeY: "Invocations along y",
+  maxComputeWorkgroupSizeZ: "Invocations along z",
   maxStorageBuffersPerShaderStage: "Storage buffers",
   maxUniformBuffersPerShaderStage: "Uniform buffers",
 };
@@ -20,9 +23,18 @@ function entryView(entry, profiles) {
     section("Limits", limitsTable(entry, profiles)),
     bindings.length > 0 && section("Bindings", bindingsTable(bindings)),
     structNames.length > 0 &&
-      section("Struct layouts", h(".cards", structNames.map((name) => structCard(name, structs)))),
+      section(
+        "Struct layouts",
+        h(
+          ".cards",
+          structNames.map((name) => structCard(name, structs)),
+        ),
+      ),
     overrides.length + pipelines.length > 0 &&
-      section("Pipeline constants", h(".cards", overridesTable(overrides), pipelinesTable(pipelines))),
+      section(
+        "Pipeline constants",
+        h(".cards", overridesTable(overrides), pipelinesTable(pipelines)),
+      ),
   ];
 }
 
@@ -35,7 +47,13 @@ function entryFacts(entry) {
     entry.workgroupSize && fact("Workgroup", workgroupText(entry)),
     digest && fact("Digest", digest),
     entry.variants.length > 0 &&
-      fact("Registry variants", h("span.wraps", entry.variants.map((id) => h("code.tag", id)))),
+      fact(
+        "Registry variants",
+        h(
+          "span.wraps",
+          entry.variants.map((id) => h("code.tag", id)),
+        ),
+      ),
   );
 }
 
@@ -69,7 +87,7 @@ function profileName({ name, required }) {
 
 function bindingsTable(bindings) {
   return table(
-    ["Group", "Binding", "Name", "Kind", "Type", "Least size"],
+    ["Group", "Binding", "Name", "Kind", "Type", "Minimum size"],
     bindings.map((each) => [
       numeral(each.group),
       numeral(each.binding),

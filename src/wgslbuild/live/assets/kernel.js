@@ -1,5 +1,6 @@
 // One kernel: its verdicts, its sibling variants, its entry points and its source.
 
+const MOST_CHOICES = 12;
 const VERDICT_TONES = { valid: "ok", invalid: "error", unchecked: "unknown" };
 
 function kernelView(project, row, detail, entryName) {
@@ -15,7 +16,10 @@ function kernelView(project, row, detail, entryName) {
     h(".title", h("h1", row.name), h("span.wraps", verdictBadges(project, row))),
     h("p.quiet.origin", row.group ? "A variant of " : "", h("code", row.file)),
     choices.length > 0 &&
-      h(".choices", choices.map(([name, links]) => h("", h("span.quiet", name), h("span.wraps", links)))),
+      h(
+        ".choices",
+        choices.map(([name, links]) => h("", h("span.quiet", name), h("span.wraps", links))),
+      ),
     row.findings.length > 0 && findingList(row.findings, project, row.name),
     entry && entryView(entry, project.profiles),
     detail && section("Source", sourceView(row, detail)),
@@ -27,7 +31,8 @@ function verdictBadges(project, row) {
     const engine = project.report.engines.find((each) => each.name === name);
     const isWaiting = verdict === "unchecked" && engine?.status === "pending";
     // Only the first engine judges. What a second one refuses is a warning.
-    const tone = nth > 0 && verdict === "invalid" ? "warning" : VERDICT_TONES[verdict];
+    const tone =
+      nth > 0 && verdict === "invalid" && row.tone !== "error" ? "warning" : VERDICT_TONES[verdict];
     const word = isWaiting ? "checking…" : verdict.replace("unchecked", "not checked");
     return badge(tone, `${name}: ${word}`);
   });
@@ -37,7 +42,8 @@ function verdictBadges(project, row) {
 function variantChoices(project, row) {
   const siblings = project.kernels.filter((each) => row.group && each.group === row.group);
   const names = Object.keys(row.params);
-  const likeness = (other) => names.filter((name) => other.params[name] === row.params[name]).length;
+  const likeness = (other) =>
+    names.filter((name) => other.params[name] === row.params[name]).length;
   return names.map((name) => {
     const nearest = new Map();
     for (const each of siblings) {
@@ -45,10 +51,23 @@ function variantChoices(project, row) {
       if (!known || likeness(each) > likeness(known)) nearest.set(each.params[name], each);
     }
     const values = [...nearest].sort(([a], [b]) => a - b || 0);
+    if (values.length > MOST_CHOICES) return [name, valueMenu(name, values, row)];
     const links = values.map(([value, each]) => {
-      const attributes = { href: linkTo(each.name), title: each.name, "aria-current": each === row };
+      const attributes = {
+        href: linkTo(each.name),
+        title: each.name,
+        "aria-current": each === row,
+      };
       return h("a.choice", attributes, each.tone !== "ok" && h(`i.dot.${each.tone}`), value);
     });
     return [name, links];
   });
+}
+
+function valueMenu(name, values, row) {
+  const options = values.map(([value, each]) =>
+    h("option", { value: linkTo(each.name), selected: each === row ? "" : null }, value),
+  );
+  const onchange = ({ target }) => (location.hash = target.value);
+  return h("select.choice", { "aria-label": name, onchange }, options);
 }

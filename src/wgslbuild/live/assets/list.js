@@ -2,15 +2,18 @@
 
 const ROW_HEIGHT = 30;
 const SPARE_ROWS = 8;
+const TAIL_LENGTH = 16;
 const FILTERS = { All: null, Errors: "error", Warnings: "warning" };
 
-const list = { project: null, tone: null, items: [], matches: [] };
+const list = { project: null, tone: null, sorted: [], items: [], matches: [] };
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 function listProject(project) {
-  const heading = (row) => row.group ?? row.name;
+  const heading = (row) => row.group ?? row.name.replace(/\.wgsl$/i, "");
   // The sort is stable, so a template's variants keep the order of their matrix.
-  const sorted = [...project.kernels].sort((a, b) => a.group && a.group === b.group ? 0 : naturalOrder(heading(a), heading(b)));
+  const sorted = [...project.kernels].sort((a, b) =>
+    a.group && a.group === b.group ? 0 : naturalOrder(heading(a), heading(b)),
+  );
   Object.assign(list, { project, sorted });
   filterList();
 }
@@ -33,7 +36,9 @@ function searchable(row) {
     ...Object.entries(row.params).map(([name, value]) => `${name}=${value} `),
     ...row.findings.flatMap((each) => [each.code, each.message]),
     ...profiles.filter((_, nth) => row.fits[nth] === false).map((each) => `unfit:${each.name}`),
-  ].join("\n").toLowerCase();
+  ]
+    .join("\n")
+    .toLowerCase();
   return row.words;
 }
 
@@ -47,7 +52,8 @@ function filterList() {
   list.items = [];
   let heading;
   for (const row of list.matches) {
-    if (row.group && row.group !== heading?.group) list.items.push((heading = { group: row.group, count: 0 }));
+    if (row.group && row.group !== heading?.group)
+      list.items.push((heading = { group: row.group, count: 0 }));
     if (row.group) heading.count += 1;
     list.items.push({ row });
   }
@@ -68,15 +74,40 @@ function drawList() {
   const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
   const count = Math.ceil(clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
   const { kernel } = chosenInAddress();
-  const rows = list.items.slice(first, first + count).map(({ row, group, count: variants }, nth) => {
-    const style = { top: `${(first + nth) * ROW_HEIGHT}px`, height: `${ROW_HEIGHT}px` };
-    if (!row) return h(".row.heading", { style }, h("span", group), h("small", plural(variants, "variant")));
-    const attributes = { style, href: linkTo(row.name), title: row.name, "aria-current": row.name === kernel };
-    const mark = h(`b.mark.${row.tone}`, { role: "img", "aria-label": row.tone }, MARKS[row.tone]);
-    const entries = row.entries.length > 1 && h("small", plural(row.entries.length, "entry", "entries"));
-    return h(`a.row.${row.group ? "variant" : ""}`, attributes, mark, h("span", row.name), entries);
-  });
+  const rows = list.items
+    .slice(first, first + count)
+    .map(({ row, group, count: variants }, nth) => {
+      const style = { top: `${(first + nth) * ROW_HEIGHT}px`, height: `${ROW_HEIGHT}px` };
+      if (!row)
+        return h(
+          ".row.heading",
+          { style },
+          h("span", group),
+          h("small", plural(variants, "variant")),
+        );
+      const attributes = {
+        style,
+        href: linkTo(row.name),
+        title: row.name,
+        "aria-current": row.name === kernel,
+      };
+      const mark = h(
+        `b.mark.${row.tone}`,
+        { role: "img", "aria-label": row.tone },
+        MARKS[row.tone],
+      );
+      const entries =
+        row.entries.length > 1 && h("small", plural(row.entries.length, "entry", "entries"));
+      return h(`a.row.${row.group ? "variant" : ""}`, attributes, mark, rowLabel(row), entries);
+    });
   fill(byId("rows"), rows, list.items.length === 0 && h("p.quiet.empty", "No kernel matches."));
+}
+
+/** Long names mostly differ at the end, so it is the middle that gives way. */
+function rowLabel({ name, group }) {
+  const characters = [...(name.startsWith(`${group}/`) ? name.slice(group.length + 1) : name)];
+  const tail = characters.splice(-TAIL_LENGTH).join("");
+  return h("span", h("span", characters.join("")), h("span.tail", tail));
 }
 
 function revealInList(kernel) {
@@ -105,7 +136,7 @@ function listenToList() {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const isSearching = event.target === search;
     const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
-    if (event.key === "/" && !isSearching) search.select(), search.focus();
+    if (event.key === "/" && !isSearching) (search.select(), search.focus());
     else if (step !== undefined && isSearching) stepInList(step);
     else return;
     event.preventDefault();

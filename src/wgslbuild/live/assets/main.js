@@ -20,7 +20,8 @@ async function drawMain() {
   fill(main, h(".page", row ? kernelView(project, row, detail, entry) : overview(project)));
   revealMarks(main);
   for (const block of isSame ? blocks() : []) {
-    if (!block.querySelector(".line.error")) block.scrollTop = scrolled.get(block.dataset.scroll) ?? 0;
+    if (!block.querySelector(".line.error"))
+      block.scrollTop = scrolled.get(block.dataset.scroll) ?? 0;
   }
   main.scrollTop = top;
 }

@@ -3,6 +3,7 @@
 const ROW_BYTES = 16;
 const MOST_ROWS = 6;
 const HUES = 6;
+const FILLER = /^_?pad(ding)?_?\d*$/;
 
 /** The bytes of a value that hold data, as [start, end], up to about `limit`. */
 function dataRuns(shape, structs, limit) {
@@ -53,7 +54,8 @@ function stretches(struct, structs) {
     const isLong = size > MOST_ROWS * ROW_BYTES;
     const shown = isLong ? 2 * ROW_BYTES - (offset % ROW_BYTES) : size;
     for (const [start, stop] of dataRuns(member.shape, structs, shown)) {
-      if (start < shown) add({ member, nth, start: offset + start, end: offset + Math.min(stop, shown) });
+      if (start < shown)
+        add({ member, nth, start: offset + start, end: offset + Math.min(stop, shown) });
     }
     if (isLong) add({ member, nth, start: offset + shown, end: offset + size, skips: true });
   }
@@ -73,8 +75,9 @@ function structPicture(struct, structs) {
     const title = member
       ? `${member.name}: ${member.type}, ${plural(member.size, "byte")} at ${member.offset}`
       : `${plural(end - start, "byte")} of padding at ${start}`;
-    const kind = member ? `field.hue${nth % HUES}` : "padding";
-    for (let from = start; from < end; ) {
+    const look = FILLER.test(member?.name) ? "filler" : `hue${nth % HUES}`;
+    const kind = member ? `field.${look}` : "padding";
+    for (let from = start; from < end;) {
       const row = from - (from % ROW_BYTES);
       const to = Math.min(end, row + ROW_BYTES);
       const wholeRows = from === row ? end - (end % ROW_BYTES) - from : 0;
@@ -84,13 +87,16 @@ function structPicture(struct, structs) {
         continue;
       }
       const runtime = member?.shape.length === "runtime" && " …";
-      const label = member && !named.has(member) && [h("b", member.name), h("span", member.type, runtime)];
+      const label = member &&
+        !named.has(member) && [h("b", member.name), h("span", member.type, runtime)];
       named.add(member);
       place(row, from, to, h(`.${kind}`, { title }, member ? label : h("span", String(to - from))));
       from = to;
     }
   }
-  const ticks = [0, 4, 8, 12].map((at) => h("span", { style: { gridColumn: `${at + 2} / span 4` } }, `+${at}`));
+  const ticks = [0, 4, 8, 12].map((at) =>
+    h("span", { style: { gridColumn: `${at + 2} / span 4` } }, `+${at}`),
+  );
   return h(".picture", h(".bytes.ruler", ticks), [...rows.values()]);
 }
 
@@ -104,7 +110,11 @@ function structCard(name, structs) {
   const facts = [
     plural(struct.size, "byte"),
     `align ${struct.align}`,
-    padding > 0 ? `${numeral(padding)} padding` : "no padding",
+    padding > 0 ? `${plural(padding, "byte")} of padding` : "no gaps",
   ];
-  return h(".card", h("header", title, h("span.quiet", facts.join(" · "))), structPicture(struct, structs));
+  return h(
+    ".card",
+    h("header", title, h("span.quiet", facts.join(" · "))),
+    structPicture(struct, structs),
+  );
 }

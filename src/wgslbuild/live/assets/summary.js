@@ -20,23 +20,31 @@ function topBar(project, isConnected) {
 function overview(project) {
   const { findings, kernels, report } = project;
   const tile = (count, label, tone = "") =>
-    h(`.card.tile.${count > 0 ? tone : ""}`, h("b", numeral(count)), h("span.quiet", label));
+    h(
+      `.card.tile.${count > 0 ? tone : ""}`,
+      h("b", numeral(count)),
+      h("span.quiet", count === 1 ? label : `${label}s`),
+    );
   const errors = findings.filter((each) => each.severity === "error");
   const others = findings.filter((each) => each.severity !== "error");
   const { entries, accepted, packages } = report.counts;
   return [
     h(
       ".tiles",
-      tile(kernels.length, "kernels"),
-      tile(entries, "entry points"),
-      packages > 0 && tile(packages, "packages"),
-      tile(errors.length, "errors", "error"),
-      tile(countOf(project, "warning"), "warnings", "warning"),
-      accepted > 0 && tile(accepted, "accepted"),
+      tile(kernels.length, "kernel"),
+      tile(entries, "entry point"),
+      packages > 0 && tile(packages, "package"),
+      tile(errors.length, "error", "error"),
+      tile(countOf(project, "warning"), "warning", "warning"),
+      accepted > 0 && tile(accepted, "accepted warning"),
     ),
     errors.length > 0 && section("Errors", findingList(errors, project)),
     kernels.length > 0 &&
-      h(".cards", section("Engines", enginesTable(project)), section("Profiles", profilesTable(project))),
+      h(
+        ".cards",
+        section("Engines", enginesTable(project)),
+        section("Profiles", profilesTable(project)),
+      ),
     others.length > 0 && section("Warnings and notes", findingsByCode(others, project)),
   ];
 }
@@ -50,7 +58,9 @@ function enginesTable({ report, kernels }) {
       [name === report.engines[0].name ? "error" : "warning", count("invalid"), "refused"],
       ["unknown", count("unchecked"), unchecked],
     ];
-    const badges = tallies.map(([tone, total, word]) => total > 0 && badge(tone, `${numeral(total)} ${word}`));
+    const badges = tallies.map(
+      ([tone, total, word]) => total > 0 && badge(tone, `${numeral(total)} ${word}`),
+    );
     return [
       [h("b", name), h("span.quiet", ` ${version ?? ""}`), h(".quiet.breaks", reason ?? adapter)],
       h("span.wraps", badges),
@@ -85,9 +95,15 @@ function findingsByCode(findings, project) {
   }
   const folds = [...groups].map(([key, found]) => {
     const { severity, code, message } = found[0];
-    const head = h("summary", badge(severity, code), h("b", numeral(found.length)), h("span.quiet", message));
+    const head = h(
+      "summary",
+      h("span.kind", badge(severity, code)),
+      h("b", numeral(found.length)),
+      h("span.quiet", message),
+    );
     const fold = h("details.card", { open: openCodes.has(key) ? "" : null }, head);
-    const fillIn = () => fold.open && fold.children.length === 1 && fold.append(findingList(found, project));
+    const fillIn = () =>
+      fold.open && fold.children.length === 1 && fold.append(findingList(found, project));
     fold.ontoggle = () => (fold.open ? openCodes.add(key) : openCodes.delete(key), fillIn());
     fillIn();
     return fold;

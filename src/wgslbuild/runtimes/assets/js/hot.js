@@ -20,7 +20,10 @@ export async function loadHotPipeline(device, kernel, options = {}) {
     // A save may have come between the page's scripts and its WGSL.
     const latest = await fetchLatest(origin, kernel.key).catch(() => null);
     if (!latest || hostSide(latest.kernel) !== hostSide(kernel)) throw error;
-    const pipeline = await loadPipeline(device, latest.kernel, { constants, source: latest.source });
+    const pipeline = await loadPipeline(device, latest.kernel, {
+      constants,
+      source: latest.source,
+    });
     loaded = { kernel: latest.kernel, pipeline };
   }
   if (!watchers.has(origin)) watchers.set(origin, new Watcher(origin));
@@ -93,7 +96,8 @@ class Watcher {
   async #update(subscription) {
     const { hot, device, options } = subscription;
     const { key } = hot.kernel;
-    if (!this.#subscriptions.has(subscription) || this.#digests.get(key) === hot.kernel.digest) return;
+    if (!this.#subscriptions.has(subscription) || this.#digests.get(key) === hot.kernel.digest)
+      return;
     if (!this.#digests.has(key)) {
       if (this.#build.ok) throw new Error(`The build no longer has ${key}.`);
       return;
@@ -138,7 +142,8 @@ function hostSide(kernel) {
     return [shape.name, size, members.map((each) => [each.name, each.offset, layout(each.shape)])];
   };
   const facts = [
-    kernel.bindGroupLayouts,
+    // A bind group made for an automatic layout fits no other pipeline.
+    kernel.bindGroupLayouts ?? kernel.digest,
     bindings.map((each) => [each.name, each.group, each.binding, layout(each.shape ?? null)]),
     overrides.filter((each) => each.required).map((each) => [each.name, each.type]),
     kernel.workgroupSize,
