@@ -43,13 +43,17 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
         "-j", "--jobs", type=_count, metavar="N", help="processes for each engine (default: cores)"
     )
     group.add_argument(
-        "--timeout", type=_seconds, metavar="SECONDS", help="time allowed a kernel (default: 30)"
+        "--timeout", type=seconds, metavar="SECONDS", help="time allowed a kernel (default: 30)"
     )
 
 
 def add_sharing(parser: argparse.ArgumentParser, shard: bool = True) -> None:
     group = parser.add_argument_group("sharing work")
-    group.add_argument("--remote-cache", metavar="URL", help="an HTTP cache that a team shares")
+    group.add_argument(
+        "--remote-cache",
+        metavar="URL",
+        help="an HTTP cache that a team shares; its token goes in WGSLBUILD_CACHE_TOKEN",
+    )
     group.add_argument("--remote-read-only", action="store_true", help="never write to that cache")
     if shard:
         group.add_argument(
@@ -60,9 +64,17 @@ def add_sharing(parser: argparse.ArgumentParser, shard: bool = True) -> None:
         )
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
+def add_output(parser: argparse.ArgumentParser, for_ci: bool = False) -> None:
+    """`for_ci` is for a command that prints only through `output.finish` unless it is `text`."""
     group = parser.add_argument_group("output")
-    group.add_argument("--json", action="store_true", help="print a JSON report and nothing else")
+    forms = group.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print a JSON report and nothing else")
+    if for_ci:
+        forms.add_argument(
+            "--format",
+            choices=("text", "github", "sarif"),
+            help="print diagnostics as text (default), GitHub annotations or SARIF",
+        )
     group.add_argument(
         "-v", "--verbose", action="store_true", help="show notes, and what the engines printed"
     )
@@ -83,7 +95,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
     return float(text)

@@ -8,6 +8,8 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli.terminal import wants_colour, write_result
 from wgslbuild.cli.text import format_findings, format_summary
 
+_REMOTE_LINE = "remote cache: {fetched} fetched, {stored} stored [{url}]\n"
+
 
 def format_report(
     report: Report, args: argparse.Namespace, summary: str | None = None
@@ -18,10 +20,22 @@ def format_report(
     verbose = getattr(args, "verbose", False)
     if summary is None:
         summary = format_summary(report, wants_colour(sys.stdout), verbose)
+    if remote := report.details.get("remoteCache"):
+        summary = _REMOTE_LINE.format(**remote) + summary
     explained = "".join(
         "{step} {subject}: {reason}\n".format(**each) for each in report.details.get("explain", ())
     )
-    return explained + summary, format_findings(report, wants_colour(sys.stderr), verbose)
+    form, project = getattr(args, "format", None), getattr(args, "project", None) or "."
+    if form == "github":
+        from wgslbuild.cli.annotations import format_annotations
+
+        return format_annotations(report, project, verbose) + explained + summary, ""
+    findings = format_findings(report, wants_colour(sys.stderr), verbose)
+    if form == "sarif":
+        from wgslbuild.cli.sarif import format_sarif
+
+        return format_sarif(report, project, verbose), findings + explained + summary
+    return explained + summary, findings
 
 
 def finish(report: Report, args: argparse.Namespace, summary: str | None = None) -> int:

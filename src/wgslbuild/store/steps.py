@@ -41,11 +41,14 @@ class Explanation(NamedTuple):
 
 
 class Remote(Protocol):
-    """A shared cache. Neither method raises or waits long, whatever the server does."""
+    """A shared cache. No method raises or waits long, whatever the server does."""
 
     def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]: ...
 
     def publish(self, key: str, data: bytes) -> None: ...
+
+    def offer(self, key: str, data: bytes) -> None:
+        """Publish it unless the server has a sound entry for the key."""
 
 
 class Steps:
@@ -113,15 +116,13 @@ class Steps:
         self.prefetch(filter(None, (self._with_last_files(task, read) for task in tasks)))
 
     def prefetch(self, tasks: Iterable[Task], shared: bool = False) -> None:
-        """Look many up at once. `shared` asks the remote cache for what is not here."""
+        """Look many up at once. With `shared`, each cache gets what only the other has."""
         steps = {task.key: task.step for task in tasks if not self._recall(task.key)}
         found = self.cache.get_many(list(steps))
         if not self.trust_remote:
             found = {key: stored for key, stored in found.items() if not stored.remote}
-        elif shared and self.remote and len(found) < len(steps):
-            for key, data in self.remote.fetch([key for key in steps if key not in found]).items():
-                found[key] = Stored(data, remote=True)
-                self.cache.put(key, steps[key], found[key])
+        if shared and self.remote:
+            found |= self._exchange(self.remote, steps, found)
         for key in steps:
             try:
                 self._memory[key] = Result(json.loads(found[key].data), found[key].remote)
@@ -152,6 +153,19 @@ class Steps:
             reason = _reason(json.loads(last.data) if last else None, task.inputs)
             self.explanations.append(Explanation(task.step, task.subject, reason))
         self.cache.put(key, _LAST_INPUTS, Stored(_encode(task.inputs).encode(), remote=False))
+
+    def _exchange(
+        self, remote: Remote, steps: Mapping[str, str], here: Mapping[str, Stored]
+    ) -> dict[str, Stored]:
+        wanted = [key for key in steps if key not in here and self.trust_remote]
+        fetched = {key: Stored(data, remote=True) for key, data in remote.fetch(wanted).items()}
+        for key, stored in fetched.items():
+            self.cache.put(key, steps[key], stored)
+        for key, stored in here.items():
+            # Passing on another cache's entry would lend it this machine's word.
+            if not stored.remote:
+                remote.offer(key, stored.data)
+        return fetched
 
     def _with_last_files(self, task: Task, read: Read) -> Task | None:
         """`task` with the files that it read when it last ran, as they are now."""
