@@ -1,0 +1,73 @@
+"""A comparison as text for a terminal, and as Markdown for a pull request."""
+
+import re
+from collections.abc import Sequence
+
+from wgslbuild.cli.text import harmless as harmless
+from wgslbuild.cli.text import paint
+from wgslbuild.releases.changes import BREAKS_HOSTS, KINDS, Change, Kind
+
+_TITLES: dict[Kind, str] = {
+    "breaking": "breaking for the host",
+    "removed": "removed",
+    "added": "added",
+    "code": "code changed",
+    "comments": "comments only",
+}
+# A comment on GitHub may have 65,536 characters.
+_MARKDOWN_CHARACTERS_A_KIND = 12_000
+
+
+def changes_as_text(changes: Sequence[Change], colour: bool) -> str:
+    lines = []
+    for kind, some in _by_kind(changes).items():
+        lines.append(
+            paint(f"{_TITLES[kind]}:", "error" if kind in BREAKS_HOSTS else "bold", colour)
+        )
+        for change in some:
+            lines.append(f"  {_one_line(change.key)}")
+            lines += (f"    {_one_line(reason)}" for reason in change.reasons)
+    return "".join(f"{line}\n" for line in (*lines, _tally(changes)))
+
+
+def changes_as_markdown(changes: Sequence[Change]) -> str:
+    blocks = [f"### Kernels: {_tally(changes)}"]
+    for kind, some in _by_kind(changes).items():
+        title, items = f"{_TITLES[kind].capitalize()} ({len(some)})", _markdown_list(some)
+        if kind in BREAKS_HOSTS:
+            blocks.append(f"**{title}**\n\n{items}")
+        else:
+            blocks.append(f"<details><summary>{title}</summary>\n\n{items}\n\n</details>")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _by_kind(changes: Sequence[Change]) -> dict[Kind, list[Change]]:
+    return {kind: some for kind in KINDS if (some := [c for c in changes if c.kind == kind])}
+
+
+def _tally(changes: Sequence[Change]) -> str:
+    counts = (f"{len(some)} {_TITLES[kind]}" for kind, some in _by_kind(changes).items())
+    return ", ".join(counts) or "no changes"
+
+
+def _markdown_list(changes: Sequence[Change]) -> str:
+    items, room = [], _MARKDOWN_CHARACTERS_A_KIND
+    for index, change in enumerate(changes):
+        item = "\n  - ".join(map(_code_span, (change.key, *change.reasons)))
+        room -= len(item) + len("\n- ")
+        if room < 0:
+            items.append(f"and {len(changes) - index} more")
+            break
+        items.append(item)
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _code_span(text: str) -> str:
+    """Inside one, a name is never a link, a mention or HTML."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence, padding = "`" * (longest + 1), " " * (longest > 0)
+    return f"{fence}{padding}{_one_line(text)}{padding}{fence}"
+
+
+def _one_line(text: str) -> str:
+    return harmless(text).replace("\n", " ")

@@ -1,0 +1,60 @@
+"""Write a reproducible archive of the build, an npm tarball, a statement and their checksums."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from wgslbuild.cli import flags
+from wgslbuild.cli.output import finish
+from wgslbuild.cli.text import format_summary
+from wgslbuild.releases.layout import DEFAULT_FOLDER, DEFAULT_NAME, DEFAULT_VERSION
+from wgslbuild.releases.making import ReleaseRequest, make_release, release_session
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--to", default=DEFAULT_FOLDER, metavar="DIR", help="in the project (default: %(default)s)")
+    add("--name", help=f"default: the config's name, or {DEFAULT_NAME}")
+    add("--version", help=f"default: the config's version, or {DEFAULT_VERSION}")
+    add("--sign", metavar="KEY", help="sign SHA256SUMS with this minisign or SSH key file")
+    add("--allow-dirty", action="store_true", help="release changes that are not committed")
+    add("--allow-stale", action="store_true", help="do not require current digests and pins")
+    add("--no-test", action="store_true", help="do not run the packages' test cases")
+    flags.add_project(parser)
+    flags.add_checking(parser)
+    flags.add_sharing(parser, shard=False)
+    flags.add_output(parser, for_ci=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    request = ReleaseRequest(
+        to=args.to,
+        name=args.name,
+        version=args.version,
+        signing_key=args.sign,
+        allow_dirty=args.allow_dirty,
+        allow_stale=args.allow_stale,
+        test=not args.no_test,
+    )
+    with release_session(flags.options_from(args), request) as session:
+        report = make_release(session, request)
+    if "release" not in report.details:
+        return finish(report, args)
+    lines = "".join(f"{line}\n" for line in _lines(report.details["release"]))
+    return finish(report, args, lines + format_summary(report, notes=args.verbose))
+
+
+def _lines(release: dict[str, Any]) -> Iterator[str]:
+    yield from (f"wrote {file}" for file in release["files"])
+    if release["commit"]:
+        yield f"source: commit {release['commit']}" + ", with changes" * release["dirty"]
+    else:
+        where = "nothing is committed" if release["dirty"] else "not in a git repository"
+        yield f"source: {where}, so the statement names no commit"
+    tests = release["tests"]
+    if tests["ran"]:
+        ran = (f"{each['name']} [{each['adapter']}]" for each in tests["engines"] if each["ran"])
+        yield f"tests: {tests['passed']} passed, {tests['skipped']} skipped; " + ", ".join(ran)
+    else:
+        yield f"tests: not run ({tests['reason']})"
+    yield f"signed with {release['signedWith']}" if release["signedWith"] else "not signed"

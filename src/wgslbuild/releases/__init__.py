@@ -1,0 +1,1 @@
+"""Releases: making a reproducible archive, verifying one, and comparing two."""

@@ -1,0 +1,130 @@
+"""`wgslbuild diff`: what became of each entry point and package between two snapshots."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.text import decode
+from wgslbuild.digests.order import sorted_keys
+from wgslbuild.releases.interface import Interface, breaks
+from wgslbuild.releases.snapshots import PACKAGES, Snapshot
+
+Kind = Literal["breaking", "removed", "added", "code", "comments"]
+
+KINDS: tuple[Kind, ...] = ("breaking", "removed", "added", "code", "comments")
+"""The gravest first."""
+BREAKS_HOSTS: tuple[Kind, ...] = ("breaking", "removed")
+
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_PACKAGE_FILES = "/build/webgpu/"
+_PACKAGE_INTERFACE = ("inputs", "outputs", "args", "attributes")
+
+
+class Change(NamedTuple):
+    key: str
+    """An entry's key, or `packages/<name>`."""
+    kind: Kind
+    reasons: tuple[str, ...] = ()
+
+
+def compare(old: Snapshot, new: Snapshot) -> list[Change]:
+    """By kind, then in the order of the digest table."""
+    keys = sorted_keys(list(old.entries | new.entries))
+    changes = [change for key in keys if (change := _entry_change(key, old, new))]
+    recoded = {_kernel(each.key) for each in changes if each.kind != "comments"}
+    changes = [
+        each._replace(reasons=("its file's other entry points changed; its own code did not",))
+        if each.kind == "comments" and _kernel(each.key) in recoded
+        else each
+        for each in changes
+    ]
+    if old.files is not None and new.files is not None:
+        changes += _package_changes(_packages(old.files), _packages(new.files))
+    return sorted(changes, key=lambda each: KINDS.index(each.kind))
+
+
+def _kernel(key: str) -> str:
+    return key.rpartition("#")[0]
+
+
+def _entry_change(key: str, old: Snapshot, new: Snapshot) -> Change | None:
+    was, now = old.entries.get(key), new.entries.get(key)
+    if was is None or now is None:
+        return Change(key, "added" if was is None else "removed")
+    if was == now:
+        return None
+    before, after = _interface(key, old), _interface(key, new)
+    is_known = before.is_known and after.is_known
+    if is_known and (reasons := breaks(before, after)):
+        return Change(key, "breaking", tuple(reasons))
+    if was["digest"] == now["digest"]:
+        return None
+    if not is_known:
+        return Change(key, "breaking", ("it changed, and one side does not know its bindings",))
+    same_code = was.get("semanticDigest", was["digest"]) == now.get("semanticDigest", now["digest"])
+    return Change(key, "comments" if same_code else "code")
+
+
+def _interface(key: str, snapshot: Snapshot) -> Interface:
+    try:
+        return Interface(snapshot.entries[key])
+    except _MALFORMED:
+        raise InputError(f"the manifest's entry {key} is malformed", file=snapshot.path) from None
+
+
+_Packages = dict[str, dict[str, bytes]]
+
+
+def _packages(files: Mapping[str, bytes]) -> _Packages:
+    """Without metadata.json, which changes with every commit and says nothing of its own."""
+    packages: _Packages = {}
+    for path, data in files.items():
+        package, _, name = path.partition(_PACKAGE_FILES)
+        if path.startswith(f"{PACKAGES}/") and name not in ("", "metadata.json"):
+            packages.setdefault(package, {})[name] = data
+    return packages
+
+
+def _package_changes(old: _Packages, new: _Packages) -> Iterator[Change]:
+    for key in sorted(old | new):
+        was, now = old.get(key), new.get(key)
+        if was is None or now is None:
+            yield Change(key, "added" if was is None else "removed")
+        elif was != now:
+            reasons = tuple(_port_breaks(_ports(key, was), _ports(key, now)))
+            changed = (f"{n} changed" for n in sorted(was | now) if was.get(n) != now.get(n))
+            yield Change(key, "breaking", reasons) if reasons else Change(key, "code", (*changed,))
+
+
+def _ports(key: str, files: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:
+    """All that a caller passes or receives, by a name such as `inputs.x`."""
+    file = f"{key}{_PACKAGE_FILES}manifest.json"
+    manifest = parse_json(decode(files.get("manifest.json", b""), file), file)
+    try:
+        types = manifest.get("typeConstraints", {})
+        return {
+            f"{part}.{name}": {k: v for k, v in port.items() if k != "description"}
+            | {"dtype": set(types.get(port.get("dtype"), [port.get("dtype")]))}
+            for part in _PACKAGE_INTERFACE
+            for name, port in manifest.get(part, {}).items()
+        }
+    except _MALFORMED:
+        raise InputError("the package's manifest is malformed", file=file) from None
+
+
+def _port_breaks(old: dict[str, dict[str, Any]], new: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for name, was in old.items():
+        if name not in new:
+            yield f"{name} was removed"
+            continue
+        now = new[name]
+        if lost := was["dtype"] - now["dtype"]:
+            yield f"{name} no longer takes {', '.join(sorted(map(str, lost)))}"
+        fields = {key for key in was | now if was.get(key) != now.get(key)} - {"dtype"}
+        if fields := fields - ({"optional"} if now.get("optional") else set()):
+            yield f"{name} has another {', '.join(sorted(fields))}"
+    for name, now in new.items():
+        has_default = now.get("optional") or "default" in now or now.get("required") is False
+        if name not in old and not has_default and name.startswith(("inputs.", "args.")):
+            yield f"{name} is new and required"

@@ -1,0 +1,121 @@
+"""Whether a release agrees with itself: every file with the list, every digest with the WGSL."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.digests.refs import entry_digest, entry_key
+from wgslbuild.emit.tables import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
+from wgslbuild.releases.checksums import format_sums, hash_all, parse_sums
+from wgslbuild.releases.layout import (
+    DESCRIPTION,
+    DIGESTS_FOLDER,
+    FILE_LIST,
+    Identity,
+    read_description,
+)
+from wgslbuild.releases.manifest import Entries, read_entries
+from wgslbuild.releases.reading import Contents
+from wgslbuild.runtimes.rendering import PYTHON_PACKAGE
+
+_SCRIPT_ROW = re.compile(r'^\s*("(?:[^"\\\n]|\\.)*"): "([0-9a-f]{64})",?$', re.MULTILINE)
+
+
+class Sound(NamedTuple):
+    identity: Identity
+    entries: Entries
+
+
+def check_contents(contents: Contents) -> Sound:
+    """Raises an `InputError` with every fault of the first stage that has any."""
+    # A newer format may list its files in another way, so it is named before anything is checked.
+    identity = read_description(_needed(contents, DESCRIPTION), contents.display(DESCRIPTION))
+    if faults := list(_file_faults(contents)):
+        raise InputError.of(faults)
+    if contents.top not in (None, identity.stem):
+        problem = f"the top folder is '{contents.top}', and should be '{identity.stem}'"
+        raise InputError(problem, file=contents.path)
+    entries = read_entries(_needed(contents, MANIFEST), contents.display(MANIFEST))
+    digests = {key: entry["digest"] for key, entry in entries.items()}
+    if faults := [*_digest_faults(contents, entries), *_table_faults(contents, digests)]:
+        raise InputError.of(faults)
+    return Sound(identity, entries)
+
+
+def _needed(contents: Contents, name: str) -> bytes:
+    if name not in contents.files:
+        raise InputError(f"this is not a whole release: it has no {name}", file=contents.path)
+    return contents.files[name]
+
+
+def _fault(contents: Contents, name: str, problem: str) -> Diagnostic:
+    return Diagnostic("error", "digest", problem, contents.display(name))
+
+
+def _file_faults(contents: Contents) -> Iterator[Diagnostic]:
+    file_list = _needed(contents, FILE_LIST)
+    listed = parse_sums(file_list, contents.display(FILE_LIST))
+    # The list cannot hold its own hash, so it may be spelt in only one way.
+    if format_sums(listed) != file_list:
+        yield _fault(contents, FILE_LIST, "the list has been rewritten")
+    found = hash_all({name: data for name, data in contents.files.items() if name != FILE_LIST})
+    for name in sorted(listed | found):
+        if name not in found:
+            yield _fault(contents, name, f"the file is in {FILE_LIST}, and is missing")
+        elif name not in listed:
+            yield _fault(contents, name, f"an extra file: it is not in {FILE_LIST}")
+        elif listed[name] != found[name]:
+            yield _fault(contents, name, f"the file does not match its sha256 in {FILE_LIST}")
+
+
+def _digest_faults(contents: Contents, entries: Entries) -> Iterator[Diagnostic]:
+    for key, described in entries.items():
+        kernel, _, entry = key.rpartition("#")
+        name = f"wgsl/{kernel}"
+        if entry_key(str(described.get("kernel")), str(described.get("entry"))) != key:
+            yield _fault(contents, MANIFEST, f"the entry {key} describes another kernel")
+        elif name not in contents.files:
+            yield _fault(contents, name, f"the WGSL of {key} is missing")
+        else:
+            # Replacing bytes that are not UTF-8 changes the digest, as it should.
+            digest = entry_digest(contents.files[name].decode(errors="replace"), entry)
+            if digest != described["digest"]:
+                problem = f"{key} has the digest {digest}, not the manifest's {described['digest']}"
+                yield _fault(contents, name, problem)
+
+
+def _script_table(text: str) -> dict[str, str]:
+    return {json.loads(key): digest for key, digest in _SCRIPT_ROW.findall(text)}
+
+
+def _refs_table(text: str) -> dict[str, str]:
+    return {key: ref["digest"].removeprefix("sha256:") for key, ref in json.loads(text).items()}
+
+
+def _lock_table(text: str) -> dict[str, str]:
+    return {key: each["digest"] for key, each in tomllib.loads(text).get("entries", {}).items()}
+
+
+_TABLES: Mapping[str, Callable[[str], Mapping[str, str]]] = {
+    f"{DIGESTS_FOLDER}/{TABLE_JSON}": json.loads,
+    f"{DIGESTS_FOLDER}/{TABLE_JS}": _script_table,
+    f"{DIGESTS_FOLDER}/{LOCK}": _lock_table,
+    REFS: _refs_table,
+    "js/digests.js": _script_table,
+    f"{PYTHON_PACKAGE}/digests.json": json.loads,
+}
+
+
+def _table_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
+    for name, read in _TABLES.items():
+        try:
+            table = read(contents.files[name].decode())
+            differing = [key for key in {**digests, **table} if table.get(key) != digests.get(key)]
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            yield _fault(contents, name, "the digest table is missing or cannot be read")
+        else:
+            if differing:
+                yield _fault(contents, name, f"it and the manifest disagree on {differing[0]}")

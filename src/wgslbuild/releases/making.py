@@ -1,0 +1,146 @@
+"""`wgslbuild release`: build, refuse what should not ship, run the tests, then write."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError, plural
+from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
+from wgslbuild.graph.session import Session
+from wgslbuild.project.config import Config
+from wgslbuild.project.options import Options
+from wgslbuild.releases.assembly import assemble, legal_files, source_date, write_release
+from wgslbuild.releases.checkout import Checkout, inspect_checkout
+from wgslbuild.releases.layout import (
+    DEFAULT_FOLDER,
+    DEFAULT_NAME,
+    DEFAULT_VERSION,
+    SUMS,
+    Identity,
+    fits_file_names,
+    unscoped,
+)
+from wgslbuild.releases.signing import Signer
+from wgslbuild.releases.statement import describe_checks
+
+_CHANGES_SHOWN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseRequest:
+    to: str = DEFAULT_FOLDER
+    name: str | None = None
+    version: str | None = None
+    signing_key: str | None = None
+    allow_dirty: bool = False
+    allow_stale: bool = False
+    test: bool = True
+
+
+def release_session(options: Options, request: ReleaseRequest) -> Session:
+    """A release vouches only for what this machine checked itself."""
+    return Session(replace(options, check=not request.allow_stale, trust_remote=False, shard=None))
+
+
+def make_release(session: Session, request: ReleaseRequest) -> Report:
+    """Nothing is written unless the report is `ok`."""
+    signer = None if request.signing_key is None else Signer(request.signing_key)
+    seconds = source_date()
+    build = session.build(write=False)
+    report, project, files = build.report, build.project, session.files
+    if project is None or not report.ok:
+        return report
+    identity = _identity(project.config, request)
+    folder, legal = project.path(request.to), legal_files(project, files)
+    generated = (project.out, project.cache, project.path(DEFAULT_FOLDER), folder)
+    inputs = [path for path, seen in files.inputs.items() if seen.hash]
+    checkout = inspect_checkout(project, inputs, generated)
+    if checkout and checkout.changes and not request.allow_dirty:
+        return _with(report, [_dirty(checkout)])
+
+    tests: Report | str = "there are no packages"
+    if report.counts.get("packages"):
+        tests, found = _run_tests(session) if request.test else ("--no-test was given", [])
+        report = _with(report, found)
+        if not report.ok:
+            return report
+    profiles = [each.name for each in project.chosen]
+    checks = describe_checks(report, profiles, not request.allow_stale, tests)
+    if seconds is None:
+        seconds = checkout.seconds if checkout else 0
+    try:
+        made = assemble(identity, build.products, legal, seconds, checkout, checks)
+        if signer:
+            made[SUMS + signer.tool.suffix] = signer.sign(made[SUMS], identity.stem)
+        write_release(folder, made)
+    except WgslbuildError as error:
+        return _with(report, error.diagnostics)
+    described = {
+        "name": identity.name,
+        "version": identity.version,
+        "commit": checkout and checkout.commit,
+        "dirty": checkout and bool(checkout.changes),
+        "files": [files.display(os.path.join(folder, name)) for name in made],
+        "signedWith": signer and signer.tool.program,
+        "tests": checks["tests"],
+    }
+    return replace(
+        report,
+        counts=report.counts | {"written": len(made)},
+        details=report.details | {"release": described},
+    )
+
+
+def _identity(config: Config, request: ReleaseRequest) -> Identity:
+    def choose(key: str, flag: str | None, configured: str | None, default: str) -> str:
+        value = next(each for each in (flag, configured, default) if each is not None)
+        if fits_file_names(unscoped(value) if key == "name" else value):
+            return value
+        problem = f"is {value!r}, which cannot be part of a file's name"
+        hint = "use at most 100 letters, digits, dots and hyphens"
+        if flag is None:
+            raise ConfigError.of([config.table.diagnostic(key, problem, hint)])
+        raise ConfigError(f"--{key} {problem}", hint=hint)
+
+    name = choose("name", request.name, config.name, DEFAULT_NAME)
+    version = choose("version", request.version, config.version, DEFAULT_VERSION)
+    return Identity(name, version, config.license)
+
+
+def _run_tests(session: Session) -> tuple[Report | str, list[Diagnostic]]:
+    """The packages' own cases, on whichever of the chosen engines has a real adapter."""
+    from wgslbuild.device.testing.suites import run_tests
+
+    context = session.begin()
+    if context.options.engine == "all":  # that asks for both compilers, not for two adapters
+        context = replace(context, options=replace(context.options, engine="auto"))
+    tests = run_tests(context).report(session)
+    lacking = next((each for each in tests.diagnostics if each.code == "unavailable"), None)
+    if lacking:
+        message = f"the packages' tests did not run: {lacking.message}"
+        warning = replace(lacking, severity="warning", message=message)
+        return lacking.message, [warning if each is lacking else each for each in tests.diagnostics]
+    return tests if tests.engines else "there are no test cases", tests.diagnostics
+
+
+def _dirty(checkout: Checkout) -> Diagnostic:
+    more = len(checkout.changes) - _CHANGES_SHOWN
+    rest = [f"and {plural(more, 'more file')}"] if more > 0 else []
+    return Diagnostic(
+        "error",
+        "dirty",
+        "the working tree is dirty, so no commit would give this release",
+        hint="commit the changes, or pass --allow-dirty to record that in the statement",
+        notes=(*checkout.changes[:_CHANGES_SHOWN], *rest),
+    )
+
+
+def _with(report: Report, found: Iterable[Diagnostic]) -> Report:
+    """The remote cache still gets one warning in all, and a repeated finding is shown once."""
+    warned = any(each.code == REMOTE_CACHE_CODE for each in report.diagnostics)
+    new = [
+        each
+        for each in found
+        if each not in report.diagnostics and not (warned and each.code == REMOTE_CACHE_CODE)
+    ]
+    return replace(report, diagnostics=[*report.diagnostics, *new])

@@ -1,0 +1,70 @@
+"""One side of a comparison: a release, a manifest, an `out/` folder or a project's working tree."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.emit.tables import MANIFEST, REFS
+from wgslbuild.project.options import Options
+from wgslbuild.releases.integrity import check_contents
+from wgslbuild.releases.manifest import Entries, read_entries
+from wgslbuild.releases.reading import (
+    GZIP_MAGIC,
+    Contents,
+    read_archive,
+    read_file,
+    read_folder,
+    unpacked_folder,
+)
+
+PACKAGES = "packages"
+
+# The entries are whole in spite of these, and a rise in limits is just what a diff should show.
+_HARMLESS_ERRORS = ("limit", "feature", "pin")
+
+
+class Snapshot(NamedTuple):
+    path: str
+    entries: Entries
+    files: Mapping[str, bytes] | None
+    """By their paths under `out/`. `None` when there is only a manifest."""
+
+
+def load_snapshot(path: str, options: Options) -> Snapshot:
+    """`options` apply if the path is a project."""
+    if not os.path.isdir(path):
+        data = read_file(path)
+        if data.startswith(GZIP_MAGIC):
+            return _of_release(read_archive(data, path))
+        return Snapshot(path, read_entries(data, path), None)
+    if folder := unpacked_folder(path):
+        return _of_release(read_folder(folder))
+    # A web project may have a manifest.json of another kind, but not beside the refs.
+    manifest, packages = os.path.join(path, MANIFEST), os.path.join(path, PACKAGES)
+    if os.path.isfile(manifest) and os.path.isfile(os.path.join(path, REFS)):
+        files = read_folder(packages).files if os.path.isdir(packages) else {}
+        entries = read_entries(read_file(manifest), manifest)
+        return Snapshot(path, entries, {f"{PACKAGES}/{name}": files[name] for name in files})
+    return _of_project(path, options)
+
+
+def _of_release(contents: Contents) -> Snapshot:
+    return Snapshot(contents.path, check_contents(contents).entries, contents.files)
+
+
+def _of_project(path: str, options: Options) -> Snapshot:
+    from wgslbuild.graph.session import Session
+
+    with Session(replace(options, project=path, engine="dawn")) as session:
+        build = session.build(write=False)
+    errors = [
+        replace(each, file=os.path.normpath(os.path.join(path, each.file or "")))
+        for each in build.report.diagnostics
+        if each.severity == "error" and each.code not in _HARMLESS_ERRORS
+    ]
+    if errors:
+        raise InputError.of(errors)
+    out = build.products.out
+    return Snapshot(path, read_entries(out[MANIFEST], path), out)

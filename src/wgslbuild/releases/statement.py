@@ -1,0 +1,93 @@
+"""The in-toto statement: what was released, from which commit, and which checks ran on what.
+
+It holds no time and no cache state, so one commit on one machine always gives the same bytes.
+https://github.com/in-toto/attestation/blob/main/spec/v1/statement.md
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from wgslbuild import __version__
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
+from wgslbuild.base.text import decode
+from wgslbuild.releases.checkout import Checkout
+from wgslbuild.releases.layout import FILE_LIST, RELEASE_FORMAT, Identity, json_bytes
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = f"urn:wgslbuild:release:{RELEASE_FORMAT}"
+
+_ENGINE_FACTS = ("name", "version", "adapter", "driver", "checked", "unchecked", "reason")
+
+
+def make_statement(
+    identity: Identity,
+    subjects: Mapping[str, str],
+    file_list_sha256: str,
+    checkout: Checkout | None,
+    checks: Mapping[str, Any],
+) -> bytes:
+    source = checkout and {"gitCommit": checkout.commit, "dirty": bool(checkout.changes)}
+    return json_bytes(
+        {
+            "_type": STATEMENT_TYPE,
+            "subject": [_resource(name, subjects[name]) for name in sorted(subjects)],
+            "predicateType": PREDICATE_TYPE,
+            "predicate": {
+                "name": identity.name,
+                "version": identity.version,
+                "source": source,
+                "fileList": _resource(FILE_LIST, file_list_sha256),
+                "tools": {"wgslbuild": __version__, "zlib": zlib.ZLIB_RUNTIME_VERSION},
+                "checks": checks,
+            },
+        }
+    )
+
+
+def describe_checks(
+    build: Report, profiles: Sequence[str], digests_checked: bool, tests: Report | str
+) -> dict[str, Any]:
+    """`tests` is their report, or why they did not run."""
+    warnings = Counter(each.code for each in build.diagnostics if each.code != REMOTE_CACHE_CODE)
+    tested: dict[str, Any] = {"ran": False, "reason": tests}
+    if isinstance(tests, Report):
+        counts = {name: tests.counts[name] for name in ("passed", "failed", "skipped")}
+        tested = {"ran": True, **counts, "engines": _engines(tests)}
+    # Dawn's verdicts name no adapter, because it always compiles on the one that needs no GPU.
+    compilers = [
+        each | {"adapter": "Null backend"} if each["name"] == "dawn" and each["ran"] else each
+        for each in _engines(build)
+    ]
+    return {
+        "compile": {"entries": build.counts["entries"], "engines": compilers},
+        "profiles": list(profiles),
+        "committedDigests": "current" if digests_checked else "not checked",
+        "tests": tested,
+        "strict": build.strict,
+        "warnings": dict(sorted(warnings.items())),
+        "acceptedWarnings": build.counts.get("accepted", 0),
+    }
+
+
+def file_list_hash(statement: bytes, file: str) -> str:
+    document = parse_json(decode(statement, file), file)
+    try:
+        return str(document["predicate"]["fileList"]["digest"]["sha256"])
+    except (LookupError, TypeError):
+        raise InputError("this is not a wgslbuild release's statement", file=file) from None
+
+
+def _resource(name: str, sha256: str) -> dict[str, Any]:
+    return {"name": name, "digest": {"sha256": sha256}}
+
+
+def _engines(report: Report) -> list[dict[str, Any]]:
+    return [
+        {fact: engine[fact] for fact in _ENGINE_FACTS if fact in engine}
+        | {"ran": engine["status"] in ("ran", "cached")}
+        for engine in report.engines
+    ]
