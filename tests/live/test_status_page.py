@@ -86,7 +86,8 @@ def test_a_report_shows_all_that_is_known_of_a_variant(templated, page):
     page.get_by_role("link", name="256", exact=True).click()
     page.get_by_role("heading", name="fill_256_2.wgsl").wait_for()
     assert "dawn: valid" in page.inner_text(".title")
-    assert ["Invocations", "256", "of", "256", "over", "128", "over", "128"] in rows_of(page, "Limits")
+    limits = map(" ".join, rows_of(page, "Limits"))
+    assert "Invocations 256 of 256 over 128 over 128" in limits
     assert rows_of(page, "Bindings") == [["0", "0", "params", "storage", "Params", "1,680", "B"]]
     assert page.locator(".padding").evaluate_all("all => all.map((each) => each.title)") == [
         f"{size} bytes of padding at {offset}"

@@ -146,6 +146,8 @@ class Status:
 
 def _shown(value: object) -> str:
     """As text, because a parameter can be a table, or a number that JSON has no word for."""
+    if isinstance(value, dict):
+        value = value.get("name", value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

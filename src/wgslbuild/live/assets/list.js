@@ -2,14 +2,15 @@
 
 const ROW_HEIGHT = 30;
 const SPARE_ROWS = 8;
-const TAIL_LENGTH = 16;
+const TAIL_LENGTH = 12;
 const FILTERS = { All: null, Errors: "error", Warnings: "warning" };
 
 const list = { project: null, tone: null, sorted: [], items: [], matches: [] };
+const stem = (name) => name.replace(/\.wgsl$/i, "");
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 function listProject(project) {
-  const heading = (row) => row.group ?? row.name.replace(/\.wgsl$/i, "");
+  const heading = (row) => row.group ?? stem(row.name);
   // The sort is stable, so a template's variants keep the order of their matrix.
   const sorted = [...project.kernels].sort((a, b) =>
     a.group && a.group === b.group ? 0 : naturalOrder(heading(a), heading(b)),
@@ -105,7 +106,7 @@ function drawList() {
 
 /** Long names mostly differ at the end, so it is the middle that gives way. */
 function rowLabel({ name, group }) {
-  const characters = [...(name.startsWith(`${group}/`) ? name.slice(group.length + 1) : name)];
+  const characters = [...stem(name.startsWith(`${group}/`) ? name.slice(group.length + 1) : name)];
   const tail = characters.splice(-TAIL_LENGTH).join("");
   return h("span", h("span", characters.join("")), h("span.tail", tail));
 }
