@@ -13,6 +13,14 @@ GATE_ACTIVATIONS = ["Sigmoid", "HardSigmoid", "Softsign", "Tanh"]
 WITH_BETA = ["Affine", "HardSigmoid", "ScaledTanh"]
 WITH_ALPHA = [*WITH_BETA, "Elu", "LeakyRelu", "ThresholdedRelu"]
 ACTIVATIONS = sorted({*GATE_ACTIVATIONS, *WITH_ALPHA, "Relu", "Softplus"})
+# Small requests take the chunks and tiles of large ones through these. 0 is the default.
+TUNABLE_VALUES = {
+    "CHUNK_STEPS": [1, 2, 3, 100],
+    "LANES": [0, 2, 8],
+    "TEAM_ROWS": [0, 1, 3, 8],
+    "TEAM_UNITS": [0, 2],
+    "UNROLL": [0, 1, 2],
+}
 
 
 def make_inputs(op, attrs, *, steps, batch, width, hidden, seed=0, dtype=np.float32):
@@ -82,7 +90,7 @@ def test_random_request_matches_onnxruntime(op, seed):
         inputs=inputs,
         attrs=attrs | {"hidden_size": hidden},
         outputs=[port for port in output_ports(op) if rng.random() < 0.7] or ["y"],
-        tunables={"CHUNK_STEPS": int(rng.integers(1, 10))},
+        tunables={name: int(rng.choice(values)) for name, values in TUNABLE_VALUES.items()},
         tolerance=2e-5,
     )
     assert {"general", "resident", "step_tiled"} <= set(ran)
