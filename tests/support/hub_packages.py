@@ -3,6 +3,7 @@
 import copy
 import json
 
+import needs
 from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.source import Source, SourceFile
 from wgslbuild.hub.dialect.template import Template
@@ -82,6 +83,16 @@ def write_package(folder, files=None, **changes):
         "test.json": {"cases": [case()]},
     }
     return write_files(folder, {**defaults, **(files or {})})
+
+
+def real_package(name):
+    return needs.shared(f"hub/packages/ai.onnx.{name}")
+
+
+def copy_of_identity(folder):
+    """A writable copy of the real Identity package's files, directly in `folder`."""
+    published = real_package("Identity") / "build/webgpu"
+    return write_files(folder, {file.name: file.read_bytes() for file in published.iterdir()})
 
 
 def planner(folder, files=None, **changes):

@@ -43,8 +43,8 @@ class PackageCheck:
         found = [*survey.diagnostics, *(_absent(survey.folder, path) for path in survey.absent)]
         for module, (kernel, uses) in zip(self._modules, self.shaders, strict=True):
             # A shader has to fit only the devices that it was planned for.
-            names = dict.fromkeys(use["target"] for use in uses)
-            profiles = tuple(survey.targets[name].profile for name in names)
+            planned_for = (survey.targets[use["target"]].profile for use in uses)
+            profiles = tuple({profile.name: profile for profile in planned_for}.values())
             project = dataclasses.replace(context.project, chosen=profiles)
             checked = check_module(dataclasses.replace(context, project=project), module)
             found += checked.diagnostics

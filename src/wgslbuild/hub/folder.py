@@ -29,7 +29,8 @@ class PackageFolder:
     def __init__(self, path: str, files: Files, templates: str | None = None) -> None:
         self.path = path
         self.files = files
-        self.templates = templates
+        self._is_built = Path(path).match(PUBLISHED_FOLDER)
+        self.templates = None if self._is_built else templates
 
     def label(self, name: str) -> str:
         return self.files.display(join(self.path, name))
@@ -85,9 +86,7 @@ class PackageFolder:
     def is_published(self) -> bool:
         """Whether it was built or downloaded. A source folder's metadata lists no digests."""
         document = self.metadata()
-        return is_published_layout(self.path) or (
-            document is not None and "digest" in document.data
-        )
+        return self._is_built or (document is not None and "digest" in document.data)
 
     def _template_file(self, name: str) -> SourceFile | None:
         for base in filter(None, (self.path, self.templates)):
@@ -104,21 +103,14 @@ def json_document(data: bytes, label: str) -> JsonDocument:
     return JsonDocument(text, label, parse_json(text, label))
 
 
-def is_published_layout(path: str) -> bool:
-    return Path(path).match(PUBLISHED_FOLDER)
-
-
 def find_folder(directory: Path, templates: Path | None = None) -> PackageFolder:
     """`directory` holds `build/webgpu/`, is that folder, or is a package's source folder."""
     files, top = Files(os.getcwd()), os.path.abspath(directory)
-    for path in (top, join(top, PUBLISHED_FOLDER)):
+    for path in (join(top, PUBLISHED_FOLDER), top):
         if any(os.path.lexists(join(path, name)) for name in (MANIFEST, METADATA)):
             if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(top)):
                 raise InputError("this is a link that leaves the package", file=files.display(path))
-            shared = (
-                None if is_published_layout(path) or not templates else os.path.abspath(templates)
-            )
-            return PackageFolder(path, files, shared)
+            return PackageFolder(path, files, os.path.abspath(templates) if templates else None)
     raise InputError(
         f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"
         if os.path.isdir(top)

@@ -4,46 +4,42 @@ import json
 import math
 from typing import Any
 
-from wgslbuild.hub.dialect.printing import printed
+from wgslbuild.hub.numbers import float_text
 
 _WIDTH = 120
 _CONTAINERS = (dict, list, tuple)
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def format_json(value: Any) -> str:
     """Floats that are whole keep their `.0`. Non-finite numbers are a `ValueError`."""
-    return _laid_out(value, "", "") + "\n"
+    return _laid_out(value, "", "")[1] + "\n"
 
 
-def _one_line(value: Any) -> str:
-    if isinstance(value, dict):
-        members = ", ".join(f"{_one_line(key)}: {_one_line(item)}" for key, item in value.items())
-        return f"{{ {members} }}" if members else "{}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_one_line, value))}]"
+def _scalar(value: Any) -> str:
     if isinstance(value, float) and math.isfinite(value):
-        return printed(float(value))
-    return (
-        str(value) if type(value) is int else json.dumps(value, ensure_ascii=False, allow_nan=False)
-    )
+        text = float.__repr__(value)
+        return float_text(float(value)) if "e" in text else text
+    return str(value) if type(value) is int else _encode(value)
 
 
-def _laid_out(value: Any, indent: str, label: str) -> str:
-    line = indent + label + _one_line(value)
-    is_map = isinstance(value, dict)
-    can_break = (
-        bool(value)
-        if is_map
-        else (
-            isinstance(value, _CONTAINERS) and any(isinstance(item, _CONTAINERS) for item in value)
-        )
-    )
-    if not can_break or len(line) <= _WIDTH:
-        return line
+def _laid_out(value: Any, indent: str, label: str) -> tuple[str, str]:
+    """The value on one line after its label, and its lines in the file."""
+    if not isinstance(value, _CONTAINERS):
+        line = label + _scalar(value)
+        return line, indent + line
     inner = indent + "  "
-    if is_map:
-        members = [_laid_out(item, inner, f"{_one_line(key)}: ") for key, item in value.items()]
-    else:
+    if isinstance(value, dict) and value:
+        members = [_laid_out(item, inner, f"{_encode(key)}: ") for key, item in value.items()]
+        opening, closing, padding = "{", "}", " "
+    elif any(isinstance(item, _CONTAINERS) for item in value):
         members = [_laid_out(item, inner, "") for item in value]
-    opening, closing = "{}" if is_map else "[]"
-    return f"{indent}{label}{opening}\n" + ",\n".join(members) + f"\n{indent}{closing}"
+        opening, closing, padding = "[", "]", ""
+    else:
+        line = label + ("{}" if isinstance(value, dict) else f"[{', '.join(map(_scalar, value))}]")
+        return line, indent + line
+    line = f"{label}{opening}{padding}{', '.join(each for each, _ in members)}{padding}{closing}"
+    if len(indent) + len(line) <= _WIDTH:
+        return line, indent + line
+    body = ",\n".join(lines for _, lines in members)
+    return line, f"{indent}{label}{opening}\n{body}\n{indent}{closing}"

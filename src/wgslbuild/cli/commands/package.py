@@ -140,10 +140,10 @@ def _metadata(args: argparse.Namespace) -> int:
         raise InputError("this is a package's source folder", file=str(args.folder), hint=hint)
     else:
         write_atomically(join(folder.path, METADATA), format_json(metadata).encode())
-    return _remarks(Report(warnings, strict=args.strict), args)
+    return remarks(Report(warnings, strict=args.strict), args)
 
 
-def _remarks(report: Report, args: argparse.Namespace) -> int:
+def remarks(report: Report, args: argparse.Namespace) -> int:
     """Standard output holds the result, so findings go to standard error, even with --json."""
     return finish(report, argparse.Namespace(verbose=args.verbose), summary="")
 
@@ -169,11 +169,11 @@ def _plan(args: argparse.Namespace) -> int:
         )
         result = {"error": refusal.reason, "rejected": refusal.rejected}
         _print(result | report.to_json() if args.json else result)
-        return _remarks(report, args)
+        return remarks(report, args)
     _print(plan.to_json())
     renderings = (each.rendered.rendering for each in plan.passes if each.rendered)
     warnings = dict.fromkeys(found for each in renderings for found in each.warnings)
-    return _remarks(Report(list(warnings), strict=args.strict), args)
+    return remarks(Report(list(warnings), strict=args.strict), args)
 
 
 def _read(file: str) -> JsonDocument:

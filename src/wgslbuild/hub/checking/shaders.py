@@ -60,7 +60,9 @@ def _distinct_passes(plan: Plan) -> Sequence[PlannedPass]:
     firsts: dict[object, PlannedPass] = {}
     for planned in plan.passes:
         if planned.rendered:
-            firsts.setdefault((id(planned.rendered), all(planned.dispatch)), planned)
+            firsts.setdefault(
+                (id(planned.definition), id(planned.rendered), all(planned.dispatch)), planned
+            )
     return list(firsts.values())
 
 

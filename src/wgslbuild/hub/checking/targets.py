@@ -20,7 +20,7 @@ _DESKTOP = Profile(
         "maxComputeWorkgroupSizeX": 1024,
     },
 )
-_DESKTOP_SUBGROUP_SIZE = 32
+_COMMON_SUBGROUP_SIZE = 32
 
 
 class Target(NamedTuple):
@@ -33,10 +33,14 @@ class Target(NamedTuple):
 def targets_of(project: Project) -> dict[str, Target]:
     """The chosen profiles; with none, WebGPU's defaults, the project's own and a desktop GPU."""
     own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
-    targets = {
-        profile.name: Target(profile, Device.from_profile(profile), True)
-        for profile in project.chosen or (DEFAULT_PROFILE, *own)
-    }
-    desktop = Device.from_profile(_DESKTOP, _DESKTOP_SUBGROUP_SIZE)
+    targets = {}
+    for profile in project.chosen or (DEFAULT_PROFILE, *own):
+        targets[profile.name] = Target(profile, Device.from_profile(profile), True)
+        if "subgroups" in profile.features:  # A profile gives no size, and variants ask for one.
+            sized = Device.from_profile(profile, _COMMON_SUBGROUP_SIZE)
+            targets[f"{profile.name}+subgroups{_COMMON_SUBGROUP_SIZE}"] = Target(
+                profile, sized, True
+            )
+    desktop = Device.from_profile(_DESKTOP, _COMMON_SUBGROUP_SIZE)
     targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
     return targets

@@ -125,8 +125,8 @@ class ExpressionParser:
         return node
 
     def _signed(self) -> Node:
-        at, sign = self.at, self.kind
-        if sign in ("-", "+"):
+        at, sign = self.at, self.text
+        if self.kind in ("sign", "-", "+"):
             self.advance()
             return Node("unary", at, sign, (self._signed(),))
         return self._postfixed(self.atom())

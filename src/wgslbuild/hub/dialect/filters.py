@@ -60,7 +60,8 @@ def _spaces(width: Value) -> str:
 
 
 def _tojson(value: Value, arguments: list[Value]) -> str:
-    indent = _spaces(parameter(arguments, None, "indent", None, *OPTIONAL_INTEGER) or 0)
+    width = parameter(arguments, None, "indent", None, *OPTIONAL_INTEGER)
+    indent = _spaces(width) if width and isinstance(value, list | dict | Namespace) else ""
     separators = parameter(arguments, None, "separators", None, list, tuple, type(None))
     if separators is None:
         separators = ("," if indent else ", ", ": ")
@@ -130,6 +131,8 @@ def _unique(items: Value, _: list[Value]) -> list[Value]:
     for item in items:
         if isinstance(item, float) and math.isnan(item):
             firsts.setdefault(math.nan, item)
+        elif item is None or type(item) is Absent:
+            firsts.setdefault(None, item)
         else:
             by_value = type(item) in NUMBERS or isinstance(item, str)
             firsts.setdefault(item if by_value else (id(item),), item)

@@ -20,14 +20,14 @@ from wgslbuild.hub.dialect.values import (
 
 
 def _range(arguments: list[Value], _: Scope) -> Value:
-    start, stop, step = [*arguments, UNDEFINED, UNDEFINED, UNDEFINED][:3]
+    given = [UNDEFINED if argument is None else argument for argument in arguments]
+    start, stop, step = [*given, UNDEFINED, UNDEFINED, UNDEFINED][:3]
     if stop is UNDEFINED:
         start, stop = 0, start
     if step is UNDEFINED:
         step = 1
     if stop is UNDEFINED or start is UNDEFINED:
         return []
-    start, stop, step = (0 if bound is None else bound for bound in (start, stop, step))
     for bound in (start, stop, step):
         if type(bound) not in NUMBERS and type(bound) is not bool:
             raise Fault(f"range() needs numbers, not {kind_of(bound)}")

@@ -6,8 +6,8 @@ from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.values import SPACE
 
 Token = tuple[str, str, int]
-"""Kind, text and offset. The kinds are `text`, `name`, `number`, `string` and `end`; any other
-token's kind is its text."""
+"""Kind, text and offset. The kinds are `text`, `name`, `number`, `string`, `sign` and `end`; any
+other token's kind is its text."""
 
 _OPENING = re.compile(r"\{[{%#]")
 _SPACES = re.compile(r"[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]*")
@@ -70,16 +70,15 @@ def _read_tag(text: str, position: int, tokens: list[Token]) -> tuple[int, bool]
                 return position, value[0] == "-"
             kind, value, position = "symbol", "}", start + 1
         if kind == "symbol":
-            kind = value
+            is_sign = value in ("-", "+") and tokens[-1][0] not in _ENDS_OPERAND
+            kind = "sign" if is_sign else value
             open_maps += (value == "{") - (value == "}")
         elif kind == "number":
             before, sign, sign_at = tokens[-1]
             if before == ".":  # `s.0.1` is two indices
                 value = value.partition(".")[0]
                 position = start + len(value)
-            elif (
-                before in ("-", "+") and sign_at + 1 == start and tokens[-2][0] not in _ENDS_OPERAND
-            ):
+            elif before == "sign" and sign_at + 1 == start:
                 tokens.pop()
                 value, start = sign + value, sign_at
         elif kind == "string":

@@ -3,9 +3,10 @@
 import json
 import math
 import re
+import unicodedata
 from typing import NamedTuple
 
-from wgslbuild.hub.dialect.budget import joined, reserve_text
+from wgslbuild.hub.dialect.budget import joined, reserve_items, reserve_text
 from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.values import (
     NUMBERS,
@@ -18,35 +19,17 @@ from wgslbuild.hub.dialect.values import (
     kind_of,
     to_double,
 )
+from wgslbuild.hub.numbers import float_text, number_text
 
 _DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+_CONTAINER_ITEMS = 32  # what printing a list or a map is charged, as shared ones recur
 _COLLATION = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"
-
-
-def number_text(number: int | float) -> str:
-    """ECMAScript's Number::toString."""
-    if isinstance(number, int):
-        return str(number)
-    if not math.isfinite(number):
-        return "NaN" if number != number else "Infinity" if number > 0 else "-Infinity"
-    if number == 0:
-        return "0"
-    mantissa, _, exponent = repr(abs(number)).partition("e")
-    if not exponent:
-        text = mantissa.removesuffix(".0")
-    elif 0 < int(exponent) < 21:
-        text = mantissa.replace(".", "").ljust(int(exponent) + 1, "0")
-    elif -7 < int(exponent) < 0:
-        text = "0." + "0" * (-int(exponent) - 1) + mantissa.replace(".", "")
-    else:
-        text = f"{mantissa}e{int(exponent):+}"
-    return "-" + text if number < 0 else text
 
 
 def printed(value: Value) -> str:
     """What `{{ value }}` gives, for all but none and undefined, which print nothing there."""
-    if type(value) is float and value.is_integer() and abs(value) < 1e21:
-        return f"{value:.1f}"
+    if type(value) is float:
+        return float_text(value)
     if isinstance(value, list | tuple | dict | Namespace):
         return json_text(value, JsonStyle(undefined="undefined"))
     return plain_text(value)
@@ -60,9 +43,7 @@ def plain_text(value: Value) -> str:
         return number_text(value)
     if isinstance(value, bool):
         return "true" if value else "false"
-    if value is None:
-        return "null"
-    if isinstance(value, Absent):
+    if value is None or isinstance(value, Absent):
         return "undefined"
     if isinstance(value, SEQUENCES):
         return joined(",", [printed(item) for item in value])
@@ -84,12 +65,13 @@ def json_text(value: Value, style: JsonStyle, depth: int = 0) -> str:
     if isinstance(value, str):
         reserve_text(len(value))
         return json.dumps(value, ensure_ascii=style.ascii_only)
-    if isinstance(value, float) and not math.isfinite(value):
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "null"
     if value is UNDEFINED:
         return style.undefined
-    if value is None or isinstance(value, int | float | Absent):
+    if isinstance(value, int | float | Absent):
         return plain_text(value)
+    reserve_items(_CONTAINER_ITEMS)
     reserve_text(len(style.indent) * (depth + 1))
     closing = "\n" + style.indent * depth if style.indent else ""
     opening = closing + style.indent
@@ -107,8 +89,11 @@ def json_text(value: Value, style: JsonStyle, depth: int = 0) -> str:
 
 
 def _collation_key(key: str) -> tuple[list[int], str]:
-    """Unicode's root collation, for ASCII: punctuation, digits, letters, then lower case first."""
-    ranks = [_COLLATION.index(c) if c in _COLLATION else 128 + ord(c) for c in key.lower()]
+    """Unicode's root collation for Latin text: punctuation, digits, letters; lower case first."""
+    letters = (
+        c for c in unicodedata.normalize("NFKD", key.lower()) if not unicodedata.combining(c)
+    )
+    ranks = [_COLLATION.index(c) if c in _COLLATION else 128 + ord(c) for c in letters]
     return ranks, key.swapcase()
 
 

@@ -21,8 +21,9 @@ class Expression:
     """A manifest's expression. Its faults are `Fault`s, placed by the caller."""
 
     def __init__(self, text: str) -> None:
+        self._tag = "{{ " + text + " }}"
         try:
-            parser = ExpressionParser(tokenize("{{ " + text + " }}"))
+            parser = ExpressionParser(tokenize(self._tag))
             parser.expect("{{")
             self._tree = parser.expression()
             parser.expect("}}")
@@ -36,7 +37,7 @@ class Expression:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return _names(self._tree)
+        return frozenset(node.value for node in walk(self._tree) if node.kind == "name")
 
     @cached_property
     def required_names(self) -> frozenset[str]:
@@ -48,6 +49,15 @@ class Expression:
             elif node.kind == "name" and id(node) not in probes:
                 found.add(node.value)
         return frozenset(found)
+
+    @cached_property
+    def conjuncts(self) -> list[str]:
+        """The text of `a` and of `b` in `a and b`; otherwise the whole text."""
+        cuts = [at for _, at in self._tree.value] if self._tree.kind == "and" else []
+        starts = [len("{{"), *(at + len("and") for at in cuts)]
+        parts = [self._tag[a:b].strip() for a, b in zip(starts, [*cuts, -len("}}")], strict=True)]
+        is_bracketed = parts[0].count("(") != parts[0].count(")")
+        return [self._tag[2:-2].strip()] if is_bracketed else parts
 
     @cached_property
     def _evaluate(self) -> Evaluator:
@@ -68,8 +78,14 @@ class Expression:
             raise too_deep() from None
 
 
-def _names(tree: Node) -> frozenset[str]:
-    return frozenset(node.value for node in walk(tree) if node.kind == "name")
+def _reads(tree: Node) -> list[tuple[str, str | None]]:
+    reads: dict[tuple[str, str | None], None] = {}
+    member = None
+    for node in walk(tree):  # An attribute comes just before its owner.
+        if node.kind == "name":
+            reads[node.value, member] = None
+        member = node.value if node.kind == "attribute" else None
+    return list(reads)
 
 
 class Rendering:
@@ -97,7 +113,8 @@ class Template:
             raise self._error(fault) from None
         except RecursionError:
             raise self._error(too_deep()) from None
-        self.names = _names(tree)
+        self.reads = _reads(tree)
+        """Each name that it mentions, with the attribute taken of it or else `None`."""
 
     def place(self, at: int) -> Place:
         return self.source.place(self._trimmed.original_offset(at))

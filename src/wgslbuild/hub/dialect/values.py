@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from wgslbuild.hub.dialect.budget import reserve_items
+from wgslbuild.hub.dialect.budget import allocate, reserve_items
 from wgslbuild.hub.dialect.faults import Fault
 
 Value = Any
@@ -108,11 +108,12 @@ def imported(value: Any) -> Value:
     kind = type(value)
     if kind is int:
         return value if -EXACT <= value <= EXACT else integer(to_double(value))
-    if kind is bool or kind is str or value is None or kind is Function or kind is Absent:
+    if kind is bool or value is None or kind is Function or kind is Absent:
         return value
     if isinstance(value, float):
         return integer(value) if value.is_integer() else float(value)
     if isinstance(value, str):
+        allocate(len(value))
         return str(value)
     if isinstance(value, SEQUENCES):
         reserve_items(len(value))

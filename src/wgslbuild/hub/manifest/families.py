@@ -6,6 +6,7 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import suggest
 from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, IDENTIFIER, Cursor
+from wgslbuild.hub.numbers import number_text
 from wgslbuild.project.jsonshape import describe
 
 MAX_EXPANDED_VALUES = 1_000_000
@@ -67,6 +68,7 @@ def _grid_cases(family: Cursor) -> list[tuple[str, Values]]:
     names = [{name for values in axis.values() for name in values} for axis in (first, second)]
     for name in sorted(names[0] & names[1]):
         family["axes"].fault(f"has the value '{name}' on both axes")
+        return []
     for name in sorted((names[0] | names[1]) & axes.keys()):
         family["axes"].fault(f"has '{name}' as both an axis and a value")
 
@@ -167,9 +169,7 @@ class _Filler:
             elif value is None or type(value) in (list, dict):
                 self._fault(at, f"has {{{name}}} inside text, and it is {describe(value)}")
             elif type(value) is not str:
-                return describe(
-                    int(value) if type(value) is float and value.is_integer() else value
-                )
+                return describe(value) if type(value) is bool else number_text(value)
             else:
                 self._check_filled(value, at)
             return str(value)

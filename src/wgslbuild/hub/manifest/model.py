@@ -1,7 +1,7 @@
 """A valid manifest, with families expanded and every default filled in."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from wgslbuild.base.jsontext import JsonPath
 
@@ -58,14 +58,23 @@ class Attribute(NamedTuple):
     """Empty if any value is allowed."""
 
 
+class Capabilities(Protocol):
+    @property
+    def features(self) -> frozenset[str]: ...
+    @property
+    def limits(self) -> Mapping[str, int]: ...
+    @property
+    def adapter_info(self) -> Mapping[str, Any]: ...
+
+
 class Requirements(NamedTuple):
     features: frozenset[str] = frozenset()
     limits: Mapping[str, float] = {}
     subgroup_min_size: int = 0
     matrix_patterns: tuple[dict[str, Any], ...] = ()
 
-    def unmet(self, device: Any) -> str | None:
-        """The first requirement that a `planning.device.Device` does not meet."""
+    def unmet(self, device: Capabilities) -> str | None:
+        """The first requirement that the device does not meet."""
         if absent := self.features - device.features:
             return f"needs the feature {', '.join(sorted(absent))}"
         for name, least in self.limits.items():

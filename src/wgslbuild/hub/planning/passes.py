@@ -22,6 +22,7 @@ from wgslbuild.hub.planning.plan import (
     PlannedPass,
     Shader,
 )
+from wgslbuild.hub.planning.renderer import Renderer, values_read
 from wgslbuild.hub.planning.scopes import Formulas, define, inner_scope, is_count, shown
 
 _WORD_FORMATS = {"u32": "I", "i32": "i", "f32": "f"}
@@ -36,8 +37,7 @@ class VariantContext(NamedTuple):
     buffers: Mapping[str, BoundTensor | PlannedIntermediate]
     is_empty: bool
     """Every output has no elements, so nothing is dispatched."""
-    texts: dict[str, str]
-    """Each distinct WGSL text, so that equal ones are one object."""
+    renderer: Renderer
 
 
 class PassPlanner:
@@ -68,7 +68,7 @@ class PassPlanner:
         self._layout_inputs = [
             name for name in map(_referenced_name, references) if name and name in varying
         ]
-        self._shader_inputs = list(varying & template.names) if template else []
+        self._shader_inputs = [r for r in template.reads if r[0] in varying] if template else []
 
     def plan(self, pass_id: str, repeat: dict[str, int]) -> PlannedPass:
         definition = self._definition
@@ -219,16 +219,10 @@ class PassPlanner:
     def _shader(
         self, template: Template, scope: Scope, declarations: str, layout: list[PlannedBinding]
     ) -> Shader:
-        key = declarations + repr([scope[name] for name in self._shader_inputs])
+        key = declarations + repr(values_read(self._shader_inputs, scope))
         if key not in self._shaders:
-            environment = {
-                "wgsl": {"resourceDeclarations": declarations},
-                "device": scope["device"],
-            }
-            rendering = template.render({**scope, "env": environment})
-            allocate(len(key) + 3 * len(rendering.text))
-            wgsl = shader_text.with_directives(rendering.text)
-            self._shaders[key] = Shader(self._context.texts.setdefault(wgsl, wgsl), rendering)
+            allocate(len(key))
+            self._shaders[key] = self._context.renderer.render(template, scope, declarations)
             self._refuse_int64_arithmetic(self._shaders[key], layout)
         return self._shaders[key]
 

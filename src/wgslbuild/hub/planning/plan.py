@@ -4,11 +4,11 @@ import hashlib
 import math
 from typing import Any, NamedTuple
 
-from wgslbuild.hub.dialect.printing import number_text
 from wgslbuild.hub.dialect.source import Place
 from wgslbuild.hub.dialect.template import Rendering
 from wgslbuild.hub.dtypes import buffer_size
 from wgslbuild.hub.manifest.model import Pass
+from wgslbuild.hub.numbers import number_text
 from wgslbuild.hub.planning.request import Request
 
 

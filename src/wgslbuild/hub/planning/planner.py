@@ -28,6 +28,7 @@ from wgslbuild.hub.planning.plan import (
     PlannedPass,
     Selection,
 )
+from wgslbuild.hub.planning.renderer import Renderer
 from wgslbuild.hub.planning.request import RefusedRequest, Request
 from wgslbuild.hub.planning.scopes import Formulas, is_count, request_scope, shown
 from wgslbuild.hub.planning.selection import select
@@ -35,6 +36,7 @@ from wgslbuild.hub.planning.selection import select
 __all__ = ["Planner", "RefusedRequest"]
 
 MAX_PLAN_SECONDS = 30.0
+_REMEMBERED_SELECTIONS = 512
 
 
 class Planner:
@@ -50,6 +52,8 @@ class Planner:
         self._formulas = formulas
         self._find_template = find_template
         self._variants = {variant.id: variant for variant in manifest.variants}
+        self._renderer = Renderer()
+        self._selections: dict[str, tuple[Selection, Tensors, Scope]] = {}
 
     def complete(self, request: Request) -> Request:
         """The request with its outputs inferred and its attribute defaults filled in."""
@@ -100,9 +104,16 @@ class Planner:
         return self._formulas.derived(self._manifest.derive, scope)
 
     def _select(self, request: Request, device: Device) -> tuple[Selection, Tensors, Scope]:
-        request, tensors = admit(self._manifest, self._formulas, request)
-        scope = self._manifest_scope(request, tensors, device)
-        return select(self._manifest, self._formulas, request, device, scope), tensors, scope
+        """Remembered, as a request is often planned once for each of its eligible variants."""
+        key = repr((request, device))
+        if key not in self._selections:
+            if len(self._selections) >= _REMEMBERED_SELECTIONS:
+                self._selections.clear()
+            request, tensors = admit(self._manifest, self._formulas, request)
+            scope = self._manifest_scope(request, tensors, device)
+            selection = select(self._manifest, self._formulas, request, device, scope)
+            self._selections[key] = selection, tensors, scope
+        return self._selections[key]
 
     def _chosen(self, selection: Selection, name: str | None) -> Variant:
         chosen = selection.winner if name is None else name
@@ -130,7 +141,9 @@ class Planner:
         label = f"{self._manifest.op_id}.{variant.id}"
         buffers: dict[str, BoundTensor | PlannedIntermediate] = {**tensors, **intermediates}
         pass_scope = {**scope["dtypes"], **scope}
-        context = VariantContext(self._formulas, label, pass_scope, buffers, is_empty, {})
+        context = VariantContext(
+            self._formulas, label, pass_scope, buffers, is_empty, self._renderer
+        )
 
         # Counted first, so that too many passes are refused before any is planned.
         occurrences = []

@@ -1,7 +1,11 @@
 """Choosing a variant, and saying why each other one lost."""
 
+import contextlib
+
+from wgslbuild.hub.dialect.budget import step
+from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.values import Scope
-from wgslbuild.hub.manifest.model import Manifest, Variant
+from wgslbuild.hub.manifest.model import Derives, Formula, Manifest, Variant
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.plan import Selection
 from wgslbuild.hub.planning.request import Request
@@ -16,10 +20,11 @@ def select(
     superseded: list[str] = []
     reasons: dict[str, str] = {}
     for variant in manifest.ranked():
+        step()
         obstacle = (
             variant.requires.unmet(device)
             or _too_many_bindings(variant, device)
-            or _failed_clause(variant, formulas, scope)
+            or _failed_clause(variant, manifest.derive, formulas, scope)
         )
         ahead = [other.id for other in preferred if other.id in variant.superseded_by]
         if not obstacle and ahead:
@@ -51,24 +56,43 @@ def _outranked(variant: Variant, winner: Variant) -> str:
 
 
 def _too_many_bindings(variant: Variant, device: Device) -> str | None:
-    for step in variant.passes():
-        uniforms = sum(binding.buffer == "uniform" for binding in step.bindings)
-        for kind, count in (("Storage", len(step.bindings) - uniforms), ("Uniform", uniforms)):
+    for each in variant.passes():
+        uniforms = sum(binding.buffer == "uniform" for binding in each.bindings)
+        for kind, count in (("Storage", len(each.bindings) - uniforms), ("Uniform", uniforms)):
             limit = f"max{kind}BuffersPerShaderStage"
             if count > device.limits[limit]:
                 return (
-                    f"the pass '{step.id}' binds {count} {kind.lower()} buffers,"
+                    f"the pass '{each.id}' binds {count} {kind.lower()} buffers,"
                     f" and {limit} is {device.limits[limit]}"
                 )
     return None
 
 
-def _failed_clause(variant: Variant, formulas: Formulas, scope: Scope) -> str | None:
+def _failed_clause(
+    variant: Variant, derives: Derives, formulas: Formulas, scope: Scope
+) -> str | None:
     for clause in variant.when:
         try:
             value = formulas.value(clause, scope)
         except FormulaError as error:
             return f"`{clause.source}` cannot be evaluated: {error.cause}"
+        if value is False:
+            cause = _false_part(clause, derives, formulas, scope)
+            because = "" if cause == clause.source else f", because `{cause}` is false"
+            return f"`{clause.source}` is false{because}"
         if value is not True:
-            return f"`{clause.source}` is {shown(value)}{'' if value is False else ', not true'}"
+            return f"`{clause.source}` is {shown(value)}, not true"
     return None
+
+
+def _false_part(clause: Formula, derives: Derives, formulas: Formulas, scope: Scope) -> str:
+    """The innermost condition that makes a clause false, followed through `and` and derives."""
+    cause: str = clause.source
+    with contextlib.suppress(FormulaError, Fault):
+        for _ in range(len(derives) + 1):
+            parts = (Formula(text, clause.path) for text in formulas.compile(cause).conjuncts)
+            cause = next((p.source for p in parts if formulas.value(p, scope) is False), cause)
+            if cause not in derives or type(derives[cause].source) is not str:
+                break
+            cause = derives[cause].source
+    return cause
