@@ -1,16 +1,16 @@
 """`package plan` on the published GRU manifest, as a whole process, against the naive loop."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
-from corpus import Corpus
 from timing import WGSLBUILD, paired, print_row, timed
 
 REQUEST = "own:s4b8i64h256"
 
 
-def measure(corpus: Corpus, hub: Path, runs: int) -> None:
-    """`hub` holds the published packages and their expected plans."""
+def measure(shared: Path, scratch: Path, naive: Callable[[], float], runs: int) -> None:
+    hub = shared / "hub"
     label = "package plan, the published GRU"
     if not hub.exists():
         print(f"{label:<52}not measured: needs {hub}")
@@ -23,7 +23,7 @@ def measure(corpus: Corpus, hub: Path, runs: int) -> None:
     )
     command: list[str | Path] = [WGSLBUILD, "package", "plan", hub / "packages" / entry["op"]]
     for name, content in (("request", entry["request"]), ("device", golden["devices"]["rich"])):
-        file = corpus.root.with_name(f"{name}.json")
+        file = scratch / f"{name}.json"
         file.write_text(json.dumps(content), encoding="utf-8")
         command += f"--{name}", file
 
@@ -32,4 +32,4 @@ def measure(corpus: Corpus, hub: Path, runs: int) -> None:
         assert json.loads(run.out)["passes"] == entry["passes"]
         return run.seconds
 
-    print_row(label, paired(plan, corpus.naive, runs), 0.3)
+    print_row(label, paired(plan, naive, runs), 0.3)
