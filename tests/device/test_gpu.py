@@ -1,6 +1,8 @@
 """The device's child process."""
 
 import contextlib
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -44,3 +46,23 @@ def test_a_refused_job_or_a_dead_process_costs_that_job_alone():
             gpu.run(job(), inputs)
         assert gpu.run(job(), inputs) == {"y": b"\6\0\0\0"}
     assert set(psutil.Process().children()) <= before
+
+
+WITHOUT_TIMESTAMPS = """
+import ast, os, sys
+from wgslbuild.device.worker import adapter, program, timing
+opened = adapter.OpenDevice(sys.argv[1])
+opened.has_timestamps = False
+ready = program.Program(opened, ast.literal_eval(sys.argv[2]), lambda: None)
+ready.prepare(program.Pipelines(opened), {"y": b""})
+measured = timing.measure(opened, ready, 1, 0.01)
+print(measured.clock, len(measured.seconds) >= 3, min(measured.seconds) > 0, flush=True)
+os._exit(0)
+"""
+
+
+def test_with_no_timestamp_queries_the_host_does_the_timing():
+    needs.adapter()
+    command = [sys.executable, "-c", WITHOUT_TIMESTAMPS, ENGINE, repr(job())]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.stdout.split() == ["wall", "True", "True"], done.stderr

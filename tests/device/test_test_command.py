@@ -2,8 +2,12 @@
 
 import json
 import shutil
+import time
+
+import psutil
 
 import needs
+from support.device_operators import ENGINE
 from support.device_packages import (
     ENDLESS,
     FOLDER,
@@ -12,7 +16,8 @@ from support.device_packages import (
     tensor,
     write_package,
 )
-from support.workspace import NO_ADAPTER, tree
+from support.sharing_server import nginx
+from support.workspace import COMMAND, NO_ADAPTER, tree
 
 IDENTITY = "hub/packages/ai.onnx.Identity"
 
@@ -169,10 +174,69 @@ def test_results_are_cached_by_shader_and_data_and_failures_replay(workspace, on
     assert len(origins("--no-cache")[1]) == 4
 
 
-def test_shards_share_the_cases_out(workspace, on_device):
-    write_package(workspace, [case(name) for name in "abc"])
-    first, second = ({c for c, _ in statuses(on_device("test", "--shard", f"{i}/2"))} for i in "12")
-    assert (first, second) == ({"a", "c"}, {"b"})
+def test_shards_meet_in_a_shared_cache_that_serves_a_machine_with_no_adapter(
+    workspace, on_device, tmp_path
+):
+    write_package(workspace, [case("a"), case("b"), case("c", expected=False)])
+    with nginx(tmp_path / "server") as server:
+
+        def shard(part):
+            result = on_device("test", "--shard", f"{part}/2", "--remote-cache", server.url)
+            return {name for name, _ in statuses(result)}
+
+        def elsewhere():
+            flags = "--json", "--cache", "other", "--remote-cache", server.url
+            return workspace.run("test", *flags, env=NO_ADAPTER)
+
+        assert shard(1) == {"a", "c"}
+        assert elsewhere().status == 3
+        assert shard(2) == {"b"}
+        result = elsewhere()
+        assert (result.status, tally(result)) == (0, (4, 0, 2))
+        assert {each["origin"] for each in result.report["results"]} == {"remote"}
+        (engine,) = (each for each in result.report["engines"] if each["status"] == "cached")
+        assert engine["remote"] == 4 and engine["adapter"]
+
+        write_package(workspace, [case("a")], direct="y[i] = 0.0;")
+        assert elsewhere().status == 3
+
+
+def test_a_port_that_changes_in_place_and_ports_on_the_wrong_side(workspace, on_device):
+    def edit(manifest):
+        manifest["inputs"]["y"] = {"dtype": "float32"}
+        del manifest["variants"][1]
+
+    x, y = tensor([1.0, 2.0]), tensor([10.0, 20.0])
+    good = case("good") | {"inputs": {"x": x, "y": y}, "outputs": {"y": tensor([11.0, 22.0])}}
+    swapped = good | {"name": "swapped", "inputs": {"y": y}, "outputs": {"x": x}}
+    write_package(workspace, [good, swapped, case("no start")], edit=edit, direct="y[i] += x[i];")
+    result = on_device("test")
+    assert tally(result) == (1, 2, 0)
+    assert "'x' is an input" in result.diagnostics[0]["message"]
+    assert "'y' changes in place" in result.diagnostics[1]["message"]
+
+
+def test_a_kernel_that_hangs_does_not_outlive_the_command(workspace, software_adapter):
+    write_package(workspace, [case() | {"attrs": {"everyone": True}}], direct=ENDLESS)
+    flags = "--engine", ENGINE, "--variant", "direct", "--timeout", "600"
+    with psutil.Popen([*COMMAND, "test", *flags], cwd=workspace.root) as command:
+        children = []
+        while command.poll() is None and sum(each.cpu_times().user for each in children) < 3:
+            time.sleep(0.05)
+            children = command.children()
+        assert command.poll() is None
+        command.kill()
+    deadline = time.monotonic() + 60
+    while any(map(is_alive, children)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_with_no_adapter_the_status_is_3_and_says_what_to_install(workspace):

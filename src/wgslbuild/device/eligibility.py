@@ -41,6 +41,7 @@ def case_variants(package: Package, case: Case, device: Device) -> list[str]:
         raise Skip(f"skipGpu: {case.skip}", expected=True)
     if unmet := case.requires.unmet(device):
         raise Skip(f"the case {unmet}", expected=True)
+    check_sides(package, case)
     tensors = {**case.inputs, **case.outputs}
     if unknown := [name for name, tensor in tensors.items() if not tensor.supported]:
         raise Skip(f"the data of '{unknown[0]}' is of an unsupported kind")
@@ -53,6 +54,23 @@ def case_variants(package: Package, case: Case, device: Device) -> list[str]:
     if reason := oversize(sizes, device.limits):
         raise Skip(reason)
     return runnable_variants(package, case.request, device)
+
+
+def check_sides(package: Package, case: Case) -> None:
+    """The planner takes a case's tensors as one set, so it cannot see these mistakes."""
+    inputs, outputs = package.manifest.inputs, package.manifest.outputs
+    for name in case.inputs:
+        if name in outputs and name not in inputs:
+            raise InputError(f"'{name}' is an output, and is listed under inputs")
+    for name, tensor in case.outputs.items():
+        given = case.inputs.get(name)
+        if name in inputs and name not in outputs:
+            raise InputError(f"'{name}' is an input, and is listed under outputs")
+        if name in inputs and (given and (given.dtype, given.shape)) != (
+            tensor.dtype,
+            tensor.shape,
+        ):
+            raise InputError(f"'{name}' changes in place: list it alike under inputs and outputs")
 
 
 def plan_variant(package: Package, request: Request, device: Device, variant: str) -> Plan:

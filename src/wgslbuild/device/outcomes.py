@@ -77,7 +77,7 @@ def count(outcomes: Iterable[Outcome]) -> dict[str, int]:
     """One for each case and variant, however many engines ran it. Any failure makes it one."""
     seen: dict[tuple[str, str], dict[str | None, set[Status]]] = {}
     for each in outcomes:
-        variants = seen.setdefault((each.package, each.case), {})
+        variants = seen.setdefault((each.file, each.case), {})
         variants.setdefault(each.variant, set()).add(each.status)
     counts = {"passed": 0, "failed": 0, "skipped": 0}
     for variants in seen.values():
@@ -94,7 +94,7 @@ def diagnose(outcomes: Iterable[Outcome], code: str) -> list[Diagnostic]:
     skips: dict[tuple[str, str | None], list[Outcome]] = {}
     for each in outcomes:
         if each.status == "skipped":
-            skips.setdefault((each.package, each.message), []).append(each)
+            skips.setdefault((each.file, each.message), []).append(each)
         elif each.status == "failed":
             variant = f", variant {each.variant}" if each.variant else ""
             profile = f" as {each.adapter['profile']}" if each.adapter["profile"] else ""

@@ -10,7 +10,7 @@ from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError
 from wgslbuild.device.references.library import References
 from wgslbuild.graph.context import Context
 from wgslbuild.hub.cases import Case
-from wgslbuild.hub.folder import PackageFolder, find_folder, is_published_layout
+from wgslbuild.hub.folder import PUBLISHED_FOLDER, PackageFolder, find_folder
 from wgslbuild.hub.package import Package
 from wgslbuild.sources.scan import scan_kernels
 
@@ -89,6 +89,6 @@ def project_references(context: Context) -> References:
 def _came_with(package: Package, path: Path) -> bool:
     """Whether a path is part of a download, which may bring a wgslbuild.toml of its own."""
     folder = package.folder.resolve()
-    if is_published_layout(str(folder)):
+    if folder.match(PUBLISHED_FOLDER):
         return path.resolve().is_relative_to(folder.parents[1])
     return package.published and path.resolve().is_relative_to(folder)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.disk import write_atomically
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
@@ -63,9 +64,12 @@ def run(args: argparse.Namespace) -> int:
         found, measurements = run_benchmarks(context, selection, settings, show)
         if not found.counts["packages"] and not found.diagnostics:
             raise running.no_packages()
+        if args.save and measurements:
+            try:
+                write_atomically(args.save, saved(measurements))
+            except InputError as error:  # the report still holds what took so long to measure
+                found.diagnostics += error.diagnostics
         report = found.report(session)
-    if args.save and measurements:
-        write_atomically(args.save, saved(measurements))
     return finish(report, args, running.summary(report, args, (), "measured", "failed", "skipped"))
 
 

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_project(parser)
     flags.add_checking(parser)
     flags.add_sharing(parser)
-    flags.add_output(parser)
+    flags.add_output(parser, for_ci=True)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -41,7 +41,7 @@ def tune(
                 settings.setdefault(variant, []).append(setting)
     defaults = {each.variant: each for each in untuned}
     for variant in dict.fromkeys([*defaults, *settings]):
-        tuning = _time_all(bencher, variant, settings.get(variant, []))
+        tuning = _time_all(bencher, variant, settings.get(variant, []), defaults.get(variant))
         for measurement in tuning.timed:
             if why_not := _objection(bencher, tester, variant, measurement.tunables):
                 tuning.rejected.append((measurement.tunables, why_not))
@@ -53,14 +53,21 @@ def tune(
             yield replace(shown, tuning=tuning)
 
 
-def _time_all(bencher: Bencher, variant: str, settings: list[dict[str, Any]]) -> Tuning:
+def _time_all(
+    bencher: Bencher, variant: str, settings: list[dict[str, Any]], untuned: Measurement | None
+) -> Tuning:
     tuning = Tuning()
+    unchanged = untuned and _fingerprint(bencher, bencher.plan(variant, untuned.tunables))
     seen = set()
     for setting in settings:
         try:
             plan = bencher.plan(variant, setting)
-            if (fingerprint := _fingerprint(bencher, plan)) not in seen:
-                seen.add(fingerprint)
+            if (fingerprint := _fingerprint(bencher, plan)) in seen:
+                continue
+            seen.add(fingerprint)
+            if untuned and fingerprint == unchanged:
+                tuning.timed.append(replace(untuned, tunables=untuned.tunables | setting))
+            else:
                 tuning.timed.append(bencher.measure(plan, setting))
         except TROUBLE as trouble:
             tuning.rejected.append((setting, bencher.outcome.ended_by(trouble).message or ""))

@@ -46,6 +46,8 @@ class CaseData:
 
     @cached_property
     def expected(self) -> Expected:
+        if not self._question["outputs"]:
+            return Expected({}, NoReference("the case asks for no output"))
         arrays = {name: generate(name, self._case.outputs[name]) for name in self._carried}
         if len(arrays) < len(self._question["outputs"]):
             try:
@@ -72,8 +74,8 @@ class CaseData:
             if not stated.keys() & {"tolerance", "relTolerance"}:
                 absent = DEFAULT_TOLERANCES.get(dtype, 0.0)
             found[name] = Tolerance(
-                stated.get("tolerance", absent),
-                stated.get("relTolerance", absent),
+                stated.get("tolerance") or absent,
+                stated.get("relTolerance") or absent,
                 bool(tensor and tensor.allow_nan),
             )
         return found

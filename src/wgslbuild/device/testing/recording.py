@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.device.eligibility import Skip, plan_anywhere
+from wgslbuild.device.eligibility import Skip, check_sides, plan_anywhere
 from wgslbuild.device.generators import is_guessed, to_values
 from wgslbuild.device.references import NoReference
 from wgslbuild.device.references.library import References
@@ -16,6 +16,7 @@ from wgslbuild.hub.cases import Case
 from wgslbuild.hub.package import Package
 
 MAX_RECORDED_ELEMENTS = 65_536
+MAX_INPUT_ELEMENTS = 2**28
 
 
 def record(
@@ -60,7 +61,10 @@ def _record_case(
     written = [*(case.outputs[name] for name in wanted), *(case.inputs[name] for name in guessed)]
     if any(math.prod(tensor.shape) > MAX_RECORDED_ELEMENTS for tensor in written):
         raise Skip(f"a tensor has more than {MAX_RECORDED_ELEMENTS:,} elements")
+    if any(math.prod(tensor.shape) > MAX_INPUT_ELEMENTS for tensor in case.inputs.values()):
+        raise Skip(f"an input has more than {MAX_INPUT_ELEMENTS:,} elements")
 
+    check_sides(package, case)
     data = CaseData(package, case, plan_anywhere(package, case.request), references)
     results = data.from_reference()
     for name in guessed:

@@ -91,11 +91,16 @@ class Tester:
         outcomes = []
         for each in prepared:
             if isinstance(each, Outcome):
-                outcomes.append(replace(each, origin="remote"))
+                outcome = each
             elif stored := self._steps.find(each.task):
-                outcomes.append(_replayed(each.outcome, stored))
+                outcome = _replayed(each.outcome, stored)
+            elif trouble := _why_never_stored(each.data):
+                outcome = each.outcome.ended_by(trouble)
             else:
                 return None
+            outcomes.append(
+                replace(outcome, origin="remote") if outcome.origin == "ran" else outcome
+            )
         return outcomes
 
     def _announcement(self, package: Package, case: Case, engine: str) -> str:
@@ -175,6 +180,13 @@ def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Tas
             "wgslbuild": code_version("device"),
         },
     )
+
+
+def _why_never_stored(data: CaseData) -> Exception | None:
+    try:
+        return data.expected.lacking
+    except TROUBLE as trouble:
+        return trouble
 
 
 def _judged(outcome: Outcome, wrong: str | None) -> Outcome:

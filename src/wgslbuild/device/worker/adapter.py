@@ -8,6 +8,7 @@ from typing import Any
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.device.protocol import FEATURES, LANGUAGE_FEATURES, SUBGROUP_MATRIX, Adapter
+from wgslbuild.device.worker.quick_cffi import parse_only_mentioned_typedefs
 
 _MODULES = {"dawn": ("wgpudawn", "dawn"), "naga": ("wgpu", "wgpu_native")}
 _VENDORS = {
@@ -42,6 +43,8 @@ class OpenDevice:
         self._profile = profile
         package, backend = _MODULES[engine]
         self.engine = engine
+        if engine == "naga":
+            parse_only_mentioned_typedefs()
         self.wgpu = importlib.import_module(package)
         self._native = importlib.import_module(f"{package}.backends.{backend}._api")
         self._extras = importlib.import_module(f"{package}.backends.{backend}.extras")

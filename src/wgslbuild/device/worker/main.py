@@ -1,6 +1,9 @@
 """The child's message loop. Each request gets `alive` notices, then a `done` or a `fault`."""
 
+import os
+import queue
 import re
+import threading
 from typing import Any
 
 from wgslbuild.base.channel import Channel
@@ -57,13 +60,20 @@ def _cause(error: Exception) -> str:
 
 
 def serve(channel: Channel) -> None:
-    messages = iter(channel)
+    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for message in channel:
+            messages.put(message)
+        os._exit(0)  # the parent is gone, and a kernel that hangs must not outlive it
+
+    threading.Thread(target=listen, daemon=True).start()
     try:
-        opened = OpenDevice(*next(messages))
+        opened = OpenDevice(*messages.get())
         channel.send(("done", opened.describe()))
     except Exception as error:
         channel.send(("fault", "lost", _cause(error)))
         return
     worker = _Worker(channel, opened)
-    for message in messages:
-        channel.send(worker.answer(*message))
+    while True:
+        channel.send(worker.answer(*messages.get()))
