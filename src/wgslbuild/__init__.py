@@ -4,11 +4,20 @@ The public API is what `__all__` names. Every submodule is private and may chang
 """
 
 __version__ = "0.1.0"
-__all__ = ["Diagnostic", "Report", "WgslbuildError", "__version__", "build", "check", "render"]
+__all__ = [
+    "Diagnostic",
+    "Report",
+    "WgslbuildError",
+    "__version__",
+    "build",
+    "check",
+    "reflect",
+    "render",
+]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wgslbuild.api import build, check, render
+    from wgslbuild.api import build, check, reflect, render
     from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
     from wgslbuild.base.report import Report
 

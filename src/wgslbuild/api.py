@@ -1,9 +1,11 @@
 """The functions behind `wgslbuild.__all__`. docs/api.md describes them."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
+from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.report import Report
 from wgslbuild.project.options import EngineChoice, Options
 
@@ -52,6 +54,20 @@ def check(
     )
     with Session(options, keep_cache=False) as session:
         return session.check(_listed(files))[0]
+
+
+def reflect(file: StrPath, *, entry: str | None = None) -> dict[str, Any]:
+    """A WGSL file's `structs`, `overrides` and `entries`. Raises `WgslbuildError`."""
+    from wgslbuild.graph.reflect import reflect_file
+    from wgslbuild.graph.session import Session
+
+    with Session(Options(engine="dawn"), keep_cache=False) as session:
+        report = reflect_file(session, os.fspath(file), entry, [])
+    if not report.ok:
+        raise InputError.of(report.diagnostics)
+    # Reflection shares objects between results, and the caller may change this one.
+    copied: dict[str, Any] = json.loads(json.dumps(report.details))
+    return copied
 
 
 def render(

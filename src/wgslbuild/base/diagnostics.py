@@ -34,11 +34,10 @@ class Diagnostic:
     kernels: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        values = ((name, getattr(self, name)) for name in self.__slots__)
         return {
             name: list(value) if type(value) is tuple else value
-            for name, value in values
-            if value is not None and value != ()
+            for name in self.__slots__
+            if (value := getattr(self, name)) is not None and value != ()
         }
 
     @classmethod

@@ -8,7 +8,7 @@ from wgslbuild.base.text import split_bom
 from wgslbuild.project.config import CONFIG_NAME
 
 _STARTER = Path(__file__).with_name("starter")
-_IGNORED = (b"/out/", b"/.wgslbuild/")
+_IGNORED = (b"/out/", b"/.wgslbuild/", b"/dist/", b"/wgslbuild-report.html")
 
 
 def create_project(root: Path) -> list[str]:

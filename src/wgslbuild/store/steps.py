@@ -1,6 +1,7 @@
 """Pure steps, keyed by the content of their inputs: looked up in memory, on disk, then remotely."""
 
 import json
+import marshal
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -13,6 +14,8 @@ Read = Callable[[str], bytes | None]
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _LAST_INPUTS = "explain"
+# Results that stay on this machine are marshalled, which is several times faster than JSON.
+_MARSHALLED = b"\0"
 
 
 class Task:
@@ -25,7 +28,7 @@ class Task:
         self.subject = subject
         """What it works on, for people. It is no part of the key."""
         self.inputs = inputs
-        self.key = content_hash(_encode([step, inputs]).encode())
+        self.key = content_hash(ascii((step, *inputs.items())).encode())
 
 
 class Result(NamedTuple):
@@ -125,8 +128,8 @@ class Steps:
             found |= self._exchange(self.remote, steps, found)
         for key in steps:
             try:
-                self._memory[key] = Result(json.loads(found[key].data), found[key].remote)
-            except (KeyError, ValueError):
+                self._memory[key] = _result(found[key])
+            except (KeyError, ValueError, EOFError):
                 self._missing.add(key)
 
     def find(self, task: Task) -> Result | None:
@@ -138,7 +141,7 @@ class Steps:
         """Store a value without counting it as work. `shared` also publishes it."""
         self._memory[task.key] = Result(value, remote=False)
         if self.cache.folder or self.remote:
-            data = _encode(value).encode()
+            data = _encode(value).encode() if shared else _packed(value)
             self.cache.put(task.key, task.step, Stored(data, remote=False))
             if shared and self.remote:
                 self.remote.publish(task.key, data)
@@ -147,12 +150,12 @@ class Steps:
         """Store the result of a step that has just run."""
         self.keep(task, value, shared)
         self.ran[task.step] = self.ran.get(task.step, 0) + 1
-        key = content_hash(_encode([self._project, task.step, task.subject]).encode())
+        key = content_hash(ascii((self._project, task.step, task.subject)).encode())
         if self.explain:
             last = self.cache.get_many([key]).get(key)
-            reason = _reason(json.loads(last.data) if last else None, task.inputs)
+            reason = _reason(_result(last).value if last else None, task.inputs)
             self.explanations.append(Explanation(task.step, task.subject, reason))
-        self.cache.put(key, _LAST_INPUTS, Stored(_encode(task.inputs).encode(), remote=False))
+        self.cache.put(key, _LAST_INPUTS, Stored(_packed(task.inputs), remote=False))
 
     def _exchange(
         self, remote: Remote, steps: Mapping[str, str], here: Mapping[str, Stored]
@@ -163,7 +166,7 @@ class Steps:
             self.cache.put(key, steps[key], stored)
         for key, stored in here.items():
             # Passing on another cache's entry would lend it this machine's word.
-            if not stored.remote:
+            if not stored.remote and not stored.data.startswith(_MARSHALLED):
                 remote.offer(key, stored.data)
         return fetched
 
@@ -189,6 +192,19 @@ class Steps:
         if key in self._last_memory:
             self._memory.setdefault(key, self._last_memory[key])
         return key in self._memory
+
+
+def _packed(value: Any) -> bytes:
+    try:
+        return _MARSHALLED + marshal.dumps(value)
+    except ValueError:  # a subclass of one of JSON's types
+        return _encode(value).encode()
+
+
+def _result(stored: Stored) -> Result:
+    if stored.data.startswith(_MARSHALLED) and not stored.remote:
+        return Result(marshal.loads(stored.data[len(_MARSHALLED) :]), remote=False)
+    return Result(json.loads(stored.data), stored.remote)
 
 
 def _reason(before: Mapping[str, str] | None, now: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ PACKAGES = ("jinja2", "tomli_w", "wgpu", "wgpudawn")
 """The dependencies whose version can change a result."""
 
 
+@functools.cache
 def own_files(part: str = "") -> list[str]:
     """The source files of one of our own folders or modules."""
     top = os.path.join(_PACKAGE, part)
@@ -30,7 +31,7 @@ def code_version(*parts: str) -> str:
     sources = []
     for part in parts:
         for path in own_files(part):
-            with open(path, "rb") as stream:
+            with open(path, "rb", buffering=0) as stream:
                 sources.append(stream.read().replace(b"\r\n", b"\n"))
     return content_hash(b"\0".join(sources))[:16]
 
