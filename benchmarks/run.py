@@ -3,18 +3,23 @@
 import argparse
 import compileall
 import platform
+import statistics
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import corpus
+import package_plan
 import scale
-from timing import print_head
+from shared_cache import time_shared_cache
+from timing import Paired, print_head, print_row
+from watch_latency import measure_watch
 
 from wgslbuild.engines.engine import usable_cores
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-GROUPS = ("corpus", "scale")
+GROUPS = ("corpus", "watch", "cache", "plan", "scale")
 
 
 def main() -> None:
@@ -36,8 +41,28 @@ def main() -> None:
         doppler = corpus.Corpus(needs.doppler(), scratch / "doppler")
         if "corpus" in groups:
             corpus.measure(doppler, args.runs)
+        if "watch" in groups:
+            _watch(corpus.Corpus(needs.doppler(), scratch / "watched"), args.runs)
+        if "cache" in groups:
+            uncached, warm = time_shared_cache(doppler.kernels, doppler.registry)
+            result = Paired(warm, uncached, warm / uncached)
+            print_row("warm shared cache against none, --engine all", result, 0.25)
+        if "plan" in groups:
+            package_plan.measure(needs.SHARED, scratch, doppler.naive, args.runs)
         if "scale" in groups:
             scale.measure(scratch, args.runs)
+
+
+def _watch(doppler: corpus.Corpus, runs: int) -> None:
+    baselines = [doppler.naive() for _ in range(runs)]
+    figures = measure_watch(doppler.kernels, doppler.registry)
+    naive = statistics.median([*baselines, *(doppler.naive() for _ in range(runs))])
+    for label, seconds, target in (
+        ("watch: save to verdict, median", figures.median, 0.07),
+        ("watch: save to verdict, 95th percentile", figures.p95, 0.15),
+    ):
+        print_row(label, Paired(seconds, naive, seconds / naive), target)
+    print(textwrap.indent(figures.describe(), "  "))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,54 @@
+"""Imports run one way, in the order that docs/architecture.md gives."""
+
+import ast
+import re
+
+import needs
+
+SOURCE = needs.REPOSITORY / "src/wgslbuild"
+
+
+def documented_layers():
+    text = (needs.REPOSITORY / "docs/architecture.md").read_text(encoding="utf-8")
+    table = text.partition("| Under `src/wgslbuild/`")[2].partition("\n\n")[0]
+    return [
+        name
+        for cell in re.findall(r"^\| (`.*?) \|", table, re.M)
+        for name in re.findall(r"\w+", cell)
+    ]
+
+
+def imports():
+    """Each module of ours with each that it imports, wherever in the file it does."""
+    for path in SOURCE.rglob("*.py"):
+        parts = path.relative_to(SOURCE).with_suffix("").parts
+        if "assets" in parts or parts[0].startswith("__"):
+            continue
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                names = [f"{node.module}.{each.name}" for each in node.names]
+            else:
+                names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+            for name in names:
+                if name.startswith("wgslbuild.") and name != "wgslbuild.__version__":
+                    yield parts, tuple(name.split(".")[1:])
+
+
+def test_every_folder_is_documented():
+    found = {path.stem for path in SOURCE.iterdir() if path.suffix in ("", ".py")}
+    assert {name for name in found if not name.startswith("__")} == set(documented_layers())
+
+
+def test_no_layer_imports_a_later_one():
+    rank = {name: index for index, name in enumerate(documented_layers())}
+    assert [(a, b) for a, b in imports() if rank[b[0]] > rank[a[0]]] == []
+
+
+def test_the_hub_dialect_manifest_and_planner_import_one_way():
+    rank = {"dialect": 0, "manifest": 1, "planning": 2}
+    inside = [
+        (a, b) for a, b in imports() if a[0] == b[0] == "hub" and a[1] in rank and b[1] in rank
+    ]
+    assert inside
+    assert [(a, b) for a, b in inside if rank[b[1]] > rank[a[1]]] == []
