@@ -4,6 +4,7 @@ from typing import Any
 
 from wgslbuild.base.channel import Channel
 from wgslbuild.base.child import Child, ChildEnded
+from wgslbuild.engines.quick_cffi import parse_only_mentioned_typedefs
 
 _SECONDS = 60.0
 _KIND_ORDER = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "CPU")
@@ -26,6 +27,7 @@ def _rank(kind: str) -> int:
 
 
 def serve(channel: Channel) -> None:
+    parse_only_mentioned_typedefs()
     import wgpu
 
     channel.send(

@@ -6,6 +6,7 @@ from typing import Any
 
 from wgslbuild.base.channel import Channel
 from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
+from wgslbuild.engines.quick_cffi import parse_only_mentioned_typedefs
 from wgslbuild.engines.worker import serve_engine
 from wgslbuild.wgsl.lexer import without_comments
 
@@ -47,6 +48,7 @@ class Naga:
         # People set this for Dawn, and wgpu has no such backend.
         if os.environ.get("WGPU_BACKEND_TYPE", "").strip() == "Null":
             del os.environ["WGPU_BACKEND_TYPE"]
+        parse_only_mentioned_typedefs()
         import wgpu
 
         self._error: type[Exception] = wgpu.GPUError

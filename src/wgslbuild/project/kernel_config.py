@@ -21,7 +21,7 @@ _TEMPLATE_KEYS = ("params", "matrix", "exclude", "output")
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KernelConfig:
     name: str
     table: Table

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, suggest
+from wgslbuild.base.text import line_at
 
 KeyPath = tuple[str | int, ...]
 
@@ -70,13 +71,21 @@ class TomlFile:
         place = re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)", message)
         line, column = (int(place[1]), int(place[2])) if place and place[1] else (None, None)
         cause = message[: place.start()] if place else message
-        backslash = "write paths with / or between single quotes" if "\\" in cause else None
+        found = line_at(self._text, line)[column - 1 : column] if line and column else ""
+        if not found.isascii():
+            hint = f"replace the character U+{ord(found):04X} with a plain space or quote"
+        else:
+            hint = (
+                "write paths with / or between single quotes"
+                if "\\" in cause + line_at(self._text, line or 0)
+                else ""
+            )
         return ConfigError(
             f"not valid TOML: {cause}",
             file=self.file,
             line=line or self._text.rstrip().count("\n") + 1,
             column=column,
-            hint=backslash,
+            hint=hint or None,
         )
 
 

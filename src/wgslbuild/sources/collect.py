@@ -152,8 +152,8 @@ class _Collector:
                 entry: _merge_sets([v.constants for v in variants if v.entry == entry], sets)
                 for entry in kernel.wanted
             }
-        elif sets:
-            kernel.constant_sets = {EVERY_ENTRY: sets}
+        else:
+            kernel.wanted, kernel.constant_sets = None, {EVERY_ENTRY: sets} if sets else {}
         kernel.locate_constants = functools.partial(
             _constants_place, config, self._registry, variants or []
         )

@@ -25,6 +25,12 @@ def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+class _LastVariants:
+    def __init__(self) -> None:
+        self.found: list[Kernel | Diagnostic] = []
+        self.read: dict[str, bytes | None] = {}
+
+
 class Templates:
     """The templates folder, for one build."""
 
@@ -33,8 +39,30 @@ class Templates:
         self._files = files
         self._steps = steps
         self._digests: dict[bytes, str] = {}
+        self._was_read: dict[str, bytes | None] = {}
 
-    def variants(self, config: KernelConfig, names: list[str]) -> Iterator[Kernel | Diagnostic]:
+    def variants(self, config: KernelConfig, names: list[str]) -> list[Kernel | Diagnostic]:
+        """A watcher checks a template's few files, not the keys of its thousands of variants."""
+        last = self._steps.memo(("variants", self._folder, config, *names), _LastVariants)
+        if not self._still_holds(last):
+            self._was_read = {}
+            found = list(self._variants(config, names))
+            if not all(isinstance(each, Kernel) for each in found):
+                return found
+            last.found, last.read = found, self._was_read
+            self._was_read = {}
+        return list(last.found)
+
+    def _still_holds(self, last: _LastVariants) -> bool:
+        try:
+            return bool(last.found) and all(
+                self._files.read(join(self._folder, name)) == data
+                for name, data in last.read.items()
+            )
+        except InputError:
+            return False
+
+    def _variants(self, config: KernelConfig, names: list[str]) -> Iterator[Kernel | Diagnostic]:
         template = config.template or ""
         if self._read(template) is None:
             yield self._missing(config, template)
@@ -68,7 +96,8 @@ class Templates:
         return Task(RENDER_STEP, name, inputs)
 
     def _read(self, name: str) -> bytes | None:
-        return self._files.read(join(self._folder, name))
+        data = self._was_read[name] = self._files.read(join(self._folder, name))
+        return data
 
     def _display(self, name: str) -> str:
         return self._files.display(join(self._folder, name))

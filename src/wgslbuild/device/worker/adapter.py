@@ -8,7 +8,7 @@ from typing import Any
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.device.protocol import FEATURES, LANGUAGE_FEATURES, SUBGROUP_MATRIX, Adapter
-from wgslbuild.device.worker.quick_cffi import parse_only_mentioned_typedefs
+from wgslbuild.engines.quick_cffi import parse_only_mentioned_typedefs
 
 _MODULES = {"dawn": ("wgpudawn", "dawn"), "naga": ("wgpu", "wgpu_native")}
 _VENDORS = {
