@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         own.set_defaults(action=action)
         own.add_argument("folder", type=Path, metavar="DIR")
         flags.add_project(own, paths=False)
-        flags.add_output(own)
+        flags.add_output(own, for_ci=action in (_verify, _check))
     flags.add_checking(parsers["check"])
     for name in ("verify", "metadata", "plan"):
         parsers[name].add_argument("--strict", action="store_true", help="warnings fail too")
@@ -87,7 +87,7 @@ def _check(args: argparse.Namespace) -> int:
     """verify, then plan every case on each profile and compile what it reaches"""
     from wgslbuild.cli.progress import progress_bar
     from wgslbuild.cli.terminal import wants_colour
-    from wgslbuild.cli.text import format_summary
+    from wgslbuild.cli.text import format_summary, harmless
     from wgslbuild.graph.packages import PackageCheck
     from wgslbuild.graph.session import Session
     from wgslbuild.hub.publishing.verify import verify_package
@@ -117,11 +117,7 @@ def _check(args: argparse.Namespace) -> int:
         )
     lines += (note.message for note in report.notes if note.code in ("unserved", "unreached"))
     summary = format_summary(report, wants_colour(sys.stdout), args.verbose)
-    return finish(report, args, "".join(f"{_printable(line)}\n" for line in lines) + summary)
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in text)
+    return finish(report, args, "".join(f"{harmless(line)}\n" for line in lines) + summary)
 
 
 def _metadata(args: argparse.Namespace) -> int:

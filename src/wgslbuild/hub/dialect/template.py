@@ -16,6 +16,8 @@ from wgslbuild.hub.dialect.syntax import Node, walk
 from wgslbuild.hub.dialect.template_parser import TemplateParser
 from wgslbuild.hub.dialect.values import Scope, Value, imported
 
+_MOST_WARNINGS = 100
+
 
 class Expression:
     """A manifest's expression. Its faults are `Fault`s, placed by the caller."""
@@ -131,7 +133,8 @@ class Template:
             raise self._error(fault) from None
         except RecursionError:
             raise self._error(too_deep()) from None
-        warnings = [self._unprinted(at, name, context) for at, name in sorted(unprinted.items())]
+        firsts = sorted(unprinted.items())[:_MOST_WARNINGS]
+        warnings = [self._unprinted(at, name, context) for at, name in firsts]
         return Rendering(self, text, warnings)
 
     def _unprinted(self, at: int, name: str, context: Scope) -> Diagnostic:

@@ -33,8 +33,6 @@ from wgslbuild.hub.planning.request import RefusedRequest, Request
 from wgslbuild.hub.planning.scopes import Formulas, is_count, request_scope, shown
 from wgslbuild.hub.planning.selection import select
 
-__all__ = ["Planner", "RefusedRequest"]
-
 MAX_PLAN_SECONDS = 30.0
 _REMEMBERED_SELECTIONS = 512
 
