@@ -138,6 +138,20 @@ def test_a_link_out_of_the_package_is_never_read(workspace, identity, action):
     assert "private" not in result.out + result.err
 
 
+def test_a_linked_folder_does_not_lead_out_either(workspace):
+    outside = workspace.write("outside/private.wgsl", SHADER).parent
+    folder = write_package(
+        workspace.root / "pkg", {"double.wgsl.jinja": '{% include "lib/private.wgsl" %}'}
+    )
+    try:
+        (folder / "lib").symlink_to(outside, target_is_directory=True)
+    except OSError:
+        pytest.skip("this system allows no symbolic links")
+    result = workspace.run("package", "check", "pkg", "--engine", "dawn")
+    assert result.status == 1
+    assert "link to a file outside the package" in result.err
+
+
 def test_a_downloaded_package_cannot_include_the_projects_templates(workspace):
     workspace.write("templates/private.wgsl", SHADER)
     include = {"double.wgsl.jinja": '{% include "private.wgsl" %}'}

@@ -1,6 +1,7 @@
 """Hub packages in the graph: their shaders go to the same engines and cache as any kernel."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -49,7 +50,8 @@ class PackageCheck:
             checked = check_module(dataclasses.replace(context, project=project), module)
             found += checked.diagnostics
             if checked.compiles and module.facts:
-                found += check_conformance(kernel, module.facts, uses)
+                conformance = functools.partial(check_conformance, kernel, module.facts, uses)
+                found += context.steps.memo(("conformance", survey.key, module.key), conformance)
         if context.project.chosen:
             return found
         return [

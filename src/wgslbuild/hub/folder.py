@@ -40,7 +40,7 @@ class PackageFolder:
         path = join(base, name)
         if path_fault(name):
             return None
-        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base)):
+        if _leads_out(path, base):
             raise InputError(
                 "this is a link to a file outside the package",
                 file=self.files.display(path),
@@ -98,6 +98,14 @@ class PackageFolder:
         return None
 
 
+def _leads_out(path: str, base: str) -> bool:
+    inner = path
+    while len(inner) > len(base) and not os.path.islink(inner):
+        inner = os.path.dirname(inner)
+    has_link = len(inner) > len(base) or os.name == "nt"  # where `islink` misses junctions
+    return has_link and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base))
+
+
 def json_document(data: bytes, label: str) -> JsonDocument:
     text = decode(data, label)
     return JsonDocument(text, label, parse_json(text, label))
@@ -108,7 +116,7 @@ def find_folder(directory: Path, templates: Path | None = None) -> PackageFolder
     files, top = Files(os.getcwd()), os.path.abspath(directory)
     for path in (join(top, PUBLISHED_FOLDER), top):
         if any(os.path.lexists(join(path, name)) for name in (MANIFEST, METADATA)):
-            if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(top)):
+            if _leads_out(path, top):
                 raise InputError("this is a link that leaves the package", file=files.display(path))
             return PackageFolder(path, files, os.path.abspath(templates) if templates else None)
     raise InputError(

@@ -56,7 +56,17 @@ class Survey:
         self.sources: dict[str, Source | None] = {}
         """Each pass's template, or `None` where it could not be read."""
         self.absent: list[str] = []
-        self.shaders = self._render_all()
+        tasks = self._render_tasks()
+        steps.prefetch(tasks.values())
+        rendered = [
+            steps.run(task, functools.partial(self._render, name)) for name, task in tasks.items()
+        ]
+        self.diagnostics += (
+            Diagnostic.from_json(d) for each in rendered for d in each["diagnostics"]
+        )
+        self.key = content_hash(" ".join(task.key for task in tasks.values()).encode())
+        """Changes whenever `shaders`, or the places that they lead back to, may."""
+        self.shaders = steps.memo(("shaders", self.key), lambda: self._distinct(rendered))
 
     def package(self) -> "Package":
         """Loaded only when some step has to run. A watcher keeps it while the JSON files last."""
@@ -80,7 +90,7 @@ class Survey:
                 self.diagnostics += error.diagnostics
         return self.sources[path]
 
-    def _render_all(self) -> list[SurveyedShader]:
+    def _render_tasks(self) -> dict[str, Task]:
         tasks = {}
         for variant, outline in self.coverage["variants"].items():
             sources = [source for path in outline["shaders"] if (source := self._source(path))]
@@ -92,12 +102,12 @@ class Survey:
                 }
                 inputs = {**self._inputs, **texts, "variant": variant}
                 tasks[variant] = Task(RENDER_STEP, f"{self.name}/{variant}", inputs)
-        self._steps.prefetch(tasks.values())
+        return tasks
+
+    def _distinct(self, rendered: list[dict[str, Any]]) -> list[SurveyedShader]:
         uses: dict[str, list[Use]] = {}
-        for variant, task in tasks.items():
-            rendered = self._steps.run(task, functools.partial(self._render, variant))
-            self.diagnostics += map(Diagnostic.from_json, rendered["diagnostics"])
-            for wgsl, its_uses in rendered["shaders"]:
+        for variant in rendered:
+            for wgsl, its_uses in variant["shaders"]:
                 uses.setdefault(wgsl, []).extend(its_uses)
         return [SurveyedShader(self._kernel(wgsl, each[0]), each) for wgsl, each in uses.items()]
 
