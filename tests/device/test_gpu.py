@@ -39,6 +39,7 @@ def test_a_refused_job_or_a_dead_process_costs_that_job_alone():
         with pytest.raises(DeviceFault) as refused:
             gpu.run(job(workgroups=2**32 - 1), inputs)
         assert refused.value.kind == "invalid"
+        assert gpu.run(job(), inputs) == {"y": b"\6\0\0\0"}
 
         (child,) = set(psutil.Process().children()) - before
         child.kill()
@@ -48,21 +49,27 @@ def test_a_refused_job_or_a_dead_process_costs_that_job_alone():
     assert set(psutil.Process().children()) <= before
 
 
-WITHOUT_TIMESTAMPS = """
-import ast, os, sys
-from wgslbuild.device.worker import adapter, program, timing
-opened = adapter.OpenDevice(sys.argv[1])
+# No adapter that tests can count on lacks timestamps or loses itself, so this arranges both.
+IN_THE_CHILD = """
+import ast, os, sys, types
+from wgslbuild.device.worker import adapter, main
+opened, job = adapter.OpenDevice(sys.argv[1]), ast.literal_eval(sys.argv[2])
+worker = main._Worker(types.SimpleNamespace(send=lambda _: None), opened)
+
 opened.has_timestamps = False
-ready = program.Program(opened, ast.literal_eval(sys.argv[2]), lambda: None)
-ready.prepare(program.Pipelines(opened), {"y": b""})
-measured = timing.measure(opened, ready, 1, 0.01)
-print(measured.clock, len(measured.seconds) >= 3, min(measured.seconds) > 0, flush=True)
+_, (seconds, clock) = worker.answer(job, {"y": b""}, 0.01)
+print(clock, len(seconds) >= 3, min(seconds) > 0)
+
+opened._native.lib.wgpuDeviceDestroy(opened.device._internal)
+print(worker.answer(job, None, None)[1])
+job["pipelines"][0]["code"] += "// not compiled yet"
+print(worker.answer(job, None, None)[1], flush=True)
 os._exit(0)
 """
 
 
-def test_with_no_timestamp_queries_the_host_does_the_timing():
+def test_the_hosts_clock_stands_in_for_timestamps_and_a_lost_device_is_told_from_a_bad_job():
     needs.adapter()
-    command = [sys.executable, "-c", WITHOUT_TIMESTAMPS, ENGINE, repr(job())]
+    command = [sys.executable, "-c", IN_THE_CHILD, ENGINE, repr(job())]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.stdout.split() == ["wall", "True", "True"], done.stderr
+    assert done.stdout.split() == ["wall", "True", "True", "lost", "lost"], done.stderr

@@ -78,7 +78,7 @@ class Gpu:
         if message[0] == "done":
             return message[1]
         fault = DeviceFault(*message[1:])
-        if fault.kind in ("lost", "memory"):
+        if fault.kind != "compile":
             self.close()
         raise fault
 

@@ -30,10 +30,9 @@ class _Worker:
             self._inputs = inputs
         try:
             return "done", self._execute(job, seconds)
-        except DeviceFault as fault:
-            return "fault", fault.kind, _cause(fault), fault.code
         except Exception as error:
-            return "fault", self._classify(error), _cause(error)
+            code = error.code if isinstance(error, DeviceFault) else ""
+            return "fault", self._classify(error), _cause(error), code
 
     def _execute(self, job: Job, seconds: float | None) -> Any:
         program = Program(self._opened, job, lambda: self._channel.send(("alive",)))
@@ -48,11 +47,14 @@ class _Worker:
 
     def _classify(self, error: Exception) -> FaultKind:
         wgpu, text = self._opened.wgpu, str(error).lower()
+        # Both engines report a lost device as a validation error of whatever call comes next.
+        if re.search(r"device\]? is lost", text):
+            return "lost"
+        if isinstance(error, DeviceFault):
+            return error.kind
         if isinstance(error, MemoryError | wgpu.GPUOutOfMemoryError) or "enough memory" in text:
             return "memory"
-        if isinstance(error, wgpu.GPUValidationError) and "device is lost" not in text:
-            return "invalid"
-        return "lost"
+        return "invalid" if isinstance(error, wgpu.GPUValidationError) else "lost"
 
 
 def _cause(error: Exception) -> str:
