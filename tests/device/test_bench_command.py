@@ -1,4 +1,4 @@
-"""`wgslbuild bench`. Where speeds are compared, they differ a hundredfold or more."""
+"""`wgslbuild bench`. Where speeds are compared, they differ many times over."""
 
 import json
 
@@ -75,16 +75,14 @@ def test_tuning_keeps_only_settings_that_pass_the_tests(workspace, on_device):
         passes.append({**filler, "passes": [passes.pop()]})
 
     # With no rounds the output is never written, which is fastest and wrong.
-    space = {"ROUNDS": [0, 40, 4000, -1], "UNUSED": [0, 1]}
+    space = {"ROUNDS": [0, 100, 4000, -1], "UNUSED": [0, 1]}
     benches = {"tunableSpace": space, "cases": [bench_case(times=1, count=64)]}
     write_package(workspace, benches=benches, edit=edit)
     tuning = by_variant(on_device("bench", *QUICK, "--tune"))["repeated"]["tuning"]
-    assert tuning["best"]["tunables"] == {"ROUNDS": 40, "UNUSED": 0}
+    assert tuning["best"]["tunables"] == {"ROUNDS": 100, "UNUSED": 0}
     assert len(tuning["timed"]) == 3
     rejected = {each["tunables"]["ROUNDS"]: each["reason"] for each in tuning["rejected"]}
-    assert -1 in rejected
-    if tuning["timed"][0]["tunables"]["ROUNDS"] == 0:
-        assert "never written" in rejected[0]
+    assert rejected.keys() == {0, -1} and "never written" in rejected[0]
 
 
 def test_tuning_keeps_nothing_that_no_test_checks(workspace, on_device):
