@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import tarfile
 
 import pytest
 
 import needs
+from support.device_packages import OP, write_package
 from support.release_projects import (
     COMMIT_SECONDS,
     STEM,
@@ -160,17 +160,19 @@ def test_earlier_releases_do_not_make_the_tree_dirty(project):
     assert release(project, "--to", ".").codes == ["dirty"]
 
 
-def test_in_a_larger_repository_only_the_project_and_its_inputs_count(tmp_path):
+def test_in_a_larger_repository_only_its_own_untracked_files_count(tmp_path):
     repository = Workspace(tmp_path)
     repository.write("app/wgslbuild.toml", 'paths.kernels = "../shaders"')
     repository.write("shaders/a.wgsl", kernel())
+    repository.write("README", "")
     app = Workspace(tmp_path / "app")
     app.build()
     commit(repository)
     repository.write("server/unrelated.txt", "")
     assert release(app).status == 0
-    repository.write("shaders/a.wgsl", kernel().replace("\n", "\r"))
-    assert release(app).diagnostics[0]["notes"] == ["shaders/a.wgsl"]
+    repository.write("README", "changed")
+    repository.write("shaders/notes.txt", "")
+    assert release(app).diagnostics[0]["notes"] == ["README", "shaders/notes.txt"]
 
 
 def test_with_no_config_and_no_git(workspace):
@@ -219,13 +221,7 @@ def test_a_folder_that_cannot_be_written_is_an_error(project):
 
 @pytest.fixture
 def with_package(workspace):
-    source = needs.REPOSITORY
-    shutil.copytree(source / "templates", workspace.root / "templates")
-    package = workspace.root / "kernels/ai.onnx.ConvTranspose"
-    shutil.copytree(source / "kernels" / package.name, package)
-    (package / "bench.json").unlink(missing_ok=True)
-    suite = json.loads((package / "test.json").read_bytes())
-    (package / "test.json").write_text(json.dumps(suite | {"cases": suite["cases"][:1]}))
+    write_package(workspace)
     assert workspace.build().status == 0
     commit(workspace)
     return workspace
@@ -233,32 +229,32 @@ def with_package(workspace):
 
 def test_packages_ship_and_their_tests_run(with_package):
     needs.adapter()
+    statement, archive = (
+        "kernels-0.0.0.intoto.json",
+        with_package.root / "dist/kernels-0.0.0.tar.gz",
+    )
     assert release(with_package, engine="auto").status == 0
-    tests = predicate(with_package, "kernels-0.0.0.intoto.json")["checks"]["tests"]
-    assert tests["ran"] and tests["passed"] and not tests["failed"]
-    assert all(each["adapter"] for each in tests["engines"] if each["ran"])
-    archive = with_package.root / "dist/kernels-0.0.0.tar.gz"
+    tests = predicate(with_package, statement)["checks"]["tests"]
+    assert (tests["ran"], tests["passed"], tests["failed"]) == (True, 2, 0)
+    assert [each["adapter"] for each in tests["engines"] if each["ran"]]
     first = archive.read_bytes()
-    assert "packages/ai.onnx.ConvTranspose/build/webgpu/metadata.json" in members(archive)
+    assert f"packages/{OP}/build/webgpu/metadata.json" in members(archive)
+    assert with_package.run("verify", archive).status == 0
+    assert with_package.run("diff", archive).out == "no changes\n"
 
     untested = release(with_package, env=NO_ADAPTER)
-    assert (untested.status, untested.codes[-1]) == (0, "unavailable")
-    assert not predicate(with_package, "kernels-0.0.0.intoto.json")["checks"]["tests"]["ran"]
+    assert (untested.status, untested.codes) == (0, ["unavailable"])
+    assert not predicate(with_package, statement)["checks"]["tests"]["ran"]
     assert archive.read_bytes() == first
-    with_package.run("accept", "--engine", "dawn")
-    assert release(with_package, "--strict", "--allow-dirty", env=NO_ADAPTER).status == 3
+    assert release(with_package, "--strict", env=NO_ADAPTER).status == 3
 
 
 def test_a_failed_test_stops_it(with_package):
     needs.adapter()
-    name = "kernels/ai.onnx.ConvTranspose/test.json"
-    suite = with_package.json(name)
-    (output,) = suite["cases"][0]["outputs"].values()
-    output["data"] = {"kind": "constant", "value": 12345}
-    with_package.write(name, json.dumps(suite))
+    write_package(with_package, direct="y[i] = x[i];")
     allowed = ("--allow-dirty", "--allow-stale")
     result = release(with_package, *allowed, engine="auto")
-    assert (result.status, result.codes[-1]) == (1, "test")
+    assert (result.status, result.codes) == (1, ["test"])
     assert not (with_package.root / "dist").exists()
     skipped = release(with_package, *allowed, "--no-test").report["release"]["tests"]
     assert skipped == {"ran": False, "reason": "--no-test was given"}

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 import needs
+from support.device_packages import write_package
 from support.sharing_server import entries, nginx
 from support.workspace import NO_ADAPTER, Workspace, kernel
 from wgslbuild.graph.session import Session
@@ -194,6 +195,18 @@ def test_a_release_redoes_what_came_from_the_cache(clone, server):
     assert (result.status, result.counts["validated"]) == (0, 5)
     assert "remote" not in result.report["engines"][0]
     assert workspace.run(*release).counts["validated"] == 0
+
+
+def test_a_release_runs_again_the_tests_that_came_from_the_cache(clone, server):
+    needs.adapter()
+    first, second = clone(0), clone(0)
+    flags = ("--json", "--engine", "naga")
+    for each in (first, second):
+        write_package(each)
+        tested = each.run("test", *flags, "--remote-cache", server.url)
+    assert {each["origin"] for each in tested.report["results"]} == {"remote"}
+    assert second.run("release", *flags, "--allow-stale").status == 0
+    assert {each["origin"] for each in second.run("test", *flags).report["results"]} == {"cache"}
 
 
 def test_an_empty_url_means_no_cache(clone):

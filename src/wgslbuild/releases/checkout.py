@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wgslbuild.project.project import Project
-from wgslbuild.releases.layout import SUMS
+from wgslbuild.releases.layout import DEFAULT_FOLDER, SUMS
 from wgslbuild.store.probe import command_output
 
 _RELEASE_FILE = re.compile(rf"{SUMS}(\.\w+)?|.+\.(tar\.gz|tgz|intoto\.json)")
@@ -22,10 +22,8 @@ class Checkout(NamedTuple):
     """Empty only if the project is known to be exactly the commit."""
 
 
-def inspect_checkout(
-    project: Project, inputs: Iterable[str], generated: Iterable[str]
-) -> Checkout | None:
-    """`None` outside git. Only changes to the project or `inputs` count, and none `generated`."""
+def inspect_checkout(project: Project, inputs: Iterable[str], destination: str) -> Checkout | None:
+    """`None` outside git. The build read `inputs`, and the release goes to `destination`."""
     root = Path(project.root).resolve()
 
     def git(*arguments: str) -> bytes | None:
@@ -44,34 +42,40 @@ def inspect_checkout(
     head = git("log", "-1", "--no-show-signature", "--format=%H %ct")
     if head is None:
         return Checkout(None, 0, ["there is no commit yet"])
-    scope = _Scope(project, inputs, generated)
+    scope = _Scope(project, inputs, destination)
     changes = [
         os.fsdecode(line[3:])
         for line in filter(None, status.split(b"\0"))
-        if scope.has(top_folder / os.fsdecode(line[3:]), line.startswith(_UNTRACKED))
+        if scope.counts(top_folder / os.fsdecode(line[3:]), line.startswith(_UNTRACKED))
     ]
     commit, seconds = head.decode().split()
     return Checkout(commit, int(seconds), changes)
 
 
 class _Scope:
-    def __init__(self, project: Project, inputs: Iterable[str], generated: Iterable[str]) -> None:
+    """A tracked change counts anywhere in the repository, as it does for a package's provenance."""
+
+    def __init__(self, project: Project, inputs: Iterable[str], destination: str) -> None:
         sources = (project.root, project.kernels, project.templates, project.digests)
         self._sources = {Path(each).resolve() for each in sources}
         self._inputs = {Path(each).resolve() for each in inputs}
-        self._generated = {
-            folder
-            for folder in (Path(each).resolve() for each in generated)
-            if not any(source.is_relative_to(folder) for source in self._sources)
-        }
+        self._built = self._apart(project.out, project.cache)
+        self._released = self._apart(project.path(DEFAULT_FOLDER), destination)
 
-    def has(self, path: Path, untracked: bool) -> bool:
-        # A submodule is one path, above the inputs that are in it.
-        if path in self._inputs or (path.is_dir() and any(_under(i, {path}) for i in self._inputs)):
+    def counts(self, path: Path, untracked: bool) -> bool:
+        if path in self._inputs:
             return True
-        if untracked and _RELEASE_FILE.fullmatch(path.name) and path.with_name(SUMS).exists():
+        if _under(path, self._built):
             return False
-        return _under(path, self._sources) and not _under(path, self._generated)
+        if not untracked:
+            return True
+        is_release_file = _RELEASE_FILE.fullmatch(path.name) and path.with_name(SUMS).exists()
+        return _under(path, self._sources) and not (is_release_file or _under(path, self._released))
+
+    def _apart(self, *folders: str) -> set[Path]:
+        """Those of the folders that hold no sources, as `--to .` does."""
+        resolved = (Path(each).resolve() for each in folders)
+        return {f for f in resolved if not any(s.is_relative_to(f) for s in self._sources)}
 
 
 def _under(path: Path, folders: Collection[Path]) -> bool:

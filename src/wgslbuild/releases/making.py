@@ -52,9 +52,8 @@ def make_release(session: Session, request: ReleaseRequest) -> Report:
         return report
     identity = _identity(project.config, request)
     folder, legal = project.path(request.to), legal_files(project, files)
-    generated = (project.out, project.cache, project.path(DEFAULT_FOLDER), folder)
     inputs = [path for path, seen in files.inputs.items() if seen.hash]
-    checkout = inspect_checkout(project, inputs, generated)
+    checkout = inspect_checkout(project, inputs, folder)
     if checkout and checkout.changes and not request.allow_dirty:
         return _with(report, [_dirty(checkout)])
 
