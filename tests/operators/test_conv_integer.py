@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support.device_operators import OperatorPackage, node_cases
 
+from support.device_operators import OperatorPackage, node_cases
 from wgslbuild.base.diagnostics import InputError
 
 CONV = OperatorPackage("ai.onnx.ConvInteger")
