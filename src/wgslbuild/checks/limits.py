@@ -14,7 +14,7 @@ from wgslbuild.wgsl.demands import (
     binding_demands,
     workgroup_demands,
 )
-from wgslbuild.wgsl.facts import Constants, EntryFacts, ModuleFacts
+from wgslbuild.wgsl.facts import Constants, EntryFacts, ModuleFacts, Pipeline
 from wgslbuild.wgsl.resources import binding_feature, extension_feature
 
 # What a limit counts, by the start of its name.
@@ -55,6 +55,18 @@ def excesses(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Excess]:
     if not entry["pipelines"]:
         for demand in workgroup_demands(entry, limits):
             yield Excess(demand, {}, entry["workgroupSize"])
+
+
+def fits_the_defaults(entry: EntryFacts) -> bool:
+    """A quick yes: reflection found no need above the defaults, and left no figure unknown."""
+    figures = [entry.get("immediateBytes", 0)]
+    for binding in entry["bindings"]:
+        figures += binding["group"], binding["binding"], binding.get("minSize", 0)
+    pipelines: Sequence[Pipeline | EntryFacts] = entry["pipelines"]
+    for pipeline in pipelines or [entry]:
+        if size := pipeline["workgroupSize"]:
+            figures += pipeline["workgroupBytes"], *size
+    return not entry["requiredLimits"] and None not in figures
 
 
 def check_limits(

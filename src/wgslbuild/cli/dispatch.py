@@ -44,6 +44,10 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 class Parser(argparse.ArgumentParser):
     has_subcommands = False
 
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
+
     def add_subparsers(self, **options: Any) -> Any:
         self.has_subcommands = True
         return super().add_subparsers(**options)
@@ -68,7 +72,13 @@ def run(arguments: list[str]) -> int:
             hint = suggest(name, COMMANDS) or "see 'wgslbuild --help'"
             raise ConfigError(f"there is no command '{name}'", hint=hint)
         command = importlib.import_module(f"wgslbuild.cli.commands.{name}")
-        parser = Parser(f"wgslbuild {name}", description=command.__doc__, allow_abbrev=False)
+        parser = Parser(
+            f"wgslbuild {name}",
+            description=command.__doc__,
+            allow_abbrev=False,
+            # Asking for the terminal's width imports shutil, so only `--help` does.
+            formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
+        )
         command.configure(parser)
         _parse(parser, arguments[named:], args)
         status: int = command.run(args)

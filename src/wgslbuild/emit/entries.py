@@ -2,9 +2,8 @@
 
 import functools
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, cast
 
 import tomli_w
 
@@ -12,6 +11,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.checks.module import Module
 from wgslbuild.digests.order import sorted_keys
 from wgslbuild.digests.refs import entry_digest, entry_key, kernel_ref
+from wgslbuild.store.sheet import Sheet
 from wgslbuild.store.steps import Steps
 from wgslbuild.wgsl.facts import ManifestEntry
 from wgslbuild.wgsl.structs import structs_reached
@@ -19,36 +19,16 @@ from wgslbuild.wgsl.structs import structs_reached
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
-@dataclass(frozen=True)
-class Entry:
-    """It keeps its lines of each output, so that a save in a watcher formats only what changed."""
+class Entry(NamedTuple):
+    """It keeps its lines of each output, so that a build formats only the entries that changed."""
 
     key: str
     manifest: ManifestEntry
-    inputs: dict[str, str]
-
-    @functools.cached_property
-    def ref(self) -> dict[str, str]:
-        return kernel_ref(self.manifest["kernel"], self.manifest["entry"], self.manifest["digest"])
-
-    @functools.cached_property
-    def table_line(self) -> bytes:
-        return f'  {to_json(self.key)}: "{self.manifest["digest"]}"'.encode()
-
-    @functools.cached_property
-    def ref_line(self) -> bytes:
-        return f"  {to_json(self.key)}: {to_json(self.ref)}".encode()
-
-    @functools.cached_property
-    def manifest_line(self) -> bytes:
-        return f"    {to_json(self.key)}: {to_json(self.manifest)}".encode()
-
-    @functools.cached_property
-    def lock_section(self) -> bytes:
-        section: dict[str, Any] = {"digest": self.manifest["digest"], "inputs": self.inputs}
-        if "params" in self.manifest:
-            section["params"] = self.manifest["params"]
-        return tomli_w.dumps({"entries": {self.key: section}}).encode()
+    ref_id: str
+    table_line: bytes
+    ref_line: bytes
+    manifest_line: bytes
+    lock_section: bytes
 
 
 def collect_entries(modules: Iterable[Module], steps: Steps) -> dict[str, Entry]:
@@ -58,22 +38,27 @@ def collect_entries(modules: Iterable[Module], steps: Steps) -> dict[str, Entry]
         kernel = module.kernel
         identity = kernel.name, kernel.group, repr(kernel.params), *kernel.inputs.items()
         key = "entries", module.key, kernel.wanted, identity
-        entries.update(steps.memo(key, functools.partial(_entries, module)))
+        entries.update(steps.memo(key, functools.partial(_entries, module, key, steps.sheet)))
     order = steps.memo(("order", *entries), lambda: sorted_keys(list(entries)))
     return {key: entries[key] for key in order}
+
+
+def entry_from_manifest(key: str, manifest: ManifestEntry) -> Entry:
+    """For an entry of an earlier build. Its inputs are not known, so it is not for a lock file."""
+    return Entry(key, manifest, *_lines(key, manifest, {}))
 
 
 def shared_ref_ids(entries: dict[str, Entry], modules: Iterable[Module]) -> Iterator[Diagnostic]:
     by_name = {module.kernel.name: module for module in modules}
     first_with_id: dict[str, str] = {}
     for key, entry in entries.items():
-        if (first := first_with_id.setdefault(entry.ref["id"], key)) != key:
+        if (first := first_with_id.setdefault(entry.ref_id, key)) != key:
             module = by_name[entry.manifest["kernel"]]
             point = module.entries[entry.manifest["entry"]]
             yield module.kernel.diagnostic(
                 "warning",
                 "ref-id",
-                f"{key} and {first} have the same ref id, '{entry.ref['id']}'",
+                f"{key} and {first} have the same ref id, '{entry.ref_id}'",
                 point.line,
                 point.column,
                 entry=point.name,
@@ -81,7 +66,7 @@ def shared_ref_ids(entries: dict[str, Entry], modules: Iterable[Module]) -> Iter
             )
 
 
-def _entries(module: Module) -> dict[str, Entry]:
+def _entries(module: Module, identity: Hashable, sheet: Sheet) -> dict[str, Entry]:
     kernel = module.kernel
     entries = {}
     for name in module.entries:
@@ -96,8 +81,26 @@ def _entries(module: Module) -> dict[str, Entry]:
             described["params"] = dict(sorted(kernel.params.items()))
         key = entry_key(kernel.name, name)
         manifest = cast(ManifestEntry, described | _facts(module, name, described["digest"]))
-        entries[key] = Entry(key, manifest, dict(kernel.inputs))
+        lines = sheet.get((identity, name), functools.partial(_lines, key, manifest, kernel.inputs))
+        entries[key] = Entry(key, manifest, *lines)
     return entries
+
+
+def _lines(
+    key: str, manifest: ManifestEntry, inputs: Mapping[str, str]
+) -> tuple[str, bytes, bytes, bytes, bytes]:
+    quoted, digest = to_json(key), manifest["digest"]
+    ref = kernel_ref(manifest["kernel"], manifest["entry"], digest)
+    locked: dict[str, Any] = {"digest": digest, "inputs": inputs}
+    if "params" in manifest:
+        locked["params"] = manifest["params"]
+    return (
+        ref["id"],
+        f'  {quoted}: "{digest}"'.encode(),
+        f"  {quoted}: {to_json(ref)}".encode(),
+        f"    {quoted}: {to_json(manifest)}".encode(),
+        tomli_w.dumps({"entries": {key: locked}}).encode(),
+    )
 
 
 def _facts(module: Module, name: str, digest: str) -> dict[str, Any]:

@@ -30,4 +30,5 @@ def build_host_side(
 
         digests = {key: entry["digest"] for key, entry in entries.items()}
         found += check_pin_files(context, digests, context.options.check)[1]
-    return context.steps.memo("runtimes", Generator).generate(entries, registry, rules), found
+    generator = context.steps.memo("runtimes", Generator)
+    return generator.generate(entries, registry, rules, context.steps.sheet), found

@@ -2,16 +2,16 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, suggest
 from wgslbuild.checks.duplicates import check_duplicates
-from wgslbuild.checks.limits import check_limits
+from wgslbuild.checks.limits import check_limits, fits_the_defaults
 from wgslbuild.checks.mislayout import check_mislayout
 from wgslbuild.checks.module import Module
 from wgslbuild.graph.context import Context
-from wgslbuild.project.registry import Registry
+from wgslbuild.project.registry import Registry, Variant
 from wgslbuild.sources.scan import kernel_name
 from wgslbuild.wgsl.facts import ModuleFacts
 
@@ -38,6 +38,8 @@ def check_module(context: Context, module: Module) -> Checked:
 def _limits(context: Context, module: Module, facts: ModuleFacts) -> list[Diagnostic]:
     """Only a pass is remembered: a finding's place can move in a template whose output is equal."""
     kernel, chosen = module.kernel, context.project.chosen
+    if not chosen and all(map(fits_the_defaults, facts["entries"].values())):
+        return []
     offers = tuple(
         (each.features, *each.limits.values()) for each in (*chosen, kernel.requires) if each
     )
@@ -76,12 +78,22 @@ def check_together(
         for name in module.entries
     )
     if registry:
-        from wgslbuild.checks.drift import variant_drift
-
         by_name = {module.kernel.name: (module.key, facts) for module, facts in reflected}
+        version = registry.file, context.files.hash(context.project.registry or "")
         for variant in registry.variants:
             if known := by_name.get(kernel_name(variant.wgsl)):
-                key, facts = known
-                compare = functools.partial(variant_drift, registry, variant, facts)
-                found += context.steps.memo(("drift", registry, variant.path, key), compare)
+                key = "drift", version, variant.path, known[0]
+                compare = functools.partial(_drift, context, key, registry, variant, known[1])
+                found += context.steps.memo(key, compare)
     return found
+
+
+def _drift(
+    context: Context, key: Hashable, registry: Registry, variant: Variant, facts: ModuleFacts
+) -> list[Diagnostic]:
+    def compare() -> list[dict[str, Any]]:
+        from wgslbuild.checks.drift import variant_drift
+
+        return [each.to_json() for each in variant_drift(registry, variant, facts)]
+
+    return list(map(Diagnostic.from_json, context.steps.sheet.get(key, compare)))

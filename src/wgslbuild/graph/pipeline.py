@@ -52,6 +52,8 @@ def run_pipeline(context: Context) -> Products:
     digests = digest_files(entries.values())
     together = [*check_together(context, modules, registry), *shared_ref_ids(entries, modules)]
 
+    steps.sheet.close()
+
     kernels = [check_module(context, module) for module in modules]
     for checked in kernels:
         checked.diagnostics.extend(check_entry_points(checked, registry))

@@ -21,6 +21,7 @@ from wgslbuild.sources.kernel import Kernel
 from wgslbuild.sources.templates import RENDER_STEP
 from wgslbuild.store.cache import DEFAULT_MAX_BYTES, Cache
 from wgslbuild.store.files import Files
+from wgslbuild.store.sheet import Sheet
 from wgslbuild.store.steps import Steps
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Session:
         self._remote = self.steps.remote = _remote_cache(options)
         self.checker = Checker(options, self.steps)
         self._keep_cache = keep_cache
+        self._is_first_build = True
         self._context: Context | None = None
 
     def __enter__(self) -> Self:
@@ -86,6 +88,8 @@ class Session:
         """Faults come back in the report. Nothing is written unless it is `ok`."""
         try:
             context = self.begin(wait_for_naga)
+            if self._keep_cache and self._is_first_build:
+                self.steps.sheet, self._is_first_build = Sheet(context.project.cache), False
             products = run_pipeline(context)
         except WgslbuildError as error:
             project = self._context.project if self._context else None

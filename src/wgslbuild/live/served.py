@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wgslbuild.base.paths import path_fault
 from wgslbuild.digests.order import sorted_keys
 from wgslbuild.digests.refs import entry_digest
-from wgslbuild.emit.entries import Entry
+from wgslbuild.emit.entries import Entry, entry_from_manifest
 from wgslbuild.emit.tables import MANIFEST, MANIFEST_FORMAT, index_files
 from wgslbuild.graph.kernel_checks import Checked
 from wgslbuild.graph.session import Build
@@ -129,4 +129,4 @@ def _verified(out: str, key: str, described: ManifestEntry) -> Good | None:
         is_intact = entry_digest(source.decode(), described["entry"]) == described["digest"]
     except (OSError, ValueError):
         return None
-    return Good(Entry(key, described, {}), source) if is_intact else None
+    return Good(entry_from_manifest(key, described), source) if is_intact else None

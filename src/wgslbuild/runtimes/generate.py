@@ -14,6 +14,7 @@ from wgslbuild.runtimes.rendering import (
 )
 from wgslbuild.runtimes.routes import route_files
 from wgslbuild.runtimes.signatures import Definition, SignatureWriter, python_kernel_type
+from wgslbuild.store.sheet import Sheet
 from wgslbuild.wgsl.facts import ManifestEntry
 
 if TYPE_CHECKING:
@@ -37,10 +38,16 @@ class _Fragments:
 
     __slots__ = ("_derived", "description", "digest", "entry")
 
-    def __init__(self, key: str, entry: ManifestEntry) -> None:
+    def __init__(self, key: str, entry: ManifestEntry, sheet: Sheet) -> None:
         self.entry = entry
         self.digest = f'{quote(key)}: "{entry["digest"]}"'
-        self.description = _describe(quote(key), entry)
+        # The digest covers the text, and nothing else but the constants bears on reflection.
+        constants = repr([each["constants"] for each in entry["pipelines"]])
+        identity = "runtimes", key, entry["digest"], constants
+        structs, signature, *texts = sheet.get(identity, lambda: _describe(quote(key), entry))
+        self.description = _Description(
+            list(map(Definition._make, structs)), Definition._make(signature), *texts
+        )
         self._derived: DerivedEntry | None = None
 
     def derived(self) -> "DerivedEntry":
@@ -63,11 +70,14 @@ class Generator:
         entries: Mapping[str, ManifestEntry],
         registry: "Registry | None" = None,
         rules: Sequence["RulesFile"] = (),
+        sheet: Sheet | None = None,
     ) -> dict[str, bytes]:
         """The files by their paths under out/. `entries` are in the order of the digest table."""
-        known = self._fragments
+        known, sheet = self._fragments, sheet or Sheet()
         self._fragments = {
-            key: old if (old := known.get(key)) and old.entry is entry else _Fragments(key, entry)
+            key: old
+            if (old := known.get(key)) and old.entry is entry
+            else _Fragments(key, entry, sheet)
             for key, entry in entries.items()
         }
         fragments = self._fragments.values()
@@ -93,7 +103,8 @@ class Generator:
         return files
 
 
-def _describe(key: str, entry: ManifestEntry) -> _Description:
+def _describe(key: str, entry: ManifestEntry) -> tuple[Any, ...]:
+    """A `_Description` as plain tuples, which can be stored."""
     writer = SignatureWriter(entry)
     name = writer.signature.name
     facts = {
@@ -112,9 +123,9 @@ def _describe(key: str, entry: ManifestEntry) -> _Description:
             for each in entry["pipelines"]
         ],
     }
-    return _Description(
-        list(writer.structs.values()),
-        writer.signature,
+    return (
+        list(map(tuple, writer.structs.values())),
+        tuple(writer.signature),
         f"    {key}: {to_json(facts)}",
         f"  {key}: {name};",
         f"    {key}: {python_kernel_type(name)},",

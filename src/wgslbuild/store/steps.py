@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.store.cache import Cache, Stored
+from wgslbuild.store.sheet import Sheet
 
 T = TypeVar("T")
 Read = Callable[[str], bytes | None]
@@ -57,6 +58,7 @@ class Remote(Protocol):
 class Steps:
     def __init__(self, cache: Cache, project: str = "") -> None:
         self.cache = cache
+        self.sheet = Sheet()
         self.remote: Remote | None = None
         self.trust_remote = True
         """When false, results that ever came from a remote cache are misses."""
