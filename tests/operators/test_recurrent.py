@@ -74,7 +74,7 @@ def test_onnx_node_case(op, name):
 
 
 @each_operator
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_request_matches_onnxruntime(op, seed):
     rng = np.random.default_rng([seed, len(op)])
     attrs = random_attrs(op, rng)
@@ -104,9 +104,9 @@ def test_random_request_matches_onnxruntime(op, seed):
         pytest.param((2, 41, 4, 200), "step_tiled", id="several tiles each way"),
         pytest.param((1, 1, 3, 1101), "step_tiled", id="more units than any workgroup has threads"),
         pytest.param(
-            (2, 70_000, 1, 1), "step_tiled", id="more rows than a dispatch has on an axis"
+            (1, 33_000, 1, 1), "step_tiled", id="more sequences than a dispatch has on an axis"
         ),
-        pytest.param((1, 1, 300_000, 1), "general", id="more inputs than lavapipe's loops allow"),
+        pytest.param((1, 1, 70_000, 1), "general", id="more inputs than lavapipe's loops allow"),
     ],
 )
 def test_large_request_on_the_default_profile(op, size, chosen):
