@@ -1,6 +1,7 @@
 """What else befalls a watcher: configs, branches, other builds, dying engines and Ctrl-C."""
 
 import errno
+import gc
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ import pytest
 from watchdog.observers.api import BaseObserver
 
 import needs
+from support.hub_packages import SHADER, write_package
 from support.live_watcher import eventually
 from support.workspace import NO_ADAPTER, kernel
 from wgslbuild.live import loop
@@ -88,6 +90,25 @@ def test_a_branch_switch_of_hundreds_of_files(project, watch):
     for branch in ("one", "two"):
         git(project, "checkout", branch)
         assert watcher.agrees_with_a_clean_build()
+
+
+def test_a_package_follows_its_templates_and_the_commit(project, watch):
+    def provenance():
+        metadata = project.json("out/packages/com.example.Double/build/webgpu/metadata.json")
+        return metadata["provenance"]["kernel"]
+
+    write_package(project.root / "kernels/double")
+    git(project, "init")
+    git(project, "add", "kernels")
+    git(project, "commit", "-m", "first")
+    watcher = watch()
+    first = provenance()
+    project.write("kernels/double/double.wgsl.jinja", SHADER.replace("+", "*"))
+    assert watcher.success()["changed"] == ["kernels/double/double.wgsl.jinja"]
+    assert provenance() == {**first, "dirty": True}
+    git(project, "commit", "-am", "second")
+    watcher.until(lambda _: provenance()["sha"] != first["sha"] and not provenance()["dirty"])
+    assert project.build().counts["written"] == 0
 
 
 @posix
@@ -215,6 +236,23 @@ def test_it_polls_when_the_system_has_no_watches_left(project, monkeypatch):
     rounds.close()
     assert len(notices) == 1
     assert "limit reached" in notices[0]
+
+
+def test_saves_leave_nothing_behind(project):
+    rounds = loop.watch(Options(project=str(project.root), engine="dawn"), False, print)
+    objects = []
+    gc.disable()  # as good as the command's own threshold, and the same on every run
+    try:
+        for save in range(60):
+            next(rounds)
+            objects.append(len(gc.get_objects()) if save in (19, 59) else None)
+            project.write("kernels/.new", kernel(f"{save}.5")).replace(
+                project.root / "kernels/a.wgsl"
+            )
+    finally:
+        gc.enable()
+        rounds.close()
+    assert objects[59] - objects[19] < 200
 
 
 def test_a_project_that_does_not_exist_is_wrong_usage(workspace):

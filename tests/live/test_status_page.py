@@ -6,6 +6,7 @@ import pytest
 
 import needs
 from support.browser import chromium
+from support.hub_packages import SHADER, write_package
 from support.live_watcher import PATIENCE
 from support.workspace import kernel
 
@@ -191,3 +192,12 @@ def test_a_report_never_replaces_a_source_and_needs_a_project(project):
     project.write("wgslbuild.toml", "[")
     assert project.run("report").status == 2
     assert not (project.root / "wgslbuild-report.html").exists()
+
+
+def test_a_packages_shaders_are_listed_with_their_template(workspace, page):
+    write_package(workspace.root / "kernels/double")
+    open_report(page, workspace)
+    assert page.inner_text(".row.heading").startswith("com.example.Double")
+    show(page, listed(page)[0])
+    assert page.locator(".code").first.text_content() == SHADER
+    assert [row[2] for row in rows_of(page, "Bindings")] == ["x", "y", "params"]

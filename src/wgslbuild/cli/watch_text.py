@@ -69,7 +69,8 @@ class WatchText:
             if (more := len(latest.changed) - _MOST_NAMED) > 0:
                 subject += f" and {more} more"
         else:
-            subject = plural(counts["entries"], "entry", "entries")
+            entries = counts["entries"]
+            subject = plural(entries, "entry", "entries") if entries else "the project"
         parts = [f"{counts[n]} {n}" for n in ("rendered", "validated", "written") if counts[n]]
         for severity in ("error", "warning"):
             if total := sum(each.severity == severity for each in report.diagnostics):

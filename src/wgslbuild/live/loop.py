@@ -1,6 +1,8 @@
 """The watch loop: build, tell, wait for a reason, and build again."""
 
 import dataclasses
+import gc
+import itertools
 import os
 import threading
 import time
@@ -21,6 +23,7 @@ from wgslbuild.store.files import Seen
 Cause = Literal["start", "change", "naga"]
 
 _REMEMBERED_MANIFESTS = 64
+_BUILDS_A_FULL_COLLECTION = 100
 
 
 class Round(NamedTuple):
@@ -72,7 +75,7 @@ class _Loop:
         last: Report | None = None
         hashes: Mapping[str, str | None] = {}
         changes: list[Change] = []
-        while True:
+        for number in itertools.count():
             self._naga_is_done.clear()
             heads = {path: probe.signature(path) for path in self._git_heads}
             started = time.perf_counter()
@@ -87,6 +90,8 @@ class _Loop:
                     build, cause, sorted(map(files.display, changed)), seconds, files.inputs
                 )
             last, hashes = build.report, baseline.hashes
+            # A warm build frees as much as it allocates, so Python would hardly ever collect.
+            gc.collect(0 if number % _BUILDS_A_FULL_COLLECTION else 2)
             self._note_manifest(build)
             also = [self._manifest] if self._manifest else []
             changes = self._waiter.wait(baseline, also, self._is_due)

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import dataclasses
-import gc
 import signal
 import sys
 from typing import TYPE_CHECKING
@@ -60,8 +59,6 @@ def run(args: argparse.Namespace) -> int:
                 finish(report, args)
             else:
                 write_result(*text.format(latest))
-            if latest.cause == "start":
-                gc.freeze()  # or each full collection goes over the whole project again
     return 0
 
 
