@@ -246,7 +246,7 @@ def test_saves_leave_nothing_behind(project):
         for save in range(60):
             next(rounds)
             objects.append(len(gc.get_objects()) if save in (19, 59) else None)
-            project.write("kernels/.new", kernel(f"{save}.5")).replace(
+            project.write("kernels/.new", f"{kernel()}// {save}\n").replace(
                 project.root / "kernels/a.wgsl"
             )
     finally:
