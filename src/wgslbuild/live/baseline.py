@@ -55,14 +55,23 @@ class Baseline:
         found = {path: Change(path) for path in touched}
         for folder in self._listings:
             found |= {each.path: each for each in self._in_folder(folder)}
-        for path, known in self._file_signatures.items():
-            if (now := probe.signature(path)) != known:
-                vouching = probe.vouching(now)
-                if (hashed := probe.hash_file(path)) == self.hashes[path]:
-                    self._file_signatures[path] = vouching
-                else:
-                    found[path] = Change(path, midway=hashed in (None, _EMPTY))
+        found |= {each.path: each for each in map(self._in_file, self.hashes) if each}
         return list(found.values())
+
+    def edits(self, paths: Collection[str]) -> list[Change]:
+        """Without looking at any other path. Empty unless all are inputs that have changed."""
+        found = [each for path in paths if path in self.hashes and (each := self._in_file(path))]
+        return found if len(found) == len(paths) else []
+
+    def _in_file(self, path: str) -> Change | None:
+        now = probe.signature(path)
+        if now == self._file_signatures[path]:
+            return None
+        vouching = probe.vouching(now)
+        if (hashed := probe.hash_file(path)) != self.hashes[path]:
+            return Change(path, midway=hashed in (None, _EMPTY))
+        self._file_signatures[path] = vouching
+        return None
 
     def _in_folder(self, folder: str) -> list[Change]:
         now = probe.signature(folder)

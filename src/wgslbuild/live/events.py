@@ -101,10 +101,12 @@ class Events(events.FileSystemEventHandler):
                 quiet = _BURST_QUIET_SECONDS if is_burst else _QUIET_SECONDS
             return self._last_event + quiet - time.monotonic()
 
-    def forget(self) -> None:
+    def take_touched(self) -> set[str]:
+        """The paths of the events since the last call."""
         with self._lock:
-            self._touched.clear()
+            touched, self._touched = self._touched, set()
             self._open.clear()
+        return touched
 
     def close(self) -> None:
         self._observer.stop()

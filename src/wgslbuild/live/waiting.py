@@ -74,9 +74,8 @@ class Waiter:
             now = time.monotonic()
             pause = self._events.seconds_to_settle() if self._events else 0
             if pause <= 0 or now > deadline:
-                if self._events:
-                    self._events.forget()
-                changes = baseline.changes()
+                touched = self._events.take_touched() if self._events else ()
+                changes = (not midway_since and baseline.edits(touched)) or baseline.changes()
                 since = [midway_since.setdefault(each.path, now) for each in changes if each.midway]
                 if now > deadline or all(now - each > _MIDWAY_SECONDS for each in since):
                     return changes
