@@ -1,9 +1,11 @@
 """The client against servers that misbehave."""
 
 import base64
+import http.server
 import ssl
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -45,12 +47,13 @@ def test_an_entry_too_large_to_fetch_is_not_stored(server):
     assert (remote.finish()[1], entries(server)) == ([], [])
 
 
-def test_requests_overlap():
+def test_requests_to_a_distant_server_overlap():
     together = threading.Barrier(16, timeout=PATIENT)
     answered = []
 
     def answer(request):
         answered.append(request)
+        time.sleep(0.01)
         if len(answered) > 20 and not together.broken:
             try:
                 together.wait()
@@ -130,6 +133,40 @@ def test_a_connection_closed_while_idle_is_opened_again():
     with scripted(answer) as url:
         remote = client(url)
         assert len(remote.fetch(KEYS)) == len(KEYS)
+        assert remote.finish()[1] == []
+
+
+@pytest.mark.parametrize("keeps_connections", [False, True])
+def test_pythons_own_server_takes_one_connection_at_a_time(keeps_connections):
+    held = {}
+
+    def answer(request):
+        if request.command == "PUT":
+            held[request.path] = request.body
+        request.reply(200, held[request.path])
+        request.close_connection = not keeps_connections
+
+    with scripted(answer, base=http.server.HTTPServer, backlog=5) as url:
+        remote = client(url)
+        for key in KEYS:
+            remote.publish(key, b"1")
+        assert remote.finish()[1] == []
+        assert remote.fetch(KEYS) == dict.fromkeys(KEYS, b"1")
+        assert remote.finish()[1] == []
+
+
+def test_a_new_connection_that_is_dropped_is_tried_again():
+    seen = set()
+
+    def answer(request):
+        if request.path in seen:
+            request.reply(200, seal(request.path[1:], b"1"))
+        seen.add(request.path)
+        request.close_connection = True
+
+    with scripted(answer) as url:
+        remote = client(url)
+        assert remote.fetch(KEYS[:1]) == {KEYS[0]: b"1"}
         assert remote.finish()[1] == []
 
 

@@ -25,7 +25,7 @@ def entries(server):
 
 
 @contextlib.contextmanager
-def scripted(answer, tls=None):
+def scripted(answer, tls=None, base=http.server.ThreadingHTTPServer, backlog=64):
     """A loopback server whose `answer(request)` writes each response. Yields its URL."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -48,8 +48,8 @@ def scripted(answer, tls=None):
         def log_message(self, *_):
             pass
 
-    class Server(http.server.ThreadingHTTPServer):
-        request_queue_size = 64
+    class Server(base):
+        request_queue_size = backlog
 
         def handle_error(self, *_):
             pass

@@ -1,10 +1,14 @@
 """HTTP requests to a remote cache. No message from here holds a credential or the server's text."""
 
 import base64
+import contextlib
 import http.client
+import math
 import os
 import re
+import socket
 import ssl
+import time
 from urllib.parse import quote, unquote, urlsplit
 
 from wgslbuild import __version__
@@ -13,6 +17,7 @@ from wgslbuild.base.diagnostics import ConfigError
 TOKEN_VARIABLE = "WGSLBUILD_CACHE_TOKEN"
 MAX_ENTRY_BYTES = 4 * 2**20
 
+_RETRIES = 2
 _KEPT_IN_URLS = "/%:@!$&'()*+,;=?"
 _HINTS = {
     401: f"check {TOKEN_VARIABLE}",
@@ -83,6 +88,8 @@ class Connection:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint = endpoint
         self._http = endpoint.connection(timeout)
+        self.quickest = math.inf
+        """The fewest seconds that a request has taken."""
 
     def get(self, key: str) -> bytes | None:
         """`None` if there is no such entry. One that is too large comes back cut short."""
@@ -99,20 +106,27 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def _request(self, method: str, key: str, body: bytes | None) -> tuple[int, bytes]:
-        reused = self._http.sock is not None
+    def _request(
+        self, method: str, key: str, body: bytes | None, retries: int = _RETRIES
+    ) -> tuple[int, bytes]:
+        began = time.perf_counter()
         try:
             self._http.request(method, self._endpoint.target(key), body, self._endpoint.headers)
+            # Some servers hold a body back until its headers are acknowledged, 40 ms later.
+            if hasattr(socket, "TCP_QUICKACK"):
+                with contextlib.suppress(OSError):
+                    self._http.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             with self._http.getresponse() as response:
                 data = response.read(MAX_ENTRY_BYTES)
                 if not response.isclosed():
                     self.close()
+            self.quickest = min(self.quickest, time.perf_counter() - began)
             return response.status, data
         except (OSError, ValueError, http.client.HTTPException) as error:
             self.close()
-            # A server may close a connection that it finds idle.
-            if reused and isinstance(error, ConnectionError | ssl.SSLEOFError):
-                return self._request(method, key, body)
+            # A server may drop a connection that it finds idle, or a new one while it is busy.
+            if retries and isinstance(error, ConnectionError | ssl.SSLEOFError):
+                return self._request(method, key, body, retries - 1)
             raise ServerTrouble(_describe(error)) from None
 
 

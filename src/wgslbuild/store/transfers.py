@@ -1,5 +1,6 @@
 """One run's requests to a remote cache: overlapped, and abandoned when they take too long."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -11,9 +12,13 @@ Transfer = Callable[[Connection], None]
 
 # A run may wait for its patience plus this much a transfer, so a large project is not cut off.
 _SECONDS_A_TRANSFER = 0.005
-# Each answer earns one more connection, so a server that is down or small is not flooded.
+# More connections only hide latency, and a small server drops those that it has no room for.
+# So each answer earns one more, unless the server has shown that it is near.
 _FIRST_CONNECTIONS = 4
 _MOST_CONNECTIONS = 32
+_NEAR_SECONDS = 0.003
+# A server that takes one connection at a time cannot go on while an idle one is kept open.
+_IDLE_SECONDS = 0.1
 
 
 class Transfers:
@@ -32,6 +37,7 @@ class Transfers:
         self._unfinished_urgent = 0
         self._threads = 0
         self._allowed_threads = _FIRST_CONNECTIONS
+        self._quickest = math.inf
         self._closed = False
 
     def start(self, transfer: Transfer) -> None:
@@ -88,7 +94,7 @@ class Transfers:
             while taken := self._take():
                 transfer, urgent = taken
                 transfer(connection)
-                self._count_as_done(urgent)
+                self._count_as_done(urgent, connection.quickest)
         except ServerTrouble as trouble:
             with self._has_work:
                 self._stop(trouble)
@@ -96,16 +102,23 @@ class Transfers:
             connection.close()
 
     def _take(self) -> tuple[Transfer, bool] | None:
+        """`None` ends the thread."""
         with self._has_work:
-            self._has_work.wait_for(lambda: self._closed or self._queue)
-            return None if self._closed else self._queue.popleft()
+            self._has_work.wait_for(lambda: self._closed or self._queue, _IDLE_SECONDS)
+            if self._queue and not self._closed and self._threads <= self._allowed_threads:
+                return self._queue.popleft()
+            self._threads -= 1
+            self._has_work.notify()
+            return None
 
-    def _count_as_done(self, urgent: bool) -> None:
+    def _count_as_done(self, urgent: bool, quickest: float) -> None:
         with self._has_work:
             self._unfinished -= 1
             self._unfinished_urgent -= urgent
             if not self._unfinished or (urgent and not self._unfinished_urgent):
                 self._has_ended.notify_all()
+            self._quickest = min(self._quickest, quickest)
             if not self._closed:
-                self._allowed_threads = min(self._allowed_threads + 1, _MOST_CONNECTIONS)
+                most = _FIRST_CONNECTIONS if self._quickest < _NEAR_SECONDS else _MOST_CONNECTIONS
+                self._allowed_threads = min(self._allowed_threads + 1, most)
                 self._add_threads()
