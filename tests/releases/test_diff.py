@@ -31,7 +31,7 @@ EDITS = {
     "comment": ("@compute", "// note\n@compute", "comments", ""),
     "spacing": (" += ", "+=\n", "comments", ""),
     "body": ("+= 1", "+= 2", "code", ""),
-    "struct_name": ("Inner", "Gains", "code", ""),
+    "struct_name": ("Inner", "Gains", "breaking", "renamed from Inner to Gains"),
     "default": ("= 1.0", "= 2.0", "code", ""),
     "within_limits": ("f32, 64>", "f32, 4096>", "code", ""),
     "limit": ("f32, 64>", "f32, 8192>", "breaking", "StorageSize = 32768, up from 16384"),

@@ -213,6 +213,7 @@ def test_things_that_are_no_release(files, alone, dist):
     assert "should be 'demo-1.2.0'" in faults(repack(alone, files, top="other"))
     assert "it is no .tar.gz" in faults(dist / "SHA256SUMS")
     assert "has no release.json" in faults(dist / f"{STEM}.tgz")
+    assert "verify the .tar.gz" in verify_release(str(dist / f"{STEM}.tgz")).diagnostics[0].hint
     assert "has no FILES.sha256" in faults(dist)
     assert "no such file" in faults(dist / "absent")
 

@@ -3,7 +3,7 @@
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.report import Report
 from wgslbuild.cli.places import repository_path
-from wgslbuild.cli.text import remarks as remarks
+from wgslbuild.cli.text import remarks
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wgslbuild.cli.text import harmless as harmless
-from wgslbuild.cli.text import paint
+from wgslbuild.cli.text import harmless, paint
 from wgslbuild.releases.changes import BREAKS_HOSTS, KINDS, Change, Kind
 
 _TITLES: dict[Kind, str] = {

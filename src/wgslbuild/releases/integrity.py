@@ -18,6 +18,7 @@ from wgslbuild.releases.layout import (
     read_description,
 )
 from wgslbuild.releases.manifest import Entries, read_entries
+from wgslbuild.releases.npm import NPM_TOP
 from wgslbuild.releases.reading import Contents
 from wgslbuild.runtimes.rendering import PYTHON_PACKAGE
 
@@ -47,7 +48,10 @@ def check_contents(contents: Contents) -> Sound:
 
 def _needed(contents: Contents, name: str) -> bytes:
     if name not in contents.files:
-        raise InputError(f"this is not a whole release: it has no {name}", file=contents.path)
+        is_npm = contents.top == NPM_TOP
+        hint = "verify the .tar.gz: that checks the npm tarball beside it too" if is_npm else None
+        problem = f"this is not a whole release: it has no {name}"
+        raise InputError(problem, file=contents.path, hint=hint)
     return contents.files[name]
 
 

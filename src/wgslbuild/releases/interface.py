@@ -8,7 +8,7 @@ from wgslbuild.base.webgpu import DEFAULT_LIMITS
 
 
 class _Layout(NamedTuple):
-    """A type as bytes. A struct's name is left out of `text`: a host never sees it."""
+    """A type as bytes, and the struct that it is or holds."""
 
     text: str
     struct: str | None = None
@@ -117,6 +117,8 @@ def _layout_breaks(
         if not (first and second) or pair in compared:
             continue
         compared.add(pair)
+        if was.struct != now.struct:  # the generated runtimes name its packer so
+            yield f"the struct of {path} was renamed from {was.struct} to {now.struct}"
         if first.size != second.size:
             yield f"the struct of {path} changed from {first.size} to {second.size} bytes"
         for member in first.members | second.members:
