@@ -46,6 +46,16 @@ def test_rules_are_inputs_of_the_build(routed):
     assert result.diagnostics[-1]["message"] == "$.router.pick[0].match.n.lteq is not an operator"
 
 
+def test_a_glob_may_catch_a_file_of_another_format(routed):
+    routed.write("rules/policy.json", '{"steps": [{"match": {"a": 1}, "transforms": ["x"]}]}')
+    result = routed.build()
+    assert (result.status, result.codes) == (0, ["route-file"])
+    assert routed.run("select", "router.pick").status == 0
+    routed.write("wgslbuild.toml", CONFIG + '[[rules]]\nfile = "rules/policy.json"')
+    result = routed.build()
+    assert (result.status, result.codes) == (1, ["input"])
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "message"),
     [

@@ -57,7 +57,7 @@ def test_an_update_changes_no_other_byte(mark, encoding, newline):
     assert update_pins(new, "m.json", DIGESTS) == new
 
 
-@pytest.mark.parametrize("placeholder", ['""', '"TODO"', "null", f'"sha256:{NEW.upper()}"'])
+@pytest.mark.parametrize("placeholder", ['""', '"TODO"', "null", "0", f'"sha256:{NEW.upper()}"'])
 def test_a_placeholder_is_filled_in(placeholder):
     pin = '{"kernel": "a.wgsl", "entry": "main", "digest": %s}'
     updated = update_pins((pin % placeholder).encode(), "m.json", DIGESTS)

@@ -182,6 +182,8 @@ def test_a_malformed_file_gets_every_fault_with_its_path():
     [
         ("5", "holds no list of rules"),
         ('{"a": [1]}', "holds no list of rules"),
+        ('{"a": [{"match": {}}]}', "has no 'value'"),
+        ('{"a": [{"match": {}, "vaule": 1}]}', "has no 'value'"),
         ('{"a": [{"value": 1},]}', "not valid JSON"),
         ('{"a.b": [{"value": 1}], "a": {"b": [{"value": 1}]}}', "both named 'a.b'"),
     ],

@@ -15,7 +15,7 @@ _BARE_DIGEST = re.compile("[0-9a-f]{64}")
 class Pin(NamedTuple):
     kernel: str
     entry: str
-    digest: str | None
+    digest: object
     path: JsonPath
 
     @property
@@ -24,7 +24,7 @@ class Pin(NamedTuple):
 
     def spelling_of(self, digest: str) -> str:
         """A hex digest as this pin should hold it. A pin written without `sha256:` stays so."""
-        return digest if _BARE_DIGEST.fullmatch(self.digest or "") else f"sha256:{digest}"
+        return digest if _BARE_DIGEST.fullmatch(str(self.digest)) else f"sha256:{digest}"
 
     def is_stale(self, digests: Mapping[str, str]) -> bool:
         return self.key in digests and self.digest != self.spelling_of(digests[self.key])
@@ -91,7 +91,7 @@ def _find(container: dict[str, Any] | list[Any], path: JsonPath) -> Iterator[Pin
 
 def _is_pin(item: dict[str, Any]) -> bool:
     kernel = item.get("kernel")
-    if not isinstance(kernel, str) or not isinstance(item.get("digest", 0), str | None):
+    if not isinstance(kernel, str) or isinstance(item.get("digest", {}), dict | list):
         return False
     if item.get("entry") is None:
         return kernel.strip().lower().endswith(".wgsl")

@@ -21,12 +21,15 @@ def load_rules(context: Context) -> tuple[list[RulesFile], list[Diagnostic]]:
         for path in paths:
             routes_by_path.setdefault(path, {}).update(config.routes)
 
+    # A pattern may also catch a file of some other format.
+    named_alone = {paths[0] for _, paths in matched if len(paths) == 1}
     documents: dict[str, RulesFile] = {}
     faults: list[Diagnostic] = []
     for path, routes in routes_by_path.items():
         try:
-            parse = functools.partial(parse_rules, files.text(path), files.display(path), routes)
-            key = ("rules", path, files.hash(path), *routes.items())
+            text, may_be_empty = files.text(path), path not in named_alone
+            parse = functools.partial(parse_rules, text, files.display(path), routes, may_be_empty)
+            key = ("rules", path, files.hash(path), may_be_empty, *routes.items())
             documents[path] = context.steps.memo(key, parse)
         except InputError as error:
             faults += error.diagnostics

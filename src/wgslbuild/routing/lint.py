@@ -9,7 +9,7 @@ from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.project.jsonshape import describe
 from wgslbuild.routing.implication import EarlierRules, Match, always_holds, cases
 from wgslbuild.routing.matcher import PLACEHOLDER, directive, holds, js_string
-from wgslbuild.routing.rules import RuleList, RulesFile
+from wgslbuild.routing.rules import RULE_HINT, RuleList, RulesFile
 
 Variants = Mapping[str, Set[str]]
 """The features that each variant of one operation needs."""
@@ -17,6 +17,9 @@ Variants = Mapping[str, Set[str]]
 
 def lint_rules(document: RulesFile, operations: Mapping[str, Variants]) -> list[Diagnostic]:
     """Values are checked in the lists that are routed to one of `operations`."""
+    if not document.lists:
+        problem = "holds no list of rules, so nothing in it is checked"
+        return [document.diagnostic("warning", "route-file", (), problem, RULE_HINT)]
     return [
         diagnostic
         for found in document.lists.values()

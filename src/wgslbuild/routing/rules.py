@@ -12,6 +12,7 @@ from wgslbuild.routing.matcher import OPERATORS
 
 BOUNDS = ("gt", "gte", "lt", "lte")
 TEXT_OPERATORS = ("contains", "startsWith", "endsWith")
+RULE_HINT = 'a rule is {"match": {...}, "value": ...}'
 
 
 class RuleList(NamedTuple):
@@ -29,7 +30,9 @@ class RulesFile(JsonDocument):
         self.lists: dict[str, RuleList] = {}
 
 
-def parse_rules(text: str, file: str, routes: Mapping[str, str] | None = None) -> RulesFile:
+def parse_rules(
+    text: str, file: str, routes: Mapping[str, str] | None = None, may_be_empty: bool = False
+) -> RulesFile:
     """`routes` maps a list's name to its operation. Raises with every fault of the file."""
     routes = routes or {}
     document = RulesFile(text, file)
@@ -42,8 +45,8 @@ def parse_rules(text: str, file: str, routes: Mapping[str, str] | None = None) -
         document.lists[name] = RuleList(name, path, rules, routes.get(name))
         for index, rule in enumerate(rules):
             checker.check_rule(rule, (*path, index))
-    if not document.lists:
-        checker.fault((), "holds no list of rules", 'a rule is {"match": {...}, "value": ...}')
+    if not (document.lists or may_be_empty):
+        checker.fault((), "holds no list of rules", RULE_HINT)
     checker.raise_faults()
     return document
 
@@ -76,7 +79,10 @@ def _lists(value: Any, path: JsonPath, routes: Mapping[str, str]) -> Iterator[tu
 
 
 def _looks_like_a_rule(item: Any) -> bool:
-    return isinstance(item, dict) and ("match" in item or "value" in item)
+    """A `match` beside other keys, and nothing like a `value`, belongs to some other format."""
+    if not isinstance(item, dict) or "value" in item:
+        return isinstance(item, dict)
+    return "match" in item and (len(item) == 1 or bool(ShapeChecker.misspelling(item, "value")))
 
 
 class _RuleChecker(ShapeChecker):
