@@ -194,10 +194,12 @@ def test_a_report_never_replaces_a_source_and_needs_a_project(project):
     assert not (project.root / "wgslbuild-report.html").exists()
 
 
-def test_a_packages_shaders_are_listed_with_their_template(workspace, page):
+def test_a_packages_shaders_are_listed_with_their_template(workspace, watch, page):
     write_package(workspace.root / "kernels/double")
-    open_report(page, workspace)
+    page.goto(watch("--serve", "0").first["url"])
     assert page.inner_text(".row.heading").startswith("com.example.Double")
     show(page, listed(page)[0])
     assert page.locator(".code").first.text_content() == SHADER
     assert [row[2] for row in rows_of(page, "Bindings")] == ["x", "y", "params"]
+    workspace.write("kernels/double/double.wgsl.jinja", SHADER.replace("+", "*"))
+    page.locator(".code").last.get_by_text("x[id.x] * x[id.x]").wait_for()

@@ -33,10 +33,19 @@ function drawTop() {
 }
 
 async function refresh() {
+  const shown = page.project?.byName.get(page.kernel);
   page.project = await loadProject();
+  if (shown?.group && !page.project.byName.has(shown.name)) followRename(shown);
   drawTop();
   listProject(page.project);
   await drawMain();
+}
+
+/** A package's shader has its text's hash in its name, so each edit renames it. */
+function followRename({ group, params }) {
+  const isHeir = (each) => each.group === group && settings(each.params) === settings(params);
+  const heir = page.project.kernels.find(isHeir);
+  if (heir) history.replaceState(null, "", linkTo((page.kernel = heir.name)));
 }
 
 /** Builds that end while the page is busy with one cost a single refresh between them. */

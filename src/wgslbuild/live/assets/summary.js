@@ -27,7 +27,8 @@ function overview(project) {
     );
   const errors = findings.filter((each) => each.severity === "error");
   const others = findings.filter((each) => each.severity !== "error");
-  const { entries, accepted, packages } = report.counts;
+  const { accepted, packages } = report.counts;
+  const entries = kernels.reduce((sum, each) => sum + each.entries.length, 0);
   return [
     h(
       ".tiles",
