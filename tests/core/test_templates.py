@@ -49,10 +49,22 @@ def test_matrix_params_exclude_and_default_names(workspace):
         ("  {% for i in range(2) %}\n{{ i }}/{{ loop.length }}\n  {% endfor %}\n", "0/2\n1/2\n"),
         ("{{ 'x' if not yes }}{{ missing | default(3) }}{{ missing is defined }}", "3false"),
         ("{{ '{}:{:>3}'.format(1, 2) }} {{ 2 ** 10 }} {{ 'ab' * 2 }}", "1:  2 1024 abab"),
+        ("{{ yes | trim }} {{ 'a' | replace('a', yes) }} {{ 12 | center(4) }}", "true true  12 "),
+        ("{{ '%(a)s' % {'a': yes} }} {{ '{a}'.format_map({'a': yes}) }}", "true true"),
+        ("{{ [{'a': {'b': 1}}] | join(attribute='a.b') }}", "1"),
+        ("{{ (dict.fromkeys('hgfedcba').keys() - ['e']) | join }} {{ 5 - 7 }}", "hgfdcba -2"),
     ],
 )
 def test_printing(workspace, template, text):
     assert wgslbuild.render(workspace.write("t.jinja", template), {"yes": True}) == text
+
+
+@pytest.mark.parametrize("value", ["none", "range(2) | map('abs')", "namespace()"])
+@pytest.mark.parametrize("form", ["(X) | trim", "'%s' % (X)", "'{}'.format(X)"])
+def test_pythons_own_text_for_a_value_never_gets_into_a_kernel(workspace, form, value):
+    template = workspace.write("t.jinja", "{{ " + form.replace("X", value) + " }}")
+    with pytest.raises(wgslbuild.WgslbuildError, match="print"):
+        wgslbuild.render(template)
 
 
 def test_one_variant_cannot_change_the_next(workspace):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, TemplateRuntimeError, Undefined, nodes, pass_context
+from jinja2.filters import make_attrgetter
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -24,6 +25,9 @@ _MAX_NUMBER_BITS = 4096
 # Filters and methods that make as much as a number among their arguments says.
 _WIDENING = {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "slice", "zfill"}
 _WIDENING |= {"to_bytes", "tojson", "round"}
+# Filters that would take Python's text for a value that is not text.
+_ON_TEXT = {"capitalize", "center", "e", "escape", "forceescape", "indent", "lower", "replace"}
+_ON_TEXT |= {"safe", "striptags", "title", "trim", "truncate", "upper", "wordwrap"}
 _FORMAT_FIELD = re.compile(r"%[^a-zA-Z%]*|\{[^{}]*:[^}]*")
 
 
@@ -55,7 +59,11 @@ class _Boolean(int):
 
 
 def _for_format(value: Any) -> Any:
-    return _Boolean(value) if isinstance(value, bool) else value
+    if isinstance(value, dict):
+        return {key: _Boolean(v) if isinstance(v, bool) else v for key, v in value.items()}
+    if isinstance(value, list | tuple):  # a field may index it
+        return value
+    return _Boolean(value) if isinstance(value, bool) else as_wgsl(value)
 
 
 def _formattable(
@@ -69,7 +77,7 @@ def _fail(message: str) -> NoReturn:
 
 
 class Sandbox(SandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**", "+", "%"})
+    intercepted_binops = frozenset({"*", "**", "+", "-", "%"})
 
     def __init__(self, **options: Any) -> None:
         super().__init__(
@@ -120,16 +128,19 @@ class Sandbox(SandboxedEnvironment):
         elif operator == "%" and isinstance(left, str):
             values = right if isinstance(right, tuple) else (right,)
             self._charge_call("format", left, values)
-            right = right if isinstance(right, dict) else tuple(map(_for_format, values))
+            values = tuple(map(_for_format, values))
+            right = values[0] if isinstance(right, dict) else values
         elif isinstance(left, str | list | tuple):
             self._charge(_size(left) + _size(right))
-        return super().call_binop(context, operator, left, right)
+        result = super().call_binop(context, operator, left, right)
+        # `table.keys() - names` is a set, whose order would differ from run to run.
+        return [each for each in left if each in result] if type(result) is set else result
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         method = getattr(function, "__wrapped__", function)  # as the sandbox wraps str.format
         owner, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
         self._charge_call(name, owner, (*args, *kwargs.values()))
-        if name == "format":
+        if name in ("format", "format_map"):
             args, kwargs = _formattable(args, kwargs)
         return super().call(context, function, *args, **kwargs)
 
@@ -138,6 +149,10 @@ class Sandbox(SandboxedEnvironment):
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
+            if name in _ON_TEXT:
+                end = first + (3 if name == "replace" else 1)
+                texts = (str(self._printed(each)) for each in args[first:end])
+                args = (*args[:first], *texts, *args[end:])
             self._charge_call(name, args[first], (*args[first + 1 :], *kwargs.values()))
             if name == "format":
                 args, kwargs = _formattable(args, kwargs)
@@ -167,9 +182,9 @@ class Sandbox(SandboxedEnvironment):
 
     def _join(self, items: Iterable[Any], d: str = "", attribute: Any = None) -> str:
         def pieces() -> Iterator[str]:
-            for index, item in enumerate(items):
+            for index, item in enumerate(map(make_attrgetter(self, attribute), items)):
                 yield str(d) if index else ""
-                yield str(as_wgsl(item if attribute is None else self.getitem(item, attribute)))
+                yield str(as_wgsl(item))
 
         return self.concat(pieces())
 
