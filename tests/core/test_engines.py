@@ -1,5 +1,6 @@
 """The real compilers: verdicts, pipeline constants, a second opinion, crashes and hangs."""
 
+import errno
 import re
 import signal
 import subprocess
@@ -10,6 +11,8 @@ import pytest
 
 import needs
 from support.workspace import COMMAND, NO_ADAPTER, Result, kernel
+from wgslbuild.base.child import Child
+from wgslbuild.engines import pool
 from wgslbuild.engines.naga import without_subgroups_directive
 from wgslbuild.graph.session import Session
 from wgslbuild.project.options import Options
@@ -189,6 +192,38 @@ def test_a_hang_fails_one_kernel_and_is_not_remembered(workspace):
     assert f"gave no answer in 4 s while compiling {found['kernel']}" in found["message"]
     again = workspace.run("--json", "--engine", "dawn", "-j", "1", "--timeout", "4")
     assert (again.status, again.counts["validated"]) == (0, 1)
+
+
+def test_suspending_the_whole_build_is_no_hang(workspace):
+    process, engine = start_busy_build(workspace, "--timeout", "4")
+    build = psutil.Process(process.pid)
+    engine.suspend()
+    build.suspend()
+    time.sleep(5)
+    build.resume()
+    time.sleep(1.1)  # a round of the watchdog
+    engine.resume()
+    assert result_of(process).diagnostics == []
+
+
+def test_a_pool_makes_do_with_the_processes_that_it_can_start(monkeypatch):
+    attempts = []
+
+    def only_one(*arguments, **options):
+        attempts.append(arguments)
+        assert len(attempts) < 10, "it would try for ever"
+        if len(attempts) > 1:
+            raise OSError(errno.EAGAIN, "no more processes")
+        return Child(*arguments, **options)
+
+    monkeypatch.setattr(pool, "Child", only_one)
+    engine = pool.Pool("wgslbuild.engines.dawn", size=4, jobs_per_worker=1, timeout=60)
+    job = pool.Job(kernel(), [("main", {})])
+    engine.expect(4)
+    engine.submit(job)
+    engine.wait(job)
+    engine.close()
+    assert job.verdict == {"messages": [], "pipelines": [None]}
 
 
 def test_an_engine_killed_from_outside_blames_no_kernel(workspace):

@@ -31,7 +31,8 @@ class _Worker:
         self.sent: deque[Job] = deque()
         self.ready = False
         self.hung = False
-        self.busy_since = time.monotonic()
+        self.waited = 0.0
+        """Counted in the watchdog's rounds, which stop while the whole build is suspended."""
         self.child = Child(module, on_message=functools.partial(on_message, self))
 
 
@@ -58,8 +59,9 @@ class Pool:
         """Start processes for this many jobs, while the caller prepares them."""
         with self._changed:
             wanted = min(self._size, math.ceil(jobs / self._jobs_per_worker))
-            while len(self._workers) < wanted and not self._unavailable():
-                self._start_worker()
+            for _ in range(wanted - len(self._workers)):
+                if not self._unavailable():
+                    self._start_worker()
 
     def submit(self, job: Job, urgent: bool = False) -> None:
         with self._changed:
@@ -109,8 +111,6 @@ class Pool:
             worker = min(self._workers, key=lambda each: len(each.sent))
             if len(worker.sent) >= _MOST_SENT_AHEAD:
                 break
-            if worker.ready and not worker.sent:
-                worker.busy_since = time.monotonic()
             job = self._queue.popleft()
             worker.sent.append(job)
             worker.child.send(job.request)
@@ -121,12 +121,13 @@ class Pool:
             if worker not in self._workers:
                 return
             had_work = bool(worker.sent)
-            worker.busy_since = time.monotonic()
+            worker.waited = 0.0
             if isinstance(message, ChildEnded):
                 self._lose(worker, str(message))
             elif worker.ready:
                 job = worker.sent.popleft()
                 job.verdict, job.done = message, True
+                worker.hung = False  # it answered as it was killed, and the next job is blameless
             elif "unavailable" in message:
                 self._lose(worker, message["unavailable"])
                 worker.child.close()
@@ -155,13 +156,15 @@ class Pool:
             self._start_worker()
 
     def _watch_for_hangs(self) -> None:
+        interval = min(max(self._timeout / 4, 0.01), 1.0)
         while self._busy.wait() and not self._closed:
-            time.sleep(min(self._timeout / 4, 1.0))
+            time.sleep(interval)
             with self._changed:
                 busy = [each for each in self._workers if each.sent or not each.ready]
                 for worker in busy:
                     allowed = self._seconds_for(worker)
-                    if time.monotonic() - worker.busy_since > allowed:
+                    worker.waited += interval
+                    if worker.waited > allowed:
                         worker.hung = True
                         worker.child.kill_as_hung(allowed)
                 if not busy and not self._closed:

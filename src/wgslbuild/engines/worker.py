@@ -20,7 +20,7 @@ def serve_engine(channel: "Channel", start: "Callable[[], Dawn | Naga]") -> None
     try:
         engine = start()
     except Exception as error:
-        channel.send({"unavailable": str(error).strip() or type(error).__name__})
+        channel.send({"unavailable": " ".join(str(error).split()) or type(error).__name__})
         return
     channel.send(engine.hello())
     for text, pipelines in channel:
