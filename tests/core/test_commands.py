@@ -1,8 +1,10 @@
-"""`init`, `doctor`, and what a terminal gets."""
+"""`init`, `doctor`, `check`, and what a terminal gets."""
 
 import os
 import pty
 import subprocess
+
+import pytest
 
 import needs
 from support.workspace import COMMAND, NO_ADAPTER, kernel
@@ -29,7 +31,9 @@ def test_doctor_without_an_adapter_says_what_to_install(workspace):
 
 def test_doctor_captures_a_profile_that_a_build_can_use(workspace):
     needs.adapter()
-    assert workspace.run("doctor", "--save-profile", "devices/here.json").status == 0
+    (workspace.root / "app").mkdir()
+    saved = workspace.run("doctor", "-C", "app", "--save-profile", "../devices/here.json")
+    assert saved.status == 0
     workspace.write("kernels/a.wgsl", "enable f16;\n" + kernel(size=512))
     assert workspace.build("--profile", "webgpu-default").status == 1
     assert workspace.build("--profile", "devices/here.json", "--strict").status == 0
@@ -67,3 +71,47 @@ def test_a_console_that_lacks_a_character_gets_an_escape(workspace):
     for _ in range(2):  # built, then replayed
         result = workspace.run("--engine", "dawn", env={"PYTHONIOENCODING": "ascii"})
         assert "kernels/\\u884c\\u5217.wgsl:4" in result.err
+
+
+def test_check_uses_what_the_project_says_of_a_file(workspace):
+    text = "override WIDTH: u32;\n" + kernel(size="WIDTH")
+    workspace.write("kernels/a.wgsl", text)
+    workspace.write("loose.wgsl", text)
+    config = (
+        '[kernel.a]\nsource = "a.wgsl"\noverrides = {{ WIDTH = {} }}\nrequires.limits = '
+        "{{ maxComputeWorkgroupSizeX = 512, maxComputeInvocationsPerWorkgroup = 512 }}\n"
+    )
+    command = "check", "kernels/a.wgsl", "loose.wgsl", "--engine", "dawn", "--json"
+    loose = ("override", "loose.wgsl")
+    for width, expected in ((512, [loose]), (0, [("pipeline", "kernels/a.wgsl"), loose])):
+        workspace.write("wgslbuild.toml", config.format(width))
+        found = workspace.run(*command).diagnostics
+        assert [(each["code"], each["file"]) for each in found] == expected
+
+
+def test_check_says_when_there_was_no_entry_point_or_no_file(workspace):
+    workspace.write("a.wgsl", "fn helper() {}")
+    os.mkfifo(workspace.root / "pipe.wgsl")
+    result = workspace.run("check", "a.wgsl", "--engine", "dawn")
+    assert result.out == "ok: valid, with no entry point\n"
+    assert "a pipe or a device" in workspace.run("check", "pipe.wgsl").err
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "words"),
+    [
+        ('"$@" >&-', 0, ""),
+        ('"$@" 2>&-', 0, ""),
+        ('"$@" >/dev/full', 1, "error: [Errno 28] No space left on device\n"),
+        (
+            'mkdir gone; cd gone; rmdir ../gone; "$@"',
+            1,
+            "error: [Errno 2] No such file or directory\n",
+        ),
+    ],
+)
+def test_a_broken_stream_or_working_folder_gives_no_traceback(workspace, script, status, words):
+    workspace.write("kernels/a.wgsl", kernel())
+    command = ["sh", "-c", script, "sh", *COMMAND, "--engine", "dawn"]
+    done = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (status, words)

@@ -5,12 +5,16 @@ import os
 import sys
 
 from wgslbuild.cli import shortcut
+from wgslbuild.cli.terminal import write
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
 def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by whoever started us
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
     try:
         status = shortcut.replay(sys.argv[1:])
         if status is None:
@@ -21,7 +25,19 @@ def main() -> None:
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:  # as in `wgslbuild ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _PIPE_CLOSED
+        status = _give_up(_PIPE_CLOSED, "")
+    except OSError as error:  # such as a full disk behind `>`, or a working folder that is gone
+        status = _give_up(1, f"error: {error}\n")
     gc.freeze()  # spares the last collection, of all that is about to go anyway
     sys.exit(status)
+
+
+def _give_up(status: int, message: str) -> int:
+    """What the streams still hold is dropped, or Python would try again as it exits."""
+    import contextlib
+
+    with contextlib.suppress(OSError):
+        write(sys.stderr, message)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status

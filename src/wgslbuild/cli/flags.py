@@ -17,7 +17,8 @@ _PATH_HELP = {
 
 
 def add_project(parser: argparse.ArgumentParser, paths: bool = True) -> None:
-    group = parser.add_argument_group("project", "Relative paths start at the project's folder.")
+    about = "The paths that follow -C here are relative to it." if paths else None
+    group = parser.add_argument_group("project", about)
     group.add_argument("-C", dest="project", metavar="DIR", help="the project (default: here)")
     for name in PATH_NAMES if paths else ():
         metavar = "FILE" if name == "registry" else "DIR"

@@ -59,7 +59,8 @@ def format_summary(report: Report, colour: bool = False, notes: bool = False) ->
     ]
     parts = [plural(counts["entries"], "entry", "entries")] if counts.get("entries") else []
     parts += [plural(counts["packages"], "package")] if counts.get("packages") else []
-    parts += work or (["up to date"] if report.ok else [])
+    is_bare = counts.get("kernels") and not counts.get("entries")
+    parts += work or ["valid, with no entry point" if is_bare else "up to date"] * report.ok
     parts += [plural(errors, "error")] if errors else []
     parts += [plural(warnings, "warning") + " (--strict)" * report.strict] if warnings else []
     parts += [f"{counts['accepted']} accepted"] if counts.get("accepted") else []

@@ -1,6 +1,5 @@
 """Reflecting one file outside a build, once the compiler has accepted it."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +7,9 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.report import Report
 from wgslbuild.checks.limits import check_limits
 from wgslbuild.checks.mislayout import check_mislayout
-from wgslbuild.graph.context import Context
+from wgslbuild.graph.named_files import apply_settings, read_named
 from wgslbuild.graph.session import Session
-from wgslbuild.project.project import load_registry
-from wgslbuild.sources.collect import collect_sources
-from wgslbuild.sources.kernel import EVERY_ENTRY, Kernel
-from wgslbuild.sources.scan import kernel_name
+from wgslbuild.sources.kernel import EVERY_ENTRY
 from wgslbuild.wgsl.facts import Constants
 
 
@@ -22,16 +18,15 @@ def reflect_file(
 ) -> Report:
     """The reflection is the report's `details`: all of it, or none if the file is at fault."""
     context = session.begin()
-    path = os.path.abspath(file)
-    try:
-        kernel = Kernel(file, context.files.text(path), file)
-    except InputError as error:
-        raise InputError.of([replace(error.diagnostics[0], file=file)]) from None
+    kernels, faults = read_named(context, [file])
+    if faults:
+        raise InputError.of(faults)
+    (kernel,) = kernels
     kernel.wanted = None if entry is None else (entry,)
     if constant_sets:
         kernel.constant_sets = {EVERY_ENTRY: constant_sets}
-    elif built := _in_project(context, path):
-        kernel.constant_sets, kernel.locate_constants = built.constant_sets, built.locate_constants
+    else:
+        apply_settings(context, kernels)
 
     (module,) = context.checker.submit([kernel])
     found, compiles, by_engine = context.checker.judge(module)
@@ -54,20 +49,6 @@ def reflect_file(
         "entries": {name: facts["entries"][name] for name in module.entries},
     }
     return session.report(found, {"entries": len(module.entries)}, details)
-
-
-def _in_project(context: Context, path: str) -> Kernel | None:
-    """The project's kernel that a file is, or was built from, if it could list constants."""
-    project = context.project
-    if not (project.registry or project.config.kernels):
-        return None
-    for folder in (os.path.join(project.out, "wgsl", ""), os.path.join(project.kernels, "")):
-        if path.startswith(folder):
-            name = kernel_name(path.removeprefix(folder).replace(os.sep, "/"))
-            registry = load_registry(project, context.files, context.steps)
-            kernels = collect_sources(project, registry, context.files, context.steps).kernels
-            return next((kernel for kernel in kernels if kernel.name == name), None)
-    return None
 
 
 def _with_severity(found: Diagnostic, has_constants: bool) -> Diagnostic:

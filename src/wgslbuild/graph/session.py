@@ -14,10 +14,10 @@ from wgslbuild.emit.staleness import stale_digests
 from wgslbuild.emit.writer import write_outputs
 from wgslbuild.graph.context import Context
 from wgslbuild.graph.kernel_checks import Checked, check_module
+from wgslbuild.graph.named_files import apply_settings, read_named
 from wgslbuild.graph.pipeline import Products, run_pipeline
 from wgslbuild.project.options import Options
 from wgslbuild.project.project import Project, load_project
-from wgslbuild.sources.kernel import Kernel
 from wgslbuild.sources.templates import RENDER_STEP
 from wgslbuild.store.cache import DEFAULT_MAX_BYTES, Cache
 from wgslbuild.store.files import Files
@@ -111,13 +111,12 @@ class Session:
 
     def check(self, paths: Sequence[str]) -> tuple[Report, list[Checked]]:
         """Validate loose files, named from the working folder."""
-        context = self.begin()
-        kernels, found = [], []
-        for given in dict.fromkeys(paths):
-            try:
-                kernels.append(Kernel(given, self.files.text(os.path.abspath(given)), given))
-            except InputError as error:
-                found.append(replace(error.diagnostics[0], file=given))
+        try:
+            context = self.begin()
+            kernels, found = read_named(context, paths)
+            apply_settings(context, kernels)
+        except WgslbuildError as error:
+            return self.report(error.diagnostics), []
         checked = [check_module(context, module) for module in self.checker.submit(kernels)]
         found += (each for kernel in checked for each in kernel.diagnostics)
         entries = sum(len(kernel.module.entries) for kernel in checked)

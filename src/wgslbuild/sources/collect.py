@@ -28,10 +28,14 @@ class Sources:
 
 
 def collect_sources(
-    project: Project, registry: Registry | None, files: Files, steps: Steps
+    project: Project,
+    registry: Registry | None,
+    files: Files,
+    steps: Steps,
+    only: set[str] | None = None,
 ) -> Sources:
     """A faulty kernel is left out and reported, so that the others can still be checked."""
-    return _Collector(project, registry, files, steps).collect()
+    return _Collector(project, registry, files, steps).collect(only)
 
 
 class _Collector:
@@ -48,14 +52,14 @@ class _Collector:
         self._configs: dict[str, KernelConfig] = {}
         self._listed: dict[str, list[Variant]] = {}
 
-    def collect(self) -> Sources:
+    def collect(self, only: set[str] | None) -> Sources:
         self._match_configs()
         names = [*self._plain, *(n for n, config in self._configs.items() if config.template)]
         if not (names or self._sources.packages or self._sources.diagnostics):
             raise self._nothing_to_build()
         if self._registry:
             names = self._match_registry(self._registry, names)
-        chosen = set(names) - self._unusable(names)
+        chosen = set(names if only is None else only & {*names}) - self._unusable(names)
         for name, path in self._plain.items():
             if name in chosen:
                 self._read_plain(name, path)
@@ -134,7 +138,7 @@ class _Collector:
 
         try:
             text, inputs, text_hash = self._steps.memo(
-                ("plain", path, self._files.hash(path)), read
+                ("plain", name, path, self._files.hash(path)), read
             )
         except InputError as error:
             self._report(dataclasses.replace(error.diagnostics[0], kernel=name))

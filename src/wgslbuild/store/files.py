@@ -77,7 +77,8 @@ class Files:
         """The normalised text of a file that must exist."""
         data = self.read(path)
         if data is None:
-            cause = "this is a folder, not a file" if os.path.isdir(path) else "no such file"
+            kind = "a folder" if os.path.isdir(path) else "a pipe or a device"
+            cause = f"this is {kind}, not a file" if os.path.exists(path) else "no such file"
             raise InputError(cause, file=self.display(path))
         return decode(data, self.display(path))
 

@@ -1,6 +1,7 @@
 """Show which engines and adapters work on this machine, and what to install for the rest."""
 
 import argparse
+import os
 import platform
 from collections.abc import Iterator
 from typing import Any
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         if not adapters:
             raise UnavailableError("there is no adapter to save", hint=INSTALL_HINT)
         text = adapter_json(adapters[0]["features"], adapters[0]["limits"])
-        write_atomically(args.save_profile, text.encode())
+        write_atomically(os.path.join(args.project or "", args.save_profile), text.encode())
         lines.append(f"wrote {args.save_profile}; use it with --profile {args.save_profile}")
     report = Report(faults, engines=engines, details={"adapters": adapters})
     return finish(report, args, "\n".join(lines) + "\n")
