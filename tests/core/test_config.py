@@ -115,6 +115,7 @@ def test_a_registry_chooses_entries_and_gives_constants(workspace):
         ({"wgsl": "a.wgsl", "entryPoint": "mian"}, 1, 7, "did you mean 'main'?"),
         ({"wgsl": "A.wgsl"}, 1, 6, "did you mean 'a.wgsl'?"),
         ({"wgsl": "../a.wgsl"}, 2, 6, "leaves its folder"),
+        ({"wgsl": "a.wgsl", "wgslOverrides": {"N": 10**400}}, 1, 8, "must be a finite number"),
     ],
 )
 def test_a_registry_that_names_what_is_not_there(workspace, variant, status, line, words):

@@ -10,6 +10,8 @@ import time
 import pytest
 
 from support.workspace import Workspace, kernel, tree
+from wgslbuild.graph.session import Session
+from wgslbuild.project.options import Options
 
 CONFIG = '[kernel.t]\ntemplate = "t.wgsl.jinja"\nmatrix = { n = [1, 2, 3] }\n'
 # Past the tick within which a file's times cannot vouch for it.
@@ -49,7 +51,7 @@ def test_a_replayed_no_op_says_what_a_full_one_says(built):
     for flags in (["--json"], ["--explain"], ["--strict"]):
         built.run(*flags)
         replayed = built.run(*flags)
-        shutil.rmtree(built.root / ".wgslbuild/builds")
+        shutil.rmtree(built.root / ".wgslbuild/wgslbuild-records")
         assert replayed == built.run(*flags)
 
 
@@ -155,6 +157,26 @@ def test_a_cache_that_cannot_be_made_costs_only_time(built):
     built.write("blocked", "a file where the cache would be")
     result = built.build("--cache", "blocked/cache")
     assert (result.status, result.counts["validated"]) == (0, 4)
+
+
+def test_the_cache_keeps_itself_out_of_git(built):
+    assert built.read(".wgslbuild/.gitignore") == "*\n"
+
+
+def test_a_cache_in_a_folder_of_the_users_leaves_their_files_alone(built):
+    mine = built.write("builds/20240131", "the user's")
+    assert built.build("--cache", ".").status == 0
+    assert built.run("cache", "gc", "--cache", ".", "--max-megabytes", "0").status == 0
+    assert mine.exists() and not (built.root / ".gitignore").exists()
+
+
+def test_a_warm_session_follows_a_kernels_folder_that_moves(workspace):
+    workspace.write("kernels/gpu/a.wgsl", kernel())
+    with Session(Options(project=str(workspace.root), engine="dawn")) as session:
+        assert session.build().report.ok
+        workspace.write("wgslbuild.toml", '[paths]\nkernels = "kernels/gpu"\n')
+        assert session.build().report.ok
+    assert workspace.outputs() == workspace.clean_outputs()
 
 
 def test_the_cache_keeps_to_its_limit_and_can_be_emptied(built):

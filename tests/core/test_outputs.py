@@ -183,3 +183,38 @@ def test_an_output_never_replaces_an_input(workspace):
     result = workspace.build("--kernels", "wgsl", "--out", ".")
     assert (result.status, result.codes) == (2, ["config"])
     assert b"\r\n" in source.read_bytes()
+
+
+def test_a_first_build_does_not_overwrite_the_files_of_another_folder(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    mine = workspace.write("public/manifest.json", "the application's")
+    (found,) = workspace.build("--out", "public").diagnostics
+    assert (found["code"], found["file"]) == ("config", "public/manifest.json")
+    assert tree(workspace.root / "public") == {"manifest.json": b"the application's"}
+
+    mine.unlink()
+    assert workspace.build("--out", "public").status == 0
+    built = tree(workspace.root / "public")
+    mine.write_text("edited")
+    (workspace.root / "public/.wgslbuild-outputs").unlink()
+    assert workspace.build("--out", "public").status == 0
+    assert tree(workspace.root / "public") == built
+
+
+@pytest.mark.parametrize("out", ["", "kernels"])
+def test_a_folder_that_cannot_be_meant_for_outputs_is_refused(workspace, out):
+    workspace.write("kernels/a.wgsl", kernel())
+    assert workspace.build("--out", out).status == 2
+    assert list(tree(workspace.root)) == ["kernels/a.wgsl"]
+
+
+def test_two_spellings_of_one_accent_are_one_key(workspace):
+    workspace.write("templates/t.jinja", kernel())
+    workspace.write("wgslbuild.toml", '[kernel."cafe\u0301"]\ntemplate = "t.jinja"\n')
+    assert workspace.build().status == 0
+    assert list(workspace.json("digests/kernel-ref-digests.json")) == ["caf\u00e9.wgsl#main"]
+
+    workspace.write("kernels/e\u0301.wgsl", kernel("nope"))
+    workspace.write("kernels/\u00e9.wgsl", kernel())
+    (found,) = workspace.build().diagnostics
+    assert (found["code"], "accent" in found["message"]) == ("input", True)

@@ -1,8 +1,8 @@
 """Bringing the output folders up to date, so that a kill or a full disk leaves nothing half done.
 
 Every changed file is first written to a staging folder. Only when all are there are they renamed
-into place. `out/` lists the files that we made, because only those may be
-pruned, and that must not depend on the cache.
+into place. `out/` lists the files that we made, because only those may be pruned, and that must
+not depend on the cache.
 """
 
 import contextlib
@@ -20,6 +20,8 @@ from wgslbuild.store.files import Files, join
 OWNED_LIST = ".wgslbuild-outputs"
 _OWNED_FORMAT = 1
 _STAGING = ".wgslbuild-staging"
+# Either shows that a build has written to a folder. A copy may have left the hidden one behind.
+_LANDMARKS = (OWNED_LIST, "kernel-refs.json")
 
 
 class Outputs(NamedTuple):
@@ -66,8 +68,9 @@ def _write(outputs: Outputs, cache: str, files: Files, stack: contextlib.ExitSta
     changed = [
         out_folder.stage(name, data)
         for name, data in out.items()
-        if name.lower() in doomed or not out_folder.holds(name, data)
+        if not out_folder.holds(name, data) or name.lower() in doomed
     ]
+    _refuse_strangers(outputs.out, changed, files)
     changed[:0] = (
         digests_folder.stage(name, data)
         for name, data in digests.items()
@@ -154,6 +157,19 @@ def _refuse_inputs(targets: Iterable[str], files: Files) -> None:
                 "this input would be overwritten by an output",
                 file=files.display(path),
                 hint="move it, or choose other folders with --out and --digests",
+            )
+
+
+def _refuse_strangers(out: str, changed: list[_Staged], files: Files) -> None:
+    """A folder such as `public/` may have a `manifest.json` of its own. `out/` is always ours."""
+    if out == join(files.root, "out") or any(os.path.exists(join(out, n)) for n in _LANDMARKS):
+        return
+    for _, target, _ in changed:
+        if files.outputs[target].hash:
+            raise ConfigError(
+                "an output would overwrite this file, which no build wrote",
+                file=files.display(target),
+                hint="delete it, or give the outputs a folder of their own with --out",
             )
 
 

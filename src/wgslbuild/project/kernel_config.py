@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -182,4 +183,4 @@ def _fill(pattern: str, values: Params) -> str:
         head, _, member = placeholder[1].partition(".")
         return _name_part(values[head], member) or ""
 
-    return _PLACEHOLDER.sub(part, pattern)
+    return unicodedata.normalize("NFC", _PLACEHOLDER.sub(part, pattern))

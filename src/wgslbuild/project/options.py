@@ -39,3 +39,6 @@ class Options:
             raise ConfigError(f"there is no engine '{self.engine}'", hint=hint)
         for name in self.paths.keys() - PATH_NAMES:
             raise ConfigError(f"there is no path '{name}'", hint=suggest(name, PATH_NAMES))
+        for name, path in self.paths.items():
+            if not path:  # as an unset shell variable gives
+                raise ConfigError(f"the path '{name}' is empty", hint="'.' is the project's folder")

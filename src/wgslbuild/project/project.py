@@ -49,6 +49,11 @@ def load_project(options: Options, files: Files, steps: Steps) -> Project:
     config = _load_config(os.path.join(root, CONFIG_NAME), files, steps)
     named = _DEFAULT_PATHS | config.paths | options.paths
     paths = {name: files.resolve(path) for name, path in named.items()}
+    if paths["out"] == paths["kernels"]:
+        raise ConfigError(
+            "'out' is the kernels folder, so the next build would take outputs for kernels",
+            hint="choose another folder; one inside the kernels folder will do",
+        )
     profiles = load_profiles(config.table, lambda relative: files.text(files.resolve(relative)))
     for name in options.profiles:
         if name.lower().endswith(".json") and name not in profiles:

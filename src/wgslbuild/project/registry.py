@@ -137,7 +137,9 @@ class _Reader(ShapeChecker):
     def _constants(self, data: dict[str, Any], path: JsonPath) -> dict[str, bool | int | float]:
         constants = self.optional(data, path, "wgslOverrides", "an object") or {}
         for name, value in constants.items():
-            self.is_a(value, (*path, "wgslOverrides", name), "a number or a boolean")
+            at = (*path, "wgslOverrides", name)
+            if self.is_a(value, at, "a number or a boolean") and not abs(value) < 1e308:
+                self.fault(at, "must be a finite number")
         return dict(constants)
 
     def _bindings(

@@ -3,6 +3,7 @@
 import unicodedata
 from typing import NamedTuple
 
+from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.paths import glob_matcher
 from wgslbuild.project.project import Project
 from wgslbuild.store.files import Files, join
@@ -38,7 +39,13 @@ def scan_kernels(project: Project, files: Files) -> Scan:
 
     for relative in files.walk(project.kernels, enter):
         if relative[-5:].lower() == ".wgsl" and not ignored(name := kernel_name(relative)):
-            scan.plain[name] = join(project.kernels, relative)
+            path = join(project.kernels, relative)
+            if scan.plain.setdefault(name, path) != path:
+                raise InputError(
+                    "two files have this name, and differ only in how an accent is stored",
+                    file=files.display(path),
+                    hint="rename or remove one of them",
+                )
     return scan
 
 

@@ -171,10 +171,7 @@ class Cache:
 
     def _connect(self) -> None:
         assert self.folder and self._path
-        if not os.path.isdir(self.folder):
-            os.makedirs(self.folder, exist_ok=True)
-            with open(os.path.join(self.folder, ".gitignore"), "wb") as ignore:
-                ignore.write(b"*\n")
+        records.make_cache_folder(self.folder)
         self._connection = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
         # A power cut may then damage the file, which is a miss like any other damage.
         self._connection.execute("PRAGMA synchronous = OFF")

@@ -8,7 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_FOLDER = "builds"
+# All in it may be deleted, and the cache may be any folder, so the name must be ours alone.
+_FOLDER = "wgslbuild-records"
 _FORMAT = 1
 _KEPT_FILES = 12
 
@@ -30,12 +31,21 @@ def save(cache: str, key: str, value: "Any") -> None:
     """In place: the checksum turns a torn or lost write into a miss."""
     path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value))
     try:
+        make_cache_folder(cache)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "wb") as stream:
             stream.write(_checksum(payload))
             stream.write(payload)
     except OSError:
         pass
+
+
+def make_cache_folder(cache: str) -> None:
+    """It keeps itself out of git, unless it is a folder that already holds the user's files."""
+    os.makedirs(cache, exist_ok=True)
+    if not os.listdir(cache):
+        with open(os.path.join(cache, ".gitignore"), "wb") as ignore:
+            ignore.write(b"*\n")
 
 
 def trim(cache: str, max_bytes: float) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from wgslbuild.store import records
-from wgslbuild.store.versions import code_version
+from wgslbuild.store.versions import code_version, package_version
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Sheet:
             return compute()
         if self._before is None:
             version, known = records.load(self._cache, _KEY) or (None, {})
-            self._before = known if version == code_version("") else {}
+            self._before = known if version == _version() else {}
         value: T = self._before[key] if key in self._before else compute()
         self._now[key] = value
         return value
@@ -36,5 +36,9 @@ class Sheet:
     def close(self) -> None:
         """Store what this build used, and keep nothing from now on: a watcher has its memory."""
         if self._cache and self._before is not None and self._now.keys() != self._before.keys():
-            records.save(self._cache, _KEY, (code_version(""), self._now))
+            records.save(self._cache, _KEY, (_version(), self._now))
         self._cache, self._before, self._now = None, None, {}
+
+
+def _version() -> str:
+    return f"{code_version('')} {package_version('tomli_w')}"
