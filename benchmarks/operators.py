@@ -13,6 +13,7 @@ import json
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ COUNTERPARTS = {
 TARGET_SPEED_UP = 5
 RUNS_A_SAMPLE = 10
 SAMPLES = 15
+WARM_UP_SECONDS = 0.1
 
 
 def time_variants(folder: Path, engine: str, seconds: float) -> list[dict[str, Any]]:
@@ -63,6 +65,10 @@ def median_milliseconds(call: Callable[[], object]) -> float:
     with torch.cuda.graph(graph):
         for _ in range(RUNS_A_SAMPLE):
             call()
+    warm = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < warm:
+        graph.replay()
+        torch.cuda.synchronize()
     samples = []
     for _ in range(SAMPLES):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
@@ -108,7 +114,7 @@ def compare(operator: str, engine: str, seconds: float) -> Iterator[dict[str, An
 
 def describe(row: dict[str, Any]) -> str:
     """Each ratio is the other's time over the best variant's: above 1, ours is faster."""
-    line = f"{row['operator']:14}{row['case']:34}{row['best']:26}{row['bestMs']:8.3f}"
+    line = f"{row['operator']:14}{row['case']:46}{row['best']:22}{row['bestMs']:8.3f}"
     for other in (row["generalMs"], row["pytorchMs"], row["pytorchTf32Ms"]):
         line += f"{'none':>17}" if other is None else f"{other:9.3f}{other / row['bestMs']:7.2f}x"
     if row["generalMs"] < TARGET_SPEED_UP * row["bestMs"]:
@@ -120,7 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("operators", nargs="*", metavar="OPERATOR", help=", ".join(COUNTERPARTS))
     parser.add_argument("--engine", choices=["dawn", "naga"], default="dawn")
-    parser.add_argument("--seconds", type=float, default=0.2, help="to sample each variant for")
+    parser.add_argument("--seconds", type=float, default=0.4, help="to sample each variant for")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save every timing")
     options = parser.parse_args()
     if unknown := set(options.operators) - set(COUNTERPARTS):
@@ -129,7 +135,7 @@ def main() -> None:
         parser.error("PyTorch finds no CUDA device")
 
     print(f"{torch.cuda.get_device_name()}, {options.engine}, PyTorch {torch.__version__}; in ms")
-    print(f"{'':48}{'best variant':34}{'general':>17}{'PyTorch':>17}{'PyTorch, TF32':>17}")
+    print(f"{'':60}{'best variant':30}{'general':>17}{'PyTorch':>17}{'PyTorch, TF32':>17}")
     rows = []
     for operator in options.operators or COUNTERPARTS:
         for row in compare(operator, options.engine, options.seconds):
