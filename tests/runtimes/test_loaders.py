@@ -102,6 +102,11 @@ def test_on_wgpu(out):
     plain = w.request_device(adapter, [], required_limits=limits)
     texture = device.create_texture(size=(3, 1, 1), format="rgba8unorm", usage="TEXTURE_BINDING")
     image = texture.create_view()
+    # As in wgpu-py 0.29, which takes no `immediate_size`.
+    create_layout = plain.create_pipeline_layout
+    plain.create_pipeline_layout = lambda bind_group_layouts: create_layout(
+        bind_group_layouts=bind_group_layouts
+    )
 
     def run(kernel, pipeline, **resources):
         result = device.create_buffer(size=4, usage="STORAGE|COPY_SRC")

@@ -66,9 +66,9 @@ def load_pipeline(
         layout = "auto"
         if kernel.bind_group_layouts is not None:
             groups = list(kernel.get_bind_group_layouts(device))
-            layout = device.create_pipeline_layout(
-                bind_group_layouts=groups, immediate_size=kernel.immediate_bytes
-            )
+            # Older releases of wgpu-py do not know this argument.
+            immediates = {"immediate_size": size} if (size := kernel.immediate_bytes) else {}
+            layout = device.create_pipeline_layout(bind_group_layouts=groups, **immediates)
         stage = {"module": module, "entry_point": kernel.entry, "constants": values}
         try:
             pipeline = device.create_compute_pipeline(
