@@ -74,6 +74,22 @@ def test_one_variant_cannot_change_the_next(workspace):
     assert workspace.read("out/wgsl/t_6.wgsl") == kernel("1.0 + 6.0")
 
 
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("{% if kind() == 'f32' %}", "{% else %}\n  let other = 1;\n{% endif %}"),
+        ("{% for i in range(count | int) %}", "{% endfor %}"),
+        ("  let size = {{ {'f32': 4}[kind()] }};", ""),
+    ],
+)
+def test_a_macro_that_gives_a_value_does_not_move_an_error(workspace, opening, closing):
+    values = "{% macro kind() %}f32{% endmacro %}{% set count %}\n{{ 1 }}\n{% endset %}\n"
+    body = f"{opening}\n  let a: {{{{ kind() }}}} = nope;\n{closing}\n"
+    configure(workspace, values + "@compute @workgroup_size(1) fn main() {\n" + body + "}\n")
+    (found,) = workspace.build().diagnostics
+    assert place(found) == ("templates/t.wgsl.jinja", 6, 25)
+
+
 def test_compiler_error_is_placed_through_include_macro_and_loop(workspace):
     workspace.write(
         "templates/lib/store.jinja",

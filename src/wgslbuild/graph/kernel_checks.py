@@ -54,7 +54,8 @@ def check_entry_points(checked: Checked, registry: Registry | None) -> Iterator[
     if not checked.compiles:
         return
     if registry is None and not declared:
-        hint = "add a @compute, @vertex or @fragment function, or list the file under 'ignore'"
+        otherwise = "'exclude' the variant" if kernel.locate else "list the file under 'ignore'"
+        hint = f"add a @compute, @vertex or @fragment function, or {otherwise}"
         yield kernel.diagnostic("error", "input", "the kernel has no entry point", hint=hint)
     if registry and (missing := set(kernel.wanted or ()) - declared.keys()):
         for variant in registry.variants:

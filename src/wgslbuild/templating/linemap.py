@@ -67,6 +67,17 @@ class Marked(NodeTransformer):
         return max(found, 0) + 1
 
 
+def unmarked_if_value(marked: str) -> str:
+    """One line from a macro or a `set` block may be a value that the template computes with."""
+    plain = _MARKER.sub("", marked)
+    return marked if "\n" in plain.strip() else plain
+
+
+def agrees(text: str, marked: str) -> bool:
+    """Whether the markers changed nothing but blank space."""
+    return _MARKER.sub("", marked).split() == text.split()
+
+
 def origin_of(
     text: str, marked: str, origins: list[Origin], line: int, column: int
 ) -> Origin | None:

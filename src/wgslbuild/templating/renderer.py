@@ -1,10 +1,11 @@
 """Rendering a template with its includes, and turning whatever goes wrong into a placed fault."""
 
+import contextlib
 import dataclasses
 import posixpath
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from types import CodeType
 from typing import Any
 
@@ -24,7 +25,7 @@ from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode, line_at, normalise_newlines
 from wgslbuild.store.steps import Read
-from wgslbuild.templating.linemap import Marked, Origin, origin_of
+from wgslbuild.templating.linemap import Marked, Origin, agrees, origin_of, unmarked_if_value
 from wgslbuild.templating.sandbox import Metered, OverLimit, Sandbox
 
 # Sets a template's frames apart from Python's in a traceback.
@@ -41,6 +42,12 @@ class TemplateFault(InputError):
 
 
 class _Environment(Sandbox):
+    unmark_values = False
+
+    def concat(self, pieces: Iterable[str]) -> str:
+        text = super().concat(pieces)
+        return unmarked_if_value(text) if self.unmark_values else text
+
     def join_path(self, template: str, parent: str) -> str:
         name = template.replace("\\", "/")
         if name.startswith(("./", "../")):
@@ -78,11 +85,15 @@ class Renderer(BaseLoader):
         """Where a place in `text`, which `render` gave, came from."""
         if len(self._origins) > _KEPT_ORIGINS:
             self._marked, self._origins = {}, []
-        try:
-            marked = normalise_newlines(self._run(name, context, read, marking=True))
-        except Exception:  # a marker got into a value that the template computes with
-            return None
-        return origin_of(text, marked, self._origins, line, column)
+        best = None
+        # A marker in a value, as in `if kind() == "f32"`, takes the template another way.
+        for unmark_values in (False, True):
+            with contextlib.suppress(Exception):
+                marked = self._run(name, context, read, marking=True, unmark_values=unmark_values)
+                best = normalise_newlines(marked)
+                if agrees(text, best):
+                    break
+        return None if best is None else origin_of(text, best, self._origins, line, column)
 
     def load(
         self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None
@@ -96,7 +107,15 @@ class Renderer(BaseLoader):
         template.root_render_func = self._tracked(name, template.root_render_func)
         return template
 
-    def _run(self, name: str, context: Mapping[str, Any], read: Read, marking: bool) -> str:
+    def _run(
+        self,
+        name: str,
+        context: Mapping[str, Any],
+        read: Read,
+        marking: bool,
+        unmark_values: bool = False,
+    ) -> str:
+        self._environment.unmark_values = unmark_values
         self._read, self._marking, self._stack = read, marking, []
         self._environment.reset_budget()
         return self._environment.get_template(name).render(_copied(context))
