@@ -53,6 +53,13 @@ def test_columns_count_characters_and_lines_count_newlines(workspace):
     assert [path.name for path in workspace.root.iterdir()] == ["a.wgsl"]
 
 
+def test_a_pipeline_errors_place_is_counted_the_same_way(workspace):
+    overrides = "// \f \u2028\noverride größe = 0u; override PART = 8u / größe;\n"
+    workspace.write("a.wgsl", overrides + kernel("f32(PART)"))
+    (found,) = workspace.run("check", "a.wgsl", "--engine", "dawn", "--json").diagnostics
+    assert (found["code"], found["line"], found["column"]) == ("pipeline", 2, 38)
+
+
 def test_compiler_warnings_are_reported_and_replayed(workspace):
     workspace.write("kernels/a.wgsl", "fn f() { return; _ = 1; }\n" + kernel())
     cold, warm = workspace.build(), workspace.build("-j", "1")
@@ -91,6 +98,15 @@ def test_a_breached_binding_limit_does_not_hide_a_pipeline_error(workspace):
     workspace.write("kernels/a.wgsl", text)
     result = workspace.build()
     assert (result.status, sorted(result.codes)) == (1, ["limit", "pipeline"])
+
+
+@pytest.mark.parametrize(("offered", "status"), [(19_984, 1), (20_000, 0)])
+def test_a_size_that_only_dawn_knows_is_held_against_the_profile(workspace, offered, status):
+    tile = "var<workgroup> tile: array<f32, u32(length(vec2(3000.0, 4000.0)))>;\n"
+    workspace.write("kernels/a.wgsl", tile + kernel("tile[0]"))
+    limits = f"limits = {{ maxComputeWorkgroupStorageSize = {offered} }}"
+    workspace.write("wgslbuild.toml", f"[profile.phone]\n{limits}\n")
+    assert workspace.build("--profile", "phone").status == status
 
 
 def test_what_only_naga_refuses_is_a_portability_warning(workspace):

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wgslbuild.base.diagnostics import Diagnostic, Severity, suggest
+from wgslbuild.base.text import line_and_column
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.checks.module import Module
 from wgslbuild.engines.protocol import Verdict
+from wgslbuild.wgsl.demands import WORKGROUP_STORAGE
 from wgslbuild.wgsl.entry_points import EntryPoint
 from wgslbuild.wgsl.facts import Constants
 
@@ -20,6 +22,7 @@ _NO_VALUE = re.compile(
 _OVER_LIMIT = re.compile(
     r"infringes limits|exceeds the max\w* (?:per-stage limit|allowed)|larger than the maximum"
 )
+_STORAGE_NEEDED = re.compile(r"workgroup storage \((\d+) bytes\)")
 _NULL_DEVICE = re.compile(
     r"device maxSubgroupSize|[Ss]ubgroup matrix .*not supported by the device"
 )
@@ -96,7 +99,9 @@ def _pipeline_error(
     if match := _BAD_CONSTANT.search(error):
         return _bad_constant(module, entry, match[1], summary if match[2] == "with value" else None)
     if match := _TINT_ERROR.search(error):
-        line, column = (int(match[1]), int(match[2])) if match[1] else (entry.line, entry.column)
+        line, column = entry.line, entry.column
+        if match[1]:
+            line, column = _from_tint(kernel.text, int(match[1]), int(match[2]))
         return kernel.diagnostic("error", "pipeline", match[3] + suffix, line, column)
     severity: Severity = "error"
     code = "pipeline"
@@ -105,11 +110,21 @@ def _pipeline_error(
         # needs, the limit check reports that against the right profile.
         if module.facts and module.facts["entries"][entry.name]["requiredLimits"]:
             return None
+        needed = _STORAGE_NEEDED.search(error)
+        if needed and chosen and all(int(needed[1]) <= p.limits[WORKGROUP_STORAGE] for p in chosen):
+            return None
         severity, code = "error" if chosen else "warning", "limit"
     elif _NULL_DEVICE.search(error):
         severity, code = "warning", "unchecked"
         summary = f"only a real device can check this pipeline: {summary}"
     return kernel.diagnostic(severity, code, summary + suffix, entry.line, entry.column)
+
+
+def _from_tint(text: str, line: int, column: int) -> tuple[int, int]:
+    """Tint's lines also end at form feeds and the like, and its columns count bytes."""
+    rest = re.split("[\n\v\f\x85\u2028\u2029]", text, maxsplit=line - 1)[-1] if line > 1 else text
+    before = rest.encode()[: column - 1].decode(errors="ignore")
+    return line_and_column(text, len(text) - len(rest) + len(before))
 
 
 def _with_constants(constants: Constants) -> str:
