@@ -9,7 +9,7 @@ import tomli_w
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.graph.context import Context
-from wgslbuild.graph.kernel_checks import check_module
+from wgslbuild.graph.kernel_checks import Checked, check_module
 from wgslbuild.hub.checking.conformance import check_conformance
 from wgslbuild.hub.checking.survey import Survey
 from wgslbuild.hub.checking.targets import targets_of
@@ -27,6 +27,7 @@ class PackageCheck:
     def __init__(self, context: Context, folder: PackageFolder) -> None:
         self._context = context
         self._faults: list[Diagnostic] = []
+        self.checked: list[Checked] = []
         self.survey: Survey | None = None
         try:
             self.survey = Survey(folder, targets_of(context.project), context.steps)
@@ -48,6 +49,7 @@ class PackageCheck:
             profiles = tuple({profile.name: profile for profile in planned_for}.values())
             project = dataclasses.replace(context.project, chosen=profiles)
             checked = check_module(dataclasses.replace(context, project=project), module)
+            self.checked.append(checked)
             found += checked.diagnostics
             if checked.compiles and module.facts:
                 conformance = functools.partial(check_conformance, kernel, module.facts, uses)
@@ -122,6 +124,10 @@ class PackageBuild:
             self.out |= {f"packages/{survey.name}/{n}": data for n, data in made.files.items()}
             metadata = made.metadata
             self._locked[survey.name] = {"id": metadata["id"], "files": metadata["digest"]["files"]}
+
+    @property
+    def shaders(self) -> list[Checked]:
+        return [each for check in self._checks for each in check.checked]
 
     def lock_sections(self) -> bytes:
         """Ids and digests, and no provenance, so that a commit does not make the lock stale."""

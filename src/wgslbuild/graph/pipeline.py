@@ -31,6 +31,8 @@ class Products:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     """Before accepted findings are set aside and those that variants share are merged."""
     counts: dict[str, int] = field(default_factory=dict)
+    shaders: list[Checked] = field(default_factory=list)
+    """Those that the packages' cases select."""
 
     def outputs(self, project: Project) -> Outputs:
         return Outputs(project.digests, self.digests, project.out, self.out)
@@ -72,7 +74,8 @@ def run_pipeline(context: Context) -> Products:
         digests[LOCK] += packages.lock_sections()
         counts |= packages.counts
     out |= index  # the manifest is written last, once all that it names is there
-    return Products(registry, kernels, entries, out, digests, diagnostics, counts)
+    shaders = packages.shaders if packages else []
+    return Products(registry, kernels, entries, out, digests, diagnostics, counts, shaders)
 
 
 def _start_packages(context: Context, folders: list[str]) -> "PackageBuild":

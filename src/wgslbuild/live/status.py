@@ -89,7 +89,7 @@ class Status:
 
     @cached_property
     def _kernels(self) -> dict[str, Checked]:
-        checked = (*self._products.kernels, *getattr(self._products, "shaders", ()))
+        checked = (*self._products.kernels, *self._products.shaders)
         return {each.module.kernel.name: each for each in checked}
 
     @cached_property
