@@ -11,6 +11,7 @@ from wgslbuild.checks.module import Module, make_module, reflect_kernel
 from wgslbuild.checks.verdicts import diagnose, refuses_module
 from wgslbuild.engines.engine import Engine
 from wgslbuild.engines.machine import INSTALL_HINT
+from wgslbuild.engines.protocol import Verdict
 from wgslbuild.project.options import Options
 from wgslbuild.sources.kernel import Kernel
 from wgslbuild.store.steps import Steps, Task
@@ -46,14 +47,15 @@ class Checker:
 
     def submit(self, kernels: Sequence[Kernel]) -> list[Module]:
         """Returns once all are reflected. The engines are still at work until `judge`."""
-        tasks = [self._tasks(kernel) for kernel in kernels]
+        memo = self._steps.memo
+        tasks = [memo(("tasks", each), functools.partial(self._tasks, each)) for each in kernels]
         for engine in self.engines:
             engine.prepare([validations[engine.name] for _, validations in tasks])
         self._steps.prefetch(reflection for reflection, _ in tasks)
         modules = []
         for kernel, (reflection, validations) in zip(kernels, tasks, strict=True):
-            reflected = self._steps.run(reflection, functools.partial(reflect_kernel, kernel))
-            module = make_module(kernel, reflection.key, reflected, validations)
+            reflect = functools.partial(self._reflect, kernel, reflection, validations)
+            module = memo(("module", kernel), reflect)
             for engine in self.engines:
                 engine.request(validations[engine.name], kernel.text, module.pipeline_requests)
             modules.append(module)
@@ -61,29 +63,24 @@ class Checker:
 
     def judge(self, module: Module, chosen: Sequence[Profile] = ()) -> Judgement:
         """Wait for the engines. Call it once a module, as it also counts for the report."""
-        verdicts, by_engine, ran = {}, {}, False
+        verdicts, outcomes, ran = {}, [], False
         for engine in self.engines:
             task = module.validations[engine.name]
             wait = engine.required or self._wait_for_all
             verdict = verdicts[engine.name] = engine.verdict(task, len(module.entries), wait)
-            by_engine[engine.name] = "unchecked"
+            # All else in a verdict follows from the module.
+            outcomes.append(verdict and (verdict.get("unchecked"), verdict.get("crash")))
             if verdict and "unchecked" in verdict:
                 skipped = self._not_checked.setdefault(engine.name, [])
                 skipped.append((module.kernel.name, verdict["unchecked"]))
             elif verdict:
-                by_engine[engine.name] = "valid"
                 ran = ran or engine.ran(task)
         self.validated += len(module.entries) * ran
-        found = diagnose(module, verdicts, chosen)
-        first = verdicts[self.engines[0].name]
-        compiles = not (first and "unchecked" not in first and refuses_module(first))
-        for name, verdict in verdicts.items():
-            if by_engine[name] == "valid" and verdict and refuses_module(verdict):
-                by_engine[name] = "invalid"
-        for each in found:
-            if each.engine and each.code in ("pipeline", "portability"):
-                by_engine[each.engine] = "invalid"
-        return Judgement(found, compiles, by_engine)
+        key = "judgement", module, bool(chosen), *outcomes
+        found, compiles, by_engine = self._steps.memo(
+            key, lambda: _judgement(module, verdicts, chosen)
+        )
+        return Judgement(list(found), compiles, by_engine)
 
     def progress(self) -> tuple[int, int]:
         """The engines' jobs that are done, and all of them. Any thread may ask."""
@@ -117,13 +114,27 @@ class Checker:
 
     def _tasks(self, kernel: Kernel) -> tuple[Task, dict[str, Task]]:
         constants = json.dumps(kernel.constant_sets) if kernel.constant_sets else ""
+        inputs = {"WGSL": kernel.text_hash, "pipeline constants": constants}
+        front_end = code_version("wgsl", "base/webgpu.py", "checks/module.py")
+        reflection = Task("reflect", kernel.name, {**inputs, "front end": front_end})
+        inputs["entry points"] = "*" if kernel.wanted is None else " ".join(kernel.wanted)
+        return reflection, {each.name: each.task(kernel.name, inputs) for each in self.engines}
 
-        def make() -> tuple[Task, dict[str, Task]]:
-            inputs = {"WGSL": kernel.text_hash, "pipeline constants": constants}
-            front_end = code_version("wgsl", "base/webgpu.py", "checks/module.py")
-            reflection = Task("reflect", kernel.name, {**inputs, "front end": front_end})
-            inputs["entry points"] = "*" if kernel.wanted is None else " ".join(kernel.wanted)
-            return reflection, {each.name: each.task(kernel.name, inputs) for each in self.engines}
+    def _reflect(self, kernel: Kernel, task: Task, validations: dict[str, Task]) -> Module:
+        reflected = self._steps.run(task, functools.partial(reflect_kernel, kernel))
+        return make_module(kernel, task.key, reflected, validations)
 
-        key = "tasks", kernel.name, kernel.text_hash, constants, kernel.wanted
-        return self._steps.memo(key, make)
+
+def _judgement(
+    module: Module, verdicts: dict[str, Verdict | None], chosen: Sequence[Profile]
+) -> Judgement:
+    by_engine = dict.fromkeys(verdicts, "unchecked")
+    for name, verdict in verdicts.items():
+        if verdict and "unchecked" not in verdict:
+            by_engine[name] = "invalid" if refuses_module(verdict) else "valid"
+    compiles = next(iter(by_engine.values())) != "invalid"
+    found = diagnose(module, verdicts, chosen)
+    for each in found:
+        if each.engine and each.code in ("pipeline", "portability"):
+            by_engine[each.engine] = "invalid"
+    return Judgement(found, compiles, by_engine)

@@ -6,12 +6,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.base.webgpu import Profile
 from wgslbuild.checks.duplicates import check_duplicates
 from wgslbuild.checks.limits import check_limits, fits_the_defaults
 from wgslbuild.checks.mislayout import check_mislayout
 from wgslbuild.checks.module import Module
 from wgslbuild.graph.context import Context
 from wgslbuild.project.registry import Registry, Variant
+from wgslbuild.sources.kernel import Kernel
 from wgslbuild.sources.scan import kernel_name
 from wgslbuild.wgsl.facts import ModuleFacts
 
@@ -30,22 +32,15 @@ def check_module(context: Context, module: Module) -> Checked:
     chosen = context.project.chosen
     found, compiles, by_engine = context.checker.judge(module, chosen)
     if compiles and module.facts:
-        found += _limits(context, module, module.facts)
-        found += check_mislayout(module.kernel, module.facts)
+        offers = ((each.name, each.features, *each.limits.values()) for each in chosen)
+        check = functools.partial(_needs, module.kernel, module.facts, chosen)
+        found += context.steps.memo(("needs", module, *offers), check)
     return Checked(module, compiles, by_engine, found)
 
 
-def _limits(context: Context, module: Module, facts: ModuleFacts) -> list[Diagnostic]:
-    """Only a pass is remembered: a finding's place can move in a template whose output is equal."""
-    kernel, chosen = module.kernel, context.project.chosen
-    if not chosen and all(map(fits_the_defaults, facts["entries"].values())):
-        return []
-    offers = tuple(
-        (each.features, *each.limits.values()) for each in (*chosen, kernel.requires) if each
-    )
-    check = functools.partial(check_limits, kernel, facts, chosen)
-    key = "within limits", module.key, kernel.wanted, len(chosen), offers
-    return [] if context.steps.memo(key, lambda: not check()) else check()
+def _needs(kernel: Kernel, facts: ModuleFacts, chosen: Sequence[Profile]) -> list[Diagnostic]:
+    fits = not chosen and all(map(fits_the_defaults, facts["entries"].values()))
+    return [*(() if fits else check_limits(kernel, facts, chosen)), *check_mislayout(kernel, facts)]
 
 
 def check_entry_points(checked: Checked, registry: Registry | None) -> Iterator[Diagnostic]:

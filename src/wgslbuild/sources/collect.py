@@ -6,7 +6,6 @@ import os
 from dataclasses import dataclass, field
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, plural, suggest
-from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.paths import path_fault
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.kernel_config import KernelConfig
@@ -66,9 +65,11 @@ class _Collector:
         templates = Templates(self._project.templates, self._files, self._steps)
         for config in self._project.config.kernels:
             own = [n for n in config.variants if n in chosen and self._configs.get(n) is config]
-            for each in templates.variants(config, own) if own else ():
+            for each in (
+                templates.variants(config, own, self._registry, self._configure) if own else ()
+            ):
                 if isinstance(each, Kernel):
-                    self._add(each)
+                    self._sources.kernels.append(each)
                 else:
                     self._report(each)
         return self._sources
@@ -132,20 +133,17 @@ class _Collector:
             self._report(self._configs[name].table.diagnostic("output", f"clashes: {message}"))
 
     def _read_plain(self, name: str, path: str) -> None:
-        def read() -> tuple[str, dict[str, str], str]:
-            text = self._files.text(path)
-            return text, {f"kernels/{name}": text_digest(text)}, content_hash(text.encode())
+        def read() -> Kernel:
+            text, file = self._files.text(path), self._files.display(path)
+            return self._configure(Kernel(name, text, file, {f"kernels/{name}": text_digest(text)}))
 
         try:
-            text, inputs, text_hash = self._steps.memo(
-                ("plain", name, path, self._files.hash(path)), read
-            )
+            key = name, path, self._files.hash(path), self._configs.get(name), self._registry
+            self._sources.kernels.append(self._steps.memo(key, read))
         except InputError as error:
             self._report(dataclasses.replace(error.diagnostics[0], kernel=name))
-        else:
-            self._add(Kernel(name, text, self._files.display(path), inputs, text_hash=text_hash))
 
-    def _add(self, kernel: Kernel) -> None:
+    def _configure(self, kernel: Kernel) -> Kernel:
         config = self._configs.get(kernel.name)
         sets = config.constant_sets if config else []
         if config:
@@ -156,12 +154,12 @@ class _Collector:
                 entry: _merge_sets([v.constants for v in variants if v.entry == entry], sets)
                 for entry in kernel.wanted
             }
-        else:
-            kernel.wanted, kernel.constant_sets = None, {EVERY_ENTRY: sets} if sets else {}
+        elif sets:
+            kernel.constant_sets = {EVERY_ENTRY: sets}
         kernel.locate_constants = functools.partial(
             _constants_place, config, self._registry, variants or []
         )
-        self._sources.kernels.append(kernel)
+        return kernel
 
     def _nothing_to_build(self) -> ConfigError:
         folder = self._files.display(self._project.kernels)

@@ -21,6 +21,8 @@ class Place(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Kernel:
+    """A session gets the same object again only if its sources and settings are the same."""
+
     name: str
     """Its path under `out/wgsl/`."""
     text: str

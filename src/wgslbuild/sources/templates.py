@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.text import decode
 from wgslbuild.project.kernel_config import KernelConfig, Params
+from wgslbuild.project.registry import Registry
 from wgslbuild.sources.kernel import Kernel, Place
 from wgslbuild.store.files import Files, join
 from wgslbuild.store.steps import Read, Steps, Task
@@ -41,12 +42,21 @@ class Templates:
         self._digests: dict[bytes, str] = {}
         self._was_read: dict[str, bytes | None] = {}
 
-    def variants(self, config: KernelConfig, names: list[str]) -> list[Kernel | Diagnostic]:
+    def variants(
+        self,
+        config: KernelConfig,
+        names: list[str],
+        registry: Registry | None,
+        configure: Callable[[Kernel], Kernel],
+    ) -> list[Kernel | Diagnostic]:
         """A watcher checks a template's few files, not the keys of its thousands of variants."""
-        last = self._steps.memo(("variants", self._folder, config, *names), _LastVariants)
+        last = self._steps.memo(("variants", self._folder, config, registry, *names), _LastVariants)
         if not self._still_holds(last):
             self._was_read = {}
-            found = list(self._variants(config, names))
+            found = [
+                configure(each) if isinstance(each, Kernel) else each
+                for each in self._variants(config, names)
+            ]
             if not all(isinstance(each, Kernel) for each in found):
                 return found
             last.found, last.read = found, self._was_read
