@@ -1,7 +1,9 @@
 """Which folders are watched, and when a save counts as over."""
 
+import contextlib
 import os
 import sys
+import threading
 
 import pytest
 from watchdog.events import FileClosedEvent, FileCreatedEvent, FileModifiedEvent
@@ -51,3 +53,11 @@ def test_a_save_lasts_until_its_file_is_closed(project, monkeypatch):
     events.dispatch(FileClosedEvent(path))
     assert events.seconds_to_settle() < 0.01 < while_open
     events.close()
+
+
+def test_a_folder_is_not_taken_for_an_editors_backup(tmp_path):
+    stirred = threading.Event()
+    with contextlib.closing(Events(stirred.set)) as watching:
+        watching.follow(make_plan(str(tmp_path), [], [str(tmp_path)]))
+        (tmp_path / "old.bak").mkdir()
+        assert stirred.wait(60)

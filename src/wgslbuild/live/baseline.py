@@ -20,8 +20,9 @@ _EMPTY = content_hash(b"")
 Signatures = Mapping[str, probe.Signature | None]
 
 
-def is_editor_file(name: str) -> bool:
-    return _EDITOR_FILE.fullmatch(name) is not None
+def is_clutter(name: str, is_folder: bool) -> bool:
+    """Whether a name can come and go in a listed folder without a build."""
+    return name.startswith(".") if is_folder else _EDITOR_FILE.fullmatch(name) is not None
 
 
 class Change(NamedTuple):
@@ -85,7 +86,7 @@ class Baseline:
         paths = [
             os.path.join(folder, name)
             for name, is_folder in set(listing).symmetric_difference(self._listings[folder])
-            if not (name.startswith(".") if is_folder else is_editor_file(name))
+            if not is_clutter(name, is_folder)
         ]
         found = [
             Change(path, midway=probe.signature(path)[0] <= 0)

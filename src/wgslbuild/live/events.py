@@ -10,7 +10,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from wgslbuild.live.baseline import is_editor_file
+from wgslbuild.live.baseline import is_clutter
 from wgslbuild.live.plan import Plan, fold
 
 # Only Linux says when a writer closes its file. Elsewhere, silence is all there is to go by.
@@ -120,7 +120,7 @@ class Events(events.FileSystemEventHandler):
             is_lost = kind in (events.EVENT_TYPE_DELETED, events.EVENT_TYPE_EVENTS_LOST)
             if is_lost and paths[0] in self._plan.names:
                 self._lost.add(paths[0])
-            elif not (paths := [path for path in paths if self._matters(path, kind)]):
+            elif not (paths := [path for path in paths if self._matters(path, event)]):
                 return
             self._touched.update(paths)
             if kind == events.EVENT_TYPE_MODIFIED and _TELLS_OF_CLOSING:
@@ -130,11 +130,12 @@ class Events(events.FileSystemEventHandler):
             self._last_event = time.monotonic()
         self._on_event()
 
-    def _matters(self, path: str, kind: str) -> bool:
+    def _matters(self, path: str, event: events.FileSystemEvent) -> bool:
         folder, name = os.path.split(path)
         if path in self._touched or fold(name) in self._plan.names.get(folder, ()):
             return True
-        return kind in _NAMING and folder in self._plan.listed and not is_editor_file(name)
+        is_listed = event.event_type in _NAMING and folder in self._plan.listed
+        return is_listed and not is_clutter(name, event.is_directory)
 
 
 def _identity(path: str) -> _Identity:
