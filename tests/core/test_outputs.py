@@ -178,6 +178,13 @@ def test_an_edited_list_of_outputs_cannot_prune_outside_out(workspace):
     assert precious.read_text() == "keep"
 
 
+def test_a_list_of_outputs_from_a_newer_version_is_refused(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    workspace.write("out/.wgslbuild-outputs", '{"format": 2, "files": []}')
+    (found,) = workspace.build().diagnostics
+    assert (found["file"], "format 2" in found["message"]) == ("out/.wgslbuild-outputs", True)
+
+
 def test_an_output_never_replaces_an_input(workspace):
     source = workspace.write("wgsl/a.wgsl", kernel().replace("\n", "\r\n"))
     result = workspace.build("--kernels", "wgsl", "--out", ".")

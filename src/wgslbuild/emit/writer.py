@@ -58,7 +58,7 @@ def _write(outputs: Outputs, cache: str, files: Files, stack: contextlib.ExitSta
 
     final_list = _owned_list(out)
     is_current = out_folder.holds(OWNED_LIST, final_list)
-    owned = set(out) if is_current else _read_owned(join(outputs.out, OWNED_LIST))
+    owned = set(out) if is_current else _read_owned(join(outputs.out, OWNED_LIST), files)
     obsolete = sorted(
         name for name in owned - out.keys() if join(outputs.out, name) not in files.inputs
     )
@@ -202,10 +202,16 @@ def _owned_list(names: Iterable[str]) -> bytes:
     return f'{{"format": {_OWNED_FORMAT}, "files":\n{listed}}}\n'.encode()
 
 
-def _read_owned(path: str) -> set[str]:
+def _read_owned(path: str, files: Files) -> set[str]:
     try:
         with open(path, "rb") as stream:
-            names = json.load(stream)["files"]
-        return {name for name in names if not path_fault(name)}
+            listed = json.load(stream)
+        if listed["format"] > _OWNED_FORMAT:
+            raise ConfigError(
+                f"it has format {listed['format']}; this wgslbuild reads {_OWNED_FORMAT}",
+                file=files.display(path),
+                hint="upgrade wgslbuild, or delete that folder",
+            )
+        return {name for name in listed["files"] if not path_fault(name)}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return set()

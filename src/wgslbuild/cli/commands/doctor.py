@@ -72,7 +72,8 @@ def _describe(engines: list[dict[str, Any]], adapters: list[dict[str, Any]]) -> 
     yield f"wgslbuild {__version__}, Python {platform.python_version()}, {system}\n\nEngines"
     for engine in engines:
         name = engine["name"]
-        yield f"  {name}: {_ROLES[name]} ({KINDS[name].package} {engine['version']})"
+        version = engine["version"] or "is not installed"
+        yield f"  {name}: {_ROLES[name]} ({KINDS[name].package} {version})"
         if "reason" in engine:
             yield f"    unavailable: {engine['reason']}\n    fix: {engine['fix']}"
         else:
