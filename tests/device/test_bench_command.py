@@ -100,3 +100,9 @@ def test_a_case_that_cannot_be_timed_leaves_the_others(workspace, on_device):
     result = on_device("bench", *QUICK, "--variant", "direct", "--set", "WG=32")
     assert [result.counts[name] for name in ("measured", "failed", "skipped")] == [1, 1, 2]
     assert by_variant(result)["direct"]["tunables"] == {"WG": 32}
+
+
+def test_the_counts_are_there_when_nothing_was_measured(workspace):
+    write_package(workspace, benches={"cases": []})
+    counts = workspace.run("bench", "--json").counts
+    assert [counts[name] for name in ("measured", "failed", "skipped")] == [0, 0, 0]

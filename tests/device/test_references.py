@@ -186,3 +186,26 @@ def test_what_onnxruntime_gets_wrong_or_refuses_has_no_reference(steps, attrs, w
     shapes = {"X": (steps, 1, 2), "W": (1, 3, 2), "R": (1, 3, 1)}
     with pytest.raises(NoReference, match=why):
         ask("GRU", {name: np.ones(shape, "f4") for name, shape in shapes.items()}, ["Y"], **attrs)
+
+
+def test_recording_adds_the_outputs_that_a_case_leaves_out_and_keeps_the_rest(workspace):
+    bare = case(x=(1.0, "MINUS_ZERO"), expected=False) | {"$comment": "kept"}
+    del bare["outputs"]
+    write_package(workspace, [bare])
+    name_reference(workspace)
+    file = f"{FOLDER}/test.json"
+    workspace.write(file, workspace.read(file).replace('"MINUS_ZERO"', "-0"))
+    assert workspace.run("test", "--record", "--json").counts["recorded"] == 1
+    (recorded,) = json.loads(workspace.read(file))["cases"]
+    assert (recorded["$comment"], recorded["outputs"]) == ("kept", {"y": tensor([3.0, 0.0])})
+    assert "[1.0, -0.0]" in workspace.read(file)
+
+
+def test_a_file_that_cannot_be_written_back_is_left_as_it_is(workspace):
+    write_package(workspace, [case(x=(1.0, "HUGE"), expected=False)])
+    name_reference(workspace)
+    file = f"{FOLDER}/test.json"
+    workspace.write(file, text := workspace.read(file).replace('"HUGE"', "1e999"))
+    result = workspace.run("test", "--record", "--json")
+    assert (result.status, result.diagnostics[0]["message"]) == (1, "a number is too large")
+    assert workspace.read(file) == text

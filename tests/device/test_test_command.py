@@ -256,7 +256,31 @@ def test_mistakes_in_the_command_are_named_before_any_device_opens(workspace):
     assert refusal()[0] == 1 and "has no packages" in refusal()[1]
     assert refusal("nowhere") == (1, "no such folder")
     write_package(workspace)
-    assert refusal("--case", "tree") == (2, "nothing that this device can run matches --case tree")
+    assert refusal("--case", "tree") == (2, "no case matches 'tree'")
+    assert refusal("--case", "three", "--case", "x*") == (2, "no case matches 'x*'")
+    assert refusal("--variant", "dirct") == (2, "no variant matches 'dirct'")
     assert refusal("--overwrite") == (2, "--overwrite goes with --record")
     workspace.write(f"{FOLDER}/test.json", json.dumps({"cases": [{"inputs": {}}]}))
     assert refusal()[0] == 1
+
+
+def test_a_run_that_reaches_none_of_the_named_variants_does_not_pass(workspace, on_device):
+    write_package(workspace, edit=lambda manifest: manifest["variants"][0].update(when=["false"]))
+    for command in ("test", "bench"):
+        result = on_device(command, "--variant", "direct")
+        assert (result.status, result.codes) == (2, ["config"])
+
+
+def test_right_numbers_do_not_hide_a_wrong_shape_rule(workspace, on_device):
+    write_package(workspace, edit=lambda manifest: manifest["outputs"]["y"].update(shape=[1]))
+    result = on_device("test", "--strict")
+    assert (result.status, tally(result), result.codes) == (1, (2, 0, 0), ["case"])
+    assert "gives 'y' the shape [3]; the manifest infers [1]" in result.diagnostics[0]["message"]
+
+
+def test_a_package_with_digests_under_kernels_is_tested_as_it_is_built(workspace, on_device):
+    write_package(workspace)
+    workspace.write(f"{FOLDER}/metadata.json", '{"digest": {}}')
+    workspace.write("templates/copy.wgsl.jinja", workspace.read(f"{FOLDER}/copy.wgsl.jinja"))
+    (workspace.root / FOLDER / "copy.wgsl.jinja").unlink()
+    assert tally(on_device("test")) == (2, 0, 0)

@@ -167,7 +167,38 @@ def test_unknown_keys_and_kinds_are_kept_and_reported(workspace):
     result = check(workspace, files={"test.json": suite})
     assert (result.status, result.codes) == (0, ["unsupported"] * 2)
     tests = load_package(workspace.root / "pkg").tests
-    assert tests.document == suite
     first, second = (each.inputs["x"] for each in tests.cases)
     assert (first.supported, first.data["octaves"]) == (False, 2)
     assert (second.supported, second.data["values"]) == (True, [1, 2])
+
+
+def test_a_case_may_have_comments_anywhere_and_require_what_we_do_not_know(workspace):
+    new = case(attrs={"$comment": "a"}, requires={"features": ["next"], "limits": {"maxNext": 1}})
+    new["outputs"]["$comment"] = "b"
+    result = check(workspace, files={"test.json": {"cases": [new]}})
+    assert (result.status, result.codes) == (0, ["unsupported"] * 2)
+    assert result.report["package"]["shaders"] == 1
+
+
+@pytest.mark.parametrize(
+    ("faulty", "message"),
+    [
+        (case(tolerance=-1), "$.cases[0].tolerance must be a number from 0 up"),
+        (case(shape=[10**300] * 20), "is past the limit of 64 dimensions, each 2**53 at most"),
+        (case(shape=[1] * 65), "is past the limit of 64 dimensions"),
+    ],
+)
+def test_impossible_numbers_in_a_case_are_refused(workspace, faulty, message):
+    result = check(workspace, files={"test.json": {"cases": [faulty]}})
+    errors = [each["message"] for each in result.diagnostics if each["severity"] == "error"]
+    assert result.status == 1 and message in errors[0]
+
+
+def test_a_source_folder_is_found_from_its_project_and_says_when_it_needs_one(workspace):
+    root = workspace.root / "project"
+    write_package(root / "kernels/pkg", {"double.wgsl.jinja": '{% include "shared.wgsl" %}'})
+    workspace.write("project/templates/shared.wgsl", SHADER)
+    command = ("package", "check", "--json", "--engine", "dawn")
+    assert workspace.run(*command, "-C", "project", "kernels/pkg").status == 0
+    result = workspace.run(*command, "project/kernels/pkg")
+    assert result.status == 1 and "-C DIR" in result.diagnostics[0]["hint"]

@@ -390,3 +390,12 @@ def test_int64_may_only_be_moved(tmp_path, body, allowed):
 )
 def test_enable_directives(text, enabled):
     assert with_directives(text) == "".join(f"enable {name};\n" for name in enabled.split()) + text
+
+
+def test_a_shape_too_long_to_multiply_out_is_refused(tmp_path):
+    endless = "fill(pow(2, 53), 999999)"
+    with pytest.raises(RefusedRequest, match="64 at most"):
+        plan(tmp_path, outputs={"y": {"dtype": "T", "shape": endless}})
+    scratch = {"id": "s", "dtype": "float32", "shape": endless}
+    with pytest.raises(InputError, match="must give 1 to 64 integers"):
+        plan(tmp_path, variants=[variant(intermediates=[scratch])])

@@ -146,7 +146,10 @@ class _Pipelines:
 
     def index(self, step: PlannedPass) -> int:
         if step.wgsl is None:
-            raise InputError(f"the template '{step.shader}' is missing from {self._package.name}")
+            raise InputError(
+                f"the template '{step.shader}' is missing from {self._package.name}",
+                hint=self._package.files.hint_if_missing,
+            )
         kinds = [binding.buffer for binding in step.bindings]
         index = self._indices.setdefault((step.wgsl, *kinds), len(self.listed))
         if index == len(self.listed):

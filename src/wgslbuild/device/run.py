@@ -21,6 +21,10 @@ class Run:
     """By name, as the report lists them: each with its status and its adapter."""
     details: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_errors(self) -> bool:
+        return any(each.severity == "error" for each in self.diagnostics)
+
     def note_engine(self, status: str, adapters: Sequence[Adapter]) -> None:
         name = adapters[0]["engine"]
         self.engines[name] = {

@@ -1,18 +1,20 @@
 """Which packages, cases and variants a run covers, and which reference each package has."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
 from wgslbuild.device.references.library import References
+from wgslbuild.device.run import Run
 from wgslbuild.graph.context import Context
 from wgslbuild.hub.cases import Case
-from wgslbuild.hub.folder import PUBLISHED_FOLDER, PackageFolder, find_folder
+from wgslbuild.hub.folder import PUBLISHED_FOLDER, find_folder
 from wgslbuild.hub.package import Package
 from wgslbuild.sources.scan import scan_kernels
+
+Work = list[tuple[Package, list[Case]]]
 
 
 @dataclass(frozen=True)
@@ -35,36 +37,61 @@ class Selection:
         return bool(self.cases or self.variants or self.presets)
 
     def nothing_matches(self) -> ConfigError:
-        given = {"--case": self.cases, "--variant": self.variants, "--preset": self.presets}
-        flags = " ".join(f"{flag} {each}" for flag, values in given.items() for each in values)
+        flags = " ".join(f"--{kind} {pattern}" for kind, pattern in self._patterns())
         return ConfigError(f"nothing that this device can run matches {flags}")
+
+    def refuse_misspelt(self, work: Work) -> None:
+        """A pattern that matches nothing would leave its tests out, and the run would pass."""
+        names = {
+            "case": [case.name for _, cases in work for case in cases],
+            "preset": [case.preset for _, cases in work for case in cases if case.preset],
+            "variant": [each.id for package, _ in work for each in package.manifest.variants],
+        }
+        for kind, pattern in self._patterns():
+            if not any(_matches(name, [pattern]) for name in names[kind]):
+                hint = suggest(pattern, set(names[kind]))
+                raise ConfigError(f"no {kind} matches '{pattern}'", hint=hint)
+
+    def _patterns(self) -> list[tuple[str, str]]:
+        given = {"case": self.cases, "variant": self.variants, "preset": self.presets}
+        return [(kind, pattern) for kind, patterns in given.items() for pattern in patterns]
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
     return not patterns or any(name == each or fnmatchcase(name, each) for each in patterns)
 
 
-def load_packages(
-    context: Context, folders: Sequence[str]
-) -> tuple[list[Package], list[Diagnostic]]:
-    """The named packages, or else the project's, and the faults of those that do not load."""
-    project = context.project
-    paths = [each if os.path.exists(each) else project.path(each) for each in folders]
-    packages, faults = [], []
-    for path in paths or scan_kernels(project, context.files).packages:
+def gather(context: Context, selection: Selection, file: str, run: Run) -> Work:
+    """The chosen cases of each package's `file`. What is wrong with the files goes to `run`."""
+    packages = _load_packages(context, selection.folders, run)
+    run.counts["packages"] = len(packages)
+    work: Work = []
+    for package in packages:
         try:
-            packages.append(Package(_open_folder(context, Path(path))))
+            suite = package.suite(file)
         except InputError as error:
-            faults += error.diagnostics
-    return list({each.folder.resolve(): each for each in packages}.values()), faults
+            run.diagnostics += error.diagnostics
+            continue
+        run.diagnostics += suite.unsupported
+        if not suite.cases:
+            message = f"{package.name} has no cases in {file}"
+            run.diagnostics.append(Diagnostic("warning", "skipped", message, suite.file))
+        work.append((package, suite.cases))
+    if work and not run.has_errors:
+        selection.refuse_misspelt(work)
+    return [(package, list(filter(selection.has_case, cases))) for package, cases in work]
 
 
-def _open_folder(context: Context, directory: Path) -> PackageFolder:
-    """Only a source folder under the project's kernels can use its templates."""
-    found, project = find_folder(directory), context.project
-    own = Path(found.path).resolve().is_relative_to(Path(project.kernels).resolve())
-    templates = project.templates if own and not found.is_published() else None
-    return PackageFolder(found.path, context.files, templates)
+def _load_packages(context: Context, folders: Sequence[str], run: Run) -> list[Package]:
+    """The named packages, or else the project's."""
+    project, packages = context.project, {}
+    for path in folders or scan_kernels(project, context.files).packages:
+        try:
+            folder = find_folder(Path(path), project.root).in_project(project, context.files)
+            packages[Path(folder.path).resolve()] = Package(folder)
+        except InputError as error:
+            run.diagnostics += error.diagnostics
+    return list(packages.values())
 
 
 def project_references(context: Context) -> References:

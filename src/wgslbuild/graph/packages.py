@@ -84,7 +84,9 @@ def _absent(folder: PackageFolder, path: str) -> Diagnostic:
     document = folder.document(MANIFEST)
     before = document.text.partition(f'"{path}"') if document else ("", "", "")
     line = before[0].count("\n") + 1 if before[1] else None
-    return Diagnostic("error", "input", message, folder.label(MANIFEST), line)
+    return Diagnostic(
+        "error", "input", message, folder.label(MANIFEST), line, hint=folder.hint_if_missing
+    )
 
 
 class PackageBuild:

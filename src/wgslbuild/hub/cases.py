@@ -8,8 +8,9 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.hub.manifest import requirements
-from wgslbuild.hub.manifest.cursor import Cursor, report_repeats
+from wgslbuild.hub.manifest.cursor import Cursor, is_number, report_repeats, without_comments
 from wgslbuild.hub.manifest.model import Requirements
 from wgslbuild.hub.planning.request import Request, Tensor, read_settings, read_tensor
 from wgslbuild.project.jsonshape import JsonDocument
@@ -32,6 +33,7 @@ _DATA_KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "fillFloat32": (("sinStep", "cosStep"), ("scale", "offset")),
 }
 _FIXTURE_PREFIX = "#/fixtureArrays/"
+_Tolerances = tuple[float | None, float | None]
 
 
 class CaseTensor(NamedTuple):
@@ -40,8 +42,9 @@ class CaseTensor(NamedTuple):
     data: dict[str, Any] | None
     """As in the file, with a `$ref` replaced by its list."""
     dist: dict[str, Any] | None
-    tolerance: float
-    rel_tolerance: float
+    tolerance: float | None
+    """Its own, or else its case's."""
+    rel_tolerance: float | None
     allow_nan: bool
     supported: bool
     """Whether we know how to make its elements."""
@@ -61,12 +64,11 @@ class Case(NamedTuple):
     request: Request
     inputs: dict[str, CaseTensor]
     outputs: dict[str, CaseTensor]
+    tolerances: _Tolerances
+    """Absolute and relative, for the outputs that it does not list."""
     requires: Requirements
     skip: str | None
-    unsupported: list[str]
-    raw: dict[str, Any]
     preset: str | None
-    primary: bool
     vars: dict[str, Any]
     tunable_space: dict[str, list[Any]]
     metrics: list[Metric]
@@ -75,9 +77,8 @@ class Case(NamedTuple):
 class Suite(NamedTuple):
     file: str
     cases: list[Case]
-    tunable_space: dict[str, list[Any]]
     unsupported: list[Diagnostic]
-    document: Any
+    text: str
 
 
 def read_suite(document: JsonDocument) -> Suite:
@@ -87,7 +88,8 @@ def read_suite(document: JsonDocument) -> Suite:
 class _SuiteReader:
     def __init__(self, document: JsonDocument) -> None:
         self._document = document
-        self._root = Cursor.root(document)
+        # A cursor of its own, as the faults that it finds on the way are a manifest's only.
+        self._root = Cursor.root(document).holding(without_comments(Cursor.root(document)))
         self._unsupported: list[Diagnostic] = []
 
     def read(self) -> Suite:
@@ -100,7 +102,7 @@ class _SuiteReader:
         named = zip(cases, items, strict=True)
         report_repeats(((case.name or None, item["name"]) for case, item in named), "case name")
         root.faults.raise_faults()
-        return Suite(self._document.file, cases, space, self._unsupported, root.value)
+        return Suite(self._document.file, cases, self._unsupported, self._document.text)
 
     def _note(self, at: Cursor, what: str, word: str, known: Collection[str]) -> None:
         hint = suggest(word, known)
@@ -117,7 +119,7 @@ class _SuiteReader:
     def _object(self, at: Cursor, known: Collection[str], required: Collection[str] = ()) -> bool:
         """Whether it has only known keys."""
         keys = at.value if at.is_object(required=required) else ()
-        unknown = [key for key in keys if key not in known and key != "$comment"]
+        unknown = [key for key in keys if key not in known]
         for key in unknown:
             self._note(at[key], "key", key, known)
         return not unknown
@@ -129,11 +131,10 @@ class _SuiteReader:
         return word is None or word in known
 
     def _case(self, at: Cursor, index: int, space: dict[str, list[Any]]) -> Case:
-        noted = len(self._unsupported)
         self._object(at, _CASE_KEYS, ["name"])
-        tolerances = at["tolerance"].number(), at["relTolerance"].number()
+        tolerances = _tolerances(at, (None, None))
         inputs, outputs = (
-            {name: self._tensor(entry, *tolerances) for name, entry in at[side].entries().items()}
+            {name: self._tensor(entry, tolerances) for name, entry in at[side].entries().items()}
             for side in ("inputs", "outputs")
         )
         tensors = {name: Tensor(t.dtype, t.shape) for name, t in {**outputs, **inputs}.items()}
@@ -148,12 +149,10 @@ class _SuiteReader:
             Request(tensors, **read_settings(at)),
             inputs,
             outputs,
+            tolerances,
             requires,
             skip["reason"].text() or "marked skipGpu" if skip and skip.value else None,
-            [diagnostic.message for diagnostic in self._unsupported[noted:]],
-            at.value,
             at["preset"].text(),
-            at["bench"]["primary"].boolean(),
             at["vars"].value if at["vars"].is_object() else {},
             _tunable_space(at["tunableSpace"]) or space,
             [metric for metric in metrics if metric],
@@ -162,6 +161,14 @@ class _SuiteReader:
     def _requirements(self, at: Cursor) -> Requirements:
         self._object(at, requirements.KEYS)
         known = {key: at[key].value for key in requirements.KEYS if at[key]}
+        if not self._object(at["limits"], DEFAULT_LIMITS):
+            known["limits"] = {k: v for k, v in known["limits"].items() if k in DEFAULT_LIMITS}
+        if features := at["features"].items(may_be_empty=True):
+            known["features"] = [
+                each.value
+                for each in features
+                if self._known(each, "feature", requirements.FEATURES)
+            ]
         return requirements.read_requirements(at.holding(known), Requirements())
 
     def _metric(self, at: Cursor) -> Metric | None:
@@ -172,7 +179,7 @@ class _SuiteReader:
             at.fault("has no 'value'")
         return Metric(at["type"].value, at["name"].text(), at["value"].formula().source)
 
-    def _tensor(self, at: Cursor, tolerance: float | None, relative: float | None) -> CaseTensor:
+    def _tensor(self, at: Cursor, tolerances: _Tolerances) -> CaseTensor:
         dtype, shape = read_tensor(at)
         supported = type(at.value) is not dict or self._object(at, _TENSOR_KEYS)
         supported &= self._known(at["dist"], "distribution", _DISTS)
@@ -181,11 +188,7 @@ class _SuiteReader:
             data, known = self._data(at["data"], math.prod(shape))
             supported &= known
         dist = {key: at[key].value for key in _DIST_KEYS if at[key]} if at["dist"] else None
-        own = at["tolerance"].number(), at["relTolerance"].number()
-        absolute, scaled = (
-            float((default if given is None else given) or 0)
-            for given, default in zip(own, (tolerance, relative), strict=True)
-        )
+        absolute, scaled = _tolerances(at, tolerances)
         allow_nan = at["allowNaN"].boolean()
         return CaseTensor(dtype, shape, data, dist, absolute, scaled, allow_nan, supported)
 
@@ -215,6 +218,14 @@ class _SuiteReader:
                 return None
             at = fixtures[reference.removeprefix(_FIXTURE_PREFIX)]
         return list(at.value) if at.check(type(at.value) is list, "a list") else None
+
+
+def _tolerances(at: Cursor, inherited: _Tolerances) -> _Tolerances:
+    def read(entry: Cursor, default: float | None) -> float | None:
+        holds = is_number(entry.value) and entry.value >= 0
+        return float(entry.value) if entry.check(holds, "a number from 0 up") else default
+
+    return read(at["tolerance"], inherited[0]), read(at["relTolerance"], inherited[1])
 
 
 def _tunable_space(at: Cursor) -> dict[str, list[Any]]:

@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+# As in numpy. With no bound, the product of a shape could take hours to compute.
+MAX_RANK = 64
+
 
 class Dtype(NamedTuple):
     name: str

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.jsontext import parse_json
@@ -13,9 +14,12 @@ from wgslbuild.hub.manifest.model import MANIFEST_SPEC
 from wgslbuild.project.jsonshape import JsonDocument, describe
 from wgslbuild.store.files import Files, join
 
+if TYPE_CHECKING:
+    from wgslbuild.project.project import Project
+
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"
-SUITES = ("test.json", "bench.json")
+SUITES = TESTS, BENCHES = "test.json", "bench.json"
 PUBLISHED_FOLDER = "build/webgpu"
 
 
@@ -31,6 +35,18 @@ class PackageFolder:
         self.files = files
         self._is_built = Path(path).match(PUBLISHED_FOLDER)
         self.templates = None if self._is_built else templates
+
+    def in_project(self, project: "Project", files: Files) -> "PackageFolder":
+        """Only a folder under the project's kernels can use its templates."""
+        own = Path(self.path).resolve().is_relative_to(Path(project.kernels).resolve())
+        return PackageFolder(self.path, files, project.templates if own else None)
+
+    @property
+    def hint_if_missing(self) -> str | None:
+        """For a template that is not found."""
+        if self.templates or self._is_built:
+            return None
+        return "if it is one of a project's shared templates, name that project with -C DIR"
 
     def label(self, name: str) -> str:
         return self.files.display(join(self.path, name))
@@ -55,7 +71,7 @@ class PackageFolder:
     def source(self, name: str) -> Source | None:
         """A template with its includes pasted in."""
         file = self._template_file(name)
-        return Source(name, file, self._template_file) if file else None
+        return Source(name, file, self._template_file, self.hint_if_missing) if file else None
 
     def names(self) -> list[str]:
         """Everything in the folder and under it but `metadata.json`, as it would be uploaded."""
@@ -111,14 +127,18 @@ def json_document(data: bytes, label: str) -> JsonDocument:
     return JsonDocument(text, label, parse_json(text, label))
 
 
-def find_folder(directory: Path, templates: Path | None = None) -> PackageFolder:
-    """`directory` holds `build/webgpu/`, is that folder, or is a package's source folder."""
-    files, top = Files(os.getcwd()), os.path.abspath(directory)
+def find_folder(directory: Path, project: str | None = None) -> PackageFolder:
+    """`directory` holds `build/webgpu/`, is that folder, or is a package's source folder.
+
+    It is looked for from the working folder, then from the project's.
+    """
+    files = Files(os.getcwd())
+    top = os.path.abspath(directory if directory.exists() else Path(project or "", directory))
     for path in (join(top, PUBLISHED_FOLDER), top):
         if any(os.path.lexists(join(path, name)) for name in (MANIFEST, METADATA)):
             if _leads_out(path, top):
                 raise InputError("this is a link that leaves the package", file=files.display(path))
-            return PackageFolder(path, files, os.path.abspath(templates) if templates else None)
+            return PackageFolder(path, files)
     raise InputError(
         f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"
         if os.path.isdir(top)

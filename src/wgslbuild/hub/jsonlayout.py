@@ -4,6 +4,7 @@ import json
 import math
 from typing import Any
 
+from wgslbuild.base.diagnostics import InputError
 from wgslbuild.hub.numbers import float_text
 
 _WIDTH = 120
@@ -14,6 +15,20 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 def format_json(value: Any) -> str:
     """Floats that are whole keep their `.0`. Non-finite numbers are a `ValueError`."""
     return _laid_out(value, "", "")[1] + "\n"
+
+
+def parse_exactly(text: str) -> Any:
+    """Valid JSON that is to be written again. Python would read `-0` as an integer, unsigned."""
+    return json.loads(text, parse_int=lambda digits: -0.0 if digits == "-0" else int(digits))
+
+
+def format_file(value: Any, file: str) -> str:
+    """`format_json` for what a user's file held."""
+    try:
+        return format_json(value)
+    except ValueError:
+        hint = 'write the string "Infinity"'
+        raise InputError("a number is too large", file=file, hint=hint) from None
 
 
 def _scalar(value: Any) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.hub.cases import Suite, read_suite
 from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.folder import MANIFEST, SUITES, PackageFolder, find_folder
+from wgslbuild.hub.folder import BENCHES, MANIFEST, TESTS, PackageFolder, find_folder
 from wgslbuild.hub.manifest.reader import read_manifest
 from wgslbuild.hub.planning.lint import syntax_faults
 from wgslbuild.hub.planning.planner import Planner
@@ -42,19 +42,21 @@ class Package:
     def suite(self, name: str) -> Suite:
         if name not in self._suites:
             document = self.files.document(name)
-            empty = Suite(self.files.label(name), [], {}, [], None)
+            empty = Suite(self.files.label(name), [], [], "")
             self._suites[name] = read_suite(document) if document else empty
         return self._suites[name]
 
     @property
     def tests(self) -> Suite:
-        return self.suite(SUITES[0])
+        return self.suite(TESTS)
 
     @property
     def benches(self) -> Suite:
-        return self.suite(SUITES[1])
+        return self.suite(BENCHES)
 
 
 def load_package(folder: Path, templates: Path | None = None) -> Package:
     """`templates` is where a source folder's shared templates are."""
-    return Package(find_folder(folder, templates))
+    found = find_folder(folder)
+    shared = str(templates.resolve()) if templates else None
+    return Package(PackageFolder(found.path, found.files, shared))

@@ -11,16 +11,26 @@ from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.dialect.values import imported
 from wgslbuild.hub.folder import PackageFolder
 from wgslbuild.hub.planning.functions import FUNCTIONS
+from wgslbuild.project.project import Project
 from wgslbuild.store.files import Files
 
 
-def render_file(path: Path, context: dict[str, Any]) -> tuple[str, list[Diagnostic]]:
-    """The text with nothing added, and warnings. Includes stay within the file's folder."""
-    path = path.resolve()
-    folder = PackageFolder(str(path.parent), Files(os.getcwd()))
-    source = folder.source(path.name)
+def render_file(
+    path: Path, context: dict[str, Any], project: Project | None = None
+) -> tuple[str, list[Diagnostic]]:
+    """The text with nothing added, and warnings.
+
+    Includes stay within the file's folder and, for a file of the project, its templates.
+    """
+    path, files = path.resolve(), Files(os.getcwd())
+    folder = PackageFolder(str(path.parent), files)
+    if project and path.is_relative_to(templates := Path(project.templates).resolve()):
+        folder = PackageFolder(str(templates), files, str(templates))
+    elif project:
+        folder = folder.in_project(project, files)
+    source = folder.source(path.relative_to(folder.path).as_posix())
     if source is None:
-        raise InputError("no such file", file=folder.label(path.name))
+        raise InputError("no such file", file=files.display(str(path)))
     try:
         with Budget():
             scope = {**FUNCTIONS, **imported(context)}

@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             name, help=action.__doc__, description=action.__doc__, allow_abbrev=False
         )
         own.set_defaults(action=action)
-        own.add_argument("folder", type=Path, metavar="DIR")
+        own.add_argument("folder", type=Path, metavar="DIR", help="the package's folder")
         flags.add_project(own, paths=False)
         flags.add_output(own, for_ci=action in (_verify, _check))
     flags.add_checking(parsers["check"])
@@ -49,17 +49,18 @@ def run(args: argparse.Namespace) -> int:
 
 def _open(args: argparse.Namespace) -> tuple[PackageFolder, "Project | None"]:
     """A folder under the project's kernels can use its templates. No other package can."""
-    folder = find_folder(args.folder)
+    folder = find_folder(args.folder, args.project)
     if folder.is_published():
         return folder, None
     from wgslbuild.project.project import load_project
     from wgslbuild.store.cache import Cache
     from wgslbuild.store.steps import Steps
 
-    project = load_project(flags.options_from(args), folder.files, Steps(Cache(None)))
-    if not Path(folder.path).resolve().is_relative_to(Path(project.kernels).resolve()):
-        return folder, None
-    return PackageFolder(folder.path, folder.files, project.templates), project
+    options = flags.options_from(args)
+    files = Files(os.path.abspath(options.project))
+    project = load_project(options, files, Steps(Cache(None)))
+    folder = folder.in_project(project, files)
+    return folder, project if folder.templates else None
 
 
 def _print(document: Any) -> None:
@@ -70,7 +71,7 @@ def _verify(args: argparse.Namespace) -> int:
     """compare the files, the id and the variants map with metadata.json"""
     from wgslbuild.hub.publishing.verify import verify_package
 
-    found, result = verify_package(find_folder(args.folder))
+    found, result = verify_package(find_folder(args.folder, args.project))
     report = Report(found, strict=args.strict, details={"package": result})
     return finish(report, args, f"{'ok' if report.ok else 'failed'}: {_verified(result)}\n")
 

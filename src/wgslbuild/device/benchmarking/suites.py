@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic
 from wgslbuild.device.benchmarking.baseline import Baseline
 from wgslbuild.device.benchmarking.bencher import Bencher
 from wgslbuild.device.benchmarking.measurement import Measurement, format_seconds
 from wgslbuild.device.benchmarking.tuning import tune
 from wgslbuild.device.outcomes import TROUBLE, Outcome, count, diagnose
 from wgslbuild.device.run import Run
-from wgslbuild.device.selection import Selection, load_packages, project_references
+from wgslbuild.device.selection import Selection, gather, project_references
 from wgslbuild.device.targets import engines_for, open_targets
 from wgslbuild.device.testing.tester import Tester
 from wgslbuild.graph.context import Context
-from wgslbuild.hub.cases import Case
-from wgslbuild.hub.package import Package
+from wgslbuild.hub.folder import BENCHES
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,12 @@ def run_benchmarks(
     if len(options.profiles) > 1:
         raise ConfigError("bench takes one --profile")
     profile = context.project.chosen[0] if options.profiles else None
-    run = Run(details={"benchmarks": []})
-    work = _gather(context, selection, run)
+    run = Run(counts={"measured": 0, "failed": 0, "skipped": 0}, details={"benchmarks": []})
+    gathered = gather(context, selection, BENCHES, run)
+    work = [(package, case) for package, cases in gathered for case in cases]
     if not work:
+        if gathered and selection.is_narrowed and not run.has_errors:
+            raise selection.nothing_matches()
         return run, []
     measurements: list[Measurement] = []
     troubles: list[Outcome] = []
@@ -74,27 +76,6 @@ def run_benchmarks(
     run.counts |= {"measured": len(measurements), **{k: counts[k] for k in ("failed", "skipped")}}
     run.details["benchmarks"] = [each.to_json() for each in measurements]
     return run, measurements
-
-
-def _gather(context: Context, selection: Selection, run: Run) -> list[tuple[Package, Case]]:
-    packages, faults = load_packages(context, selection.folders)
-    run.diagnostics += faults
-    run.counts["packages"] = len(packages)
-    work = []
-    for package in packages:
-        try:
-            suite = package.benches
-        except InputError as error:
-            run.diagnostics += error.diagnostics
-            continue
-        run.diagnostics += suite.unsupported
-        if not suite.cases:
-            message = f"{package.name} has no benchmark cases"
-            run.diagnostics.append(Diagnostic("warning", "skipped", message, suite.file))
-        work += [(package, case) for case in suite.cases if selection.has_case(case)]
-    if selection.is_narrowed and not work and not run.diagnostics:
-        raise selection.nothing_matches()
-    return work
 
 
 def _measure_case(

@@ -1,9 +1,8 @@
 """A test case's arrays: its inputs, and what its outputs should be."""
 
 import json
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.device.comparison import Tolerance
@@ -68,15 +67,10 @@ class CaseData:
         found = {}
         for name, (dtype, _) in self._question["outputs"].items():
             tensor = self._case.outputs.get(name)
-            own: Mapping[str, Any] = self._case.raw.get("outputs", {}).get(name, {})
-            stated = {**self._case.raw, **own}
-            absent = 0.0
-            if not stated.keys() & {"tolerance", "relTolerance"}:
-                absent = DEFAULT_TOLERANCES.get(dtype, 0.0)
+            stated = (tensor.tolerance, tensor.rel_tolerance) if tensor else self._case.tolerances
+            absent = DEFAULT_TOLERANCES.get(dtype, 0.0) if stated == (None, None) else 0.0
             found[name] = Tolerance(
-                stated.get("tolerance") or absent,
-                stated.get("relTolerance") or absent,
-                bool(tensor and tensor.allow_nan),
+                stated[0] or absent, stated[1] or absent, bool(tensor and tensor.allow_nan)
             )
         return found
 

@@ -1,6 +1,5 @@
 """Writes a reference's results into `test.json`, so that the cases carry their expected values."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -20,10 +19,9 @@ MAX_INPUT_ELEMENTS = 2**28
 
 
 def record(
-    package: Package, cases: Sequence[Case], references: References, overwrite: bool
-) -> tuple[Any, int, list[Diagnostic]]:
-    """The new document, how many of its cases were recorded, and why others were not."""
-    document = copy.deepcopy(package.tests.document)
+    package: Package, cases: Sequence[Case], document: Any, references: References, overwrite: bool
+) -> tuple[int, list[Diagnostic]]:
+    """Changes `document`. Gives how many of its cases were recorded, and why others were not."""
     recorded, diagnostics = 0, []
     for case in cases:
         if case.skip is not None:
@@ -43,14 +41,16 @@ def record(
                     kernel=package.name,
                 )
             )
-    return document, recorded, diagnostics
+    return recorded, diagnostics
 
 
 def _record_case(
     package: Package, case: Case, entry: dict[str, Any], references: References, overwrite: bool
 ) -> bool:
+    ports = package.manifest.outputs
     wanted = [name for name, tensor in case.outputs.items() if overwrite or tensor.data is None]
-    if not wanted:
+    unlisted = [n for n, port in ports.items() if not port.optional and n not in case.outputs]
+    if not wanted and not unlisted:
         return False
     if not all(tensor.supported for tensor in case.inputs.values()):
         raise Skip("an input's data is of an unsupported kind")
@@ -58,19 +58,24 @@ def _record_case(
     guessed = [name for name, tensor in case.inputs.items() if is_guessed(tensor)]
     if guessed and package.published:
         wanted = list(case.outputs)
-    written = [*(case.outputs[name] for name in wanted), *(case.inputs[name] for name in guessed)]
+    check_sides(package, case)
+    plan = plan_anywhere(package, case.request)
+    written = (plan.tensors[name] for name in (*wanted, *unlisted, *guessed))
     if any(math.prod(tensor.shape) > MAX_RECORDED_ELEMENTS for tensor in written):
         raise Skip(f"a tensor has more than {MAX_RECORDED_ELEMENTS:,} elements")
     if any(math.prod(tensor.shape) > MAX_INPUT_ELEMENTS for tensor in case.inputs.values()):
         raise Skip(f"an input has more than {MAX_INPUT_ELEMENTS:,} elements")
 
-    check_sides(package, case)
-    data = CaseData(package, case, plan_anywhere(package, case.request), references)
+    data = CaseData(package, case, plan, references)
     results = data.from_reference()
     for name in guessed:
         _set_values(entry["inputs"][name], data.inputs[name])
-    for name in wanted:
-        _set_values(entry["outputs"][name], results[name].astype(case.outputs[name].dtype))
+    for name in unlisted:
+        inferred = {"dtype": plan.tensors[name].storage, "shape": list(plan.tensors[name].shape)}
+        entry.setdefault("outputs", {})[name] = inferred
+    for name in (*wanted, *unlisted):
+        output = entry["outputs"][name]
+        _set_values(output, results[name].astype(output["dtype"]))
     return True
 
 

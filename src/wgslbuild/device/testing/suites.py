@@ -4,26 +4,26 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
+from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.disk import write_atomically
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.device.outcomes import Outcome, count, diagnose
 from wgslbuild.device.references.library import References
 from wgslbuild.device.run import Run
-from wgslbuild.device.selection import Selection, load_packages, project_references
+from wgslbuild.device.selection import Selection, Work, gather, project_references
 from wgslbuild.device.targets import engines_for, open_targets
 from wgslbuild.device.testing.recording import record
 from wgslbuild.device.testing.tester import Tester
 from wgslbuild.engines.engine import usable_cores
 from wgslbuild.graph.context import Context
 from wgslbuild.hub.cases import Case
-from wgslbuild.hub.jsonlayout import format_json
+from wgslbuild.hub.checking.coverage import misstated_shapes
+from wgslbuild.hub.folder import TESTS
+from wgslbuild.hub.jsonlayout import format_file, parse_exactly
 from wgslbuild.hub.package import Package
 
 # Each device holds its own buffers, and a GPU runs one at a time anyway.
 _MOST_DEVICES = 4
-
-_Work = list[tuple[Package, list[Case]]]
 
 
 def run_tests(
@@ -43,7 +43,7 @@ def run_tests(
         for profile in context.project.chosen if options.profiles else (None,):
             tester = Tester(context.steps, references, profile, reuse)
             outcomes += _run_engines(context, profile, tester, work, selection, run, on_case)
-    if selection.variants and run.engines and not outcomes and not run.diagnostics:
+    if selection.variants and not outcomes and not run.has_errors and not options.shard:
         raise selection.nothing_matches()
 
     for engine in {each.adapter["engine"] for each in outcomes}:
@@ -55,6 +55,7 @@ def run_tests(
     run.counts |= count(outcomes)
     run.details["results"] = [each.to_json() for each in outcomes]
     run.diagnostics += diagnose(outcomes, "test")
+    run.diagnostics += _misstated_outputs(work, outcomes)
     if outcomes and not selection.is_narrowed and not options.shard:
         run.diagnostics += _untested_variants(work, outcomes)
     return run
@@ -72,11 +73,15 @@ def record_tests(context: Context, selection: Selection, overwrite: bool) -> Run
 def _record_package(
     package: Package, cases: list[Case], references: References, overwrite: bool, run: Run
 ) -> None:
-    document, recorded, diagnostics = record(package, cases, references, overwrite)
+    if not cases:
+        return
+    document = parse_exactly(package.tests.text)
+    recorded, diagnostics = record(package, cases, document, references, overwrite)
     run.diagnostics += diagnostics
     run.counts["recorded"] += recorded
-    if document != package.tests.document:
-        write_atomically(package.folder / "test.json", format_json(document).encode())
+    if document != parse_exactly(package.tests.text):
+        text = format_file(document, package.tests.file)
+        write_atomically(package.folder / TESTS, text.encode())
         run.counts["written"] += 1
         if package.published:
             run.diagnostics.append(
@@ -85,33 +90,19 @@ def _record_package(
                     "digest",
                     "the file no longer matches its digest in metadata.json",
                     package.tests.file,
-                    hint="`wgslbuild package metadata` prints the new metadata.json",
+                    hint="run: wgslbuild package metadata DIR --write",
                 )
             )
 
 
-def _gather(context: Context, selection: Selection, run: Run) -> _Work:
-    packages, faults = load_packages(context, selection.folders)
-    run.diagnostics += faults
-    run.counts["packages"] = len(packages)
+def _gather(context: Context, selection: Selection, run: Run) -> Work:
+    """This shard's cases: every Nth, counted across the packages."""
     part, parts = context.options.shard or (1, 1)
-    work: _Work = []
-    matched = 0
-    for package in packages:
-        try:
-            suite = package.tests
-        except InputError as error:
-            run.diagnostics += error.diagnostics
-            continue
-        run.diagnostics += suite.unsupported
-        if not suite.cases:
-            message = f"{package.name} has no test cases"
-            run.diagnostics.append(Diagnostic("warning", "skipped", message, suite.file))
-        cases = list(filter(selection.has_case, suite.cases))
-        work.append((package, cases[(part - 1 - matched) % parts :: parts]))
-        matched += len(cases)
-    if selection.cases and work and not matched:
-        raise selection.nothing_matches()
+    work: Work = []
+    before = 0
+    for package, cases in gather(context, selection, TESTS, run):
+        work.append((package, cases[(part - 1 - before) % parts :: parts]))
+        before += len(cases)
     return work
 
 
@@ -119,7 +110,7 @@ def _run_engines(
     context: Context,
     profile: Profile | None,
     tester: Tester,
-    work: _Work,
+    work: Work,
     selection: Selection,
     run: Run,
     on_case: Callable[[tuple[int, int]], None],
@@ -148,7 +139,18 @@ def _run_engines(
     return outcomes
 
 
-def _untested_variants(work: _Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
+def _misstated_outputs(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
+    """A case supplies its outputs, so it passes even if callers would get another shape."""
+    passed = {(each.file, each.case) for each in outcomes if each.status == "passed"}
+    for package, cases in work:
+        file = package.tests.file
+        for case in (each for each in cases if (file, each.name) in passed):
+            for problem in misstated_shapes(package, case):
+                message = f"the case '{case.name}' {problem}"
+                yield Diagnostic("warning", "case", message, file, case.line)
+
+
+def _untested_variants(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
     tested = {(each.package, each.variant) for each in outcomes if each.status != "skipped"}
     for package, cases in work:
         variants = [each.id for each in package.manifest.variants]

@@ -23,6 +23,29 @@ def measure_coverage(package: Package, targets: Mapping[str, Target]) -> dict[st
     return _Coverage(package, targets).measure()
 
 
+def misstated_shapes(package: Package, case: Case) -> Iterator[str]:
+    """How a case's outputs differ from those that a caller would get."""
+    ports = package.manifest.outputs
+    ruled = tuple(
+        name
+        for name in case.outputs
+        if name in ports and ports[name].shape
+        if name not in case.inputs
+    )
+    given = {name: each for name, each in case.request.tensors.items() if name not in ruled}
+    try:
+        request = package.planner.complete(
+            dataclasses.replace(case.request, tensors=given, outputs=ruled)
+        )
+    except RefusedRequest as refusal:
+        yield f"states outputs that the manifest cannot infer: {refusal}"
+        return
+    for name in ruled:
+        stated, inferred = list(case.outputs[name].shape), list(request.tensors[name].shape)
+        if stated != inferred:
+            yield f"gives '{name}' the shape {stated}; the manifest infers {inferred}"
+
+
 class _Coverage:
     def __init__(self, package: Package, targets: Mapping[str, Target]) -> None:
         self._package = package
@@ -124,26 +147,10 @@ class _Coverage:
 
     def _disagreements(self, case: Case, target: Target) -> Iterator[str]:
         """Where a case contradicts the manifest in ways that planning does not notice."""
-        planner, manifest = self._package.planner, self._package.manifest
-        ruled = tuple(
-            name
-            for name in case.outputs
-            if name in manifest.outputs and manifest.outputs[name].shape and name not in case.inputs
-        )
-        given = {name: each for name, each in case.request.tensors.items() if name not in ruled}
-        try:
-            request = planner.complete(
-                dataclasses.replace(case.request, tensors=given, outputs=ruled)
-            )
-            for name in ruled:
-                stated, inferred = list(case.outputs[name].shape), list(request.tensors[name].shape)
-                if stated != inferred:
-                    yield f"gives '{name}' the shape {stated}; the manifest infers {inferred}"
-        except RefusedRequest as refusal:
-            yield f"states outputs that the manifest cannot infer: {refusal}"
+        yield from misstated_shapes(self._package, case)
         for metric in case.metrics:
             try:
-                planner.evaluate(metric.value, case.request, target.device, case.vars)
+                self._package.planner.evaluate(metric.value, case.request, target.device, case.vars)
             except InputError as error:
                 yield f"has a faulty metric: {error}"
 

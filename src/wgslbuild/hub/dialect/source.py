@@ -36,10 +36,11 @@ Reader = Callable[[str], SourceFile | None]
 
 
 class Source:
-    """A template with its includes pasted in."""
+    """A template with its includes pasted in. `hint` is for an include that does not exist."""
 
-    def __init__(self, path: str, file: SourceFile, read: Reader) -> None:
+    def __init__(self, path: str, file: SourceFile, read: Reader, hint: str | None = None) -> None:
         self._read = read
+        self._hint = hint
         self._starts: list[int] = []
         self._origins: list[tuple[SourceFile, int]] = []
         self._parts: list[str] = []
@@ -95,7 +96,9 @@ class Source:
         elif included := self._read(path):
             return path, included
         else:
-            problem = f"the included file '{path}' does not exist"
+            raise _error(
+                file, tag.start(), f"the included file '{path}' does not exist", self._hint
+            )
         raise _error(file, tag.start(), problem)
 
 
@@ -108,9 +111,11 @@ def _replaced_span(tag: re.Match[str]) -> tuple[int, int]:
     return (start, rest.end()) if rest and text[start - 1 : start] in ("", "\n") else tag.span()
 
 
-def _error(file: SourceFile, offset: int, message: str) -> InputError:
+def _error(file: SourceFile, offset: int, message: str, hint: str | None = None) -> InputError:
     line, column = line_and_column(file.text, offset)
-    return InputError(message, code="template", file=file.label, line=line, column=column)
+    return InputError(
+        message, code="template", file=file.label, line=line, column=column, hint=hint
+    )
 
 
 class Trimmed:

@@ -125,7 +125,6 @@ class Pass(NamedTuple):
     bindings: tuple[Binding, ...]
     dispatch: dict[str, Formula]
     """`x`, `y` and `z`; or `workgroups`; or `threads` and `workgroupSize`."""
-    view_alias: tuple[tuple[str, str], ...]
     submit_after: bool
     profile: dict[str, Formula]
     path: JsonPath

@@ -91,6 +91,8 @@ class StepReader(NamedTuple):
         width = at["subgroupCollectivesWidth"]
         width.check(width.value in _COLLECTIVE_WIDTHS, "'portable' or a power of two from 4 to 128")
         bindings = self.bindings.read(at["bindings"], self.intermediates)
+        for pair in at["viewAlias"].items():
+            _check_alias(pair, bindings)
         return Pass(
             at["id"].name() or f"pass_{position}",
             at["name"].text(),
@@ -98,7 +100,6 @@ class StepReader(NamedTuple):
             read_derives(at["derive"], self.reserved),
             bindings,
             _dispatch(at["dispatch"]),
-            tuple(_alias(pair, bindings) for pair in at["viewAlias"].items()),
             at["submitAfter"].boolean(),
             {name: entry.formula() for name, entry in at["profile"].entries().items()},
             at.path,
@@ -117,10 +118,8 @@ def _dispatch(at: Cursor) -> dict[str, Formula]:
     return sizes
 
 
-def _alias(at: Cursor, bindings: tuple[Binding, ...]) -> tuple[str, str]:
+def _check_alias(at: Cursor, bindings: tuple[Binding, ...]) -> None:
+    """Each port has a buffer of its own here, so an alias never skips a pass."""
     at.is_object(required=("input", "output"))
-    source, target = (
+    for side, buffer in (("input", "read-only-storage"), ("output", "storage")):
         at[side].choice([b.name for b in bindings if b.buffer == buffer], f"a {buffer} binding")
-        for side, buffer in (("input", "read-only-storage"), ("output", "storage"))
-    )
-    return source or "", target or ""

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from wgslbuild.base.diagnostics import suggest
-from wgslbuild.hub.dialect.values import EXACT, Scope
-from wgslbuild.hub.dtypes import DTYPES
+from wgslbuild.hub.dialect.values import Scope
+from wgslbuild.hub.dtypes import DTYPES, MAX_RANK
 from wgslbuild.hub.manifest.contract import is_among
 from wgslbuild.hub.manifest.cursor import is_whole
 from wgslbuild.hub.manifest.model import Argument, Formula, Manifest, Port
@@ -19,7 +19,7 @@ from wgslbuild.hub.planning.scopes import (
     FormulaError,
     Formulas,
     define,
-    is_count,
+    is_shape,
     request_scope,
     shown,
 )
@@ -149,9 +149,10 @@ def _output_shape(port: Port, formulas: Formulas, scope: Scope) -> tuple[int, ..
         raise RefusedRequest(
             f"the shape of '{port.name}' cannot be inferred: {error.cause}"
         ) from None
-    if not isinstance(shape, list) or not all(is_count(size, EXACT) for size in shape):
+    if not is_shape(shape):
         raise RefusedRequest(
-            f"the shape of '{port.name}' comes out as {shown(shape)}, not as integers from 0 up"
+            f"the shape of '{port.name}' comes out as {shown(shape)},"
+            f" not as integers from 0 up ({MAX_RANK} at most)"
         )
     return tuple(map(int, shape))
 

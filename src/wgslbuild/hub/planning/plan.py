@@ -85,10 +85,6 @@ class PlannedPass(NamedTuple):
     def submit_after(self) -> bool:
         return self.definition.submit_after
 
-    @property
-    def view_alias(self) -> tuple[tuple[str, str], ...]:
-        return self.definition.view_alias
-
     def to_json(self) -> dict[str, Any]:
         result = {
             "id": self.id,

@@ -8,7 +8,8 @@ from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.hub.dialect.budget import Budget, step
 from wgslbuild.hub.dialect.faults import Fault, LimitError, too_deep
 from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.dialect.values import EXACT, Scope, Value, imported
+from wgslbuild.hub.dialect.values import Scope, Value, imported
+from wgslbuild.hub.dtypes import MAX_RANK
 from wgslbuild.hub.manifest.model import (
     MAX_PASSES,
     MAX_REPEAT_COUNT,
@@ -30,7 +31,7 @@ from wgslbuild.hub.planning.plan import (
 )
 from wgslbuild.hub.planning.renderer import Renderer
 from wgslbuild.hub.planning.request import RefusedRequest, Request
-from wgslbuild.hub.planning.scopes import Formulas, is_count, request_scope, shown
+from wgslbuild.hub.planning.scopes import Formulas, is_shape, request_scope, shown
 from wgslbuild.hub.planning.selection import select
 
 MAX_PLAN_SECONDS = 30.0
@@ -167,8 +168,8 @@ class Planner:
     def _shape(self, intermediate: Intermediate, scope: Scope) -> tuple[int, ...]:
         value = self._formulas.value(intermediate.shape, scope)
         sizes = value if isinstance(value, list) else [value]
-        if not sizes or not all(is_count(size, EXACT) for size in sizes):
-            problem = f"must give one or more integers from 0 up, not {shown(value)}"
+        if not sizes or not is_shape(sizes):
+            problem = f"must give 1 to {MAX_RANK} integers from 0 up, not {shown(value)}"
             raise self._formulas.error(intermediate.shape.path, problem)
         return tuple(map(int, sizes))
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.hub.dialect.values import EXACT
+from wgslbuild.hub.dtypes import MAX_RANK
 from wgslbuild.hub.manifest.cursor import Cursor
 from wgslbuild.project.jsonshape import JsonDocument
 
@@ -49,6 +51,9 @@ class RefusedRequest(InputError):
 def read_tensor(at: Cursor) -> Tensor:
     at.is_object(required=("dtype", "shape"))
     shape = tuple(item.whole() or 0 for item in at["shape"].items(may_be_empty=True))
+    if len(shape) > MAX_RANK or max(shape, default=0) > EXACT:
+        at["shape"].fault(f"is past the limit of {MAX_RANK} dimensions, each 2**53 at most")
+        shape = ()
     return Tensor(at["dtype"].text() or "", shape)
 
 

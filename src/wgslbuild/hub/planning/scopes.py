@@ -10,14 +10,16 @@ from wgslbuild.hub.dialect.globals import CONSTANTS
 from wgslbuild.hub.dialect.printing import printed
 from wgslbuild.hub.dialect.template import Expression
 from wgslbuild.hub.dialect.values import (
+    EXACT,
     INTEGERS,
+    NUMBERS,
     Function,
     Scope,
     Value,
     imported,
     kind_of,
 )
-from wgslbuild.hub.dtypes import DTYPES
+from wgslbuild.hub.dtypes import DTYPES, MAX_RANK
 from wgslbuild.hub.manifest.model import Derives, Formula, Manifest
 from wgslbuild.hub.planning.device import FOLD_WIDTH, Device
 from wgslbuild.hub.planning.functions import FUNCTIONS, host_function
@@ -77,7 +79,7 @@ def _set(names: frozenset[str]) -> dict[str, Function]:
 def shown(value: Value) -> str:
     """A value, for a message."""
     if isinstance(value, int | float) or (
-        isinstance(value, list) and len(value) <= 8 and all(type(item) is int for item in value)
+        isinstance(value, list) and len(value) <= 8 and all(type(v) in NUMBERS for v in value)
     ):
         return printed(value)
     return repr(value[:40]) if isinstance(value, str) else kind_of(value)
@@ -160,6 +162,11 @@ class Formulas:
 
 def is_count(value: Value, most: float) -> bool:
     return type(value) in INTEGERS and bool(0 <= value <= most)
+
+
+def is_shape(value: Value) -> bool:
+    is_short = isinstance(value, list) and len(value) <= MAX_RANK
+    return is_short and all(is_count(size, EXACT) for size in value)
 
 
 def inner_scope(outer: Scope) -> Scope:

@@ -1,12 +1,11 @@
 """The files that a package publishes."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.hub.folder import MANIFEST, SUITES, PackageFolder
-from wgslbuild.hub.jsonlayout import format_json
+from wgslbuild.hub.jsonlayout import format_file, parse_exactly
 from wgslbuild.hub.manifest.passes import PATH_RULE, is_package_path
 from wgslbuild.hub.package import Package
 from wgslbuild.hub.publishing.metadata import kept_fields, make_metadata, variants_map
@@ -15,19 +14,11 @@ from wgslbuild.hub.publishing.verify import encoding_fault
 
 def published_json(folder: PackageFolder) -> dict[str, str]:
     """The manifest and the suites in the published layout, so that formatting changes no id."""
-    texts = {}
-    for name in (MANIFEST, *SUITES):
-        if document := folder.document(name):
-            # Python would read `-0` as an integer, and lose its sign.
-            data = json.loads(
-                document.text, parse_int=lambda text: -0.0 if text == "-0" else int(text)
-            )
-            try:
-                texts[name] = format_json(data)
-            except ValueError:
-                hint = 'write the string "Infinity"'
-                raise InputError("a number is too large", file=document.file, hint=hint) from None
-    return texts
+    return {
+        name: format_file(parse_exactly(document.text), document.file)
+        for name in (MANIFEST, *SUITES)
+        if (document := folder.document(name))
+    }
 
 
 def derive_metadata(
