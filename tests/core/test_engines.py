@@ -100,13 +100,14 @@ def test_a_breached_binding_limit_does_not_hide_a_pipeline_error(workspace):
     assert (result.status, sorted(result.codes)) == (1, ["limit", "pipeline"])
 
 
-@pytest.mark.parametrize(("offered", "status"), [(19_984, 1), (20_000, 0)])
-def test_a_size_that_only_dawn_knows_is_held_against_the_profile(workspace, offered, status):
+def test_a_size_that_only_dawn_knows_is_held_against_the_profile(workspace):
     tile = "var<workgroup> tile: array<f32, u32(length(vec2(3000.0, 4000.0)))>;\n"
     workspace.write("kernels/a.wgsl", tile + kernel("tile[0]"))
-    limits = f"limits = {{ maxComputeWorkgroupStorageSize = {offered} }}"
-    workspace.write("wgslbuild.toml", f"[profile.phone]\n{limits}\n")
-    assert workspace.build("--profile", "phone").status == status
+    with Session(Options(project=str(workspace.root), engine="dawn", profiles=("phone",))) as warm:
+        for offered, status in ((20_000, 0), (19_984, 1)):
+            limits = f"limits = {{ maxComputeWorkgroupStorageSize = {offered} }}"
+            workspace.write("wgslbuild.toml", f"[profile.phone]\n{limits}\n")
+            assert warm.build().report.exit_status == status
 
 
 def test_what_only_naga_refuses_is_a_portability_warning(workspace):

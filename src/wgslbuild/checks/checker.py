@@ -16,6 +16,7 @@ from wgslbuild.project.options import Options
 from wgslbuild.sources.kernel import Kernel
 from wgslbuild.store.steps import Steps, Task
 from wgslbuild.store.versions import code_version
+from wgslbuild.wgsl.demands import WORKGROUP_STORAGE
 
 
 class Judgement(NamedTuple):
@@ -76,7 +77,8 @@ class Checker:
             elif verdict:
                 ran = ran or engine.ran(task)
         self.validated += len(module.entries) * ran
-        key = "judgement", module, bool(chosen), *outcomes
+        storage = tuple([each.limits[WORKGROUP_STORAGE] for each in chosen])
+        key = "judgement", module, storage, *outcomes
         found, compiles, by_engine = self._steps.memo(
             key, lambda: _judgement(module, verdicts, chosen)
         )
