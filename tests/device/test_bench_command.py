@@ -106,3 +106,10 @@ def test_the_counts_are_there_when_nothing_was_measured(workspace):
     write_package(workspace, benches={"cases": []})
     counts = workspace.run("bench", "--json").counts
     assert [counts[name] for name in ("measured", "failed", "skipped")] == [0, 0, 0]
+
+
+def test_a_misspelt_tunable_is_pointed_out(workspace, on_device):
+    write_package(workspace)
+    result = on_device("bench", *QUICK, "--variant", "direct", "--set", "WGG=32")
+    assert (result.status, result.codes) == (0, ["config"])
+    assert result.diagnostics[0]["hint"] == "did you mean 'WG'?"

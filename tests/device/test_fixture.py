@@ -57,6 +57,8 @@ def test_structs_padding_groups_and_constants_follow_the_shader(advance):
     ("arguments", "error", "message"),
     [
         ({"workgroups": 1}, AssertionError, r"1 of the 2 elements of 'masses' were never written"),
+        ({"workgroups": 3 / 2}, ValueError, "whole numbers from 0 up, not 1.5"),
+        ({"workgroups": (2, 1, 1, 7)}, ValueError, "one to three numbers"),
         ({"entry": "advence"}, ValueError, "did you mean 'advance'"),
         ({"unused": [1.0]}, ValueError, "advance uses no binding 'unused'"),
         ({"outputs": {}}, ValueError, "give the binding 'masses' once"),
@@ -69,6 +71,18 @@ def test_structs_padding_groups_and_constants_follow_the_shader(advance):
 def test_mistakes_are_named(advance, arguments, error, message):
     with pytest.raises(error, match=message):
         advance(**arguments)
+
+
+def test_a_short_input_is_not_padded_with_zeros(run_kernel, tmp_path):
+    needs.adapter()
+    (file := tmp_path / "last.wgsl").write_text(
+        "@group(0) @binding(0) var<storage, read_write> a: array<f32, 3>;\n"
+        "@compute @workgroup_size(1) fn main() { a[0] = a[2]; }",
+        encoding="utf-8",
+    )
+    assert run_kernel(file, workgroups=1, inputs={"a": [1, 2, 3]})["a"].tolist() == [3, 2, 3]
+    with pytest.raises(ValueError, match="'a' has too few values"):
+        run_kernel(file, workgroups=1, inputs={"a": [1, 2]})
 
 
 USER_TESTS = """

@@ -46,7 +46,11 @@ def run_entry(
     for name, binding in bindings.items():
         fill = None if name in data else tensors.poison(wanted[name][0])
         size = len(data[name]) if fill is None else len(fill) * math.prod(wanted[name][1])
-        size = max(size + -size % 4, binding.get("minSize") or 4)
+        least, shape = binding.get("minSize") or 4, binding.get("shape")
+        is_fixed = isinstance(shape, dict) and type(shape.get("length")) is int
+        if name in data and is_fixed and size < least:
+            raise ValueError(f"'{name}' has too few values for {binding['wgslType']}")
+        size = max(size + -size % 4, least)
         buffers[name] = {"size": size, "fill": fill, "clear": False}
     _require(gpu, facts, buffers)
 
@@ -56,7 +60,9 @@ def run_entry(
         "constants": _by_id(module, constants),
         "layout": [(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings.values()],
     }
-    x, y, z = (*_extent(workgroups), 1, 1)[:3]
+    if not 1 <= len(counts := _extent(workgroups)) <= 3:
+        raise ValueError(f"workgroups takes one to three numbers, not {workgroups}")
+    x, y, z = (*counts, 1, 1)[:3]
     resources = [(name, 0, each["size"]) for name, each in buffers.items()]
     job: Job = {
         "buffers": buffers,
@@ -76,7 +82,10 @@ def run_entry(
 
 
 def _extent(extent: Extent) -> tuple[int, ...]:
-    return tuple(int(each) for each in np.atleast_1d(extent))
+    sizes = np.atleast_1d(extent)
+    if (sizes < 0).any() or (sizes % 1).any():
+        raise ValueError(f"counts and shapes are whole numbers from 0 up, not {extent}")
+    return tuple(map(int, sizes))
 
 
 def _find_entry(kernel: str, module: ModuleFacts, entry: str | None) -> str:

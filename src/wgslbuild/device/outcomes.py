@@ -52,16 +52,23 @@ class Outcome:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "package": self.package,
-            "case": self.case,
-            "variant": self.variant,
-            "engine": self.adapter["engine"],
-            "adapter": self.adapter["name"],
-            "profile": self.adapter["profile"],
+            **identity(self.package, self.case, self.variant, self.adapter),
             "status": self.status,
             "origin": self.origin,
             **({"message": self.message} if self.message else {}),
         }
+
+
+def identity(package: str, case: str, variant: str | None, adapter: Adapter) -> dict[str, Any]:
+    """How a report names one run, of a test or of a benchmark."""
+    return {
+        "package": package,
+        "case": case,
+        "variant": variant,
+        "engine": adapter["engine"],
+        "adapter": adapter["name"],
+        "profile": adapter["profile"],
+    }
 
 
 def _describe(fault: DeviceFault) -> dict[str, Any]:

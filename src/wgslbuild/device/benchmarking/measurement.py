@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from wgslbuild.device.outcomes import identity
 from wgslbuild.device.protocol import Adapter, Timing
 
 # Two timings of one plan in separate runs often differ by this much, however steady each is.
@@ -45,12 +46,7 @@ class Measurement:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "package": self.package,
-            "case": self.case,
-            "variant": self.variant,
-            "engine": self.adapter["engine"],
-            "adapter": self.adapter["name"],
-            "profile": self.adapter["profile"],
+            **identity(self.package, self.case, self.variant, self.adapter),
             "chosen": self.chosen,
             "tunables": self.tunables,
             "medianMs": self.median * 1e3,

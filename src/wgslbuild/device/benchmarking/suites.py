@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, suggest
 from wgslbuild.device.benchmarking.baseline import Baseline
 from wgslbuild.device.benchmarking.bencher import Bencher
 from wgslbuild.device.benchmarking.measurement import Measurement, format_seconds
 from wgslbuild.device.benchmarking.tuning import tune
 from wgslbuild.device.outcomes import TROUBLE, Outcome, count, diagnose
 from wgslbuild.device.run import Run
-from wgslbuild.device.selection import Selection, gather, project_references
+from wgslbuild.device.selection import Selection, Work, gather, project_references
 from wgslbuild.device.targets import engines_for, open_targets
 from wgslbuild.device.testing.tester import Tester
 from wgslbuild.graph.context import Context
@@ -46,6 +46,7 @@ def run_benchmarks(
         if gathered and selection.is_narrowed and not run.has_errors:
             raise selection.nothing_matches()
         return run, []
+    run.diagnostics += _undeclared(settings.tunables, gathered)
     measurements: list[Measurement] = []
     troubles: list[Outcome] = []
     with (
@@ -76,6 +77,17 @@ def run_benchmarks(
     run.counts |= {"measured": len(measurements), **{k: counts[k] for k in ("failed", "skipped")}}
     run.details["benchmarks"] = [each.to_json() for each in measurements]
     return run, measurements
+
+
+def _undeclared(tunables: dict[str, Any], work: Work) -> Iterator[Diagnostic]:
+    """The format accepts any tunable, so a misspelt one would just change nothing."""
+    known: set[str] = set()
+    for package, cases in work:
+        known.update(package.manifest.tunables, *(v.tunables for v in package.manifest.variants))
+        known.update(*(case.tunable_space for case in cases))
+    for name in (each for each in tunables if each not in known):
+        message = f"--set names '{name}', which no manifest or tunableSpace declares"
+        yield Diagnostic("warning", "config", message, hint=suggest(name, known))
 
 
 def _measure_case(
