@@ -83,8 +83,11 @@ class Child:
         self._why_killed = f"gave no answer in {seconds:g} s"
         self._process.kill()
 
-    def close(self) -> None:
+    def kill(self) -> None:
         self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
         self._process.wait()
 
     def _write(self) -> None:

@@ -15,6 +15,8 @@ from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 _MOST_SENT_AHEAD = 12
 _PIPELINES_PER_TIMEOUT = 10
 _START_SECONDS = 60.0
+# glibc would hand each kernel's memory back to the system, and fault it in again for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 class Job:
@@ -33,7 +35,7 @@ class _Worker:
         self.hung = False
         self.waited = 0.0
         """Counted in the watchdog's rounds, which stop while the whole build is suspended."""
-        self.child = Child(module, on_message=functools.partial(on_message, self))
+        self.child = Child(module, _KEEP_FREED_MEMORY, functools.partial(on_message, self))
 
 
 class Pool:
@@ -88,6 +90,8 @@ class Pool:
             self._closed = True
             workers, self._workers = self._workers, []
         self._busy.set()
+        for worker in workers:
+            worker.child.kill()
         for worker in workers:
             worker.child.close()
 

@@ -55,6 +55,7 @@ def run_pipeline(context: Context) -> Products:
     together = [*check_together(context, modules, registry), *shared_ref_ids(entries, modules)]
 
     steps.sheet.close()
+    steps.cache.write_pending()
 
     kernels = [check_module(context, module) for module in modules]
     for checked in kernels:

@@ -83,14 +83,13 @@ class Cache:
         if self._path:
             self._pending[key] = step, stored
             if len(self._pending) >= _PENDING_ENTRIES:
-                self._write_pending()
+                self.write_pending()
 
     def flush(self) -> None:
         """End a build: write what is pending, keep to the size limit and let go of the file."""
-        if self._pending or self._used:
-            self._write_pending()
-            if self._database_size() > self.max_bytes * _DATABASE_SHARE:
-                self.collect(self.max_bytes * _COLLECT_TO)
+        self.write_pending()
+        if self._database_size() > self.max_bytes * _DATABASE_SHARE:
+            self.collect(self.max_bytes * _COLLECT_TO)
         self._disconnect()
         self._failed = False
 
@@ -136,7 +135,9 @@ class Cache:
                     if not count:
                         break
 
-    def _write_pending(self) -> None:
+    def write_pending(self) -> None:
+        if not (self._pending or self._used):
+            return
         now = int(time.time())
         pending, self._pending = self._pending, {}
         used, self._used = self._used, []
