@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from wgslbuild.checks.drift import check_drift
+from support.drift import check_drift
 from wgslbuild.project.registry import parse_registry
 from wgslbuild.wgsl.reflection import reflect_module
 

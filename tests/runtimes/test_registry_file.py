@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from support.drift import check_drift
 from support.runtimes_out import doppler_corpus, entries_of
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.checks.drift import check_drift
 from wgslbuild.project.registry import parse_registry
 from wgslbuild.runtimes.correction import correct_registry
 from wgslbuild.runtimes.derived import variant_features

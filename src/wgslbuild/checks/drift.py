@@ -23,16 +23,6 @@ class _Finding(NamedTuple):
     hint: str
 
 
-def check_drift(registry: Registry, modules: Mapping[str, ModuleFacts]) -> list[Diagnostic]:
-    """`modules` is by kernel path, reflected with each variant's constants among the sets."""
-    return [
-        found
-        for variant in registry.variants
-        if (module := modules.get(kernel_name(variant.wgsl)))
-        for found in variant_drift(registry, variant, module)
-    ]
-
-
 def variant_drift(registry: Registry, variant: Variant, module: ModuleFacts) -> list[Diagnostic]:
     entry = module["entries"].get(variant.entry)
     if entry is None:

@@ -1,0 +1,10 @@
+from wgslbuild.checks.drift import variant_drift
+
+
+def check_drift(registry, modules):
+    """Every variant's findings. `modules` holds the reflection of each kernel, by its path."""
+    return [
+        found
+        for variant in registry.variants
+        for found in variant_drift(registry, variant, modules[variant.wgsl])
+    ]
