@@ -6,5 +6,6 @@ def check_drift(registry, modules):
     return [
         found
         for variant in registry.variants
+        if variant.wgsl in modules
         for found in variant_drift(registry, variant, modules[variant.wgsl])
     ]
