@@ -284,3 +284,12 @@ def test_a_package_with_digests_under_kernels_is_tested_as_it_is_built(workspace
     workspace.write("templates/copy.wgsl.jinja", workspace.read(f"{FOLDER}/copy.wgsl.jinja"))
     (workspace.root / FOLDER / "copy.wgsl.jinja").unlink()
     assert tally(on_device("test")) == (2, 0, 0)
+
+
+def test_a_download_cannot_choose_where_results_are_kept(workspace, on_device):
+    write_package(workspace, folder="download/build/webgpu")
+    workspace.write("download/build/webgpu/metadata.json", "{}")
+    workspace.write("download/wgslbuild.toml", '[paths]\ncache = "../elsewhere"\n')
+    before = tree(workspace.root)
+    assert tally(on_device("test", "-C", "download", "download")) == (2, 0, 0)
+    assert tree(workspace.root) == before

@@ -11,6 +11,7 @@ from wgslbuild.cli import flags
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_diagnostic, paint
 from wgslbuild.graph.session import Session
+from wgslbuild.hub.folder import MANIFEST, METADATA, PUBLISHED_FOLDER
 from wgslbuild.project.config import CONFIG_NAME
 
 
@@ -32,7 +33,16 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 def open_session(args: argparse.Namespace) -> Session:
     """Outside a project there is no cache, so that the working folder stays as it is."""
     in_project = args.project or any(map(os.path.exists, (CONFIG_NAME, "kernels")))
-    return Session(flags.options_from(args), keep_cache=bool(in_project or args.cache_path))
+    keep_cache = args.cache_path or (in_project and not _is_download(args.project or "."))
+    return Session(flags.options_from(args), keep_cache=bool(keep_cache))
+
+
+def _is_download(folder: str) -> bool:
+    """A download may bring stored results, or a config that puts the cache anywhere."""
+    return any(
+        all(os.path.exists(os.path.join(folder, inner, name)) for name in (MANIFEST, METADATA))
+        for inner in ("", PUBLISHED_FOLDER)
+    )
 
 
 def no_packages() -> InputError:
