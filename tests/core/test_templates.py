@@ -247,3 +247,11 @@ def test_render_prints_the_text_and_nothing_else(workspace):
     result = workspace.run("render", "templates/sub/t.wgsl.jinja")
     assert (result.status, result.out) == (1, "")
     assert result.err.startswith("templates/part.jinja:1: error[template]: 'name' is undefined")
+
+
+@pytest.mark.parametrize("dialect", ["jinja", "hub"])
+def test_render_finds_includes_in_the_project_that_is_named(workspace, dialect):
+    workspace.write("there/templates/part.jinja", "found")
+    template = workspace.write("there/templates/sub/t.wgsl.jinja", '{% include "part.jinja" %}!')
+    result = workspace.run("render", template, "-C", "there", "--dialect", dialect)
+    assert (result.status, result.out) == (0, "found!")

@@ -16,18 +16,19 @@ def render_file(
     file: str, context: dict[str, Any], options: Options, dialect: str
 ) -> tuple[str, list[Diagnostic]]:
     """The text and any warnings. Includes resolve as in a build, or else beside the file."""
+    project = load_project(options, Files(os.path.abspath(options.project)), Steps(Cache(None)))
     if dialect == "hub":
         from pathlib import Path
 
         from wgslbuild.hub.render import render_file as render_hub_file
 
-        return render_hub_file(Path(file), context)
+        return render_hub_file(Path(file), context, project)
 
     from wgslbuild.templating.renderer import Renderer
 
     path, files = os.path.abspath(file), Files(os.getcwd())
     files.text(path)
-    folder = load_project(options, files, Steps(Cache(None))).templates
+    folder = project.templates
     if not path.startswith(os.path.join(folder, "")):
         folder = os.path.dirname(path)
     name = os.path.relpath(path, folder).replace(os.sep, "/")
