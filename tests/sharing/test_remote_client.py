@@ -53,8 +53,10 @@ def test_requests_to_a_distant_server_overlap():
 
     def answer(request):
         answered.append(request)
+        # Decided on arrival: the first twenty must be answered, to earn the client its connections.
+        is_late = len(answered) > 20
         time.sleep(0.01)
-        if len(answered) > 20 and not together.broken:
+        if is_late and not together.broken:
             try:
                 together.wait()
                 together.abort()
