@@ -6,7 +6,6 @@ cache restored, this gives it its outputs without running or even importing the 
 
 import dataclasses
 import os
-from typing import Any
 
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.report import Report
@@ -58,12 +57,13 @@ def restore(options: Options, cache: str, files: Files) -> Report | None:
             and seen["tools"] == _tools()
         ):
             return None
-        result: Any = records.load(cache, _key(options, "result"))
-        if result is None or result[0] != token:
+        result = records.load(cache, _key(options, "result"))
+        its_token, reported, written = result or (None, {}, ())
+        if its_token != token:
             return None
-        report = Report.from_json(result[1], options.strict)
-        if result[2]:
-            outputs = Outputs(*result[2])
+        report = Report.from_json(reported, options.strict)
+        if written:
+            outputs = Outputs(*written)
             outputs = outputs._replace(out=moved(outputs.out), digests=moved(outputs.digests))
             report.counts["written"] = write_outputs(outputs, cache, files)
     except WgslbuildError:

@@ -67,8 +67,9 @@ class Cache:
             return found
         long_ago = time.time() - _USE_RESOLUTION_SECONDS
         with self._database() as database:
-            for start in range(0, len(keys) if database else 0, _KEYS_A_QUERY):
-                assert database
+            if database is None:
+                return found
+            for start in range(0, len(keys), _KEYS_A_QUERY):
                 some = keys[start : start + _KEYS_A_QUERY]
                 query = "SELECT key, remote, used < ?, sealed FROM entries WHERE key IN ({})"
                 rows = database.execute(query.format(",".join("?" * len(some))), [long_ago, *some])

@@ -54,12 +54,10 @@ class Files:
         """A path from a flag or the config, which may have been written on Windows."""
         given = given.replace("\\", "/")
         path = os.path.normpath(os.path.join(self.root, given))
-        if (
-            os.path.join(path, "").startswith(self._prefix)
-            if os.path.isabs(given)
-            else ".." in given
-        ):
-            self.anchored = True
+        if os.path.isabs(given):
+            self.anchored |= os.path.join(path, "").startswith(self._prefix)
+        else:
+            self.anchored |= ".." in given
         return path
 
     def display(self, path: str) -> str:

@@ -33,8 +33,9 @@ def run(args: argparse.Namespace) -> int:
     options = flags.options_from(args)
     files, cache = Files(os.path.abspath(options.project)), cache_folder(args.arguments)
     # Another machine may add to a remote cache at any time, so no result of one is final.
-    if not options.remote_cache and (report := snapshot.restore(options, cache, files)):
-        _save_stamp(args, cache, files, report)
+    is_final = not options.remote_cache
+    if is_final and (report := snapshot.restore(options, cache, files)):
+        _save_stamp(args, cache, files, _as_repeated(report))
         return finish(report, args)
 
     from wgslbuild.cli.progress import progress_bar
@@ -44,19 +45,20 @@ def run(args: argparse.Namespace) -> int:
         build = session.build()
     report, project, products = build.report, build.project, build.products
     status = finish(report, args)
-    if products.out and project and session.steps.repeatable and not options.remote_cache:
+    if is_final and products.out and project and session.steps.repeatable:
+        repeated = _as_repeated(report)
         outputs = products.outputs(project) if files.outputs else None
-        snapshot.save(options, project.cache, files, _as_repeated(report), outputs)
-        _save_stamp(args, project.cache, files, report)
+        snapshot.save(options, project.cache, files, repeated, outputs)
+        _save_stamp(args, project.cache, files, repeated)
         session.steps.cache.trim_records()
     return status
 
 
-def _save_stamp(args: argparse.Namespace, cache: str, files: Files, report: Report) -> None:
+def _save_stamp(args: argparse.Namespace, cache: str, files: Files, repeated: Report) -> None:
     # Installing or upgrading a package changes the folder that it is in.
     homes = filter(None, set(map(package_home, PACKAGES)))
     tools = [sys.executable, *homes, *own_files(), *driver_paths()]
-    result = report.exit_status, *format_report(_as_repeated(report), args)
+    result = repeated.exit_status, *format_report(repeated, args)
     stamp.save(cache, stamp_key(args.arguments), files, tools, result)
 
 
