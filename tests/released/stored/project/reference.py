@@ -1,0 +1,2 @@
+def reference(inputs, attrs):
+    return {"y": inputs["x"] * attrs["times"]}
