@@ -9,7 +9,7 @@ import pytest
 import needs
 from support.wgsl_generators import RandomProgram, random_expression, random_structs
 from wgslbuild.wgsl.entry_points import find_entry_points
-from wgslbuild.wgsl.errors import MAX_EXPRESSION_NESTING, MAX_TYPE_NESTING, ReflectionError
+from wgslbuild.wgsl.errors import MAX_NESTING, MAX_TYPE_NESTING, ReflectionError
 from wgslbuild.wgsl.reflection import reflect_module
 
 PIECE = re.compile(r"\w+|\s+|.")
@@ -96,8 +96,8 @@ def test_expressions_nest_as_deep_as_dawn_allows(dawn, start, end):
     def nested(depth):
         return f"const ONES = array(1, 1); const N = {start * depth}1{end * depth};"
 
-    assert width_of(nested(MAX_EXPRESSION_NESTING - 1)) == 1
-    for depth in (MAX_EXPRESSION_NESTING, 20_000):
+    assert width_of(nested(MAX_NESTING - 1)) == 1
+    for depth in (MAX_NESTING, 20_000):
         assert dawn.module_error(nested(depth))
         with pytest.raises(ReflectionError, match="nests deeper than 128"):
             width_of(nested(depth))

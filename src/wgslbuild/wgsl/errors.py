@@ -1,6 +1,7 @@
 """How the front end fails, and the limits past which it does."""
 
-MAX_EXPRESSION_NESTING = 128
+MAX_NESTING = 128
+"""Of blocks and brackets together, as in Dawn."""
 MAX_TYPE_NESTING = 128
 
 

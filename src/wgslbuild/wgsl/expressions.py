@@ -5,7 +5,7 @@ Postfix steps are evaluated with a stack, so a sum of any length needs no recurs
 
 from typing import NoReturn
 
-from wgslbuild.wgsl.errors import MAX_EXPRESSION_NESTING, DeclarationFault
+from wgslbuild.wgsl.errors import MAX_NESTING, DeclarationFault
 from wgslbuild.wgsl.lexer import (
     TEMPLATE_END,
     TEMPLATE_START,
@@ -81,8 +81,8 @@ class ExpressionParser:
 
     def _expression(self, steps: list[Step]) -> None:
         self._depth += 1
-        if self._depth > MAX_EXPRESSION_NESTING:
-            self.fail(f"the expression nests deeper than {MAX_EXPRESSION_NESTING} levels")
+        if self._depth > MAX_NESTING:
+            self.fail(f"the code nests deeper than {MAX_NESTING} levels")
         self._operand(steps)
         waiting: list[str] = []
         while (operator := self.tokens[self.position]) in _PRECEDENCE:

@@ -4,6 +4,7 @@ Blanking keeps every offset, so a place in the result is the same place in the s
 """
 
 import re
+from itertools import accumulate
 
 # Any character beyond ASCII counts as a letter. Dawn refuses those that Unicode does not allow.
 NAME_CHARACTER = r"[^\x00-/:-@\[-^`{-\x7f]"
@@ -18,9 +19,9 @@ _BLOCK_MARK = re.compile(r"/\*|\*/")
 _NON_ASCII_BLANKS = "\x85\u200e\u200f\u2028\u2029"
 
 _TOKEN = re.compile(
-    rf"""\s*+(
+    rf"""(\s*+)(
         {NAME}
-      | [@(),:;]
+      | [@(),;] | ::?
       | 0[xX] (?: [0-9a-fA-F]*+ \.? [0-9a-fA-F]*+ [pP] [+-]? \d+ [fh]?
                 | [0-9a-fA-F]*+ \. [0-9a-fA-F]*+
                 | [0-9a-fA-F]++ [iu]? )
@@ -71,14 +72,22 @@ def plain_code(text: str) -> str:
 
 def tokenise(code: str) -> list[str]:
     """The tokens of plain code, then an empty string. Each `>` stands alone, even in `>>`."""
-    return _TOKEN.findall(code)
+    return _TOKEN.split(code)[2::3]
+
+
+def tokenise_with_offsets(code: str) -> tuple[list[str], list[int], list[int]]:
+    """The tokens, where they start, and where they end."""
+    # For each token: the empty text between two matches, the blank space, and the token.
+    pieces = _TOKEN.split(code)
+    offsets = list(accumulate(map(len, pieces)))
+    return pieces[2::3], offsets[1::3], offsets[2::3]
 
 
 def token_offset(code: str, index: int) -> int:
     """Where a token of `tokenise` starts. Most tokens' places are never needed."""
     for found, match in enumerate(_TOKEN.finditer(code)):
         if found == index:
-            return match.start(1)
+            return match.start(2)
     return len(code)
 
 
