@@ -23,7 +23,7 @@ import torch_convolution
 import torch_recurrent
 
 from wgslbuild.hub.cases import Case, CaseTensor
-from wgslbuild.hub.package import load_package
+from wgslbuild.packages.package import load_package
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 COUNTERPARTS = {

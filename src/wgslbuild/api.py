@@ -23,7 +23,7 @@ def build(
     jobs: int | None = None,
 ) -> Report:
     """Build a project. `paths` takes the keys of `[paths]`. Faults come back in the report."""
-    from wgslbuild.graph.session import Session
+    from wgslbuild.workspace.session import Session
 
     options = Options(
         project=os.fspath(project),
@@ -47,7 +47,7 @@ def check(
     strict: bool = False,
 ) -> Report:
     """Validate loose WGSL files, writing nothing. `project` is where profiles are defined."""
-    from wgslbuild.graph.session import Session
+    from wgslbuild.workspace.session import Session
 
     options = Options(
         project=os.fspath(project), engine=engine, profiles=_listed(profiles), strict=strict
@@ -58,8 +58,8 @@ def check(
 
 def reflect(file: StrPath, *, entry: str | None = None) -> dict[str, Any]:
     """A WGSL file's `structs`, `overrides` and `entries`. Raises `WgslbuildError`."""
-    from wgslbuild.graph.reflect import reflect_file
-    from wgslbuild.graph.session import Session
+    from wgslbuild.workspace.reflect import reflect_file
+    from wgslbuild.workspace.session import Session
 
     with Session(Options(engine="dawn"), keep_cache=False) as session:
         report = reflect_file(session, os.fspath(file), entry, [])
@@ -78,7 +78,7 @@ def render(
     dialect: Literal["jinja", "hub"] = "jinja",
 ) -> str:
     """A template's text. Raises `WgslbuildError`."""
-    from wgslbuild.graph.loose import render_file
+    from wgslbuild.workspace.loose import render_file
 
     options = Options(project=os.fspath(project))
     return render_file(os.fspath(template), dict(context or {}), options, dialect)[0]

@@ -14,8 +14,8 @@ from support.workspace import COMMAND, NO_ADAPTER, Result, kernel
 from wgslbuild.base.child import Child
 from wgslbuild.engines import pool
 from wgslbuild.engines.naga import without_subgroups_directive
-from wgslbuild.graph.session import Session
 from wgslbuild.project.options import Options
+from wgslbuild.workspace.session import Session
 
 STORAGE_POINTER = "fn f(p: ptr<storage, array<f32>, read_write>) { (*p)[0] = 1.0; }\n" + kernel()
 

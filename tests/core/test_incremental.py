@@ -10,8 +10,8 @@ import time
 import pytest
 
 from support.workspace import Workspace, kernel, tree
-from wgslbuild.graph.session import Session
 from wgslbuild.project.options import Options
+from wgslbuild.workspace.session import Session
 
 CONFIG = '[kernel.t]\ntemplate = "t.wgsl.jinja"\nmatrix = { n = [1, 2, 3] }\n'
 # Past the tick within which a file's times cannot vouch for it.
@@ -103,7 +103,7 @@ def test_a_fresh_checkout_with_the_cache_gets_the_right_outputs(built, tmp_path,
     shutil.copytree(built.root, copy.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
     built.write("kernels/a.wgsl", kernel("8.0"))
     imported = modules_imported(copy, "--engine", "dawn", *flags)
-    assert ("wgslbuild.graph.session" in imported) == absolute
+    assert ("wgslbuild.workspace.session" in imported) == absolute
     assert copy.read("out/wgsl/a.wgsl") == kernel("8.0" if absolute else "7.0")
     assert copy.outputs() == copy.clean_outputs(*flags)
 

@@ -13,8 +13,8 @@ from wgslbuild.base.diagnostics import InputError, WgslbuildError
 from wgslbuild.base.jsontext import JsonPlaces, parse_json, value_spans
 from wgslbuild.base.paths import glob_matcher
 from wgslbuild.base.text import decode, line_and_column
-from wgslbuild.digests.order import sorted_keys
-from wgslbuild.digests.refs import ref_id
+from wgslbuild.outputs.order import sorted_keys
+from wgslbuild.outputs.refs import ref_id
 from wgslbuild.project.config import parse_config
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

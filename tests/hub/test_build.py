@@ -16,8 +16,8 @@ from support.hub_packages import (
     write_package,
 )
 from support.workspace import kernel, tree
-from wgslbuild.graph.session import Session
 from wgslbuild.project.options import Options
+from wgslbuild.workspace.session import Session
 
 OUT = "out/packages/com.example.Double"
 METADATA = f"{OUT}/build/webgpu/metadata.json"

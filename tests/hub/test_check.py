@@ -3,7 +3,7 @@
 import pytest
 
 from support.hub_packages import PASS, SHADER, case, real_package, variant, write_package
-from wgslbuild.hub.package import load_package
+from wgslbuild.packages.package import load_package
 
 OWN_DECLARATIONS = """\
 struct Params { count: u32 }

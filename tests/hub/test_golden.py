@@ -9,11 +9,11 @@ import needs
 from support.hub_packages import rendering
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.hub.jsonlayout import format_json
-from wgslbuild.hub.package import load_package
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.hub.planning.shader_text import with_directives
-from wgslbuild.hub.render import render_file
+from wgslbuild.packages.package import load_package
+from wgslbuild.packages.render import render_file
 
 OPERATORS = ["ai.onnx.Abs", "ai.onnx.ConvInteger", "ai.onnx.GRU", "ai.onnx.Identity"]
 

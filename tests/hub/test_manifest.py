@@ -9,7 +9,7 @@ import pytest
 import needs
 from support.hub_packages import PASS, PLAIN_DEVICE, manifest, request, variant, write_package
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.package import load_package
+from wgslbuild.packages.package import load_package
 
 X = {"dtype": "T"}
 SCRATCH = {"id": "tmp", "dtype": "float32", "shape": 4}

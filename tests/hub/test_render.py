@@ -1,9 +1,9 @@
 """Rendering one template of a project."""
 
 from support.hub_packages import write_files
-from wgslbuild.graph.session import Session
-from wgslbuild.hub.render import render_file
+from wgslbuild.packages.render import render_file
 from wgslbuild.project.options import Options
+from wgslbuild.workspace.session import Session
 
 
 def test_includes_resolve_as_in_a_build(tmp_path):

@@ -8,10 +8,10 @@ import threading
 import pytest
 from watchdog.events import FileClosedEvent, FileCreatedEvent, FileModifiedEvent
 
+from wgslbuild.db.files import Files
 from wgslbuild.live.baseline import Baseline, Change
 from wgslbuild.live.events import Events
 from wgslbuild.live.plan import make_plan
-from wgslbuild.store.files import Files
 
 
 def test_only_the_folders_on_the_way_to_an_input_are_watched(project):

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE
-from wgslbuild.hub.package import load_package
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.packages.package import load_package
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUFFER_BYTES = DEFAULT_LIMITS["maxStorageBufferBindingSize"]

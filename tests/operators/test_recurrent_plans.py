@@ -5,9 +5,9 @@ import functools
 import pytest
 
 import needs
-from wgslbuild.hub.package import load_package
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.packages.package import load_package
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
 
 DEVICE = Device.from_profile(BUILT_IN_PROFILES["webgpu-default"])

@@ -8,11 +8,11 @@ import needs
 from support.workspace import kernel
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
-from wgslbuild.graph.session import Session
 from wgslbuild.project.adapter_file import adapter_json
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import load_profiles
 from wgslbuild.project.tomlfile import TomlFile
+from wgslbuild.workspace.session import Session
 
 STORAGE = "maxComputeWorkgroupStorageSize"
 GREEDY = (

@@ -12,9 +12,9 @@ import pytest
 import needs
 from support.sharing_server import entries, nginx, scripted
 from wgslbuild.base.diagnostics import ConfigError
-from wgslbuild.store.cache import seal
-from wgslbuild.store.endpoint import MAX_ENTRY_BYTES
-from wgslbuild.store.remote import RemoteCache
+from wgslbuild.db.cache import seal
+from wgslbuild.db.endpoint import MAX_ENTRY_BYTES
+from wgslbuild.db.remote import RemoteCache
 
 KEYS = [f"{number:064x}" for number in range(100)]
 PATIENT = 60

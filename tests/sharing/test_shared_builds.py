@@ -11,8 +11,8 @@ import needs
 from support.device_packages import write_package
 from support.sharing_server import entries, nginx
 from support.workspace import NO_ADAPTER, Workspace, kernel
-from wgslbuild.graph.session import Session
 from wgslbuild.project.options import Options
+from wgslbuild.workspace.session import Session
 
 KERNELS = 8
 

@@ -9,16 +9,16 @@ import numpy as np
 import onnx
 
 import needs
-from wgslbuild.device.comparison import Tolerance
-from wgslbuild.device.eligibility import plan_anywhere, plan_variant, runnable_variants
-from wgslbuild.device.gpu import Gpu
-from wgslbuild.device.jobs import input_bytes, make_job, read_outputs, run_and_compare
-from wgslbuild.device.references.library import References, question
-from wgslbuild.device.references.onnx_node import find_schema, places
-from wgslbuild.device.targets import planning_device
-from wgslbuild.hub.package import load_package
 from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.packages.package import load_package
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
+from wgslbuild.run.comparison import Tolerance
+from wgslbuild.run.eligibility import plan_anywhere, plan_variant, runnable_variants
+from wgslbuild.run.gpu import Gpu
+from wgslbuild.run.jobs import input_bytes, make_job, read_outputs, run_and_compare
+from wgslbuild.run.references.library import References, question
+from wgslbuild.run.references.onnx_node import find_schema, places
+from wgslbuild.run.targets import planning_device
 
 ENGINE = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
 _TIMEOUT_SECONDS = 300

@@ -8,9 +8,9 @@ from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.source import Source, SourceFile
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.dialect.values import imported
-from wgslbuild.hub.package import load_package
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.packages.package import load_package
 
 PLAIN_DEVICE = Device.from_json({})
 

@@ -9,13 +9,13 @@ from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.checks.module import Module, make_module, reflect_kernel
 from wgslbuild.checks.verdicts import diagnose, refuses_module
+from wgslbuild.db.steps import Steps, Task
+from wgslbuild.db.versions import code_version
 from wgslbuild.engines.engine import Engine
 from wgslbuild.engines.machine import INSTALL_HINT
 from wgslbuild.engines.protocol import Verdict
 from wgslbuild.project.options import Options
-from wgslbuild.sources.kernel import Kernel
-from wgslbuild.store.steps import Steps, Task
-from wgslbuild.store.versions import code_version
+from wgslbuild.units.kernel import Kernel
 from wgslbuild.wgsl.demands import WORKGROUP_STORAGE
 
 

@@ -7,7 +7,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.checks.uniform_fields import field_faults, shared_names
 from wgslbuild.project.registry import Registry, Variant
-from wgslbuild.sources.scan import kernel_name
+from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts, Struct
 
 DRIFT_CODES = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from wgslbuild.base.diagnostics import Diagnostic
-from wgslbuild.sources.kernel import Kernel
+from wgslbuild.units.kernel import Kernel
 from wgslbuild.wgsl.facts import EntryFacts
 
 _MOST_NAMED = 8

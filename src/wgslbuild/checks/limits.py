@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, Severity
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
-from wgslbuild.sources.kernel import Kernel
+from wgslbuild.units.kernel import Kernel
 from wgslbuild.wgsl.demands import (
     INVOCATIONS,
     WORKGROUP_STORAGE,

@@ -1,7 +1,7 @@
 """Buffers that naga lays out otherwise than Dawn does, with no error from either."""
 
 from wgslbuild.base.diagnostics import Diagnostic
-from wgslbuild.sources.kernel import Kernel
+from wgslbuild.units.kernel import Kernel
 from wgslbuild.wgsl.facts import ModuleFacts
 from wgslbuild.wgsl.structs import structs_reached
 

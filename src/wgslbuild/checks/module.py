@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from wgslbuild.db.steps import Task
 from wgslbuild.engines.protocol import PipelineRequest
-from wgslbuild.sources.kernel import Kernel
-from wgslbuild.store.steps import Task
+from wgslbuild.units.kernel import Kernel
 from wgslbuild.wgsl.entry_points import EntryPoint, find_entry_points
 from wgslbuild.wgsl.facts import Constants, ModuleFacts
 

@@ -10,9 +10,9 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_diagnostic, paint
-from wgslbuild.graph.session import Session
-from wgslbuild.hub.folder import MANIFEST, METADATA, PUBLISHED_FOLDER
+from wgslbuild.packages.folder import MANIFEST, METADATA, PUBLISHED_FOLDER
 from wgslbuild.project.config import CONFIG_NAME
+from wgslbuild.workspace.session import Session
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:

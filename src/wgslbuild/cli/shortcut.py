@@ -7,8 +7,8 @@ import os
 import sys
 
 from wgslbuild.cli.terminal import wants_colour, write_result
+from wgslbuild.db import stamp
 from wgslbuild.engines.machine import driver_variables
-from wgslbuild.store import stamp
 
 
 def stamp_key(arguments: list[str]) -> str:

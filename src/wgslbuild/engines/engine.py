@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.db.steps import Steps, Task
+from wgslbuild.db.versions import code_version, package_version
 from wgslbuild.engines.machine import machine_fingerprint
 from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 from wgslbuild.project.options import Options
-from wgslbuild.store.steps import Steps, Task
-from wgslbuild.store.versions import code_version, package_version
 
 if TYPE_CHECKING:
     from wgslbuild.engines.pool import Job, Pool

@@ -5,7 +5,7 @@ The no-op shortcut uses this, so it imports next to nothing.
 
 import os
 
-from wgslbuild.store.probe import signature
+from wgslbuild.db.probe import signature
 
 INSTALL_HINT = (
     "install a GPU driver, or a software one: 'apt install mesa-vulkan-drivers libvulkan1' "

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.paths import path_fault
-from wgslbuild.store.files import join
+from wgslbuild.db.files import join
 
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::\d{1,5})?")
 _SCHEME = re.compile(r"^https?://")

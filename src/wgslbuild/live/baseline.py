@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.store import probe
-from wgslbuild.store.files import Files
+from wgslbuild.db import probe
+from wgslbuild.db.files import Files
 
 # Locks, swaps and backups. `4913` is how Vim tests whether it may write in a folder.
 _EDITOR_FILE = re.compile(r"\..*|.*~|#.*#|4913|.*\.(swp|swx|tmp|bak|crswap)|.*___jb_\w+___", re.S)

@@ -12,13 +12,13 @@ from typing import Literal, NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.report import Report
-from wgslbuild.emit.tables import MANIFEST
-from wgslbuild.graph.session import Build, Session
+from wgslbuild.db import probe
+from wgslbuild.db.files import Seen
 from wgslbuild.live.baseline import Baseline, Change, Signatures
 from wgslbuild.live.waiting import Waiter
+from wgslbuild.outputs.tables import MANIFEST
 from wgslbuild.project.options import Options
-from wgslbuild.store import probe
-from wgslbuild.store.files import Seen
+from wgslbuild.workspace.session import Build, Session
 
 Cause = Literal["start", "change", "naga"]
 

@@ -7,18 +7,18 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.paths import path_fault
-from wgslbuild.digests.order import sorted_keys
-from wgslbuild.digests.refs import entry_digest
-from wgslbuild.emit.entries import Entry, entry_from_manifest
-from wgslbuild.emit.tables import MANIFEST, MANIFEST_FORMAT, index_files
-from wgslbuild.graph.kernel_checks import Checked
-from wgslbuild.graph.session import Build
+from wgslbuild.db.files import join
+from wgslbuild.outputs.entries import Entry, entry_from_manifest
+from wgslbuild.outputs.order import sorted_keys
+from wgslbuild.outputs.refs import entry_digest
+from wgslbuild.outputs.tables import MANIFEST, MANIFEST_FORMAT, index_files
 from wgslbuild.project.project import Project
 from wgslbuild.project.registry import Registry
 from wgslbuild.runtimes.generate import Generator
 from wgslbuild.runtimes.routes import route_files
-from wgslbuild.store.files import join
 from wgslbuild.wgsl.facts import ManifestEntry
+from wgslbuild.workspace.kernel_checks import Checked
+from wgslbuild.workspace.session import Build
 
 _PACKAGES = "packages/"
 

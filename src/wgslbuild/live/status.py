@@ -13,13 +13,13 @@ from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
 from wgslbuild.checks.fit import fit
 from wgslbuild.checks.limits import excesses
 from wgslbuild.checks.module import Module
-from wgslbuild.digests.refs import entry_key
-from wgslbuild.graph.kernel_checks import Checked
-from wgslbuild.graph.session import Build
+from wgslbuild.db.files import Files, Seen, join
+from wgslbuild.outputs.refs import entry_key
 from wgslbuild.project.registry import Variant
-from wgslbuild.sources.kernel import Kernel
-from wgslbuild.store.files import Files, Seen, join
+from wgslbuild.units.kernel import Kernel
 from wgslbuild.wgsl.facts import EntryFacts
+from wgslbuild.workspace.kernel_checks import Checked
+from wgslbuild.workspace.session import Build
 
 # Against a device that offers nothing, every use of a limit shows as an excess.
 _NOTHING = dict.fromkeys(DEFAULT_LIMITS, 0)

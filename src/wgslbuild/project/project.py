@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
 from wgslbuild.base.webgpu import Profile
+from wgslbuild.db.files import Files
+from wgslbuild.db.steps import Steps
 from wgslbuild.project.config import CONFIG_NAME, Config, parse_config
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import adapter_profile, load_profiles
 from wgslbuild.project.registry import Registry, parse_registry
-from wgslbuild.store.files import Files
-from wgslbuild.store.steps import Steps
 
 _DEFAULT_PATHS = {
     "kernels": "kernels",

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from wgslbuild.base.diagnostics import ConfigError
-from wgslbuild.base.disk import write_atomically
 from wgslbuild.base.text import split_bom
+from wgslbuild.base.writing import write_atomically
 from wgslbuild.project.config import CONFIG_NAME
 
 _STARTER = Path(__file__).with_name("starter")

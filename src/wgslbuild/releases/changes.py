@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.text import decode
-from wgslbuild.digests.order import sorted_keys
+from wgslbuild.outputs.order import sorted_keys
 from wgslbuild.releases.interface import Interface, breaks
 from wgslbuild.releases.snapshots import PACKAGES, Snapshot
 

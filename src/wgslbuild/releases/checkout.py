@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from wgslbuild.db.probe import command_output
 from wgslbuild.project.project import Project
 from wgslbuild.releases.layout import DEFAULT_FOLDER, SUMS
-from wgslbuild.store.probe import command_output
 
 _RELEASE_FILE = re.compile(rf"{SUMS}(\.\w+)?|.+\.(tar\.gz|tgz|intoto\.json)")
 _UNTRACKED = b"??"

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.digests.refs import entry_digest, entry_key
-from wgslbuild.emit.tables import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
+from wgslbuild.outputs.refs import entry_digest, entry_key
+from wgslbuild.outputs.tables import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
 from wgslbuild.releases.checksums import format_sums, hash_all, parse_sums
 from wgslbuild.releases.layout import (
     DESCRIPTION,

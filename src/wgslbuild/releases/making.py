@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError, plural
 from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
-from wgslbuild.graph.session import Session
 from wgslbuild.project.config import Config
 from wgslbuild.project.options import Options
 from wgslbuild.releases.assembly import assemble, legal_files, source_date, write_release
@@ -22,6 +21,7 @@ from wgslbuild.releases.layout import (
 )
 from wgslbuild.releases.signing import Signer
 from wgslbuild.releases.statement import describe_checks
+from wgslbuild.workspace.session import Session
 
 _CHANGES_SHOWN = 10
 
@@ -108,7 +108,7 @@ def _identity(config: Config, request: ReleaseRequest) -> Identity:
 
 def _run_tests(session: Session) -> tuple[Report | str, list[Diagnostic]]:
     """The packages' own cases, on whichever of the chosen engines has a real adapter."""
-    from wgslbuild.device.testing.suites import run_tests
+    from wgslbuild.run.testing.suites import run_tests
 
     context = session.begin()
     if context.options.engine == "all":  # that asks for both compilers, not for two adapters

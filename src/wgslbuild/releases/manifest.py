@@ -4,7 +4,7 @@ from typing import Any
 
 from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.text import decode
-from wgslbuild.emit.tables import MANIFEST_FORMAT
+from wgslbuild.outputs.tables import MANIFEST_FORMAT
 from wgslbuild.project.jsonshape import JsonDocument, ShapeChecker
 from wgslbuild.releases.layout import refuse_other_format
 

@@ -10,7 +10,7 @@ from wgslbuild.checks.drift import uniform_block, variant_drift
 from wgslbuild.project.registry import Registry, Variant, is_field_map
 from wgslbuild.runtimes.derived import is_listable, registry_binding, registry_uniforms
 from wgslbuild.runtimes.jsonedit import set_values
-from wgslbuild.sources.scan import kernel_name
+from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.facts import EntryFacts, ModuleFacts
 
 _BASE_KEYS = {"bindingsOverride": "baseBindings", "uniformsOverride": "baseUniforms"}

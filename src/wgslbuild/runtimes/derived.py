@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from wgslbuild.project.registry import BINDING_TYPES, Registry
 from wgslbuild.routing.matcher import js_string
 from wgslbuild.runtimes.rendering import json_block, quote, render, to_json
-from wgslbuild.sources.scan import kernel_name
+from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, Pipeline, Struct
 
 T = TypeVar("T")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from wgslbuild.db.sheet import Sheet
 from wgslbuild.runtimes.rendering import (
     PYTHON_PACKAGE,
     fixed_files,
@@ -14,7 +15,6 @@ from wgslbuild.runtimes.rendering import (
 )
 from wgslbuild.runtimes.routes import route_files
 from wgslbuild.runtimes.signatures import Definition, SignatureWriter, python_kernel_type
-from wgslbuild.store.sheet import Sheet
 from wgslbuild.wgsl.facts import ManifestEntry
 
 if TYPE_CHECKING:

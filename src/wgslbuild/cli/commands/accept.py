@@ -9,8 +9,8 @@ from wgslbuild.base.diagnostics import plural
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.graph.accept import accept_warnings
-from wgslbuild.graph.session import Session
+from wgslbuild.workspace.accept import accept_warnings
+from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.disk import write_atomically
+from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import write
 from wgslbuild.cli.text import harmless
-from wgslbuild.device.benchmarking.baseline import Baseline, saved
-from wgslbuild.device.benchmarking.measurement import (
+from wgslbuild.run.benchmarking.baseline import Baseline, saved
+from wgslbuild.run.benchmarking.measurement import (
     Measurement,
     Tuning,
     format_seconds,
     format_tunables,
 )
-from wgslbuild.device.benchmarking.suites import Settings, run_benchmarks
-from wgslbuild.device.selection import Selection
+from wgslbuild.run.benchmarking.suites import Settings, run_benchmarks
+from wgslbuild.run.selection import Selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

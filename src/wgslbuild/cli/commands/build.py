@@ -9,11 +9,11 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish, format_report
 from wgslbuild.cli.shortcut import cache_folder, stamp_key
+from wgslbuild.db import stamp
+from wgslbuild.db.files import Files
+from wgslbuild.db.versions import PACKAGES, own_files, package_home
 from wgslbuild.engines.machine import driver_paths
-from wgslbuild.graph import snapshot
-from wgslbuild.store import stamp
-from wgslbuild.store.files import Files
-from wgslbuild.store.versions import PACKAGES, own_files, package_home
+from wgslbuild.workspace import snapshot
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         return finish(report, args)
 
     from wgslbuild.cli.progress import progress_bar
-    from wgslbuild.graph.session import Session
+    from wgslbuild.workspace.session import Session
 
     with Session(options, files=files) as session, progress_bar(session.checker.progress):
         build = session.build()

@@ -6,7 +6,7 @@ import re
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.graph.session import Session
+from wgslbuild.workspace.session import Session
 
 _MEGABYTE = 2**20
 

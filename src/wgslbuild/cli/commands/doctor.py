@@ -8,17 +8,17 @@ from typing import Any
 
 from wgslbuild import __version__
 from wgslbuild.base.diagnostics import Diagnostic, UnavailableError
-from wgslbuild.base.disk import write_atomically
 from wgslbuild.base.report import Report
+from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
+from wgslbuild.db.versions import package_version
 from wgslbuild.engines.adapters import list_adapters
 from wgslbuild.engines.engine import KINDS, Engine
 from wgslbuild.engines.machine import INSTALL_HINT
-from wgslbuild.graph.session import Session
 from wgslbuild.project.adapter_file import adapter_json
 from wgslbuild.project.options import ENGINE_CHOICES
-from wgslbuild.store.versions import package_version
+from wgslbuild.workspace.session import Session
 
 _ROLES = {"dawn": "Chrome's compiler, the judge", "naga": "Firefox's compiler, a second opinion"}
 

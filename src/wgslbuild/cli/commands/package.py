@@ -11,10 +11,10 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.hub.folder import METADATA, PackageFolder, find_folder, json_document
+from wgslbuild.db.files import Files, join
 from wgslbuild.hub.jsonlayout import format_json
+from wgslbuild.packages.folder import METADATA, PackageFolder, find_folder, json_document
 from wgslbuild.project.jsonshape import JsonDocument
-from wgslbuild.store.files import Files, join
 
 if TYPE_CHECKING:
     from wgslbuild.project.project import Project
@@ -52,9 +52,9 @@ def _open(args: argparse.Namespace) -> tuple[PackageFolder, "Project | None"]:
     folder = find_folder(args.folder, args.project)
     if folder.is_published():
         return folder, None
+    from wgslbuild.db.cache import Cache
+    from wgslbuild.db.steps import Steps
     from wgslbuild.project.project import load_project
-    from wgslbuild.store.cache import Cache
-    from wgslbuild.store.steps import Steps
 
     options = flags.options_from(args)
     files = Files(os.path.abspath(options.project))
@@ -69,7 +69,7 @@ def _print(document: Any) -> None:
 
 def _verify(args: argparse.Namespace) -> int:
     """compare the files, the id and the variants map with metadata.json"""
-    from wgslbuild.hub.publishing.verify import verify_package
+    from wgslbuild.packages.publishing.verify import verify_package
 
     found, result = verify_package(find_folder(args.folder, args.project))
     report = Report(found, strict=args.strict, details={"package": result})
@@ -89,9 +89,9 @@ def _check(args: argparse.Namespace) -> int:
     from wgslbuild.cli.progress import progress_bar
     from wgslbuild.cli.terminal import wants_colour
     from wgslbuild.cli.text import format_summary, harmless
-    from wgslbuild.graph.packages import PackageCheck
-    from wgslbuild.graph.session import Session
-    from wgslbuild.hub.publishing.verify import verify_package
+    from wgslbuild.packages.publishing.verify import verify_package
+    from wgslbuild.workspace.packages import PackageCheck
+    from wgslbuild.workspace.session import Session
 
     folder, project = _open(args)
     found: list[Diagnostic] = []
@@ -123,8 +123,8 @@ def _check(args: argparse.Namespace) -> int:
 
 def _metadata(args: argparse.Namespace) -> int:
     """print the metadata.json that these files should have"""
-    from wgslbuild.base.disk import write_atomically
-    from wgslbuild.hub.publishing.contents import derive_metadata
+    from wgslbuild.base.writing import write_atomically
+    from wgslbuild.packages.publishing.contents import derive_metadata
 
     folder, project = _open(args)
     metadata, warnings = derive_metadata(folder, {"license": project and project.config.license})
@@ -148,9 +148,9 @@ def remarks(report: Report, args: argparse.Namespace) -> int:
 def _plan(args: argparse.Namespace) -> int:
     """print the variant and passes for a request, and why each other variant lost"""
     from wgslbuild.base.webgpu import DEFAULT_PROFILE
-    from wgslbuild.hub.package import Package
     from wgslbuild.hub.planning.device import Device, read_device
     from wgslbuild.hub.planning.request import RefusedRequest, read_request
+    from wgslbuild.packages.package import Package
 
     planner = Package(_open(args)[0]).planner
     request = read_request(_read(args.request))

@@ -6,8 +6,8 @@ from wgslbuild.base.diagnostics import ConfigError, plural
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.graph.pins import check_pin_files, update_pin_files
-from wgslbuild.graph.session import Session
+from wgslbuild.workspace.pins import check_pin_files, update_pin_files
+from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import paint
-from wgslbuild.graph.fit_table import fit_table
-from wgslbuild.graph.session import Session
+from wgslbuild.workspace.fit_table import fit_table
+from wgslbuild.workspace.session import Session
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
 _STYLES = {"yes": "ok", "no": "error", "unknown": "warning"}

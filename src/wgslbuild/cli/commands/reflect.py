@@ -6,9 +6,9 @@ import math
 
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.graph.reflect import reflect_file
-from wgslbuild.graph.session import Session
 from wgslbuild.wgsl.facts import Constants
+from wgslbuild.workspace.reflect import reflect_file
+from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,8 @@ import sys
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.graph.session import Session
 from wgslbuild.runtimes.correction import correct_registry
+from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

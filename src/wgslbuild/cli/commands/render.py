@@ -10,8 +10,8 @@ from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.graph.loose import render_file
-from wgslbuild.store.files import Files
+from wgslbuild.db.files import Files
+from wgslbuild.workspace.loose import render_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

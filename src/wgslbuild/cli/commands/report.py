@@ -5,15 +5,15 @@ import dataclasses
 import sys
 
 from wgslbuild.base.diagnostics import ConfigError
-from wgslbuild.base.disk import write_atomically
+from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_summary
-from wgslbuild.graph.session import Session
 from wgslbuild.live.page import static_page
 from wgslbuild.live.status import Status
+from wgslbuild.workspace.session import Session
 
 _DEFAULT_FILE = "wgslbuild-report.html"
 

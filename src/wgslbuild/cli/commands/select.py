@@ -10,11 +10,11 @@ from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.graph.context import Context
-from wgslbuild.graph.routes import load_rules
-from wgslbuild.graph.session import Session
 from wgslbuild.routing.rules import RuleList, RulesFile, parse_rules, route_names
 from wgslbuild.routing.selection import Selection, explain_selection
+from wgslbuild.workspace.context import Context
+from wgslbuild.workspace.routes import load_rules
+from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.text import harmless
-from wgslbuild.device.selection import Selection
-from wgslbuild.device.testing.suites import record_tests, run_tests
+from wgslbuild.run.selection import Selection
+from wgslbuild.run.testing.suites import record_tests, run_tests
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,124 @@
+"""A cache that a team shares: sealed entries at `URL/<key>`, by plain GET and PUT.
+
+Whatever the server does, it costs a run one warning and a bounded wait.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.report import REMOTE_CACHE_CODE
+from wgslbuild.db.cache import seal, unseal
+from wgslbuild.db.endpoint import MAX_ENTRY_BYTES, Connection, Endpoint, Refused, ServerTrouble
+from wgslbuild.db.transfers import Transfers
+
+PATIENCE_SECONDS = 5.0
+# A watcher must not wait for a dead server on every save.
+_REST_SECONDS = 60.0
+
+
+@dataclass
+class _Run:
+    """Threads that outlive their run still write here, where no later run looks."""
+
+    transfers: Transfers
+    fetched: set[str] = field(default_factory=set)
+    stored: set[str] = field(default_factory=set)
+    damaged: set[str] = field(default_factory=set)
+    refusal: Refused | None = None
+    """Of a write. Reading goes on."""
+
+    def read(self, key: str, connection: Connection) -> bytes | None:
+        sealed = connection.get(key)
+        data = unseal(key, sealed)
+        if sealed is not None and data is None:
+            self.damaged.add(key)
+        return data
+
+    def write(self, key: str, data: bytes, connection: Connection) -> None:
+        sealed = seal(key, data)
+        if self.refusal or len(sealed) >= MAX_ENTRY_BYTES:
+            return
+        try:
+            connection.put(key, sealed)
+        except Refused as refusal:
+            self.refusal = refusal
+        else:
+            self.stored.add(key)
+
+    def write_if_lacking(self, key: str, data: bytes, connection: Connection) -> None:
+        if not self.refusal and self.read(key, connection) is None:
+            self.write(key, data, connection)
+
+
+class RemoteCache:
+    def __init__(self, url: str, read_only: bool, patience: float = PATIENCE_SECONDS) -> None:
+        self._endpoint = Endpoint(url)
+        self._read_only = read_only
+        self._patience = patience
+        self._run = _Run(Transfers(self._endpoint, patience))
+        self._rests_until = 0.0
+
+    def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
+        run = self._run
+        arrived: dict[str, bytes | None] = {}
+
+        def read(key: str, connection: Connection) -> None:
+            arrived[key] = run.read(key, connection)
+
+        run.transfers.run([partial(read, key) for key in keys])
+        found = {key: data for key in keys if (data := arrived.get(key)) is not None}
+        run.fetched.update(found)
+        return found
+
+    def publish(self, key: str, data: bytes) -> None:
+        if not self._read_only:
+            self._run.transfers.start(partial(self._run.write, key, data))
+
+    def offer(self, key: str, data: bytes) -> None:
+        if not self._read_only:
+            self._run.transfers.start(partial(self._run.write_if_lacking, key, data))
+
+    def finish(self) -> tuple[dict[str, Any], list[Diagnostic]]:
+        """End a run: wait for the writes, then give the report's member and at most one warning."""
+        run = self._run
+        run.transfers.drain()
+        summary = {
+            "url": self._endpoint.url,
+            "readOnly": self._read_only,
+            "fetched": len(run.fetched),
+            "stored": len(run.stored),
+        }
+        warnings = self._warnings(run)
+        self.close()
+        self._run = _Run(self._next_transfers(run.transfers))
+        return summary, warnings
+
+    def close(self) -> None:
+        self._run.transfers.close()
+
+    def _next_transfers(self, last: Transfers) -> Transfers:
+        if last.trouble:
+            self._rests_until = self._rests_until or time.monotonic() + _REST_SECONDS
+            if time.monotonic() < self._rests_until:
+                return last
+        self._rests_until = 0.0
+        return Transfers(self._endpoint, self._patience)
+
+    def _warnings(self, run: _Run) -> list[Diagnostic]:
+        trouble: ServerTrouble | None = run.transfers.trouble or run.refusal
+        problems = []
+        if damaged := run.damaged.copy():
+            entries = plural(len(damaged), "damaged entry", "damaged entries")
+            problems.append(f"held {entries} ({len(damaged & run.stored)} replaced)")
+        if trouble:
+            lost = "results were not stored" if trouble is run.refusal else "it was left out"
+            problems.append(f"{trouble}, so {lost}")
+        if not problems:
+            return []
+        message = f"the remote cache at {self._endpoint.url} {' and '.join(problems)}"
+        hint = trouble.hint if trouble else None
+        return [Diagnostic("warning", REMOTE_CACHE_CODE, message, hint=hint)]

@@ -1,0 +1,193 @@
+"""Rendering a template with its includes, and turning whatever goes wrong into a placed fault."""
+
+import contextlib
+import dataclasses
+import posixpath
+import re
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from types import CodeType
+from typing import Any
+
+from jinja2 import (
+    BaseLoader,
+    Environment,
+    Template,
+    TemplateError,
+    TemplateNotFound,
+    TemplateRuntimeError,
+    TemplateSyntaxError,
+)
+from jinja2.runtime import Context
+
+from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH
+from wgslbuild.base.diagnostics import InputError, suggest
+from wgslbuild.base.paths import path_fault
+from wgslbuild.base.text import decode, line_at, normalise_newlines
+from wgslbuild.db.steps import Read
+from wgslbuild.dialects.jinja.linemap import Marked, Origin, agrees, origin_of, unmarked_if_value
+from wgslbuild.dialects.jinja.sandbox import Metered, OverLimit, Sandbox
+
+# Sets a template's frames apart from Python's in a traceback.
+_FRAME_PREFIX = "<template>"
+# Each edit of a faulty template adds markers, and a watcher lives for days.
+_KEPT_ORIGINS = 20_000
+
+
+class TemplateFault(InputError):
+    """Its diagnostic's `file` is the template's name, as `read` takes it."""
+
+    default_code = "template"
+    over_limit = False
+
+
+class _Environment(Sandbox):
+    unmark_values = False
+
+    def concat(self, pieces: Iterable[str]) -> str:
+        text = super().concat(pieces)
+        return unmarked_if_value(text) if self.unmark_values else text
+
+    def join_path(self, template: str, parent: str) -> str:
+        name = template.replace("\\", "/")
+        if name.startswith(("./", "../")):
+            return posixpath.normpath(posixpath.join(posixpath.dirname(parent), name))
+        return name
+
+
+class Renderer(BaseLoader):
+    """Compiles each template once, however many variants and builds use it."""
+
+    def __init__(self) -> None:
+        # Jinja's cache would hide includes from `read` and carry state between variants.
+        self._environment = _Environment(loader=self, cache_size=0)
+        self._compiled: dict[str, tuple[bytes, CodeType]] = {}
+        self._marked: dict[str, tuple[bytes, CodeType]] = {}
+        self._origins: list[Origin] = []
+        self._marking = False
+        self._read: Read = lambda _: None
+        self._stack: list[str] = []
+
+    def render(self, name: str, context: Mapping[str, Any], read: Read) -> str:
+        """`read` gives the bytes of a template by name, or `None`."""
+        try:
+            text = self._run(name, context, read, marking=False)
+            text.encode()
+        except InputError:
+            raise
+        except Exception as error:  # a template can raise whatever Python can
+            raise self._fault(error, name, context) from None
+        return normalise_newlines(text)
+
+    def locate(
+        self, name: str, context: Mapping[str, Any], read: Read, text: str, line: int, column: int
+    ) -> Origin | None:
+        """Where a place in `text`, which `render` gave, came from."""
+        if len(self._origins) > _KEPT_ORIGINS:
+            self._marked, self._origins = {}, []
+        best = None
+        # A marker in a value, as in `if kind() == "f32"`, takes the template another way.
+        for unmark_values in (False, True):
+            with contextlib.suppress(Exception):
+                marked = self._run(name, context, read, marking=True, unmark_values=unmark_values)
+                best = normalise_newlines(marked)
+                if agrees(text, best):
+                    break
+        return None if best is None else origin_of(text, best, self._origins, line, column)
+
+    def load(
+        self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None
+    ) -> Template:
+        if fault := path_fault(name):
+            raise TemplateRuntimeError(f"the template path '{name}' {fault}")
+        data = self._read(name)
+        if data is None:
+            raise TemplateNotFound(name)
+        template = Template.from_code(environment, self._code(name, data), globals or {})
+        template.root_render_func = self._tracked(name, template.root_render_func)
+        return template
+
+    def _run(
+        self,
+        name: str,
+        context: Mapping[str, Any],
+        read: Read,
+        marking: bool,
+        unmark_values: bool = False,
+    ) -> str:
+        self._environment.unmark_values = unmark_values
+        self._read, self._marking, self._stack = read, marking, []
+        self._environment.reset_budget()
+        return self._environment.get_template(name).render(_copied(context))
+
+    def _code(self, name: str, data: bytes) -> CodeType:
+        known = self._marked if self._marking else self._compiled
+        if name not in known or known[name][0] != data:
+            source, filename = decode(data, name), _FRAME_PREFIX + name
+            tree = Metered().visit(self._environment.parse(source, name, filename))
+            if self._marking:
+                tree = Marked(name, source, self._origins).visit(tree)
+            tree.set_environment(self._environment)
+            known[name] = data, self._environment.compile(tree, name, filename)
+        return known[name][1]
+
+    def _tracked(
+        self, name: str, render: Callable[[Context], Iterator[str]]
+    ) -> Callable[[Context], Iterator[str]]:
+        def tracked(context: Context) -> Iterator[str]:
+            stack = self._stack
+            if len(stack) >= MAX_INCLUDE_DEPTH:
+                raise _too_deep([*stack, name])
+            stack.append(name)
+            yield from render(context)
+            stack.pop()
+
+        return tracked
+
+    def _fault(self, error: Exception, name: str, context: Mapping[str, Any]) -> TemplateFault:
+        line = None
+        for frame, number in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_filename.startswith(_FRAME_PREFIX):
+                name, line = frame.f_code.co_filename.removeprefix(_FRAME_PREFIX), number
+        if isinstance(error, TemplateSyntaxError):
+            name, line = error.name or name, error.lineno
+        message, hint = _describe(error, context)
+        fault = TemplateFault(message, file=name, line=line, hint=hint)
+        fault.over_limit = isinstance(error, OverLimit | MemoryError)
+        if line and (data := self._read(name)):
+            excerpt = line_at(decode(data, name), line)
+            fault.diagnostics = [dataclasses.replace(fault.diagnostics[0], excerpt=excerpt)]
+        return fault
+
+
+def _copied(value: Any) -> Any:
+    """A template may append to a list, which must not reach the next variant."""
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list) else value
+
+
+def _too_deep(stack: list[str]) -> TemplateRuntimeError:
+    for end, name in enumerate(stack):
+        if (start := stack.index(name)) < end:
+            return TemplateRuntimeError(f"cyclic include: {' -> '.join(stack[start : end + 1])}")
+    return OverLimit(f"includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}")
+
+
+def _describe(error: Exception, context: Mapping[str, Any]) -> tuple[str, str | None]:
+    if isinstance(error, TemplateNotFound):
+        hint = "names are relative to the templates folder, or to this file if they start with ./"
+        return f"there is no template '{error.name}'", hint
+    if isinstance(error, RecursionError):
+        return "macros or expressions nest too deeply", "does a macro call itself without end?"
+    if not isinstance(error, TemplateError):
+        return str(error) or type(error).__name__, None
+    message = error.message or ""
+    if undefined := re.fullmatch(r"'(\w+)' is undefined", message):
+        hint = suggest(undefined[1], context.keys() - {undefined[1]}) or ""
+        if undefined[1] in context:
+            return message, "an imported macro sees parameters only if imported 'with context'"
+        return message, hint if hint.endswith(
+            "?"
+        ) else "add it to the kernel's 'params' or 'matrix'"
+    return message, None

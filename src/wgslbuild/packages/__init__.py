@@ -1,0 +1,1 @@
+"""Hub packages on disk: loading a folder, planning its cases, and the files to publish."""

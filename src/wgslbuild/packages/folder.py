@@ -1,0 +1,148 @@
+"""A package's files. Nothing outside the package, or the project's templates, can be reached."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.paths import path_fault
+from wgslbuild.base.text import decode, decode_verbatim
+from wgslbuild.db.files import Files, join
+from wgslbuild.hub.dialect.source import Source, SourceFile
+from wgslbuild.hub.manifest.cursor import Cursor
+from wgslbuild.hub.manifest.model import MANIFEST_SPEC
+from wgslbuild.project.jsonshape import JsonDocument, describe
+
+if TYPE_CHECKING:
+    from wgslbuild.project.project import Project
+
+MANIFEST = "manifest.json"
+METADATA = "metadata.json"
+SUITES = TESTS, BENCHES = "test.json", "bench.json"
+PUBLISHED_FOLDER = "build/webgpu"
+
+
+class PackageFolder:
+    """`path` holds the manifest. A template that is not there is looked for in `templates`.
+
+    A source folder's text is normalised as the build will write it. A published package's is
+    taken as it is, because the Hub's loader does.
+    """
+
+    def __init__(self, path: str, files: Files, templates: str | None = None) -> None:
+        self.path = path
+        self.files = files
+        self._is_built = Path(path).match(PUBLISHED_FOLDER)
+        self.templates = None if self._is_built else templates
+
+    def in_project(self, project: "Project", files: Files) -> "PackageFolder":
+        """Only a folder under the project's kernels can use its templates."""
+        own = Path(self.path).resolve().is_relative_to(Path(project.kernels).resolve())
+        return PackageFolder(self.path, files, project.templates if own else None)
+
+    @property
+    def hint_if_missing(self) -> str | None:
+        """For a template that is not found."""
+        if self.templates or self._is_built:
+            return None
+        return "if it is one of a project's shared templates, name that project with -C DIR"
+
+    def label(self, name: str) -> str:
+        return self.files.display(join(self.path, name))
+
+    def read(self, name: str, base: str | None = None) -> bytes | None:
+        base = base or self.path
+        path = join(base, name)
+        if path_fault(name):
+            return None
+        if _leads_out(path, base):
+            raise InputError(
+                "this is a link to a file outside the package",
+                file=self.files.display(path),
+                hint="replace it with the file itself; `hf download --local-dir` makes no links",
+            )
+        return self.files.read(path)
+
+    def document(self, name: str) -> JsonDocument | None:
+        data = self.read(name)
+        return None if data is None else json_document(data, self.label(name))
+
+    def source(self, name: str) -> Source | None:
+        """A template with its includes pasted in."""
+        file = self._template_file(name)
+        return Source(name, file, self._template_file, self.hint_if_missing) if file else None
+
+    def names(self) -> list[str]:
+        """Everything in the folder and under it but `metadata.json`, as it would be uploaded."""
+        found = []
+        for folder, folders, files in os.walk(self.path):
+            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+            found += [
+                Path(folder, name).relative_to(self.path).as_posix() for name in files + links
+            ]
+        return sorted(name for name in found if name != METADATA)
+
+    def metadata(self) -> JsonDocument | None:
+        """`metadata.json`, if there is one. Another manifest spec is refused."""
+        # `package metadata DIR > metadata.json` empties the file before we start.
+        document = self.document(METADATA) if self.read(METADATA) else None
+        if document is not None:
+            root = Cursor.root(document)
+            root.is_object()
+            spec = root["webgpu"]["manifestSpec"]
+            if spec and spec.value != MANIFEST_SPEC:
+                spec.fault(
+                    f'is {describe(spec.value)}; only manifestSpec "{MANIFEST_SPEC}" is supported',
+                    "use a revision of the package that has this spec",
+                )
+            root.faults.raise_faults()
+        return document
+
+    def is_published(self) -> bool:
+        """Whether it was built or downloaded. A source folder's metadata lists no digests."""
+        document = self.metadata()
+        return self._is_built or (document is not None and "digest" in document.data)
+
+    def _template_file(self, name: str) -> SourceFile | None:
+        for base in filter(None, (self.path, self.templates)):
+            if (data := self.read(name, base)) is not None:
+                label = self.files.display(join(base, name))
+                return SourceFile(
+                    label, (decode if self.templates else decode_verbatim)(data, label)
+                )
+        return None
+
+
+def _leads_out(path: str, base: str) -> bool:
+    inner = path
+    while len(inner) > len(base) and not os.path.islink(inner):
+        inner = os.path.dirname(inner)
+    has_link = len(inner) > len(base) or os.name == "nt"  # where `islink` misses junctions
+    return has_link and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base))
+
+
+def json_document(data: bytes, label: str) -> JsonDocument:
+    text = decode(data, label)
+    return JsonDocument(text, label, parse_json(text, label))
+
+
+def find_folder(directory: Path, project: str | None = None) -> PackageFolder:
+    """`directory` holds `build/webgpu/`, is that folder, or is a package's source folder.
+
+    It is looked for from the working folder, then from the project's.
+    """
+    files = Files(os.getcwd())
+    top = os.path.abspath(directory if directory.exists() else Path(project or "", directory))
+    for path in (join(top, PUBLISHED_FOLDER), top):
+        if any(os.path.lexists(join(path, name)) for name in (MANIFEST, METADATA)):
+            if _leads_out(path, top):
+                raise InputError("this is a link that leaves the package", file=files.display(path))
+            return PackageFolder(path, files)
+    raise InputError(
+        f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"
+        if os.path.isdir(top)
+        else "no such folder",
+        file=str(directory),
+        hint=f"give the folder that holds {PUBLISHED_FOLDER}/, or that folder itself",
+    )

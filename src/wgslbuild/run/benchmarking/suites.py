@@ -1,0 +1,141 @@
+"""`wgslbuild bench`: the chosen packages' cases, timed one variant at a time."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, suggest
+from wgslbuild.packages.folder import BENCHES
+from wgslbuild.run.benchmarking.baseline import Baseline
+from wgslbuild.run.benchmarking.bencher import Bencher
+from wgslbuild.run.benchmarking.measurement import Measurement, format_seconds
+from wgslbuild.run.benchmarking.tuning import tune
+from wgslbuild.run.outcomes import TROUBLE, Outcome, count, diagnose
+from wgslbuild.run.results import Run
+from wgslbuild.run.selection import Selection, Work, gather, project_references
+from wgslbuild.run.targets import engines_for, open_targets
+from wgslbuild.run.testing.tester import Tester
+from wgslbuild.workspace.context import Context
+
+
+@dataclass(frozen=True)
+class Settings:
+    seconds: float = 0.5
+    """Spent on each variant, or on each setting of it."""
+    tunables: dict[str, Any] = field(default_factory=dict)
+    tune: bool = False
+    baseline: Baseline | None = None
+
+
+def run_benchmarks(
+    context: Context,
+    selection: Selection,
+    settings: Settings,
+    on_case: Callable[[list[Measurement]], None] = lambda _: None,
+) -> tuple[Run, list[Measurement]]:
+    """`on_case` gets each case's measurements as soon as they are made."""
+    options = context.options
+    if len(options.profiles) > 1:
+        raise ConfigError("bench takes one --profile")
+    profile = context.project.chosen[0] if options.profiles else None
+    run = Run(counts={"measured": 0, "failed": 0, "skipped": 0}, details={"benchmarks": []})
+    gathered = gather(context, selection, BENCHES, run)
+    work = [(package, case) for package, cases in gathered for case in cases]
+    if not work:
+        if gathered and selection.is_narrowed and not run.has_errors:
+            raise selection.nothing_matches()
+        return run, []
+    run.diagnostics += _undeclared(settings.tunables, gathered)
+    measurements: list[Measurement] = []
+    troubles: list[Outcome] = []
+    with (
+        contextlib.closing(project_references(context)) as references,
+        open_targets(engines_for(options.engine), profile, options.timeout, 1) as opened,
+    ):
+        targets, missing = opened
+        run.note_missing(missing, options.engine)
+        tester = Tester(context.steps, references, profile) if settings.tune else None
+        for target in list(targets.values())[: 1 if options.engine == "auto" else None]:
+            run.note_engine("ran", [target.adapter])
+            for package, case in work:
+                bencher = Bencher(package, case, target, settings.seconds)
+                made = _measure_case(bencher, selection, settings.tunables, troubles)
+                run.diagnostics += _slow_choice(bencher, made)
+                if tester and made:
+                    made = _tuned(bencher, tester, selection, settings, made, troubles)
+                if baseline := settings.baseline:
+                    made = [replace(each, speedup=baseline.speedup(each)) for each in made]
+                measurements += made
+                on_case(made)
+    if selection.variants and targets and not measurements and not troubles:
+        raise selection.nothing_matches()
+
+    run.diagnostics += diagnose(troubles, "bench")
+    run.diagnostics += settings.baseline.diagnose(measurements) if settings.baseline else ()
+    counts = count(troubles)
+    run.counts |= {"measured": len(measurements), **{k: counts[k] for k in ("failed", "skipped")}}
+    run.details["benchmarks"] = [each.to_json() for each in measurements]
+    return run, measurements
+
+
+def _undeclared(tunables: dict[str, Any], work: Work) -> Iterator[Diagnostic]:
+    """The format accepts any tunable, so a misspelt one would just change nothing."""
+    known: set[str] = set()
+    for package, cases in work:
+        known.update(package.manifest.tunables, *(v.tunables for v in package.manifest.variants))
+        known.update(*(case.tunable_space for case in cases))
+    for name in (each for each in tunables if each not in known):
+        message = f"--set names '{name}', which no manifest or tunableSpace declares"
+        yield Diagnostic("warning", "config", message, hint=suggest(name, known))
+
+
+def _measure_case(
+    bencher: Bencher, selection: Selection, tunables: dict[str, Any], troubles: list[Outcome]
+) -> list[Measurement]:
+    try:
+        variants = bencher.variants(tunables)
+    except TROUBLE as trouble:
+        troubles.append(bencher.outcome.ended_by(trouble))
+        return []
+    made = []
+    for variant in filter(selection.has_variant, variants):
+        try:
+            made.append(bencher.measure(bencher.plan(variant, tunables), tunables))
+        except TROUBLE as trouble:
+            troubles.append(replace(bencher.outcome, variant=variant).ended_by(trouble))
+    return made
+
+
+def _tuned(
+    bencher: Bencher,
+    tester: Tester,
+    selection: Selection,
+    settings: Settings,
+    made: list[Measurement],
+    troubles: list[Outcome],
+) -> list[Measurement]:
+    try:
+        return list(tune(bencher, tester, made, settings.tunables, selection.has_variant))
+    except TROUBLE as trouble:
+        troubles.append(bencher.outcome.ended_by(trouble))
+        return made
+
+
+def _slow_choice(bencher: Bencher, made: list[Measurement]) -> Iterator[Diagnostic]:
+    for chosen in (each for each in made if each.chosen):
+        fastest = min(made, key=lambda each: each.median)
+        if fastest.beats(chosen):
+            yield Diagnostic(
+                "warning",
+                "slow-variant",
+                f"case '{chosen.case}' on {chosen.adapter['engine']}: the chosen variant, "
+                f"{chosen.variant}, is not the fastest: it takes {format_seconds(chosen.median)}, "
+                f"and {fastest.variant} takes {format_seconds(fastest.median)}",
+                bencher.outcome.file,
+                bencher.outcome.line,
+                kernel=chosen.package,
+                engine=chosen.adapter["engine"],
+                variant=chosen.variant,
+                hint="change their priorities, or add a demoteWhen for such shapes",
+            )

@@ -1,0 +1,85 @@
+"""The child process that runs references, which may print, hang or crash."""
+
+import functools
+import inspect
+import os
+import runpy
+import site
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wgslbuild.base.channel import Channel
+from wgslbuild.run.references import NoReference
+from wgslbuild.run.references.protocol import Arrays, Question, pack, unpack
+
+
+@functools.cache
+def _load(file: str) -> Callable[..., Any]:
+    # As if it were run as a script: installed packages and its neighbours can be imported.
+    site.main()
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, os.path.dirname(file))
+    function = runpy.run_path(file).get("reference")
+    if not callable(function):
+        raise TypeError("the file must define reference(inputs, attrs)")
+    loaded: Callable[..., Any] = function
+    return loaded
+
+
+def _ask_file(file: str, question: Question, inputs: Arrays) -> Arrays:
+    function = _load(file)
+    arguments: list[Any] = [inputs, question["defaults"] | question["attrs"] | question["args"]]
+    if len(inspect.signature(function).parameters) > len(arguments):
+        arguments.append({name: shape for name, (_, shape) in question["outputs"].items()})
+    try:
+        answer = function(*arguments)
+    except NotImplementedError as error:
+        raise NoReference(
+            f"the reference does not cover it ({str(error) or 'no reason given'})"
+        ) from None
+    if not isinstance(answer, dict):
+        raise TypeError("reference() must return a dict of arrays by output name")
+    if absent := [name for name in question["outputs"] if name not in answer]:
+        raise ValueError(f"reference() returned no '{absent[0]}'")
+    return {name: np.asarray(answer[name]) for name in question["outputs"]}
+
+
+def _conform(name: str, array: Any, dtype: str) -> Any:
+    with np.errstate(all="ignore"):
+        cast = array.astype(dtype)
+    if cast.dtype.kind != "f" and (cast != array).any():
+        raise ValueError(f"its '{name}' has values that are not {dtype}")
+    return cast
+
+
+def _answer(file: str | None, question: Question, inputs: Arrays) -> Arrays:
+    if file is None:
+        from wgslbuild.run.references.onnx_bridges import evaluate
+
+        found = evaluate(question, inputs)
+    else:
+        found = _ask_file(file, question, inputs)
+    return {
+        name: _conform(name, found[name], dtype) for name, (dtype, _) in question["outputs"].items()
+    }
+
+
+def _line_in(file: str | None, error: BaseException) -> int | None:
+    if isinstance(error, SyntaxError) and error.filename == file:
+        return error.lineno
+    frames = traceback.extract_tb(error.__traceback__)
+    return next((frame.lineno for frame in reversed(frames) if frame.filename == file), None)
+
+
+def serve(channel: Channel) -> None:
+    for file, question, inputs in channel:
+        try:
+            channel.send(("done", pack(_answer(file, question, unpack(inputs)))))
+        except NoReference as reason:
+            channel.send(("none", str(reason)))
+        except (Exception, SystemExit) as error:
+            channel.send(("error", f"{type(error).__name__}: {error}", _line_in(file, error)))

@@ -1,0 +1,96 @@
+"""The adapters that a run uses: one for each engine, with a pool of devices on it."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from wgslbuild.base.diagnostics import UnavailableError
+from wgslbuild.base.webgpu import Profile
+from wgslbuild.engines.engine import KINDS
+from wgslbuild.engines.machine import INSTALL_HINT
+from wgslbuild.hub.planning.device import Device
+from wgslbuild.run.gpu import Gpu, NoAdapter
+from wgslbuild.run.protocol import Adapter
+
+T = TypeVar("T")
+
+
+def engines_for(choice: str) -> tuple[str, ...]:
+    """The engines that a value of `--engine` tries."""
+    return (choice,) if choice in KINDS else tuple(KINDS)
+
+
+def no_adapter(engines: Sequence[str]) -> UnavailableError:
+    hint = INSTALL_HINT
+    if "naga" not in engines:
+        hint += "; Dawn needs a newer one than Debian 12's, on which --engine naga runs"
+    return UnavailableError(f"no adapter for {' or '.join(engines)} to run kernels on", hint=hint)
+
+
+def describe_adapter(adapter: Adapter) -> str:
+    return f"{adapter['name']} on {adapter['backend']}"
+
+
+def planning_device(adapter: Adapter, profile: Profile | None) -> Device:
+    """What packages are planned against. Features and limits are already within the profile."""
+    device = Device.from_json(adapter["device"])
+    allowed = Device.from_profile(profile) if profile else device
+    return device._replace(language_features=device.language_features & allowed.language_features)
+
+
+class Target:
+    """Compiling takes most of a test's time, so several devices share the work."""
+
+    def __init__(self, first: Gpu, size: int) -> None:
+        self.adapter = first.open()
+        self.device = planning_device(self.adapter, first.profile)
+        spare = [Gpu(first.engine, first.profile, first.timeout) for _ in range(size - 1)]
+        self._gpus = [*spare, first]
+        # Last in, first out: a spare device opens only when the open ones are all busy.
+        self._idle: queue.LifoQueue[Gpu] = queue.LifoQueue()
+        for gpu in self._gpus:
+            self._idle.put(gpu)
+        self._threads = ThreadPoolExecutor(size)
+        self._room = threading.Semaphore(2 * size)
+
+    def submit(self, work: Callable[[Gpu], T]) -> Future[T]:
+        """Waits while enough is queued, since queued work holds its arrays in memory."""
+        self._room.acquire()
+        return self._threads.submit(self._do, work)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for gpu in self._gpus:
+            gpu.close()
+
+    def _do(self, work: Callable[[Gpu], T]) -> T:
+        gpu = self._idle.get()
+        try:
+            return work(gpu)
+        finally:
+            self._idle.put(gpu)
+            self._room.release()
+
+
+@contextlib.contextmanager
+def open_targets(
+    engines: Sequence[str], profile: Profile | None, timeout: float, size: int
+) -> Iterator[tuple[dict[str, Target], dict[str, str]]]:
+    """The engines that have an adapter, and why each of the others has none."""
+    targets: dict[str, Target] = {}
+    missing: dict[str, str] = {}
+    with contextlib.ExitStack() as stack:
+        gpus = [Gpu(engine, profile, timeout) for engine in engines]
+        for gpu in gpus:
+            stack.callback(gpu.close)
+            gpu.start()
+        for gpu in gpus:
+            try:
+                targets[gpu.engine] = Target(gpu, size)
+                stack.callback(targets[gpu.engine].close)
+            except NoAdapter as reason:
+                missing[gpu.engine] = " ".join(str(reason).split())
+        yield targets, missing

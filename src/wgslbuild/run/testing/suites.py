@@ -1,0 +1,159 @@
+"""`wgslbuild test`: the chosen packages' cases, on each engine and profile."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.writing import write_atomically
+from wgslbuild.engines.engine import usable_cores
+from wgslbuild.hub.cases import Case
+from wgslbuild.hub.jsonlayout import format_file, parse_exactly
+from wgslbuild.packages.checking.coverage import misstated_shapes
+from wgslbuild.packages.folder import TESTS
+from wgslbuild.packages.package import Package
+from wgslbuild.run.outcomes import Outcome, count, diagnose
+from wgslbuild.run.references.library import References
+from wgslbuild.run.results import Run
+from wgslbuild.run.selection import Selection, Work, gather, project_references
+from wgslbuild.run.targets import engines_for, open_targets
+from wgslbuild.run.testing.recording import record
+from wgslbuild.run.testing.tester import Tester
+from wgslbuild.workspace.context import Context
+
+# Each device holds its own buffers, and a GPU runs one at a time anyway.
+_MOST_DEVICES = 4
+
+
+def run_tests(
+    context: Context,
+    selection: Selection | None = None,
+    reuse: bool = True,
+    on_case: Callable[[tuple[int, int]], None] = lambda _: None,
+) -> Run:
+    """By default all of the project's packages. With none, no device is opened."""
+    selection, options = selection or Selection(), context.options
+    run = Run(counts=count(()), details={"results": []})
+    work = _gather(context, selection, run)
+    if not any(cases for _, cases in work):
+        return run
+    outcomes: list[Outcome] = []
+    with contextlib.closing(project_references(context)) as references:
+        for profile in context.project.chosen if options.profiles else (None,):
+            tester = Tester(context.steps, references, profile, reuse)
+            outcomes += _run_engines(context, profile, tester, work, selection, run, on_case)
+    if selection.variants and not outcomes and not run.has_errors and not options.shard:
+        raise selection.nothing_matches()
+
+    for engine in {each.adapter["engine"] for each in outcomes}:
+        own = [each for each in outcomes if each.adapter["engine"] == engine]
+        origins = Counter(each.origin for each in own if each.status != "skipped")
+        status = "ran" if origins["ran"] else "cached" if origins else "unused"
+        run.note_engine(status, [each.adapter for each in own])
+        run.engines[engine] |= {"cached": origins["cache"], "remote": origins["remote"]}
+    run.counts |= count(outcomes)
+    run.details["results"] = [each.to_json() for each in outcomes]
+    run.diagnostics += diagnose(outcomes, "test")
+    run.diagnostics += _misstated_outputs(work, outcomes)
+    if outcomes and not selection.is_narrowed and not options.shard:
+        run.diagnostics += _untested_variants(work, outcomes)
+    return run
+
+
+def record_tests(context: Context, selection: Selection, overwrite: bool) -> Run:
+    """It needs no adapter. A file changes only if a case of it was recorded."""
+    run = Run(counts={"recorded": 0, "written": 0})
+    with contextlib.closing(project_references(context)) as references:
+        for package, cases in _gather(context, selection, run):
+            _record_package(package, cases, references, overwrite, run)
+    return run
+
+
+def _record_package(
+    package: Package, cases: list[Case], references: References, overwrite: bool, run: Run
+) -> None:
+    if not cases:
+        return
+    document = parse_exactly(package.tests.text)
+    recorded, diagnostics = record(package, cases, document, references, overwrite)
+    run.diagnostics += diagnostics
+    run.counts["recorded"] += recorded
+    if document != parse_exactly(package.tests.text):
+        text = format_file(document, package.tests.file)
+        write_atomically(package.folder / TESTS, text.encode())
+        run.counts["written"] += 1
+        if package.published:
+            run.diagnostics.append(
+                Diagnostic(
+                    "warning",
+                    "digest",
+                    "the file no longer matches its digest in metadata.json",
+                    package.tests.file,
+                    hint="run: wgslbuild package metadata DIR --write",
+                )
+            )
+
+
+def _gather(context: Context, selection: Selection, run: Run) -> Work:
+    """This shard's cases: every Nth, counted across the packages."""
+    part, parts = context.options.shard or (1, 1)
+    work: Work = []
+    before = 0
+    for package, cases in gather(context, selection, TESTS, run):
+        work.append((package, cases[(part - 1 - before) % parts :: parts]))
+        before += len(cases)
+    return work
+
+
+def _run_engines(
+    context: Context,
+    profile: Profile | None,
+    tester: Tester,
+    work: Work,
+    selection: Selection,
+    run: Run,
+    on_case: Callable[[tuple[int, int]], None],
+) -> list[Outcome]:
+    options, wants = context.options, selection.has_variant
+    size = options.jobs or min(_MOST_DEVICES, usable_cores())
+    outcomes: list[Outcome] = []
+    with open_targets(engines_for(options.engine), profile, options.timeout, size) as opened:
+        targets, missing = opened
+        done, total = 0, len(targets) * sum(len(cases) for _, cases in work)
+        for target in targets.values():
+            for package, cases in work:
+                for outcome in tester.run(package, cases, target, wants):
+                    done += not outcomes or outcomes[-1].case != outcome.case
+                    outcomes.append(outcome)
+                    on_case((done, total))
+                tester.announce(package, cases, target.adapter)
+    for engine in list(missing):
+        recalled = [tester.recall(package, cases, engine, wants) for package, cases in work]
+        if all(each is not None for each in recalled):
+            outcomes += (outcome for each in recalled for outcome in each or ())
+            del missing[engine]
+        elif context.steps.remote:
+            missing[engine] += ", and the remote cache lacks some of its results"
+    run.note_missing(missing, options.engine)
+    return outcomes
+
+
+def _misstated_outputs(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
+    """A case supplies its outputs, so it passes even if callers would get another shape."""
+    passed = {(each.file, each.case) for each in outcomes if each.status == "passed"}
+    for package, cases in work:
+        file = package.tests.file
+        for case in (each for each in cases if (file, each.name) in passed):
+            for problem in misstated_shapes(package, case):
+                message = f"the case '{case.name}' {problem}"
+                yield Diagnostic("warning", "case", message, file, case.line)
+
+
+def _untested_variants(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
+    tested = {(each.package, each.variant) for each in outcomes if each.status != "skipped"}
+    for package, cases in work:
+        variants = [each.id for each in package.manifest.variants]
+        if cases and (left := [each for each in variants if (package.name, each) not in tested]):
+            message = f"no case tested {plural(len(left), 'variant')} here: {', '.join(left)}"
+            yield Diagnostic("note", "untested", message, package.tests.file, kernel=package.name)

@@ -1,0 +1,198 @@
+"""Runs cases on an adapter, or finds their results in the cache by shader, data and adapter."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.base.webgpu import Profile
+from wgslbuild.db.steps import Result, Steps, Task
+from wgslbuild.db.versions import code_version, package_version
+from wgslbuild.engines.engine import KINDS
+from wgslbuild.hub.cases import Case
+from wgslbuild.hub.planning.plan import Plan
+from wgslbuild.packages.package import Package
+from wgslbuild.run.eligibility import case_variants, plan_variant
+from wgslbuild.run.gpu import Gpu
+from wgslbuild.run.jobs import make_job, run_and_compare
+from wgslbuild.run.outcomes import TROUBLE, Outcome
+from wgslbuild.run.protocol import Adapter
+from wgslbuild.run.references.library import References
+from wgslbuild.run.targets import Target, planning_device
+from wgslbuild.run.testing.case_data import CaseData
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A case and a variant that are ready to run."""
+
+    outcome: Outcome
+    plan: Plan
+    data: CaseData
+    task: Task
+
+
+class Tester:
+    def __init__(
+        self, steps: Steps, references: References, profile: Profile | None, reuse: bool = True
+    ) -> None:
+        self._steps = steps
+        self._references = references
+        self._profile = profile
+        self._reuse = reuse
+
+    def run(
+        self, package: Package, cases: Sequence[Case], target: Target, wants: Callable[[str], bool]
+    ) -> Iterator[Outcome]:
+        """An outcome for each case and each variant of it that `wants` takes, in order."""
+        waiting = deque(
+            each for case in cases for each in self._prepare(package, case, target.adapter, wants)
+        )
+        if self._reuse:
+            self._prefetch(waiting)
+        # Each is dropped as it finishes, and its case's arrays with the last of them.
+        started: deque[tuple[Outcome | _Trial, Future[str | None] | None]] = deque()
+        while waiting or started:
+            if waiting:
+                started.append(self._start(package, waiting.popleft(), target))
+            while started and (not waiting or not (run := started[0][1]) or run.done()):
+                yield self._finish(*started.popleft())
+
+    def announce(self, package: Package, cases: Sequence[Case], adapter: Adapter) -> None:
+        """Tell the shared cache which adapter ran these cases, for machines that have none."""
+        if remote := self._steps.remote:
+            for case in cases:
+                key = self._announcement(package, case, adapter["engine"])
+                remote.publish(key, json.dumps(adapter).encode())
+
+    def recall(
+        self, package: Package, cases: Sequence[Case], engine: str, wants: Callable[[str], bool]
+    ) -> list[Outcome] | None:
+        """The outcomes on another machine's adapter, if the shared cache has them all.
+
+        The cases are planned for that adapter here, so a changed shader or case is a miss.
+        """
+        remote = self._steps.remote
+        if not (remote and self._reuse and self._steps.trust_remote):
+            return None
+        keys = [self._announcement(package, case, engine) for case in cases]
+        adapters = remote.fetch(keys)
+        if not all(key in adapters for key in keys):
+            return None
+        prepared = [
+            each
+            for case, key in zip(cases, keys, strict=True)
+            for each in self._prepare(package, case, json.loads(adapters[key]), wants)
+        ]
+        self._prefetch(prepared)
+        outcomes = []
+        for each in prepared:
+            if isinstance(each, Outcome):
+                outcome = each
+            elif stored := self._steps.find(each.task):
+                outcome = _replayed(each.outcome, stored)
+            elif trouble := _why_never_stored(each.data):
+                outcome = each.outcome.ended_by(trouble)
+            else:
+                return None
+            outcomes.append(
+                replace(outcome, origin="remote") if outcome.origin == "ran" else outcome
+            )
+        return outcomes
+
+    def _announcement(self, package: Package, case: Case, engine: str) -> str:
+        profile = self._profile
+        allowed = profile and (sorted(profile.features), sorted(profile.limits.items()))
+        names = (code_version("run"), engine, allowed, package.name, case.name)
+        return Task("test-adapter", case.name, {"names": repr(names)}).key
+
+    def _prefetch(self, prepared: Sequence[Outcome | _Trial]) -> None:
+        tasks = [each.task for each in prepared if isinstance(each, _Trial)]
+        self._steps.prefetch(tasks, shared=True)
+
+    def _prepare(
+        self, package: Package, case: Case, adapter: Adapter, wants: Callable[[str], bool]
+    ) -> Iterator[Outcome | _Trial]:
+        whole = Outcome(package.name, case.name, adapter, package.tests.file, case.line)
+        device = planning_device(adapter, self._profile)
+        try:
+            variants = case_variants(package, case, device)
+        except TROUBLE as trouble:
+            yield whole.ended_by(trouble)
+            return
+        data = None
+        for variant in filter(wants, variants):
+            outcome = replace(whole, variant=variant)
+            try:
+                plan = plan_variant(package, case.request, device, variant)
+                data = data or CaseData(package, case, plan, self._references)
+                yield _Trial(outcome, plan, data, _task(package, outcome, plan, data))
+            except TROUBLE as trouble:
+                yield outcome.ended_by(trouble)
+
+    def _start(
+        self, package: Package, trial: Outcome | _Trial, target: Target
+    ) -> tuple[Outcome | _Trial, Future[str | None] | None]:
+        if isinstance(trial, Outcome):
+            return trial, None
+        if self._reuse and (stored := self._steps.find(trial.task)):
+            return _replayed(trial.outcome, stored), None
+        data = trial.data
+        try:
+            expected, lacking = data.expected
+            if lacking and not expected:
+                raise lacking
+            work: Callable[[Gpu], str | None] = partial(
+                run_and_compare, package, trial.plan, data.input_bytes, expected, data.tolerances
+            )
+        except TROUBLE as trouble:
+            return trial.outcome.ended_by(trouble), None
+        return trial, target.submit(work)
+
+    def _finish(self, trial: Outcome | _Trial, run: Future[str | None] | None) -> Outcome:
+        if isinstance(trial, Outcome):
+            return trial
+        assert run
+        try:
+            wrong = run.result()
+        except TROUBLE as trouble:
+            # Not stored: a time-out or a lost device may not happen again.
+            return trial.outcome.ended_by(trouble)
+        if not wrong and (lacking := trial.data.expected.lacking):
+            return trial.outcome.ended_by(lacking)
+        self._steps.record(trial.task, {"wrong": wrong}, shared=True)
+        return _judged(trial.outcome, wrong)
+
+
+def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Task:
+    engine = outcome.adapter["engine"]
+    return Task(
+        "test",
+        f"{outcome.package} {outcome.case} {outcome.variant} ({engine})",
+        {
+            "the shader": content_hash(repr(make_job(package, plan)).encode()),
+            "the data": data.key,
+            "the adapter": content_hash(json.dumps(outcome.adapter).encode()),
+            "the engine": f"{engine} {package_version(KINDS[engine].package)}",
+            "wgslbuild": code_version("run"),
+        },
+    )
+
+
+def _why_never_stored(data: CaseData) -> Exception | None:
+    try:
+        return data.expected.lacking
+    except TROUBLE as trouble:
+        return trouble
+
+
+def _judged(outcome: Outcome, wrong: str | None) -> Outcome:
+    return replace(outcome, status="failed" if wrong else "passed", message=wrong)
+
+
+def _replayed(outcome: Outcome, stored: Result) -> Outcome:
+    judged = _judged(outcome, stored.value["wrong"])
+    return replace(judged, origin="remote" if stored.remote else "cache")

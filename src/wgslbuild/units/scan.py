@@ -1,0 +1,55 @@
+"""Finding the plain kernels and the packages under the kernels folder."""
+
+import unicodedata
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.paths import glob_matcher
+from wgslbuild.db.files import Files, join
+from wgslbuild.project.project import Project
+
+_PACKAGE_MARK = ("manifest.json", False)
+
+
+class Scan(NamedTuple):
+    plain: dict[str, str]
+    """Each file's path, by its kernel name."""
+    packages: list[str]
+    """The paths of the package folders."""
+
+
+def kernel_name(relative: str) -> str:
+    """File systems disagree on how an accent is stored; keys must not."""
+    return relative if relative.isascii() else unicodedata.normalize("NFC", relative)
+
+
+def scan_kernels(project: Project, files: Files) -> Scan:
+    ignored = glob_matcher(map(kernel_name, project.config.ignore))
+    generated = {project.out, project.digests, project.cache}
+    scan = Scan({}, [])
+
+    def enter(relative: str) -> bool:
+        folder, name = join(project.kernels, relative), kernel_name(relative)
+        if folder in generated or ignored(name) or ignored(f"{name}/\0/\0"):
+            return False
+        if _PACKAGE_MARK in files.listing(folder):
+            scan.packages.append(folder)
+            return False
+        return True
+
+    for relative in files.walk(project.kernels, enter):
+        if relative[-5:].lower() == ".wgsl" and not ignored(name := kernel_name(relative)):
+            path = join(project.kernels, relative)
+            if scan.plain.setdefault(name, path) != path:
+                raise InputError(
+                    "two files have this name, and differ only in how an accent is stored",
+                    file=files.display(path),
+                    hint="rename or remove one of them",
+                )
+    return scan
+
+
+def is_ignored(project: Project, name: str) -> bool:
+    ignored = glob_matcher(map(kernel_name, project.config.ignore))
+    parts = name.split("/")
+    return any(ignored("/".join(parts[:end])) for end in range(1, len(parts) + 1))
