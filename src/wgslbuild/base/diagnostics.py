@@ -91,6 +91,10 @@ class InputError(WgslbuildError):
     """The kernels or files are at fault."""
 
 
+class TransientError(InputError):
+    """A fault that the next run may not meet, such as a time limit. It is never cached."""
+
+
 class ConfigError(WgslbuildError):
     """Wrong usage or configuration."""
 
