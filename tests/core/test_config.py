@@ -34,7 +34,7 @@ TEMPLATE = '[kernel.t]\ntemplate = "t.wgsl.jinja"\n'
         (TEMPLATE + 'output = "a.wgsl/b.wgsl"', 3, "would be inside"),
         (TEMPLATE + '[kernel.u]\ntemplate = "t.wgsl.jinja"\noutput = "t.wgsl"', 5, "kernel.t"),
         (TEMPLATE + 'source = "a.wgsl"', 1, "exactly one"),
-        ('[kernel.a]\nsource = "a.wgsl"\noverrides = [{ N = "x" }]', 3, "must be a whole number"),
+        ('[kernel.a]\nsource = "a.wgsl"\noverrides = [{ N = "x" }]', 3, "or a boolean, not"),
         ('[kernel.a]\nsource = "a.wgsl"\noverrides = { N = nan }', 3, "finite"),
         (
             TEMPLATE + "matrix = {" + ",".join(f"{a} = {list(range(99))}" for a in "abcde") + "}",

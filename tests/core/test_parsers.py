@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import needs
 from wgslbuild.base.diagnostics import InputError, WgslbuildError
-from wgslbuild.base.jsontext import JsonPlaces, parse_json, value_spans
+from wgslbuild.base.jsontext import JsonPlaces, parse_json
 from wgslbuild.base.paths import glob_matcher
 from wgslbuild.base.text import decode, line_and_column
 from wgslbuild.outputs.order import sorted_keys
@@ -85,12 +85,14 @@ json_values = st.recursive(
 def test_each_span_holds_the_value_at_its_path(value, indent, escape):
     text = json.dumps(value, indent=indent, ensure_ascii=escape)
     assert parse_json(text, "f") == value
-    for path, start, _ in value_spans(text):
-        expected = value
-        for step in path:
-            expected = expected[step]
-        assert json.JSONDecoder().raw_decode(text, start)[0] == expected
-        assert JsonPlaces(text).of((*path, "absent key")) == line_and_column(text, start)
+    places, waiting = JsonPlaces(text), [((), value)]
+    for path, expected in waiting:
+        start, exists = places.start(path)
+        assert exists and json.loads(text[start : places.end(start)]) == expected
+        assert places.of((*path, "absent key")) == line_and_column(text, start)
+        if isinstance(expected, dict | list):
+            keys = expected if isinstance(expected, dict) else range(len(expected))
+            waiting += [((*path, key), expected[key]) for key in keys]
 
 
 def test_any_config_is_read_or_refused_with_a_line():

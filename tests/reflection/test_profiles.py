@@ -6,12 +6,13 @@ import pytest
 
 import needs
 from support.workspace import kernel
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.tomltext import TomlDocument
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.project.adapter_file import adapter_json
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import load_profiles
-from wgslbuild.project.tomlfile import TomlFile
 from wgslbuild.workspace.session import Session
 
 STORAGE = "maxComputeWorkgroupStorageSize"
@@ -34,7 +35,7 @@ maxComputeInvocationsPerWorkgroup = 512
 
 
 def profiles(config, adapter=None):
-    return load_profiles(TomlFile(config, "wgslbuild.toml").root, lambda _: adapter)
+    return load_profiles(Cursor.root(TomlDocument(config, "wgslbuild.toml")), lambda _: adapter)
 
 
 def test_a_profile_has_the_defaults_but_for_what_it_names():
@@ -82,7 +83,7 @@ def test_a_captured_adapter_has_webgpus_feature_names():
         ("features = ['f16']", None, "wgslbuild.toml", "did you mean 'shader-f16'"),
         ("[profile.webgpu-compat]", None, "wgslbuild.toml", "is built in"),
         ("file = 'a.json'", "\n{}", "a.json", "for (const k in a.limits)"),
-        ("file = 'a.json'", "\n[]", "a.json", "must hold an object"),
+        ("file = 'a.json'", "\n[]", "a.json", "must be an object"),
         ("file = 'a.json'", '{\n"maxBindGroups": "4"}', "a.json", "whole number"),
         ("file = 'a.json'", '{\n"format": 2}', "a.json", "upgrade"),
         ("file = 'a.json'", '{\n"features": {}}', "a.json", "list of names"),

@@ -167,7 +167,7 @@ def test_a_malformed_file_gets_every_fault_with_its_path():
         parse_rules(text, "r.json")
     assert [(each.line, each.message, each.hint) for each in caught.value.diagnostics] == [
         (2, "$.list[0].match.a.ne is not an operator", "did you mean 'neq'?"),
-        (3, '$.list[1].match["a b"].in must be a list, not "xy"', None),
+        (3, '$.list[1].match["a b"].in must be a list, not "xy"', "put it in [ ]"),
         (3, '$.list[1].match["a b"].gt must be a number or a string, not null', None),
         (3, '$.list[1].match["a b"].contains[0] must be a string, not 5', None),
         (4, "$.list[2] has no 'value'", "rename 'vaule' to 'value'"),

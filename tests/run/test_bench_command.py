@@ -55,7 +55,7 @@ def test_results_are_saved_and_compared_with_a_baseline(workspace, on_device):
     [
         (None, "no such file"),
         ("[]", "not a file of benchmark results"),
-        ('{"format": 2, "benchmarks": []}', "its format is 2"),
+        ('{"format": 2, "benchmarks": []}', "has format 2"),
         ('{"format": 1, "benchmarks": [{"medianMs": "fast"}]}', "$.benchmarks[0]"),
     ],
 )

@@ -57,17 +57,17 @@ def test_a_malformed_registry_gets_every_fault_with_its_path():
     faults = caught.value.diagnostics
     assert [(x.line, x.message.replace('$.operations["b c"]', "")) for x in faults] == [
         (2, "$.operations.a must be an object, not a list"),
-        (3, '.baseBindings[0].type is "storge", which is no binding type'),
-        (3, ".baseBindings[0].index must be a whole number, not -1"),
+        (3, '.baseBindings[0].type must be a binding type, not "storge"'),
+        (3, ".baseBindings[0].index must be a whole number from 0 up, not -1"),
         (3, ".baseBindings[1] must be an object, not 5"),
-        (4, '.baseUniforms.size must be a whole number, not "16"'),
+        (4, '.baseUniforms.size must be a whole number from 0 up, not "16"'),
         (4, ".baseUniforms.fields[0] has no 'offset'"),
         (6, ".variants.v has no 'wgsl'"),
-        (6, ".variants.v.workgroup[1] must be a whole number, not 1.5"),
+        (6, ".variants.v.workgroup[1] must be a whole number from 0 up, not 1.5"),
         (6, '.variants.v.requires must be a list, not "subgroups"'),
         (7, '.variants.w.wgsl must be a name, not " "'),
         (7, ".variants.w.entryPoint must be a string, not 1"),
-        (7, '.variants.w.wgslOverrides.N must be a number or a boolean, not "8"'),
+        (7, '.variants.w.wgslOverrides.N must be a finite number or a boolean, not "8"'),
         (8, "$.operations.d has no 'variants'"),
     ]
     assert faults[6].hint == "rename 'wgls' to 'wgsl'"

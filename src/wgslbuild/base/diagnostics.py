@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "note"]
+
+_FEW_NAMES = 16
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,14 +114,46 @@ class UnavailableError(WgslbuildError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str | None:
-    """A hint that names the nearest of `known`, or lists them when they are few."""
+    """A hint that names the nearest of `known`, or lists them when they are few.
+
+    It compares `word` with every name. For many words and many names, use one `Suggester`.
+    """
     import difflib
 
     names = sorted(known)
-    by_folded = {name.casefold(): name for name in names}
-    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+    # difflib takes time quadratic in a word's length, and nobody mistypes one so long.
+    by_folded = {name.casefold()[:_LONGEST_NAME]: name for name in names}
+    if nearest := difflib.get_close_matches(word.casefold()[:_LONGEST_NAME], by_folded, n=1):
         return f"did you mean '{by_folded[nearest[0]]}'?"
-    return f"choose from: {', '.join(names)}" if 0 < len(names) <= 16 else None
+    return f"choose from: {', '.join(names)}" if 0 < len(names) <= _FEW_NAMES else None
+
+
+class Suggester:
+    """`suggest` for many wrong words, in a time that does not grow with the number of names.
+
+    A typo leaves the start or the end of a name intact. So a word is compared only with its
+    neighbours in two sorted lists: of the names, and of the names spelt backwards.
+    """
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = known
+
+    @cached_property
+    def _sorted(self) -> dict[int, list[tuple[str, str]]]:
+        names = list(self._known)
+        return {step: sorted((name.casefold()[::step], name) for name in names) for step in (1, -1)}
+
+    def hint(self, word: str) -> str | None:
+        import bisect
+
+        if len(self._sorted[1]) <= 2 * _FEW_NAMES:
+            return suggest(word, (name for _, name in self._sorted[1]))
+        neighbours: set[str] = set()
+        for step, names in self._sorted.items():
+            middle = bisect.bisect(names, (word.casefold()[::step],))
+            neighbours.update(name for _, name in names[max(middle - 3, 0) : middle + 3])
+        hint = suggest(word, neighbours)
+        return hint if hint and hint.startswith("did you mean") else None
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

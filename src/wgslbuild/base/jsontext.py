@@ -1,6 +1,5 @@
 """JSON that users write: parsing with clear errors, and finding a value's place in the text."""
 
-import bisect
 import itertools
 import json
 import re
@@ -9,10 +8,11 @@ from typing import Any, NoReturn
 
 from wgslbuild.base.bounds import MAX_JSON_DEPTH
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.spans import Lines
 
 JsonPath = tuple[str | int, ...]
 
-_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s\[\]{},:"]+')
+_STRING_OR_CONSTANT = r'"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity'
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _CONTAINERS = (dict, list)
@@ -23,7 +23,7 @@ def parse_json(text: str, file: str) -> Any:
     """Standard JSON only. As in JavaScript, the last of two equal keys wins."""
 
     def refuse_constant(name: str) -> NoReturn:
-        offset = next(m.start() for m in _TOKEN.finditer(text) if m[0].startswith(name))
+        offset = next(m.start() for m in re.finditer(_STRING_OR_CONSTANT, text) if m[0] == name)
         raise json.JSONDecodeError(f"{name} is not a JSON value", text, offset)
 
     too_deep = InputError(f"the JSON nests deeper than {MAX_JSON_DEPTH} levels", file=file)
@@ -74,50 +74,34 @@ def _nests_too_deep(value: Any) -> bool:
     return True
 
 
-def value_spans(text: str) -> Iterator[tuple[JsonPath, int, int]]:
-    """The path, start and end of each value of valid JSON. A container spans its first bracket."""
-    path: list[Any] = []  # None stands where an object awaits its next key
-
-    def step_past_value() -> None:
-        if path:
-            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
-
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if token in ("]", "}"):
-            path.pop()
-            step_past_value()
-        elif path and path[-1] is None:
-            path[-1] = json.loads(token) if "\\" in token else token[1:-1]
-        else:
-            yield tuple(path), match.start(), match.end()
-            if token in ("[", "{"):
-                path.append(0 if token == "[" else None)
-            else:
-                step_past_value()
-
-
 class JsonPlaces:
-    """Lines and columns in valid JSON. Only the containers on the way to a value are scanned."""
+    """Where values are in valid JSON. Only the containers on the way to a value are scanned."""
 
     def __init__(self, text: str) -> None:
         self._text = text
         self._members: dict[int, dict[str | int, int]] = {}
-        self._line_starts: list[int] = []
+        self._lines: Lines | None = None
 
-    def of(self, path: Sequence[str | int]) -> tuple[int, int]:
-        """Where the value at `path` starts, or its nearest ancestor that exists."""
+    def start(self, path: Sequence[str | int]) -> tuple[int, bool]:
+        """The offset of the value at `path` and true, or of its nearest ancestor and false."""
         offset = _skip(self._text, 0)
         for step in path:
             if offset not in self._members:
                 self._members[offset] = dict(_members(self._text, offset))
             if step not in self._members[offset]:
-                break
+                return offset, False
             offset = self._members[offset][step]
-        if not self._line_starts:
-            self._line_starts = [0, *(found.end() for found in re.finditer("\n", self._text))]
-        line = bisect.bisect_right(self._line_starts, offset)
-        return line, offset - self._line_starts[line - 1] + 1
+        return offset, True
+
+    def end(self, start: int) -> int:
+        """The offset just past the value that begins at `start`."""
+        return _scan(self._text, start)[1]
+
+    def of(self, path: Sequence[str | int]) -> tuple[int, int]:
+        """The line and column of the value at `path`, or of its nearest ancestor."""
+        offset, _ = self.start(path)
+        self._lines = self._lines or Lines.of(self._text)
+        return self._lines.position(offset)
 
 
 def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
@@ -137,8 +121,8 @@ def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
 
 
 def _skip(text: str, offset: int) -> int:
-    found = _BETWEEN_VALUES.match(text, offset)
-    return found.end() if found else offset
+    gap = _BETWEEN_VALUES.match(text, offset)
+    return gap.end() if gap else offset
 
 
 def format_path(path: Sequence[str | int]) -> str:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
+from wgslbuild.base.bounds import MAX_PATH_PARTS
+
 _NOT_PORTABLE = re.compile(r"[\\\x00-\x1f\ud800-\udfff]")
 _GLOB_PART = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -18,6 +20,8 @@ def path_fault(path: str) -> str | None:
         return "has a backslash, a control character or bytes that are not UTF-8"
     if "" in parts or "." in parts:
         return "has an empty or '.' part"
+    if len(parts) > MAX_PATH_PARTS:
+        return f"has more than {MAX_PATH_PARTS} parts"
     if any(len(part.encode()) > _MAX_NAME_BYTES for part in parts):
         return f"has a part longer than {_MAX_NAME_BYTES} bytes"
     return None

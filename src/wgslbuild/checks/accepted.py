@@ -6,11 +6,10 @@ as files are edited, and comes back if one of its values changes.
 
 import json
 from collections.abc import Container, Iterable
-from dataclasses import replace
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
-from wgslbuild.base.jsontext import parse_json
-from wgslbuild.project.jsonshape import JsonDocument, ShapeChecker
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic
+from wgslbuild.base.document import JsonDocument
 
 ACCEPTED_FILE = "wgslbuild.accepted.json"
 ACCEPTED_FORMAT = 1
@@ -24,12 +23,8 @@ _Identity = tuple[tuple[str, str], ...]
 class AcceptedFindings(JsonDocument):
     def __init__(self, text: str, file: str) -> None:
         """Raises a `ConfigError` with every fault."""
-        try:
-            super().__init__(text, file, parse_json(text, file))
-            self.findings = _read(self)
-        except InputError as error:
-            faults = (replace(fault, code="config") for fault in error.diagnostics)
-            raise ConfigError.of(faults) from None
+        super().__init__(text, file, ConfigError)
+        self.findings = _read(Cursor.root(self))
 
     def sift(self, diagnostics: Iterable[Diagnostic]) -> tuple[list[Diagnostic], int]:
         """The diagnostics that remain, and how many were set aside. Errors always remain."""
@@ -86,26 +81,14 @@ def _finding(diagnostic: Diagnostic) -> Finding:
     return {key: value for key, value in values if value is not None}
 
 
-def _read(document: JsonDocument) -> list[Finding]:
-    checker = ShapeChecker(document)
-    root = document.data
-    findings = []
-    if checker.is_a(root, (), "an object"):
-        version = checker.required(root, (), "format", "a whole number")
-        if version not in (None, ACCEPTED_FORMAT):
-            problem = f"is {version}, and this version reads format {ACCEPTED_FORMAT}"
-            checker.fault(("format",), problem, "upgrade wgslbuild")
-        elif "accepted" not in root:
-            checker.missing(root, (), "accepted")
-        checker.raise_faults()
-        for finding, path in checker.items(root, (), "accepted", "an object"):
-            if "code" not in finding:
-                checker.missing(finding, path, "code")
-            for key, value in finding.items():
-                if key in _KEYS:
-                    checker.is_a(value, (*path, key), "a string")
-                else:
-                    checker.fault((*path, key), "is no key of a finding", suggest(key, _KEYS))
-            findings.append(finding)
-    checker.raise_faults()
-    return findings
+def _read(root: Cursor) -> list[Finding]:
+    root.format_version(ACCEPTED_FORMAT)
+    root.required("accepted")
+    findings = root.optional("accepted").items(may_be_empty=True)
+    for finding in findings:
+        finding.required("code")
+        finding.is_object(_KEYS, what="key of a finding")
+        for key in _KEYS:
+            finding[key].text()
+    root.faults.raise_faults()
+    return [finding.value for finding in findings]

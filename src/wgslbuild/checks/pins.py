@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from wgslbuild.base.diagnostics import Diagnostic, Severity, suggest
-from wgslbuild.base.jsontext import JsonPath, parse_json, value_spans
+from wgslbuild.base.diagnostics import Diagnostic, Severity, Suggester
+from wgslbuild.base.document import JsonDocument, describe
+from wgslbuild.base.jsonedit import set_values
+from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.base.text import decode_verbatim, split_bom
-from wgslbuild.project.jsonshape import JsonDocument, describe
 
 _BARE_DIGEST = re.compile("[0-9a-f]{64}")
 
@@ -32,7 +33,7 @@ class Pin(NamedTuple):
 
 class PinFile(JsonDocument):
     def __init__(self, text: str, file: str) -> None:
-        super().__init__(text, file, parse_json(text, file))
+        super().__init__(text, file)
         self.pins = list(_find(self.data, ())) if isinstance(self.data, dict | list) else []
 
 
@@ -40,10 +41,10 @@ def check_pins(
     document: PinFile, digests: Mapping[str, str], severity: Severity = "warning"
 ) -> list[Diagnostic]:
     """One `pin` diagnostic for each pin that is stale, or whose key is not in `digests`."""
-    found = []
+    found, entries = [], Suggester(digests)
     for pin in document.pins:
         if pin.key not in digests:
-            problem, hint = "names no entry of this build", _nearest_entry(pin, digests)
+            problem, hint = "names no entry of this build", entries.hint(pin.key)
         elif pin.is_stale(digests):
             wanted = pin.spelling_of(digests[pin.key])
             problem = f"is stale: it has {pin.digest or describe(pin.digest)}, not {wanted}"
@@ -70,14 +71,8 @@ def update_pins(data: bytes, file: str, digests: Mapping[str, str]) -> bytes:
     }
     if not wanted:
         return data
-    # Of two equal keys the last one counts, so only its span is kept.
-    spans = {path: (start, end) for path, start, end in value_spans(text) if path in wanted}
-    pieces, position = [], 0
-    for path, (start, end) in sorted(spans.items(), key=lambda item: item[1]):
-        pieces += [text[position:start], f'"{wanted[path]}"']
-        position = end
     mark, encoding = split_bom(data)
-    return mark + "".join([*pieces, text[position:]]).encode(encoding)
+    return mark + set_values(text, wanted).encode(encoding)
 
 
 def _find(container: dict[str, Any] | list[Any], path: JsonPath) -> Iterator[Pin]:
@@ -96,10 +91,3 @@ def _is_pin(item: dict[str, Any]) -> bool:
     if item.get("entry") is None:
         return kernel.strip().lower().endswith(".wgsl")
     return isinstance(item["entry"], str)
-
-
-def _nearest_entry(pin: Pin, digests: Mapping[str, str]) -> str | None:
-    """Only keys that start alike are compared: there may be thousands."""
-    same_file = [key for key in digests if key.startswith(f"{pin.kernel}#")]
-    alike = same_file or [key for key in digests if key[:4].lower() == pin.key[:4].lower()]
-    return suggest(pin.key, alike[:200])

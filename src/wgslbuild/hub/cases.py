@@ -7,13 +7,14 @@ import math
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from wgslbuild.base.cursor import is_number
 from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.hub.manifest import requirements
-from wgslbuild.hub.manifest.cursor import Cursor, is_number, report_repeats, without_comments
+from wgslbuild.hub.manifest.cursor import Cursor, report_repeats, without_comments
 from wgslbuild.hub.manifest.model import Requirements
 from wgslbuild.hub.planning.request import Request, Tensor, read_settings, read_tensor
-from wgslbuild.project.jsonshape import JsonDocument
 
 _FILE_KEYS = ("cases", "fixtureArrays", "tunableSpace")
 _CASE_KEYS = (

@@ -4,15 +4,14 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.document import JsonDocument, describe
 from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode, decode_verbatim
 from wgslbuild.db.files import Files, join
 from wgslbuild.hub.dialect.source import Source, SourceFile
-from wgslbuild.hub.manifest.cursor import Cursor
 from wgslbuild.hub.manifest.model import MANIFEST_SPEC
-from wgslbuild.project.jsonshape import JsonDocument, describe
 
 if TYPE_CHECKING:
     from wgslbuild.project.project import Project
@@ -124,7 +123,7 @@ def _leads_out(path: str, base: str) -> bool:
 
 def json_document(data: bytes, label: str) -> JsonDocument:
     text = decode(data, label)
-    return JsonDocument(text, label, parse_json(text, label))
+    return JsonDocument(text, label)
 
 
 def find_folder(directory: Path, project: str | None = None) -> PackageFolder:

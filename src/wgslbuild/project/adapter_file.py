@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.jsontext import JsonPath, JsonPlaces, parse_json
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
 
 ADAPTER_FORMAT = 1
+MAX_LIMIT = 2**64
+"""WebGPU's limits have 64 bits, and JavaScript rounds the largest one up to this."""
 
 _CAPTURE_HINT = (
     "JSON.stringify skips a GPUSupportedLimits; in the browser's console, run: "
@@ -30,39 +32,25 @@ def adapter_json(features: Iterable[str], limits: Mapping[str, int]) -> str:
 
 def parse_adapter(text: str, file: str) -> tuple[list[str], dict[str, int]]:
     """The features and limits in `{features, limits}`, or in a browser's `adapter.limits` alone."""
-
-    def refuse(path: JsonPath, message: str, hint: str | None = None) -> InputError:
-        line, column = JsonPlaces(text).of(path)
-        return InputError(message, file=file, line=line, column=column, hint=hint)
-
-    data = parse_json(text, file)
-    if not isinstance(data, dict):
-        raise refuse((), "an adapter's file must hold an object", _CAPTURE_HINT)
-    if data.get("format", ADAPTER_FORMAT) != ADAPTER_FORMAT:
-        message = f"the file has format {data['format']}, and this version reads {ADAPTER_FORMAT}"
-        raise refuse(("format",), message, "upgrade wgslbuild")
-    features = data.get("features", [])
-    if not isinstance(features, list) or not all(isinstance(item, str) for item in features):
-        raise refuse(("features",), "'features' must be a list of names", _CAPTURE_HINT)
-
-    path: JsonPath = ("limits",) if "limits" in data else ()
-    given = data.get("limits", data)
-    limits = {}
-    for key, amount in given.items() if isinstance(given, dict) else ():
-        # Browsers have limits that the specification lacks, and leave others null.
-        if (name := _limit_name(key)) and amount is not None:
-            if not is_amount(amount):
-                raise refuse((*path, key), f"'{key}' must be a whole number, 0 or more")
-            limits[name] = int(amount)
-    if not limits:
-        raise refuse(path, "the file names no WebGPU limit", _CAPTURE_HINT)
+    root = Cursor.root(JsonDocument(text, file, ConfigError))
+    root.check(type(root.value) is dict, "an object", _CAPTURE_HINT)
+    root.format_version(ADAPTER_FORMAT, default=1)
+    listed = root["features"]
+    is_list = listed.check(type(listed.value) is list, "a list of names", _CAPTURE_HINT)
+    features = list(listed.texts()) if is_list else []
+    table = root["limits"] or root
+    # Browsers have limits that the specification lacks, and leave others null.
+    limits = {
+        name: at.whole(0, MAX_LIMIT) or 0
+        for key, at in table.entries().items()
+        if (name := _limit_name(key)) and at.value is not None
+    }
+    if not (limits or root.faults):
+        table.fault("names no WebGPU limit", _CAPTURE_HINT)
+    root.faults.raise_faults()
     return features, limits
 
 
 def _limit_name(key: str) -> str | None:
     letters = re.sub("[-_]", "", key).lower()
     return next((name for name in DEFAULT_LIMITS if name.lower() == letters), None)
-
-
-def is_amount(value: Any) -> bool:
-    return type(value) in (int, float) and value >= 0 and value % 1 == 0

@@ -1,10 +1,13 @@
 """`wgslbuild.toml`. docs/configuration.md describes each key."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from wgslbuild.base.bounds import MAX_PATH_PARTS
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.tomltext import TomlDocument
 from wgslbuild.project.kernel_config import KernelConfig, read_kernel
 from wgslbuild.project.options import PATH_NAMES
-from wgslbuild.project.tomlfile import Table, TomlFile
 
 CONFIG_NAME = "wgslbuild.toml"
 CONFIG_FORMAT = 1
@@ -14,11 +17,12 @@ _KEYS = (
     *("ignore", "pins", "accepted", "targets"),
     *("paths", "kernel", "profile", "rules", "references", "cache"),
 )
+_MAX_CACHE_MEGABYTES = 10**12
 
 
 @dataclass(frozen=True)
 class RulesConfig:
-    table: Table
+    table: Cursor
     file: str
     routes: dict[str, str]
     """The operation that each list routes to, by the list's dotted path in the file."""
@@ -28,7 +32,7 @@ class RulesConfig:
 class Config:
     """Paths and globs are relative to the project, except `ignore`, which is under the kernels."""
 
-    table: Table
+    table: Cursor
     name: str | None
     version: str | None
     license: str | None
@@ -45,57 +49,49 @@ class Config:
 
 def parse_config(text: str, file: str) -> Config:
     """Raises a `ConfigError` with every fault. Profiles are read apart, as they can name files."""
-    source = TomlFile(text, file)
-    root = source.root
-    if (found := root.get("format", int)) not in (None, CONFIG_FORMAT):
-        root.fault(
-            "format", f"is {found}; this wgslbuild reads {CONFIG_FORMAT}", "upgrade wgslbuild"
-        )
-        source.raise_faults()
-    root.only(_KEYS)
-    root.table("paths").only(PATH_NAMES)
+    root = Cursor.root(TomlDocument(text, file))
+    root.format_version(CONFIG_FORMAT, default=1)
+    root.is_object(_KEYS, what="setting")
+    root["paths"].is_object(PATH_NAMES, what="setting")
+    root["cache"].is_object(("max_megabytes",), what="setting")
     config = Config(
         table=root,
-        name=root.get("name", str),
-        version=root.get("version", str),
-        license=root.get("license", str),
-        ignore=root.strings("ignore"),
-        pins=root.strings("pins"),
-        accepted=root.get("accepted", str),
-        targets=root.strings("targets"),
-        paths=_string_map(root.table("paths")),
-        kernels=[read_kernel(name, table) for name, table in root.named_tables("kernel").items()],
-        rules=[_rules(table) for table in root.tables("rules")],
-        references=_string_map(root.table("references")),
-        cache_megabytes=_cache_megabytes(root.table("cache")),
+        name=root["name"].text(),
+        version=root["version"].text(),
+        license=root["license"].text(),
+        ignore=root["ignore"].texts(),
+        pins=tuple(map(_path, root["pins"].one_or_many())),
+        accepted=_path(root["accepted"]) or None,
+        targets=root["targets"].texts(),
+        paths={name: _path(at) for name, at in root["paths"].entries().items() if at.name()},
+        kernels=[read_kernel(name, table) for name, table in root["kernel"].entries().items()],
+        rules=[_rules(table) for table in root["rules"].one_or_many()],
+        references={name: _path(path) for name, path in _dotted(root["references"])},
+        cache_megabytes=root["cache"]["max_megabytes"].whole(1, _MAX_CACHE_MEGABYTES),
     )
-    source.faults = list(dict.fromkeys(source.faults))
-    source.raise_faults()
+    root.faults.raise_faults()
     return config
 
 
-def _string_map(table: Table) -> dict[str, str]:
-    """Dotted keys count as written, quoted or not: `router.topk = "topk"`."""
-    found: dict[str, str] = {}
-    for key, value in table.data.items():
-        if type(value) is dict and table.path != ("paths",):
-            found |= {f"{key}.{k}": v for k, v in _string_map(table.table(key)).items()}
-        elif table.get(key, str) is not None:
-            if "\0" in value or not value:
-                table.fault(key, "is empty or holds a NUL character")
-            found[key] = value
-    return found
+def _path(at: Cursor) -> str:
+    """A path or a glob, which may lead out of the project."""
+    path = at.text() or ""
+    if path.replace("\\", "/").count("/") >= MAX_PATH_PARTS:
+        at.fault(f"has more than {MAX_PATH_PARTS} parts")
+    return path
 
 
-def _rules(table: Table) -> RulesConfig:
-    if table.only(("file", "routes")) and "file" not in table.data:
-        table.fault(None, "needs a 'file'")
-    return RulesConfig(table, table.get("file", str) or "", _string_map(table.table("routes")))
+def _dotted(table: Cursor) -> Iterator[tuple[str, Cursor]]:
+    """A table's strings by key. Dotted keys count as written, quoted or not: `router.topk`."""
+    for key, member in table.entries().items():
+        if type(member.value) is dict:
+            yield from ((f"{key}.{rest}", string) for rest, string in _dotted(member))
+        elif member.name():
+            yield key, member
 
 
-def _cache_megabytes(table: Table) -> int | None:
-    table.only(("max_megabytes",))
-    megabytes: int | None = table.get("max_megabytes", int)
-    if megabytes is not None and megabytes < 1:
-        table.fault("max_megabytes", "must be at least 1")
-    return megabytes
+def _rules(table: Cursor) -> RulesConfig:
+    if table.is_object(("file", "routes"), what="setting") and table.value.keys() <= {"routes"}:
+        table.fault("needs a 'file'")
+    routes = {name: operation.value for name, operation in _dotted(table["routes"])}
+    return RulesConfig(table, _path(table["file"]), routes)

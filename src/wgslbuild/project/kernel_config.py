@@ -4,28 +4,33 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from wgslbuild.base.bounds import MAX_MATRIX_VARIANTS
-from wgslbuild.base.diagnostics import suggest
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import Suggester, suggest
 from wgslbuild.base.paths import path_fault
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.project.profiles import read_requirements
-from wgslbuild.project.tomlfile import Table
+from wgslbuild.project.registry import read_constants
 from wgslbuild.wgsl.facts import Constants
 
 Params = dict[str, Any]
+Matrix = dict[str, list[Any]]
+Exclusions = dict[tuple[str, ...], set[tuple[Hashable, ...]]]
+"""The combinations of values to leave out, by the axes that they name."""
 
 _TEMPLATE_KEYS = ("params", "matrix", "exclude", "output")
+_KEYS = ("source", "template", *_TEMPLATE_KEYS, "overrides", "requires")
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
 @dataclass(frozen=True, eq=False)
 class KernelConfig:
     name: str
-    table: Table
+    table: Cursor
     source: str | None
     template: str | None
     variants: dict[str, Params]
@@ -35,24 +40,24 @@ class KernelConfig:
     """What the kernel declares that it needs beyond WebGPU's defaults."""
 
 
-def read_kernel(name: str, table: Table) -> KernelConfig:
-    spelt_right = table.only(("source", "template", *_TEMPLATE_KEYS, "overrides", "requires"))
-    source, template = _relative_path(table, "source"), _relative_path(table, "template")
-    if spelt_right and ("source" in table.data) == ("template" in table.data):
+def read_kernel(name: str, table: Cursor) -> KernelConfig:
+    spelt_right = table.is_object(_KEYS, what="setting") and table.value.keys() <= set(_KEYS)
+    source, template = _relative_path(table["source"]), _relative_path(table["template"])
+    if spelt_right and bool(table["source"]) == bool(table["template"]):
         hint = "'source' names a plain kernel and 'template' a Jinja template"
-        table.fault(None, "needs exactly one of 'source' and 'template'", hint)
+        table.fault("needs exactly one of 'source' and 'template'", hint)
     elif source:
         for key in _TEMPLATE_KEYS:
-            if key in table.data:
-                table.fault(key, "applies to a template, and this kernel is a plain 'source'")
+            if table[key]:
+                table[key].fault("applies to a template, and this kernel is a plain 'source'")
     return KernelConfig(
         name=name,
         table=table,
         source=source,
         template=template,
         variants=_variants(name, table) if template and spelt_right else {},
-        constant_sets=[_constants(each) for each in table.tables("overrides")],
-        requires=read_requirements(table.table("requires")) if "requires" in table.data else None,
+        constant_sets=[read_constants(values) for values in table["overrides"].one_or_many()],
+        requires=read_requirements(table["requires"]) if table["requires"] else None,
     )
 
 
@@ -61,40 +66,31 @@ def spell(value: Any) -> str:
     return str(value).lower() if type(value) is bool else str(value)
 
 
-def _relative_path(table: Table, key: str) -> str | None:
-    path: str | None = table.get(key, str)
-    if path is None:
+def _relative_path(at: Cursor) -> str | None:
+    if (path := at.text()) is None:
         return None
     path = path.replace("\\", "/").removeprefix("./")
     if fault := path_fault(path):
-        table.fault(key, f"is '{path}', which {fault}")
+        at.fault(f"is '{path}', which {fault}")
         return None
     return path
 
 
-def _constants(table: Table) -> Constants:
-    for name in table.data:
-        value = table.get(name, int, float, bool)
-        if value is not None and not abs(value) < 1e308:
-            table.fault(name, "must be a finite number")
-    return table.data
-
-
-def _variants(name: str, table: Table) -> dict[str, Params]:
-    faults_before = len(table.source.faults)
-    params, matrix = table.table("params"), table.table("matrix")
-    _check_parameters(params, matrix)
-    exclusions = [_exclusion(each, matrix) for each in table.tables("exclude")]
-    pattern = _output_pattern(name, table, params.data | matrix.data)
-    if len(table.source.faults) > faults_before:
+def _variants(name: str, table: Cursor) -> dict[str, Params]:
+    faults_before = len(table.faults)
+    params = _parameters(table["params"])
+    matrix = _matrix(table["matrix"], params)
+    exclusions = _exclusions(table["exclude"], matrix)
+    pattern = _output_pattern(name, table["output"], params, matrix)
+    if len(table.faults) > faults_before:
         return {}
     variants: dict[str, Params] = {}
-    for chosen in _combinations(matrix.data, exclusions):
-        values = params.data | chosen
+    for chosen in _combinations(matrix, exclusions):
+        values = params | chosen
         output = _fill(pattern, values)
         if fault := path_fault(output):
             hint = "an output is a relative path under out/wgsl/"
-            table.fault("output", f"gives the path '{output}', which {fault}", hint)
+            table["output"].fault(f"gives the path '{output}', which {fault}", hint)
             return {}
         if output in variants:
             differing = [
@@ -102,29 +98,37 @@ def _variants(name: str, table: Table) -> dict[str, Params]:
             ]
             if differing:
                 hint = f"add {{{differing[0]}}} to 'output'"
-                table.fault("output", f"gives two variants the same path, '{output}'", hint)
+                table["output"].fault(f"gives two variants the same path, '{output}'", hint)
             else:
-                table.fault("matrix", f"lists a value twice, so '{output}' would be built twice")
+                table["matrix"].fault(f"lists a value twice, so '{output}' would be built twice")
             return {}
         variants[output] = values
     if not variants:
-        table.fault("exclude", "leaves no variant")
+        table["exclude"].fault("leaves no variant")
     return variants
 
 
-def _check_parameters(params: Table, matrix: Table) -> None:
-    for table in (params, matrix):
-        for key, value in table.data.items():
-            if not _is_plain_data(value):
-                table.fault(key, "may hold no dates, times, 'inf' or 'nan'")
-    for axis in matrix.data:
-        if matrix.get(axis, list) == []:
-            matrix.fault(axis, "has no values")
-        if axis in params.data:
-            matrix.fault(axis, "is in 'params' too", "keep one of the two")
-    size = math.prod(len(values) for values in matrix.data.values() if type(values) is list)
-    if size > MAX_MATRIX_VARIANTS:
-        matrix.fault(None, f"has {size:,} variants; the limit is {MAX_MATRIX_VARIANTS:,}")
+def _parameters(table: Cursor) -> Params:
+    members = table.entries()
+    for member in members.values():
+        if not _is_plain_data(member.value):
+            member.fault("may hold no dates, times, 'inf' or 'nan'")
+    return {key: member.value for key, member in members.items()}
+
+
+def _matrix(table: Cursor, params: Params) -> Matrix:
+    """A faulty axis has no values."""
+    matrix: Matrix = {}
+    for axis, values in _parameters(table).items():
+        matrix[axis] = values if table[axis].check(type(values) is list, "a list") else []
+        if values == []:
+            table[axis].fault("has no values")
+        if axis in params:
+            table[axis].fault("is in 'params' too", "keep one of the two")
+    if (size := math.prod(map(len, matrix.values()))) > MAX_MATRIX_VARIANTS:
+        count = f"{size:,}" if size < 10**18 else "too many"
+        table.fault(f"has {count} variants; the limit is {MAX_MATRIX_VARIANTS:,}")
+    return matrix
 
 
 def _is_plain_data(value: Any) -> bool:
@@ -133,40 +137,54 @@ def _is_plain_data(value: Any) -> bool:
     return type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
 
 
-def _exclusion(table: Table, matrix: Table) -> Params:
-    table.only(matrix.data, "matrix axis")
-    for axis, value in table.data.items():
-        values = matrix.data.get(axis)
-        if type(values) is list and not any(_same(value, each) for each in values):
-            hint = suggest(spell(value), map(spell, values))
-            table.fault(axis, f"is {value!r}, which that axis does not have", hint)
-    return table.data
+def _exclusions(at: Cursor, matrix: Matrix) -> Exclusions:
+    exclusions: Exclusions = {}
+    if not at:
+        return exclusions
+    offered = {axis: set(map(_comparable, values)) for axis, values in matrix.items()}
+    nearest = {axis: Suggester(map(spell, values)) for axis, values in matrix.items()}
+    for table in at.one_or_many():
+        table.is_object(matrix, what="matrix axis")
+        wanted = {axis: _comparable(member.value) for axis, member in table.entries().items()}
+        for axis, value in wanted.items():
+            if offered.get(axis) and value not in offered[axis]:
+                given = table[axis].value
+                hint = nearest[axis].hint(spell(given))
+                table[axis].fault(f"is {given!r}, which that axis does not have", hint)
+        axes = tuple(sorted(wanted))
+        exclusions.setdefault(axes, set()).add(tuple(wanted[axis] for axis in axes))
+    return exclusions
 
 
-def _same(a: Any, b: Any) -> bool:
-    return a == b and (type(a) is bool) == (type(b) is bool)
+def _comparable(value: Any) -> Hashable:
+    """A form of a value that can be in a set. `1` equals `1.0` there, but not `true`."""
+    if type(value) is dict:
+        return frozenset((key, _comparable(member)) for key, member in value.items())
+    if type(value) is list:
+        return tuple(map(_comparable, value))
+    return type(value) is bool, value
 
 
-def _combinations(matrix: dict[str, list[Any]], exclusions: list[Params]) -> Iterator[Params]:
+def _combinations(matrix: Matrix, exclusions: Exclusions) -> Iterator[Params]:
     for values in itertools.product(*matrix.values()):
         chosen = dict(zip(matrix, values, strict=True))
-        if not any(all(_same(chosen[k], v) for k, v in each.items()) for each in exclusions):
+        if not any(
+            tuple(_comparable(chosen[axis]) for axis in axes) in excluded
+            for axes, excluded in exclusions.items()
+        ):
             yield chosen
 
 
-def _output_pattern(name: str, table: Table, declared: Params) -> str:
-    axes = table.data.get("matrix") if type(table.data.get("matrix")) is dict else {}
-    default = "_".join([name, *(f"{{{axis}}}" for axis in axes or ())]) + ".wgsl"
-    pattern: str = table.get("output", str) or default
+def _output_pattern(name: str, at: Cursor, params: Params, matrix: Matrix) -> str:
+    pattern = at.text() or "_".join([name, *(f"{{{axis}}}" for axis in matrix)]) + ".wgsl"
+    declared = {key: [value] for key, value in params.items()} | matrix
     for placeholder in _PLACEHOLDER.findall(pattern):
         head, _, member = placeholder.partition(".")
-        values = declared.get(head) if head in (axes or ()) else [declared.get(head)]
         if head not in declared:
-            hint = suggest(head, declared)
-            table.fault("output", f"uses {{{placeholder}}}, which is no parameter", hint)
-        elif type(values) is list and any(_name_part(each, member) is None for each in values):
+            at.fault(f"uses {{{placeholder}}}, which is no parameter", suggest(head, declared))
+        elif any(_name_part(value, member) is None for value in declared[head]):
             hint = f"set 'output', naming a member of each table, as in {{{head}.name}}"
-            table.fault("output", f"cannot spell every value of {{{placeholder}}}", hint)
+            at.fault(f"cannot spell every value of {{{placeholder}}}", hint)
     return pattern
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import WgslbuildError, suggest
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
-from wgslbuild.project.adapter_file import is_amount, parse_adapter
-from wgslbuild.project.tomlfile import Table
+from wgslbuild.project.adapter_file import MAX_LIMIT, parse_adapter
 
 # https://www.w3.org/TR/webgpu/#limits, the column for compatibility mode
 _COMPATIBILITY_LIMITS = {
@@ -63,68 +63,62 @@ _IMPLIED_FEATURES = {
 }
 
 
-def load_profiles(root: Table, read_text: Callable[[str], str]) -> dict[str, Profile]:
+def load_profiles(config: Cursor, read_text: Callable[[str], str]) -> dict[str, Profile]:
     """All profiles, the built-in ones first. `read_text` takes a path within the project."""
+    # The config outlives this call, and a fault in an adapter's file must not stay with it.
+    root = Cursor.root(config.faults.document)
     profiles = dict(BUILT_IN_PROFILES)
-    for name, table in root.named_tables("profile").items():
+    for name, table in root["profile"].entries().items():
         if name in BUILT_IN_PROFILES:
-            table.fault(None, "is built in", "give your profile another name")
-        table.only(("features", "limits", "file"))
-        features, limits = _adapter(table, read_text)
-        profiles[name] = _profile(name, [*features, *_features(table)], limits | _limits(table))
-    root.source.raise_faults()
+            table.fault("is built in", "give your profile another name")
+        table.is_object(("features", "limits", "file"), what="setting")
+        features, limits = _adapter(table["file"], read_text)
+        features += _features(table["features"])
+        profiles[name] = _profile(name, features, limits | _limits(table["limits"]))
+    root.faults.raise_faults()
     return profiles
 
 
 def adapter_profile(name: str, text: str, file: str) -> Profile:
     """From an adapter's features and limits, saved as JSON."""
-    try:
-        return _profile(name, *parse_adapter(text, file))
-    except InputError as error:
-        raise ConfigError.of(_as_config(error)) from None
+    return _profile(name, *parse_adapter(text, file))
 
 
-def read_requirements(table: Table) -> Profile:
+def read_requirements(table: Cursor) -> Profile:
     """A kernel's `requires`. Every device offers the defaults, so a lower figure says nothing."""
-    table.only(("features", "limits"))
-    if "features" in table.data:
-        table.fault("features", "is not needed: features are read from the WGSL", "remove it")
-    limits = {name: max(amount, DEFAULT_LIMITS[name]) for name, amount in _limits(table).items()}
+    table.is_object(("features", "limits"), what="setting")
+    if table["features"]:
+        table["features"].fault("is not needed: features are read from the WGSL", "remove it")
+    stated = _limits(table["limits"])
+    limits = {name: max(amount, DEFAULT_LIMITS[name]) for name, amount in stated.items()}
     return _profile("requires", (), limits)
 
 
-def _adapter(table: Table, read_text: Callable[[str], str]) -> tuple[list[str], dict[str, int]]:
-    if (file := table.get("file", str)) is not None:
+def _adapter(at: Cursor, read_text: Callable[[str], str]) -> tuple[list[str], dict[str, int]]:
+    if (file := at.text()) is not None:
         try:
             return parse_adapter(read_text(file), file)
-        except InputError as error:
-            table.source.faults += _as_config(error)
+        except WgslbuildError as error:
+            at.faults.extend(replace(fault, code="config") for fault in error.diagnostics)
     return [], {}
 
 
-def _as_config(error: InputError) -> list[Diagnostic]:
-    return [replace(fault, code="config") for fault in error.diagnostics]
-
-
-def _features(table: Table) -> tuple[str, ...]:
-    features = table.strings("features")
+def _features(at: Cursor) -> tuple[str, ...]:
+    features = at.texts()
     for feature in features:
         if not (feature in (*_FEATURES, *_IMPLIED_FEATURES) or feature.startswith("chromium-")):
             hint = suggest("shader-f16" if feature == "f16" else feature, _FEATURES)
-            table.fault("features", f"names '{feature}', which is no WebGPU feature", hint)
+            at.fault(f"names '{feature}', which is no WebGPU feature", hint)
     return features
 
 
-def _limits(owner: Table) -> dict[str, int]:
-    table = owner.table("limits")
-    table.only(DEFAULT_LIMITS, "WebGPU limit")
-    limits = {}
-    for name, amount in table.data.items():
-        if not is_amount(amount):
-            table.fault(name, "must be a whole number, 0 or more")
-        elif name in DEFAULT_LIMITS:
-            limits[name] = int(amount)
-    return limits
+def _limits(table: Cursor) -> dict[str, int]:
+    table.is_object(DEFAULT_LIMITS, what="WebGPU limit")
+    return {
+        name: amount
+        for name, at in table.entries().items()
+        if (amount := at.whole(0, MAX_LIMIT)) is not None and name in DEFAULT_LIMITS
+    }
 
 
 def _profile(name: str, features: Iterable[str], named: Mapping[str, int]) -> Profile:

@@ -1,13 +1,12 @@
 """A hand-kept kernel registry in Doppler's schema: read, checked for shape, and resolved."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wgslbuild.base.diagnostics import suggest
-from wgslbuild.base.jsontext import JsonPath, parse_json
-from wgslbuild.project.jsonshape import JsonDocument, ShapeChecker
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.jsontext import JsonPath
 
 BINDING_TYPES = (
     "uniform",
@@ -77,9 +76,7 @@ class Variant:
 
 
 class Registry(JsonDocument):
-    def __init__(self, text: str, file: str) -> None:
-        super().__init__(text, file, parse_json(text, file))
-        self.variants: list[Variant] = []
+    variants: list[Variant]
 
 
 def features_of(requires: Iterable[str]) -> set[str]:
@@ -93,106 +90,80 @@ def features_of(requires: Iterable[str]) -> set[str]:
 def parse_registry(text: str, file: str) -> Registry:
     """Raises an `InputError` with every fault. Only `wgsl` is required of a variant."""
     registry = Registry(text, file)
-    reader = _Reader(registry)
-    registry.variants = list(reader.variants(registry.data))
-    reader.raise_faults()
+    root = Cursor.root(registry)
+    operations = root.required("operations").entries()
+    registry.variants = [
+        variant for name, schema in operations.items() for variant in _variants(name, schema)
+    ]
+    root.faults.raise_faults()
     return registry
 
 
-class _Reader(ShapeChecker):
-    def variants(self, root: Any) -> Iterator[Variant]:
-        if not self.is_a(root, (), "an object"):
-            return
-        operations = self.required(root, (), "operations", "an object") or {}
-        for operation, schema in operations.items():
-            path: JsonPath = ("operations", operation)
-            if not self.is_a(schema, path, "an object"):
-                continue
-            bindings = self._bindings(schema, path, "baseBindings")
-            uniforms = self._uniforms(schema, path, "baseUniforms")
-            for name, data in (self.required(schema, path, "variants", "an object") or {}).items():
-                at = (*path, "variants", name)
-                if not self.is_a(data, at, "an object"):
-                    continue
-                yield Variant(
-                    operation=operation,
-                    name=name,
-                    wgsl=(self.required(data, at, "wgsl", "a name") or "").strip(),
-                    entry=(self.optional(data, at, "entryPoint", "a string") or "").strip()
-                    or "main",
-                    workgroup=self._workgroup(data, at),
-                    requires=[item for item, _ in self.items(data, at, "requires", "a string")],
-                    bindings=_merge(bindings, self._bindings(data, at, "bindingsOverride")),
-                    uniforms=self._uniforms(data, at, "uniformsOverride") or uniforms,
-                    constants=self._constants(data, at),
-                    path=at,
-                )
+def read_constants(table: Cursor) -> dict[str, bool | int | float]:
+    """A set of pipeline constants, by name or id."""
+    return {name: at.value for name, at in table.entries().items() if at.constant() is not None}
 
-    def _workgroup(self, data: dict[str, Any], path: JsonPath) -> list[int] | None:
-        sizes = [int(size) for size, _ in self.items(data, path, "workgroup", "a whole number")]
-        if len(sizes) > 3:
-            self.fault((*path, "workgroup"), f"has {len(sizes)} numbers; a workgroup has up to 3")
-        return [*sizes, 1, 1][:3] if sizes else None
 
-    def _constants(self, data: dict[str, Any], path: JsonPath) -> dict[str, bool | int | float]:
-        constants = self.optional(data, path, "wgslOverrides", "an object") or {}
-        for name, value in constants.items():
-            at = (*path, "wgslOverrides", name)
-            if self.is_a(value, at, "a number or a boolean") and not abs(value) < 1e308:
-                self.fault(at, "must be a finite number")
-        return dict(constants)
+def _variants(operation: str, schema: Cursor) -> Iterator[Variant]:
+    bindings = _bindings(schema.optional("baseBindings"))
+    uniforms = _uniforms(schema.optional("baseUniforms"))
+    for name, at in schema.required("variants").entries().items():
+        yield Variant(
+            operation=operation,
+            name=name,
+            wgsl=(at.required("wgsl").name(r"(?s)\s*\S.*", "a name") or "").strip(),
+            entry=(at.optional("entryPoint").text() or "").strip() or "main",
+            workgroup=_workgroup(at.optional("workgroup")),
+            requires=[
+                item.text() or "" for item in at.optional("requires").items(may_be_empty=True)
+            ],
+            bindings=_merge(bindings, _bindings(at.optional("bindingsOverride"))),
+            uniforms=_uniforms(at.optional("uniformsOverride")) or uniforms,
+            constants=read_constants(at.optional("wgslOverrides")),
+            path=at.path,
+        )
 
-    def _bindings(
-        self, owner: dict[str, Any], path: JsonPath, key: str
-    ) -> list[RegistryBinding] | None:
-        if owner.get(key) is None:
-            return None
-        bindings = []
-        for data, at in self.items(owner, path, key, "an object"):
-            kind = self.required(data, at, "type", "a string")
-            if kind is not None and kind not in BINDING_TYPES:
-                problem = f"is {json.dumps(kind, ensure_ascii=False)}, which is no binding type"
-                self.fault((*at, "type"), problem, suggest(kind, BINDING_TYPES))
-            bindings.append(
-                RegistryBinding(
-                    group=int(self.optional(data, at, "group", "a whole number") or 0),
-                    index=int(self.required(data, at, "index", "a whole number") or 0),
-                    name=self.optional(data, at, "name", "a string"),
-                    type=kind,
-                    optional=bool(self.optional(data, at, "optional", "a boolean")),
-                    path=at,
-                )
-            )
-        return bindings
 
-    def _uniforms(self, owner: dict[str, Any], path: JsonPath, key: str) -> Uniforms | None:
-        block = self.optional(owner, path, key, "an object")
-        if block is None:
-            return None
-        path = (*path, key)
-        if is_field_map(block):
-            return Uniforms(None, self._field_map(block, path), path)
-        size = self.optional(block, path, "size", "a whole number")
-        if type(block.get("fields")) is dict:
-            fields = self._field_map(block["fields"], (*path, "fields"))
-        else:
-            fields = [
-                self._field(self.required(data, at, "name", "a string"), data, at)
-                for data, at in self.items(block, path, "fields", "an object")
-            ]
-        return Uniforms(None if size is None else int(size), fields, path)
+def _workgroup(at: Cursor) -> list[int] | None:
+    sizes = [size.whole() or 0 for size in at.items(may_be_empty=True)]
+    if len(sizes) > 3:
+        at.fault(f"has {len(sizes)} numbers; a workgroup has up to 3")
+    return [*sizes, 1, 1][:3] if sizes else None
 
-    def _field_map(self, fields: dict[str, Any], path: JsonPath) -> list[UniformField]:
-        return [
-            self._field(name, data, (*path, name))
-            for name, data in fields.items()
-            if self.is_a(data, (*path, name), "an object")
-        ]
 
-    def _field(self, name: str, data: dict[str, Any], path: JsonPath) -> UniformField:
-        kind = self.required(data, path, "type", "a string")
-        offset = self.required(data, path, "offset", "a whole number")
-        return UniformField(name, kind, int(offset or 0), path)
+def _bindings(listed: Cursor) -> list[RegistryBinding] | None:
+    if not listed:
+        return None
+    return [
+        RegistryBinding(
+            type=at.required("type").choice(BINDING_TYPES, "a binding type") or "",
+            group=at.optional("group").whole() or 0,
+            index=at.required("index").whole() or 0,
+            name=at.optional("name").text(),
+            optional=at.optional("optional").boolean(),
+            path=at.path,
+        )
+        for at in listed.items(may_be_empty=True)
+    ]
+
+
+def _uniforms(block: Cursor) -> Uniforms | None:
+    if not block.is_object():
+        return None
+    if is_field_map(block.value):
+        size, fields = None, block
+    else:
+        size, fields = block.optional("size").whole(), block.optional("fields")
+    if type(fields.value) is dict:
+        named = list(fields.entries().items())
+    else:
+        named = [(at.required("name").text() or "", at) for at in fields.items(may_be_empty=True)]
+    return Uniforms(size, [_field(name, at) for name, at in named], block.path)
+
+
+def _field(name: str, at: Cursor) -> UniformField:
+    kind, offset = at.required("type").text(), at.required("offset").whole()
+    return UniformField(name, kind or "", offset or 0, at.path)
 
 
 def is_field_map(block: dict[str, Any]) -> bool:
@@ -208,5 +179,5 @@ def _merge(
 ) -> list[RegistryBinding] | None:
     if base is None and override is None:
         return None
-    slots = {(each.group, each.index): each for each in (*(base or ()), *(override or ()))}
+    slots = {(binding.group, binding.index): binding for binding in (base or []) + (override or [])}
     return [slots[slot] for slot in sorted(slots)]

@@ -1,12 +1,15 @@
 """Whether a release agrees with itself: every file with the list, every digest with the WGSL."""
 
-import json
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.text import decode
+from wgslbuild.base.tomltext import TomlDocument
 from wgslbuild.outputs.refs import entry_digest, entry_key
 from wgslbuild.outputs.tables import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
 from wgslbuild.releases.checksums import format_sums, hash_all, parse_sums
@@ -21,6 +24,9 @@ from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.npm import NPM_TOP
 from wgslbuild.releases.reading import Contents
 from wgslbuild.runtimes.rendering import PYTHON_PACKAGE
+
+Table = Mapping[str, str | None]
+"""The digest that a file gives for each key, or `None` where it gives something else."""
 
 _SCRIPT_ROW = re.compile(r'^\s*("(?:[^"\\\n]|\\.)*"): "([0-9a-f]{64})",?$', re.MULTILINE)
 
@@ -91,35 +97,42 @@ def _digest_faults(contents: Contents, entries: Entries) -> Iterator[Diagnostic]
                 yield _fault(contents, name, problem)
 
 
-def _script_table(text: str) -> dict[str, str]:
-    return {json.loads(key): digest for key, digest in _SCRIPT_ROW.findall(text)}
+def _script_table(text: str, file: str) -> Table:
+    return {parse_json(key, file): digest for key, digest in _SCRIPT_ROW.findall(text)}
 
 
-def _refs_table(text: str) -> dict[str, str]:
-    return {key: ref["digest"].removeprefix("sha256:") for key, ref in json.loads(text).items()}
+def _json_table(text: str, file: str) -> Table:
+    return {key: at.text() for key, at in Cursor.root(JsonDocument(text, file)).entries().items()}
 
 
-def _lock_table(text: str) -> dict[str, str]:
-    return {key: each["digest"] for key, each in tomllib.loads(text).get("entries", {}).items()}
+def _refs_table(text: str, file: str) -> Table:
+    refs = Cursor.root(JsonDocument(text, file)).entries()
+    return {key: (ref["digest"].text() or "").removeprefix("sha256:") for key, ref in refs.items()}
 
 
-_TABLES: Mapping[str, Callable[[str], Mapping[str, str]]] = {
-    f"{DIGESTS_FOLDER}/{TABLE_JSON}": json.loads,
+def _lock_table(text: str, file: str) -> Table:
+    entries = Cursor.root(TomlDocument(text, file, InputError))["entries"].entries()
+    return {key: entry["digest"].text() for key, entry in entries.items()}
+
+
+_TABLES: Mapping[str, Callable[[str, str], Table]] = {
+    f"{DIGESTS_FOLDER}/{TABLE_JSON}": _json_table,
     f"{DIGESTS_FOLDER}/{TABLE_JS}": _script_table,
     f"{DIGESTS_FOLDER}/{LOCK}": _lock_table,
     REFS: _refs_table,
     "js/digests.js": _script_table,
-    f"{PYTHON_PACKAGE}/digests.json": json.loads,
+    f"{PYTHON_PACKAGE}/digests.json": _json_table,
 }
 
 
 def _table_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
     for name, read in _TABLES.items():
         try:
-            table = read(contents.files[name].decode())
-            differing = [key for key in {**digests, **table} if table.get(key) != digests.get(key)]
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            table = read(decode(_needed(contents, name), name), name)
+        except InputError:
             yield _fault(contents, name, "the digest table is missing or cannot be read")
-        else:
-            if differing:
-                yield _fault(contents, name, f"it and the manifest disagree on {differing[0]}")
+            continue
+        for key in {**digests, **table}:
+            if key not in digests or table.get(key) != digests[key]:
+                yield _fault(contents, name, f"it and the manifest disagree on {key}")
+                break

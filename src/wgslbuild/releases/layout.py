@@ -4,8 +4,9 @@ import json
 import re
 from dataclasses import dataclass
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode
 
@@ -72,20 +73,10 @@ def json_bytes(value: object) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
 
 
-def refuse_other_format(document: object, known: int, what: str, file: str) -> None:
-    found = document.get("format") if isinstance(document, dict) else None
-    if type(found) is not int:
-        raise InputError(f"this is not a wgslbuild {what}: it has no 'format'", file=file)
-    if found != known:
-        problem = f"the {what} has format {found}; this wgslbuild reads {known}"
-        raise InputError(problem, file=file, hint="upgrade wgslbuild")
-
-
 def read_description(data: bytes, file: str) -> Identity:
-    document = parse_json(decode(data, file), file)
-    refuse_other_format(document, RELEASE_FORMAT, "release", file)
-    name, version = document.get("name"), document.get("version")
-    is_text = isinstance(name, str) and isinstance(version, str)
-    if not (is_text and fits_file_names(unscoped(name)) and fits_file_names(version)):
+    root = Cursor.root(JsonDocument(decode(data, file), file))
+    root.format_version(RELEASE_FORMAT)
+    name, version = root["name"].text(), root["version"].text()
+    if not (name and version and fits_file_names(unscoped(name)) and fits_file_names(version)):
         raise InputError("the release has no usable name and version", file=file)
     return Identity(name, version)

@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wgslbuild import __version__
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
 from wgslbuild.base.text import decode
 from wgslbuild.releases.checkout import Checkout
@@ -74,11 +75,10 @@ def describe_checks(
 
 
 def file_list_hash(statement: bytes, file: str) -> str:
-    document = parse_json(decode(statement, file), file)
-    try:
-        return str(document["predicate"]["fileList"]["digest"]["sha256"])
-    except (LookupError, TypeError):
-        raise InputError("this is not a wgslbuild release's statement", file=file) from None
+    root = Cursor.root(JsonDocument(decode(statement, file), file))
+    if (sha256 := root["predicate"]["fileList"]["digest"]["sha256"].text()) is None:
+        raise InputError("this is not a wgslbuild release's statement", file=file)
+    return sha256
 
 
 def _resource(name: str, sha256: str) -> dict[str, Any]:

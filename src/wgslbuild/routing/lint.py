@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.base.document import describe
 from wgslbuild.base.jsontext import JsonPath
-from wgslbuild.project.jsonshape import describe
 from wgslbuild.routing.implication import EarlierRules, Match, always_holds, cases
 from wgslbuild.routing.matcher import PLACEHOLDER, directive, holds, js_string
 from wgslbuild.routing.rules import RULE_HINT, RuleList, RulesFile

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from wgslbuild.base.cursor import Cursor, misspelling
 from wgslbuild.base.diagnostics import suggest
-from wgslbuild.base.jsontext import JsonPath, format_path, parse_json
-from wgslbuild.project.jsonshape import JsonDocument, ShapeChecker, describe
+from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.jsontext import JsonPath, format_path
 from wgslbuild.routing.matcher import OPERATORS
 
 BOUNDS = ("gt", "gte", "lt", "lte")
@@ -26,7 +27,7 @@ class RuleList(NamedTuple):
 
 class RulesFile(JsonDocument):
     def __init__(self, text: str, file: str) -> None:
-        super().__init__(text, file, parse_json(text, file))
+        super().__init__(text, file)
         self.lists: dict[str, RuleList] = {}
 
 
@@ -36,18 +37,18 @@ def parse_rules(
     """`routes` maps a list's name to its operation. Raises with every fault of the file."""
     routes = routes or {}
     document = RulesFile(text, file)
-    checker = _RuleChecker(document)
+    root = Cursor.root(document)
     for path, rules in _lists(document.data, (), routes):
-        name = _list_name(path)
+        name, at = _list_name(path), Cursor(rules, path, root.faults)
         if name in document.lists:
             other = format_path(document.lists[name].path)
-            checker.fault(path, f"and {other} are both named '{name}'", "rename one of them")
+            at.fault(f"and {other} are both named '{name}'", "rename one of them")
         document.lists[name] = RuleList(name, path, rules, routes.get(name))
-        for index, rule in enumerate(rules):
-            checker.check_rule(rule, (*path, index))
+        for rule in at.items(may_be_empty=True):
+            _check_rule(rule)
     if not (document.lists or may_be_empty):
-        checker.fault((), "holds no list of rules", RULE_HINT)
-    checker.raise_faults()
+        root.fault("holds no list of rules", RULE_HINT)
+    root.faults.raise_faults()
     return document
 
 
@@ -82,32 +83,28 @@ def _looks_like_a_rule(item: Any) -> bool:
     """A `match` beside other keys, and nothing like a `value`, belongs to some other format."""
     if not isinstance(item, dict) or "value" in item:
         return isinstance(item, dict)
-    return "match" in item and (len(item) == 1 or bool(ShapeChecker.misspelling(item, "value")))
+    return "match" in item and (len(item) == 1 or bool(misspelling(item, "value")))
 
 
-class _RuleChecker(ShapeChecker):
-    def check_rule(self, rule: Any, path: JsonPath) -> None:
-        if not self.is_a(rule, path, "an object"):
-            return
-        if "value" not in rule:
-            self.missing(rule, path, "value")
-        # No `match` is a fallback, so a misspelt one would quietly catch everything.
-        if "match" not in rule and self.misspelling(rule, "match"):
-            self.missing(rule, path, "match")
-        for key, condition in (self.optional(rule, path, "match", "an object") or {}).items():
-            if isinstance(condition, dict):
-                for operator, argument in condition.items():
-                    self._check_operator(operator, argument, (*path, "match", key, operator))
+def _check_rule(rule: Cursor) -> None:
+    if not rule.is_object():
+        return
+    rule.required("value")
+    # No `match` is a fallback, so a misspelt one would quietly catch everything.
+    if not rule["match"] and misspelling(rule.value, "match"):
+        rule.required("match")
+    for condition in rule.optional("match").entries().values():
+        if isinstance(condition.value, dict):
+            for operator, argument in condition.entries().items():
+                _check_operator(operator, argument)
 
-    def _check_operator(self, operator: str, argument: Any, path: JsonPath) -> None:
-        if operator not in OPERATORS:
-            self.fault(path, "is not an operator", suggest(operator, OPERATORS))
-        elif operator == "in":
-            self.is_a(argument, path, "a list")
-        elif operator in BOUNDS and type(argument) not in (int, float, str):
-            self.fault(path, f"must be a number or a string, not {describe(argument)}")
-        elif operator in TEXT_OPERATORS and isinstance(argument, list):
-            for index, pattern in enumerate(argument):
-                self.is_a(pattern, (*path, index), "a string")
-        elif operator in TEXT_OPERATORS:
-            self.is_a(argument, path, "a string")
+
+def _check_operator(operator: str, argument: Cursor) -> None:
+    if operator not in OPERATORS:
+        argument.fault("is not an operator", suggest(operator, OPERATORS))
+    elif operator == "in":
+        argument.items(may_be_empty=True)
+    elif operator in BOUNDS:
+        argument.check(type(argument.value) in (int, float, str), "a number or a string")
+    elif operator in TEXT_OPERATORS:
+        argument.texts()

@@ -5,11 +5,11 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
+from wgslbuild.base.jsonedit import set_values
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.checks.drift import uniform_block, variant_drift
 from wgslbuild.project.registry import Registry, Variant, is_field_map
 from wgslbuild.runtimes.derived import is_listable, registry_binding, registry_uniforms
-from wgslbuild.runtimes.jsonedit import set_values
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.facts import EntryFacts, ModuleFacts
 

@@ -202,5 +202,5 @@ def _constants_place(
     for variant in variants:
         if registry and variant.entry == entry and variant.constants:
             return Place(registry.file, *registry.place((*variant.path, "wgslOverrides")))
-    line = config.table.source.line_of((*config.table.path, "overrides")) if config else None
+    line = config.table["overrides"].line if config else None
     return Place(CONFIG_NAME, line)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.db.files import Files, join
 from wgslbuild.hub.jsonlayout import format_json
 from wgslbuild.packages.folder import METADATA, PackageFolder, find_folder, json_document
-from wgslbuild.project.jsonshape import JsonDocument
 
 if TYPE_CHECKING:
     from wgslbuild.project.project import Project

@@ -1,8 +1,9 @@
 """Reading a pass's bindings, and resolving each to a port, an intermediate or a uniform."""
 
+from wgslbuild.base.cursor import IDENTIFIER
 from wgslbuild.base.diagnostics import suggest
 from wgslbuild.hub.dtypes import DTYPES
-from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, IDENTIFIER, Cursor, report_repeats
+from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, Cursor, report_repeats
 from wgslbuild.hub.manifest.model import Binding, Intermediate, Port, UniformField
 
 _ENTRY_KEYS = ("name", "arg", "scratch", "buffer", "elementType", "length", "struct", "structName")

@@ -5,8 +5,9 @@ import struct
 from collections.abc import Iterable
 from typing import Any
 
+from wgslbuild.base.cursor import IDENTIFIER, is_number
 from wgslbuild.hub.dtypes import DTYPES
-from wgslbuild.hub.manifest.cursor import IDENTIFIER, Cursor, is_number
+from wgslbuild.hub.manifest.cursor import Cursor
 from wgslbuild.hub.manifest.model import Argument, Attribute, Port
 
 _PORT_KEYS = (

@@ -4,10 +4,11 @@ import itertools
 import re
 from typing import Any
 
+from wgslbuild.base.cursor import IDENTIFIER
 from wgslbuild.base.diagnostics import suggest
-from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, IDENTIFIER, Cursor
+from wgslbuild.base.document import describe
+from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, Cursor
 from wgslbuild.hub.numbers import number_text
-from wgslbuild.project.jsonshape import describe
 
 MAX_EXPANDED_VALUES = 1_000_000
 

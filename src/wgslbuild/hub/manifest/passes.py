@@ -4,14 +4,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from wgslbuild.base.cursor import IDENTIFIER, STABLE_ID
 from wgslbuild.hub.manifest.bindings import BindingReader, Intermediates
-from wgslbuild.hub.manifest.cursor import (
-    FORBIDDEN_KEYS,
-    IDENTIFIER,
-    STABLE_ID,
-    Cursor,
-    report_repeats,
-)
+from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, Cursor, report_repeats
 from wgslbuild.hub.manifest.model import (
     TEMPLATE_SUFFIXES,
     Binding,

@@ -3,18 +3,13 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from wgslbuild.base.cursor import IDENTIFIER, STABLE_ID, is_number
 from wgslbuild.base.diagnostics import suggest
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest import contract
 from wgslbuild.hub.manifest.bindings import BindingReader, Intermediates
-from wgslbuild.hub.manifest.cursor import (
-    IDENTIFIER,
-    STABLE_ID,
-    Cursor,
-    is_number,
-    report_repeats,
-    without_comments,
-)
+from wgslbuild.hub.manifest.cursor import Cursor, report_repeats, without_comments
 from wgslbuild.hub.manifest.families import expand_families
 from wgslbuild.hub.manifest.model import (
     MANIFEST_SPEC,
@@ -26,7 +21,6 @@ from wgslbuild.hub.manifest.model import (
 )
 from wgslbuild.hub.manifest.passes import StepReader, read_derives
 from wgslbuild.hub.manifest.requirements import read_requirements
-from wgslbuild.project.jsonshape import JsonDocument
 
 _MANIFEST_KEYS = (
     *("domain", "name", "sinceVersion", "conformance", "description", "$schema", "onnx"),

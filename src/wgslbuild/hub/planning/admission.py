@@ -6,11 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from wgslbuild.base.cursor import is_whole
 from wgslbuild.base.diagnostics import suggest
+from wgslbuild.base.document import describe
 from wgslbuild.hub.dialect.values import Scope
 from wgslbuild.hub.dtypes import DTYPES, MAX_RANK
 from wgslbuild.hub.manifest.contract import is_among
-from wgslbuild.hub.manifest.cursor import is_whole
 from wgslbuild.hub.manifest.model import Argument, Formula, Manifest, Port
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.plan import BoundTensor
@@ -23,7 +24,6 @@ from wgslbuild.hub.planning.scopes import (
     request_scope,
     shown,
 )
-from wgslbuild.project.jsonshape import describe
 
 INTEGER_RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}
 Tensors = dict[str, BoundTensor]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
-from wgslbuild.hub.manifest.cursor import Cursor
-from wgslbuild.project.jsonshape import JsonDocument
 
 FOLD_WIDTH = 65535
 

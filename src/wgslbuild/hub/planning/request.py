@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.hub.dialect.values import EXACT
 from wgslbuild.hub.dtypes import MAX_RANK
-from wgslbuild.hub.manifest.cursor import Cursor
-from wgslbuild.project.jsonshape import JsonDocument
 
 _SETTINGS = ("attrs", "args", "tunables")
 

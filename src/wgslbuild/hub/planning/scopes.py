@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault
 from wgslbuild.hub.dialect.globals import CONSTANTS
@@ -25,7 +26,6 @@ from wgslbuild.hub.planning.device import FOLD_WIDTH, Device
 from wgslbuild.hub.planning.functions import FUNCTIONS, host_function
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.hub.planning.request import Request
-from wgslbuild.project.jsonshape import JsonDocument
 
 SCOPE_NAMES = frozenset(
     {

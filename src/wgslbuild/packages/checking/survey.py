@@ -38,7 +38,7 @@ class Survey:
         self.targets = targets
         self._steps = steps
         self.json_inputs = {
-            "package code": code_version("hub", "packages", "base", "project/jsonshape.py"),
+            "package code": code_version("hub", "packages", "base"),
             **{
                 folder.label(name): "absent" if data is None else content_hash(data)
                 for name in (MANIFEST, METADATA, *SUITES)

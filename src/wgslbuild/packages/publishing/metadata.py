@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.hub.dialect.source import Source
-from wgslbuild.hub.manifest.cursor import Cursor
 from wgslbuild.hub.manifest.model import MANIFEST_SPEC, Manifest
 from wgslbuild.packages.folder import PackageFolder
 

@@ -4,15 +4,15 @@ import codecs
 from collections.abc import Iterator
 from typing import Any
 
+from wgslbuild.base.cursor import STABLE_ID, Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.document import JsonDocument, describe
 from wgslbuild.base.jsontext import JsonPath
-from wgslbuild.hub.manifest.cursor import STABLE_ID, Cursor
 from wgslbuild.hub.manifest.model import TEMPLATE_SUFFIXES
 from wgslbuild.hub.manifest.passes import PATH_RULE, is_package_path
 from wgslbuild.packages.folder import MANIFEST, METADATA, PackageFolder
 from wgslbuild.packages.package import Package
 from wgslbuild.packages.publishing.metadata import file_digest, package_id, variants_map
-from wgslbuild.project.jsonshape import JsonDocument, describe
 
 _REWRITE = "if the change is yours, run: wgslbuild package metadata DIR --write"
 

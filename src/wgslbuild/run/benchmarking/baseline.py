@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from wgslbuild.base.cursor import Cursor, is_number
 from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
-from wgslbuild.base.jsontext import parse_json
-from wgslbuild.project.jsonshape import JsonDocument, ShapeChecker
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.run.benchmarking.measurement import Measurement, clearly_faster, format_seconds
 
 FORMAT = 1
@@ -21,31 +21,22 @@ def saved(measurements: Sequence[Measurement]) -> bytes:
 class Baseline:
     def __init__(self, text: str, file: str) -> None:
         self._file = file
-        data = parse_json(text, file)
-        if not isinstance(data, dict) or not {"format", "benchmarks"} <= data.keys():
+        root = Cursor.root(JsonDocument(text, file))
+        if not (root["format"] and root["benchmarks"]):
             raise InputError(
                 "this is not a file of benchmark results",
                 file=file,
                 hint="make one with `wgslbuild bench --save FILE`",
             )
-        if data["format"] != FORMAT:
-            raise InputError(
-                f"its format is {data['format']!r}, and this wgslbuild reads format {FORMAT}",
-                file=file,
-                hint="upgrade wgslbuild, or save the baseline again",
-            )
-        checker = ShapeChecker(JsonDocument(text, file, data))
-        self._entries: dict[tuple[str, ...], dict[str, Any]] = {}
-        for entry, path in checker.items(data, (), "benchmarks", "an object"):
-            checker.required(entry, path, "adapter", "a string")
-            for key in ("medianMs", "spread"):
-                if checker.required(entry, path, key, "a number or a boolean") is None:
-                    continue
-                if entry[key] < 0 or (key == "medianMs" and not entry[key]):
-                    checker.fault((*path, key), "must be positive")
-            identity = tuple(checker.required(entry, path, key, "a string") for key in _IDENTITY)
-            self._entries[identity] = entry
-        checker.raise_faults()
+        root.format_version(FORMAT)
+        self._entries: dict[tuple[str | None, ...], dict[str, Any]] = {}
+        for entry in root["benchmarks"].items(may_be_empty=True):
+            entry.required("adapter").text()
+            median, spread = entry.required("medianMs"), entry.required("spread")
+            median.check(is_number(median.value) and median.value > 0, "a positive number")
+            spread.check(is_number(spread.value) and spread.value >= 0, "a number, 0 or more")
+            self._entries[tuple(entry.required(key).text() for key in _IDENTITY)] = entry.value
+        root.faults.raise_faults()
 
     def speedup(self, now: Measurement) -> float | None:
         """Above 1 if it is faster than it was."""

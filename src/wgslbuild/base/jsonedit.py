@@ -5,24 +5,27 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from wgslbuild.base.jsontext import JsonPath, value_spans
+from wgslbuild.base.jsontext import JsonPath, JsonPlaces
 
 _INDENT = re.compile(r"[ \t]*")
 
 
 def set_values(text: str, values: Mapping[JsonPath, Any]) -> str:
     """Each path is replaced, or added as the last key of its object, which must have others."""
-    starts = {path: start for path, start, _ in value_spans(text)}
+    places = JsonPlaces(text)
     first_indent = re.search(r"\n([ \t]+)\S", text)
     unit = first_indent[1] if first_indent else None
     edits = []
     for path, value in values.items():
-        if path in starts:
-            start, end = starts[path], _end_of(text, starts[path])
-            new = _format(value, unit, _indent_at(text, start))
+        start, exists = places.start(path)
+        end = places.end(start)
+        if exists:
+            # Only a container can take several lines, and so needs to know its indent.
+            indent = _indent_at(text, start) if unit and isinstance(value, dict | list) else ""
+            new = _format(value, unit, indent)
         else:
-            owner = starts[path[:-1]]
-            start = end = owner + len(text[owner : _end_of(text, owner) - 1].rstrip())
+            owner = start
+            start = end = owner + len(text[owner : end - 1].rstrip())
             key = json.dumps(path[-1], ensure_ascii=False)
             if text.find("\n", owner, start) < 0:
                 new = f", {key}: {_format(value, None, '')}"
@@ -37,13 +40,9 @@ def set_values(text: str, values: Mapping[JsonPath, Any]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _end_of(text: str, start: int) -> int:
-    return json.JSONDecoder().raw_decode(text, start)[1]
-
-
 def _indent_at(text: str, offset: int) -> str:
-    found = _INDENT.match(text, text.rfind("\n", 0, offset) + 1)
-    return found[0] if found else ""
+    indent = _INDENT.match(text, text.rfind("\n", 0, offset) + 1)
+    return indent[0] if indent else ""
 
 
 def _format(value: Any, unit: str | None, indent: str) -> str:
