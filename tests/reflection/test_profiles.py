@@ -13,6 +13,7 @@ from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.project.adapter_file import adapter_json
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import load_profiles
+from wgslbuild.wgsl import builtins
 from wgslbuild.workspace.session import Session
 
 STORAGE = "maxComputeWorkgroupStorageSize"
@@ -146,7 +147,9 @@ def test_a_declared_need_silences_the_default_warning_and_no_more(workspace):
     assert "the kernel declares 300" in found["message"]
 
 
-def test_what_is_unknown_does_not_pass_a_profile_in_silence(workspace):
+def test_what_is_unknown_does_not_pass_a_profile_in_silence(workspace, monkeypatch):
+    # As if Dawn had gained a function that the front end lacks.
+    monkeypatch.delitem(builtins._BY_COMPONENT, "sin")
     workspace.write("kernels/a.wgsl", kernel(size="u32(sin(1.0) * 200)"))
     (found,) = workspace.build("--profile", "webgpu-compat").diagnostics
     assert (found["severity"], found["code"]) == ("warning", "limit")

@@ -18,9 +18,5 @@ class ReflectionError(Exception):
         return self.message
 
 
-class DeclarationFault(Exception):
-    """A fault within one declaration, `offset` characters from its start."""
-
-    def __init__(self, message: str, offset: int = 0) -> None:
-        super().__init__(message)
-        self.offset = offset
+class TypeTooDeep(Exception):
+    """Does not leave the front end: the typer turns it into a problem with a place."""

@@ -1,24 +1,56 @@
 """WGSL's types, with their sizes and alignments: https://www.w3.org/TR/WGSL/#memory-layouts"""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from wgslbuild.wgsl.errors import MAX_TYPE_NESTING, DeclarationFault
+from wgslbuild.wgsl.errors import MAX_TYPE_NESTING, TypeTooDeep
 from wgslbuild.wgsl.facts import Shape
 
-Kind = Literal["scalar", "atomic", "vector", "matrix", "array", "struct", "opaque"]
+Kind = Literal[
+    "scalar",
+    "atomic",
+    "vector",
+    "matrix",
+    "array",
+    "struct",
+    "pointer",
+    "opaque",
+    "void",
+    "unknown",
+]
+Length = int | Literal["runtime"] | None
+
+ABSTRACT_INT = "abstract-int"
+ABSTRACT_FLOAT = "abstract-float"
 
 _LARGEST_SIZE = 2**53
 
 
+class Memory(NamedTuple):
+    """Where a reference or pointer leads. Textures and samplers are in the space `handle`."""
+
+    space: str
+    access: str
+
+
 class Type:
-    """`opaque` is any other name: a texture, an address space, a function, or one unknown to us."""
+    """`str` spells it as WGSL does. Sizes are in bytes, and `None` if unknown or meaningless.
+
+    An `opaque` type is a texture, a sampler or their like, or a word such as `storage`.
+    """
 
     count = 0
     """Of a vector's components or a matrix's columns."""
+    length: Length = None
+    """An array's. It is `None` if it depends on an override that has no value."""
+    stride: int | None = None
+    """From one `element` of a vector, matrix or array to the next."""
     members: Sequence["Member"] = ()
     arguments: Sequence[str] = ()
     """An opaque type's template arguments."""
+    memory: Memory | None = None
+    """A pointer's."""
 
     def __init__(
         self,
@@ -35,11 +67,32 @@ class Type:
         self.align = align
         self.shape = shape
         self.element = element
+        """A component, a column, an array's element, or what an atomic or pointer holds."""
         self.depth: int = element.depth + 1 if element else 0
         self.scalar: str | None = element.scalar if element else name if kind == "scalar" else None
-        """What it holds in the end, unless that is a struct."""
+        """What it holds in the end, unless that is a struct of the user's."""
         if self.depth > MAX_TYPE_NESTING:
-            raise DeclarationFault(f"the type nests deeper than {MAX_TYPE_NESTING} levels")
+            raise TypeTooDeep(f"the type nests deeper than {MAX_TYPE_NESTING} levels")
+
+    @functools.cached_property
+    def places(self) -> dict[str, int]:
+        """The index in `members` of each name."""
+        return {member.name: place for place, member in enumerate(self.members)}
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Type)
+            and self.name == other.name
+            and self.kind == other.kind != "struct"
+            and self.arguments == other.arguments
+            and self.element == other.element
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"{self.name}<{', '.join(self.arguments)}>" if self.arguments else self.name
 
 
 class MemberSpec(NamedTuple):
@@ -62,39 +115,56 @@ def round_up(multiple: int | None, size: int | None) -> int | None:
     return None if size is None or not multiple else -(-size // multiple) * multiple
 
 
-def _vector(count: int, scalar: Type) -> Type:
-    width = scalar.size or 0
+@functools.cache
+def vector(count: int, scalar: Type) -> Type:
+    """A `count` of 1 gives the scalar."""
+    if count == 1:
+        return scalar
     shape: Shape = {"kind": "vector", "scalar": scalar.name, "length": count}
-    align = width * (4 if count == 3 else count)
-    made = Type("vector", f"vec{count}<{scalar.name}>", width * count, align, shape, scalar)
-    made.count = count
+    size = scalar.size and scalar.size * count
+    align = scalar.size and scalar.size * (4 if count == 3 else count)
+    made = Type("vector", f"vec{count}<{scalar.name}>", size, align, shape, scalar)
+    made.count, made.stride = count, scalar.size
     return made
 
 
-def _matrix(columns: int, rows: int, scalar: Type) -> Type:
-    column = _vector(rows, scalar)
-    stride = column.align or 0
+@functools.cache
+def matrix(columns: int, rows: int, scalar: Type) -> Type:
+    column = vector(rows, scalar)
+    stride = column.align
     shape: Shape = {
         "kind": "matrix",
         "scalar": scalar.name,
         "columns": columns,
         "rows": rows,
-        "stride": stride,
+        "stride": stride or 0,
     }
     name = f"mat{columns}x{rows}<{scalar.name}>"
-    made = Type("matrix", name, columns * stride, stride, shape, column)
-    made.count = columns
+    made = Type("matrix", name, stride and columns * stride, stride, shape, column)
+    made.count, made.stride = columns, stride
     return made
 
 
-def array(element: Type, length: int | Literal["runtime"] | None) -> Type:
+def array(element: Type, length: Length) -> Type:
     """A runtime array is sized as one element, which makes its minimum binding size."""
     stride = round_up(element.align, element.size)
     count = 1 if length == "runtime" else length
     size = count * stride if count and stride and count * stride < _LARGEST_SIZE else None
     shape: Shape = {"kind": "array", "element": element.shape, "length": length, "stride": stride}
     suffix = "" if length == "runtime" else f", {length or '?'}"
-    return Type("array", f"array<{element.name}{suffix}>", size, element.align, shape, element)
+    made = Type("array", f"array<{element}{suffix}>", size, element.align, shape, element)
+    made.length, made.stride = length, stride
+    return made
+
+
+def atomic(element: Type) -> Type:
+    return Type("atomic", f"atomic<{element}>", element.size, element.align, element.shape, element)
+
+
+def pointer(element: Type, memory: Memory) -> Type:
+    made = Type("pointer", f"ptr<{memory.space}, {element}, {memory.access}>", element=element)
+    made.memory, made.scalar = memory, None
+    return made
 
 
 def struct(name: str, specs: Iterable[MemberSpec]) -> Type:
@@ -112,31 +182,17 @@ def struct(name: str, specs: Iterable[MemberSpec]) -> Type:
     return made
 
 
-def opaque(name: str, arguments: Sequence[str] = ()) -> Type:
-    made = Type("opaque", name)
-    made.arguments = arguments
+def opaque(name: str, arguments: Sequence[str] = (), kind: Kind = "opaque") -> Type:
+    made = Type(kind, name)
+    made.arguments = tuple(arguments)
     return made
 
 
-def spelling(type_: Type) -> str:
-    return f"{type_.name}<{', '.join(type_.arguments)}>" if type_.arguments else type_.name
-
-
-def _predeclared() -> dict[str, Type]:
-    """By the names that need no template list, and by their full spellings."""
-    types = {}
-    for name, size in (("bool", 4), ("i32", 4), ("u32", 4), ("f32", 4), ("f16", 2)):
-        scalar = types[name] = Type("scalar", name, size, size, name)
-        composites = [_vector(count, scalar) for count in (2, 3, 4)]
-        if name[0] == "f":
-            composites += [_matrix(c, r, scalar) for c in (2, 3, 4) for r in (2, 3, 4)]
-        for made in composites:
-            types[made.name] = made
-            if name != "bool":
-                types[made.name[: made.name.index("<")] + name.replace("f16", "h")[0]] = made
-        if name in ("i32", "u32"):
-            types[f"atomic<{name}>"] = Type("atomic", f"atomic<{name}>", size, size, name)
-    return types
-
-
-PREDECLARED = _predeclared()
+UNKNOWN = Type("unknown", "?")
+VOID = Type("void", "void")
+SCALARS = {
+    **{name: Type("scalar", name, 4, 4, name) for name in ("bool", "i32", "u32", "f32")},
+    "f16": Type("scalar", "f16", 2, 2, "f16"),
+    **{name: Type("scalar", name) for name in (ABSTRACT_INT, ABSTRACT_FLOAT)},
+}
+BOOL, I32, U32, F32 = (SCALARS[name] for name in ("bool", "i32", "u32", "f32"))

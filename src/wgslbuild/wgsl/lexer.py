@@ -83,14 +83,6 @@ def tokenise_with_offsets(code: str) -> tuple[list[str], list[int], list[int]]:
     return pieces[2::3], offsets[1::3], offsets[2::3]
 
 
-def token_offset(code: str, index: int) -> int:
-    """Where a token of `tokenise` starts. Most tokens' places are never needed."""
-    for found, match in enumerate(_TOKEN.finditer(code)):
-        if found == index:
-            return match.start(2)
-    return len(code)
-
-
 def is_name(token: str) -> bool:
     first = token[:1]
     return first.isalpha() or first == "_" or first > "\x7f"

@@ -6,8 +6,9 @@ from hashlib import sha256
 
 from wgslbuild.base.text import line_and_column
 from wgslbuild.wgsl.declarations import Declaration, parse_declaration
-from wgslbuild.wgsl.errors import DeclarationFault, ReflectionError
-from wgslbuild.wgsl.lexer import plain_code, token_offset
+from wgslbuild.wgsl.errors import ReflectionError
+from wgslbuild.wgsl.lexer import plain_code
+from wgslbuild.wgsl.tree import Directive, Name, Named, Problem
 
 # Up to a declaration's end, or to the start of its block.
 _HEAD = re.compile(r"[\s;]*+([^;{}]*+(.?))", re.ASCII)
@@ -16,6 +17,8 @@ _HEAD = re.compile(r"[\s;]*+([^;{}]*+(.?))", re.ASCII)
 class Module:
     def __init__(self, text: str) -> None:
         self.declarations: dict[str, Declaration] = {}
+        self.nodes: dict[str, Named] = {}
+        """Their offsets count from their own starts, and functions' bodies are left empty."""
         self.enables: dict[str, int] = {}
         """The line of each extension."""
         self._code = plain_code(text)
@@ -47,42 +50,39 @@ class Module:
             yield start, end
 
     def _add(self, code: str, start: int, line: int) -> None:
-        try:
-            declaration = parse_declaration(code)
-        except DeclarationFault as fault:
-            raise self._error_at(start + fault.offset, str(fault)) from None
-        name = declaration.name
-        if name in self.declarations:
-            offset = start + token_offset(code, declaration.token)
-            raise self._error_at(offset, f"'{name}' is declared twice")
-        if name:
+        declaration = parse_declaration(code)
+        if isinstance(declaration, Problem):
+            raise self._error_at(start + declaration.start, declaration.message)
+        node = declaration.node
+        if isinstance(node, Named):
+            name = node.name.text
+            if name in self.declarations:
+                raise self._error_at(start + node.name.start, f"'{name}' is declared twice")
             self.declarations[name] = declaration
+            self.nodes[name] = node
             self._sources[name] = code, start, line
-        elif declaration.kind == "diagnostic":
-            self._directives.add(" ".join(("diagnostic", *declaration.words)))
-        else:
-            for word in declaration.words:
-                self._directives.add(f"{declaration.kind} {word}")
-                if declaration.kind == "enable":
+        elif isinstance(node, Directive):
+            words = [word.text for word in node.words]
+            if node.keyword == "diagnostic":
+                words = [" ".join(words)]
+            for word in words:
+                self._directives.add(f"{node.keyword} {word}")
+                if node.keyword == "enable":
                     self.enables.setdefault(word, line)
 
     def _error_at(self, offset: int, message: str) -> ReflectionError:
         return ReflectionError(message, *line_and_column(self._code, offset))
 
-    def error(self, name: str, message: str) -> ReflectionError:
-        return ReflectionError(message, self.line(name), self.column(name))
+    def error(self, node: Named, message: str) -> ReflectionError:
+        return ReflectionError(message, self.line(node), self.column(node))
 
-    def line(self, name: str, token: int | None = None) -> int:
-        """The line of a declaration's name, or of another of its tokens."""
-        code, _, line = self._sources[name]
-        if "\n" not in code:
-            return line
-        index = self.declarations[name].token if token is None else token
-        return line + code.count("\n", 0, token_offset(code, index))
+    def line(self, node: Named, inner: Name | None = None) -> int:
+        """The line of a declaration's name, or of another name in it."""
+        code, _, line = self._sources[node.name.text]
+        return line + code.count("\n", 0, (inner or node.name).start)
 
-    def column(self, name: str) -> int:
-        code, start, _ = self._sources[name]
-        offset = start + token_offset(code, self.declarations[name].token)
+    def column(self, node: Named) -> int:
+        offset = self._sources[node.name.text][1] + node.name.start
         return offset - self._code.rfind("\n", 0, offset)
 
     def uses(self, name: str) -> set[str]:
@@ -95,7 +95,7 @@ class Module:
                 used |= declaration.body.uses(self._names)
         return used
 
-    def reach(self, entry: str) -> list[Declaration]:
+    def reach(self, entry: str) -> list[str]:
         """An entry point and all that it statically uses, in source order."""
         reached = {entry}
         waiting = [entry]
@@ -103,10 +103,10 @@ class Module:
             new = self.uses(waiting.pop()) - reached
             reached |= new
             waiting += new
-        return [self.declarations[name] for name in sorted(reached, key=self._order.__getitem__)]
+        return sorted(reached, key=self._order.__getitem__)
 
-    def semantic_digest(self, reached: list[Declaration]) -> str:
+    def semantic_digest(self, reached: list[str]) -> str:
         """Of the directives and of these declarations' tokens, whatever their order."""
         directives = ";".join(sorted(self._directives)).encode(errors="surrogatepass")
-        parts = sorted(declaration.digest for declaration in reached)
+        parts = sorted([self.declarations[name].digest for name in reached])
         return sha256(b"".join([sha256(directives).digest(), *parts])).hexdigest()

@@ -5,18 +5,18 @@ it as if its members had no `@align`.
 """
 
 from wgslbuild.wgsl import layout
-from wgslbuild.wgsl.declarations import Declaration
 from wgslbuild.wgsl.facts import Mislayout
 from wgslbuild.wgsl.layout import Type
 from wgslbuild.wgsl.scope import Scope
+from wgslbuild.wgsl.tree import Struct
 
 
-def mislaid_structs(scope: Scope, structs: list[Declaration]) -> dict[str, Mislayout]:
-    if not any("align" in field.attributes for struct in structs for field in struct.fields):
+def mislaid_structs(scope: Scope, structs: list[Struct]) -> dict[str, Mislayout]:
+    if not any(field.attribute("align") for struct in structs for field in struct.members):
         return {}
-    alignments = _alignments_without_attributes([scope.type_of(struct.name) for struct in structs])
-    found = {struct.name: _first_difference(scope, struct, alignments) for struct in structs}
-    return {name: difference for name, difference in found.items() if difference}
+    alignments = _alignments_without_attributes([scope.declared(struct).type for struct in structs])
+    by_name = {struct.name.text: _first_difference(scope, struct, alignments) for struct in structs}
+    return {name: difference for name, difference in by_name.items() if difference}
 
 
 def _innermost(type_: Type) -> Type:
@@ -33,26 +33,26 @@ def _alignments_without_attributes(structs: list[Type]) -> dict[Type, int]:
         if struct in alignments:
             continue
         inner = [_innermost(member.type) for member in struct.members]
-        if needed := [found for found in inner if found.members and found not in alignments]:
+        if needed := [type_ for type_ in inner if type_.members and type_ not in alignments]:
             waiting += [struct, *needed]
         else:
-            each = (alignments.get(found, found.align or 1) for found in inner)
-            alignments[struct] = max(each, default=1)
+            of_members = (alignments.get(type_, type_.align or 1) for type_ in inner)
+            alignments[struct] = max(of_members, default=1)
     return alignments
 
 
 def _first_difference(
-    scope: Scope, struct: Declaration, alignments: dict[Type, int]
+    scope: Scope, struct: Struct, alignments: dict[Type, int]
 ) -> Mislayout | None:
     specs = scope.member_specs(struct)
     # The members whose alignment naga takes to be smaller than it is.
     lowered = {}
-    for place, (spec, field) in enumerate(zip(specs, struct.fields, strict=True)):
+    for place, (spec, field) in enumerate(zip(specs, struct.members, strict=True)):
         align = alignments.get(_innermost(spec.type), spec.align)
-        if "align" not in field.attributes and align != spec.align:
+        if not field.attribute("align") and align != spec.align:
             specs[place] = spec._replace(align=align)
             lowered[place] = spec
-    right, wrong = scope.type_of(struct.name), layout.struct(struct.name, specs)
+    right, wrong = scope.declared(struct).type, layout.struct(struct.name.text, specs)
     if not lowered or right.size is None or wrong.size is None:
         return None
 
@@ -62,7 +62,7 @@ def _first_difference(
             "specified": specified,
             "naga": naga,
             "cause": _innermost(specs[place].type).name,
-            "line": scope.module.line(struct.name, struct.fields[place].token),
+            "line": scope.module.line(struct, struct.members[place].name),
         }
 
     for place in lowered:

@@ -6,7 +6,7 @@ from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.tree import Identifier, Named, Node, Tree
 
 # WESL's conditions name features, which are in no scope.
-_CONDITIONS = ("if", "elif")
+CONDITIONS = ("if", "elif")
 
 
 class Names:
@@ -68,7 +68,7 @@ class Names:
             elif isinstance(node, tree.Block | tree.For):
                 self._scope(node.children())
                 continue
-            elif isinstance(node, tree.Attribute) and node.name in _CONDITIONS:
+            elif isinstance(node, tree.Attribute) and node.name in CONDITIONS:
                 continue
             waiting += node.children()[::-1]
 

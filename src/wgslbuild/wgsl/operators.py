@@ -1,26 +1,22 @@
-"""Operators, indexing and constructors on known values: https://www.w3.org/TR/WGSL/#expressions"""
+"""Operators and constructors on known values: https://www.w3.org/TR/WGSL/#expressions"""
 
+import functools
 import math
 import operator
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wgslbuild.wgsl.layout import Type
+from wgslbuild.wgsl.layout import ABSTRACT_INT, Type
 from wgslbuild.wgsl.values import (
-    ABSTRACT_FLOAT,
-    ABSTRACT_INT,
     INTEGER_RANGES,
     Composite,
     Numeric,
     Value,
-    Zero,
+    by_place,
     cast,
-    common_scalar,
-    converted,
     exact,
     numeric,
-    unified,
+    parts,
     wrapped,
     zero,
 )
@@ -66,9 +62,11 @@ def unary(symbol: str, value: Value) -> Value:
 
 
 def binary(symbol: str, left: Value, right: Value) -> Value:
+    if not isinstance(left, Numeric) or not isinstance(right, Numeric):
+        return _with_matrix(symbol, left, right)
     if symbol in ("<<", ">>"):
-        return _shift(symbol, numeric(left), numeric(right))
-    scalar, pairs = unified((left, right))
+        return _shift(symbol, left, right)
+    scalar, pairs = left.scalar, by_place((left, right))
     if symbol in _COMPARISONS:
         return exact("bool", *(_COMPARISONS[symbol](*pair) for pair in pairs))
     if symbol == "%" and scalar not in INTEGER_RANGES:
@@ -86,77 +84,51 @@ def _float_remainder(scalar: str, left: float, right: float) -> float:
 
 
 def _shift(symbol: str, left: Numeric, right: Numeric) -> Value:
-    if max(right.components) >= (64 if left.scalar == ABSTRACT_INT else 32):
+    if left.scalar != ABSTRACT_INT and max(right.components) >= 32:
         raise OverflowError
     shift = operator.lshift if symbol == "<<" else operator.rshift
-    return exact(left.scalar, *map(shift, left.components, right.components))
+    return exact(left.scalar, *(shift(a, min(b, 64)) for a, b in by_place((left, right))))
 
 
-def index(value: Value, subscript: Value) -> Value:
-    (position,) = numeric(subscript).components
-    if position < 0:
-        raise IndexError
-    if isinstance(value, Numeric):
-        return Numeric(value.scalar, (value.components[position],))
-    if isinstance(value, Composite):
-        return converted(value.parts[position], value.scalar)
-    if value.type.element is None:
-        raise TypeError
-    return zero(value.type.element)
+def _with_matrix(symbol: str, left: Value, right: Value) -> Value:
+    if symbol != "*":
+        pairs = zip(parts(left), parts(right), strict=True)
+        return Composite(left.scalar, [binary(symbol, *pair) for pair in pairs])
+    if isinstance(right, Numeric):
+        if len(right.components) == 1:
+            return binary("*", right, left)
+        return joined([dot(row, right) for row in parts(transpose(left))])
+    if isinstance(left, Numeric) and len(left.components) > 1:
+        return joined([dot(left, column) for column in parts(right)])
+    return Composite(left.scalar, [binary("*", left, column) for column in parts(right)])
 
 
-def member(value: Value, name: str) -> Value:
-    if isinstance(value, Composite):
-        return value.parts[value.fields.index(name)]
-    if isinstance(value, Zero):
-        return zero({found.name: found.type for found in value.type.members}[name])
-    if len(name) > 4:
-        raise ValueError
-    places = ("xyzwrgba".index(letter) % 4 for letter in name)
-    return Numeric(value.scalar, tuple(value.components[place] for place in places))
+def dot(left: Value, right: Value) -> Value:
+    return functools.reduce(functools.partial(binary, "+"), parts(binary("*", left, right)))
+
+
+def transpose(matrix: Value) -> Value:
+    rows = by_place(parts(matrix))
+    return Composite(matrix.scalar, [Numeric(matrix.scalar or "", row) for row in rows])
+
+
+def joined(values: Sequence[Value]) -> Numeric:
+    """Scalars and vectors, end to end."""
+    numbers = [number for value in values for number in numeric(value).components]
+    return Numeric(numeric(values[0]).scalar, tuple(numbers))
 
 
 def construct(type_: Type, arguments: Sequence[Value]) -> Value:
     if not arguments:
         return zero(type_)
-    if type_.kind == "struct":
-        pairs = zip(arguments, type_.members, strict=True)
-        parts = [converted(argument, field.type.scalar) for argument, field in pairs]
-        return Composite(None, parts, [field.name for field in type_.members])
-    if type_.kind == "array":
-        return Composite(type_.scalar, arguments)
-    if type_.scalar is None:
+    if type_.kind in ("struct", "array"):
+        return Composite(type_.scalar, arguments, type_.kind == "struct")
+    if type_.scalar is None or type_.kind == "opaque":
         raise TypeError
-    if type_.kind == "matrix":
-        return _matrix(type_.count, type_.scalar, arguments)
-    return _vector(type_.count or 1, type_.scalar, arguments)
-
-
-def construct_inferred(name: str, arguments: Sequence[Value]) -> Value:
-    """`array(1, 2)`, `vec2(1, 2)` or `mat2x2(...)`, with no template list."""
-    scalar = common_scalar(arguments) if arguments else ABSTRACT_INT
-    if name == "array":
-        return Composite(scalar, arguments)
-    if scalar is None or not re.fullmatch("vec[234]|mat[234]x[234]", name):
-        raise TypeError
-    if name.startswith("vec"):
-        return _vector(int(name[3]), scalar, arguments or [exact(scalar, 0)])
-    return _matrix(int(name[3]), ABSTRACT_FLOAT if scalar in INTEGER_RANGES else scalar, arguments)
-
-
-def _vector(count: int, scalar: str, arguments: Sequence[Value]) -> Numeric:
-    components = [n for argument in arguments for n in cast(numeric(argument), scalar).components]
-    if len(components) not in (1, count):
-        raise TypeError
-    return Numeric(scalar, tuple(components * (count // len(components))))
-
-
-def _matrix(columns: int, scalar: str, arguments: Sequence[Value]) -> Value:
-    if len(arguments) == 1:
-        return converted(arguments[0], scalar)
-    numbers = [n for argument in arguments for n in numeric(argument).components]
-    rows = len(numbers) // columns
-    if rows > 4:
-        raise TypeError
+    if type_.kind != "matrix":
+        numbers = cast(joined(arguments), type_.scalar).components
+        return Numeric(type_.scalar, numbers * ((type_.count or 1) // len(numbers)))
+    numbers = joined(parts(arguments[0]) if len(arguments) == 1 else arguments).components
+    rows = len(numbers) // type_.count
     starts = range(0, len(numbers), rows)
-    return Composite(scalar, [exact(scalar, *numbers[start : start + rows]) for start in starts])
+    return Composite(type_.scalar, [exact(type_.scalar, *numbers[at : at + rows]) for at in starts])

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
-from wgslbuild.wgsl.declarations import Declaration
+from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.demands import binding_demands, required_limits, workgroup_demands
-from wgslbuild.wgsl.errors import DeclarationFault
 from wgslbuild.wgsl.facts import (
     Binding,
     Constants,
@@ -17,12 +16,15 @@ from wgslbuild.wgsl.facts import (
     Struct,
     WorkgroupVariable,
 )
-from wgslbuild.wgsl.layout import Type, round_up, spelling
+from wgslbuild.wgsl.layout import Type, opaque, round_up
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.naga_layout import mislaid_structs
 from wgslbuild.wgsl.resources import handle_binding, required_features
 from wgslbuild.wgsl.scope import Scope
+from wgslbuild.wgsl.typed import Typed
 from wgslbuild.wgsl.values import Numeric, as_json
+
+_SAMPLER = opaque("sampler")
 
 
 def reflect_module(text: str, constant_sets: Mapping[str, Sequence[Constants]]) -> ModuleFacts:
@@ -36,20 +38,17 @@ def reflect_module(text: str, constant_sets: Mapping[str, Sequence[Constants]]) 
     structs = []
     overrides = {}
     entries = {}
-    try:
-        for name, found in module.declarations.items():
-            if found.kind == "struct":
-                structs.append(found)
-            elif found.kind == "override":
-                overrides[name] = _override(scope, found)
-        for name, found in module.declarations.items():
-            if found.stage:
-                sets = constant_sets.get(name, constant_sets.get("*", ()))
-                entries[name] = _entry(scope, found, found.stage, overrides, sets)
-    except DeclarationFault as fault:
-        raise module.error(name, str(fault)) from None
+    for name, node in module.nodes.items():
+        if isinstance(node, tree.Struct):
+            structs.append(node)
+        elif isinstance(node, tree.Variable) and node.keyword == "override":
+            overrides[name] = _override(scope, node)
+    for name, node in module.nodes.items():
+        if stage := module.declarations[name].stage:
+            sets = constant_sets.get(name, constant_sets.get("*", ()))
+            entries[name] = _entry(scope, node, stage, overrides, sets)
     facts: ModuleFacts = {
-        "structs": {struct.name: _struct(scope.type_of(struct.name)) for struct in structs},
+        "structs": {struct.name.text: _struct(scope.declared(struct).type) for struct in structs},
         "overrides": list(overrides.values()),
         "enables": module.enables,
         "entries": entries,
@@ -68,7 +67,7 @@ def _struct(type_: Type) -> Struct:
                 "name": name,
                 "offset": offset,
                 "size": size,
-                "type": spelling(member_type),
+                "type": str(member_type),
                 "shape": member_type.shape,
             }
             for name, member_type, offset, size in type_.members
@@ -76,57 +75,58 @@ def _struct(type_: Type) -> Struct:
     }
 
 
-def _override(scope: Scope, declaration: Declaration) -> Override:
-    value = scope.meaning(declaration.name)
+def _override(scope: Scope, node: tree.Variable) -> Override:
+    declared = scope.declared(node)
     override: Override = {
-        "name": declaration.name,
-        "type": value.scalar if value else scope.override_scalar(declaration),
-        "required": declaration.initialiser is None,
-        "default": as_json(value) if isinstance(value, Numeric) else None,
-        "line": scope.module.line(declaration.name),
+        "name": node.name.text,
+        "type": declared.type.scalar,
+        "required": node.initialiser is None,
+        "default": as_json(declared.value) if isinstance(declared.value, Numeric) else None,
+        "line": scope.module.line(node),
     }
-    if (number := scope.attribute(declaration.attributes, "id")) is not None:
+    if (number := scope.attribute(node, "id")) is not None:
         override["id"] = number
     return override
 
 
 def _entry(
     scope: Scope,
-    function: Declaration,
+    function: tree.Named,
     stage: Stage,
     overrides: Mapping[str, Override],
     constant_sets: Sequence[Constants],
 ) -> EntryFacts:
     module = scope.module
-    reached = module.reach(function.name)
-    variables: dict[str, list[Declaration]] = {"workgroup": [], "immediate": [], "private": []}
+    reached = module.reach(function.name.text)
+    variables: dict[str, list[tree.Named]] = {"workgroup": [], "immediate": [], "private": []}
     resources = []
-    for found in reached:
-        if found.kind == "var":
-            space, access = _qualifiers(scope, found)
-            if space in variables:
-                variables[space].append(found)
+    for name in reached:
+        node = module.nodes[name]
+        if isinstance(node, tree.Variable) and node.keyword == "var":
+            declared = scope.declared(node)
+            if declared.reference and declared.reference.space in variables:
+                variables[declared.reference.space].append(node)
             else:
-                resources.append((found, space, access))
+                resources.append((node, declared))
     bindings = _bindings(scope, resources)
 
     defaults = _pipeline(scope, function, variables["workgroup"])
     entry: EntryFacts = {
         "stage": stage,
-        "line": module.line(function.name),
-        "column": module.column(function.name),
+        "line": module.line(function),
+        "column": module.column(function),
         "workgroupSize": defaults["workgroupSize"],
         "workgroupBytes": defaults["workgroupBytes"],
         "workgroupVariables": defaults["workgroupVariables"],
         "bindings": bindings,
-        "overrides": [overrides[found.name] for found in reached if found.kind == "override"],
+        "overrides": [overrides[name] for name in reached if name in overrides],
         "requiredFeatures": required_features(module.enables, bindings),
         "requiredLimits": {},
         "pipelines": [],
         "semanticDigest": module.semantic_digest(reached),
     }
     for immediate in variables["immediate"]:
-        entry["immediateBytes"] = round_up(4, scope.type_of(immediate.name).size)
+        entry["immediateBytes"] = round_up(4, scope.declared(immediate).type.size)
 
     shared = list(binding_demands(entry, DEFAULT_LIMITS))
     demands = shared + ([] if constant_sets else workgroup_demands(defaults, DEFAULT_LIMITS))
@@ -143,27 +143,20 @@ def _entry(
     return entry
 
 
-def _qualifiers(scope: Scope, variable: Declaration) -> tuple[str, str]:
-    """The address space and the access mode."""
-    words = [scope.evaluate(qualifier) for qualifier in variable.qualifiers]
-    names = [word.name for word in words if isinstance(word, Type)]
-    return names[0] if names else "handle", names[1] if names[1:] else "read"
-
-
-def _bindings(scope: Scope, resources: Sequence[tuple[Declaration, str, str]]) -> list[Binding]:
-    types = [scope.type_of(variable.name) for variable, _, _ in resources]
-    filtered = any(type_.name == "sampler" and type_.kind == "opaque" for type_ in types)
+def _bindings(scope: Scope, resources: Sequence[tuple[tree.Variable, Typed]]) -> list[Binding]:
+    filtered = any(declared.type == _SAMPLER for _, declared in resources)
     bindings = []
-    for (variable, space, access), type_ in zip(resources, types, strict=True):
-        if "binding" not in variable.attributes:
+    for variable, declared in resources:
+        if not variable.attribute("binding") or not declared.reference:
             continue
+        type_, (space, access) = declared.type, declared.reference
         binding: Binding = {
-            "group": scope.attribute(variable.attributes, "group"),
-            "binding": scope.attribute(variable.attributes, "binding"),
-            "name": variable.name,
+            "group": scope.attribute(variable, "group"),
+            "binding": scope.attribute(variable, "binding"),
+            "name": variable.name.text,
             "type": space,
-            "wgslType": spelling(type_),
-            "line": scope.module.line(variable.name),
+            "wgslType": str(type_),
+            "line": scope.module.line(variable),
         }
         if space in ("uniform", "storage"):
             if space == "storage" and access == "read":
@@ -175,22 +168,23 @@ def _bindings(scope: Scope, resources: Sequence[tuple[Declaration, str, str]]) -
             if layout:
                 binding["layout"] = layout
         bindings.append(binding)
-    return sorted(bindings, key=lambda found: (found["group"] or 0, found["binding"] or 0))
+    return sorted(bindings, key=lambda binding: (binding["group"] or 0, binding["binding"] or 0))
 
 
-def _pipeline(scope: Scope, function: Declaration, workgroup: Sequence[Declaration]) -> Pipeline:
+def _pipeline(scope: Scope, function: tree.Named, workgroup: Sequence[tree.Named]) -> Pipeline:
     variables: list[WorkgroupVariable] = [
         {
-            "name": variable.name,
-            "bytes": round_up(16, scope.type_of(variable.name).size),
-            "line": scope.module.line(variable.name),
+            "name": variable.name.text,
+            "bytes": round_up(16, scope.declared(variable).type.size),
+            "line": scope.module.line(variable),
         }
         for variable in workgroup
     ]
     sizes = [variable["bytes"] for variable in variables]
     size: list[int | None] | None = None
-    if function.stage == "compute":
-        given = [scope.integer(axis, 1) for axis in function.attributes.get("workgroup_size", ())]
+    if function.attribute("compute"):
+        attribute = function.attribute("workgroup_size")
+        given = [scope.integer(axis, 1) for axis in attribute.arguments] if attribute else []
         size = [*given, 1, 1][:3] if given else [None] * 3
     return {
         "constants": {},

@@ -1,7 +1,8 @@
 """The values of const and override expressions, their literals and their conversions.
 
 Functions here and in `operators` and `builtins` raise one of `NOT_EVALUATED` on whatever has no
-value that we are sure of: an overflow, a wrong type, a construct that we leave to the compiler.
+value that we are sure of: an overflow, say, or a division by zero. Their operands have the
+types of the chosen overload.
 """
 
 import math
@@ -9,12 +10,11 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from wgslbuild.wgsl.layout import Type
+from wgslbuild.wgsl.conversions import DEFAULTS
+from wgslbuild.wgsl.layout import ABSTRACT_FLOAT, ABSTRACT_INT, Type
 
 NOT_EVALUATED = (ArithmeticError, LookupError, TypeError, ValueError, struct.error)
 
-ABSTRACT_INT = "abstract-int"
-ABSTRACT_FLOAT = "abstract-float"
 INTEGER_RANGES = {
     ABSTRACT_INT: range(-(2**63), 2**63),
     "i32": range(-(2**31), 2**31),
@@ -22,7 +22,6 @@ INTEGER_RANGES = {
 }
 PACKING = {"i32": "i", "u32": "I", "f32": "f", "f16": "e"}
 _SUFFIXES = {"i": "i32", "u": "u32", "f": "f32", "h": "f16"}
-_CONCRETE = {ABSTRACT_INT: "i32", ABSTRACT_FLOAT: "f32"}
 _LARGEST_F16 = 65504
 
 
@@ -31,16 +30,14 @@ class Numeric(NamedTuple):
 
     scalar: str
     components: tuple[Any, ...]
-    overridden: bool = False
-    """It depends on an override, so it cannot be abstract."""
 
 
 class Composite(NamedTuple):
-    """A matrix, array or struct. Its parts take the type `scalar` only as they are read."""
+    """A matrix, array or struct. Read it with `parts`, which gives them the type `scalar`."""
 
     scalar: str | None
     parts: Sequence["Value"]
-    fields: Sequence[str] = ()
+    is_struct: bool = False
 
 
 class Zero(NamedTuple):
@@ -53,14 +50,22 @@ class Zero(NamedTuple):
 Value = Numeric | Composite | Zero
 
 
-def literal(token: str) -> Numeric:
+def literal(token: str) -> tuple[str, Numeric | None]:
+    """A literal's type, and its value if the type can hold that."""
+    if token in ("true", "false"):
+        return "bool", exact("bool", token == "true")
     hexadecimal = token[1:2] in ("x", "X")
     suffixes = "iu" if hexadecimal and "p" not in token.lower() else "iufh"
     scalar = _SUFFIXES[token[-1]] if token[-1] in suffixes else None
     digits = token[:-1] if scalar else token
-    if not any(mark in digits for mark in (".pP" if hexadecimal else ".eE")):
-        return exact(scalar or ABSTRACT_INT, int(digits, 16 if hexadecimal else 10))
-    return exact(scalar or ABSTRACT_FLOAT, float.fromhex(digits) if hexadecimal else float(digits))
+    whole = not any(mark in digits for mark in (".pP" if hexadecimal else ".eE"))
+    scalar = scalar or (ABSTRACT_INT if whole else ABSTRACT_FLOAT)
+    try:
+        if whole:
+            return scalar, exact(scalar, int(digits, 16 if hexadecimal else 10))
+        return scalar, exact(scalar, float.fromhex(digits) if hexadecimal else float(digits))
+    except NOT_EVALUATED:
+        return scalar, None
 
 
 def exact(scalar: str, *numbers: Any) -> Numeric:
@@ -101,40 +106,47 @@ def numeric(value: object) -> Numeric:
     return value
 
 
-def common_scalar(values: Sequence[Value]) -> str | None:
-    """The type that abstract values among these convert to."""
-    scalars = {value.scalar for value in values}
-    for abstract in (ABSTRACT_INT, ABSTRACT_FLOAT):
-        if len(scalars) > 1:
-            scalars.discard(abstract)
-    (scalar,) = scalars
-    return scalar
-
-
 def converted(value: Value, scalar: str | None) -> Value:
     """The automatic conversion of an abstract value."""
     if value.scalar == scalar:
         return value
-    if scalar is None or value.scalar not in _CONCRETE:
+    if scalar is None or value.scalar not in DEFAULTS:
         raise TypeError
     if isinstance(value, Numeric):
         return exact(scalar, *value.components)
+    if isinstance(value, Composite) and value.is_struct:
+        # Only the results of `modf` and `frexp` are abstract structs.
+        members = [converted(v, "i32" if v.scalar == ABSTRACT_INT else scalar) for v in value.parts]
+        return Composite(scalar, members, is_struct=True)
     return value._replace(scalar=scalar)
 
 
-def concrete(value: Value) -> Value:
-    return converted(value, _CONCRETE.get(value.scalar or "", value.scalar))
+def part(value: Value, place: int) -> Value:
+    """A component, column, element or member."""
+    if place < 0:
+        raise IndexError
+    if isinstance(value, Numeric):
+        return Numeric(value.scalar, (value.components[place],))
+    if isinstance(value, Zero):
+        return zero(value.type.element or value.type.members[place].type)
+    return value.parts[place] if value.is_struct else converted(value.parts[place], value.scalar)
 
 
-def unified(
-    values: Sequence[Value], scalar: str | None = None
-) -> tuple[str, list[tuple[Any, ...]]]:
-    """The common type of operands, and their components place by place. Scalars are repeated."""
-    scalar = scalar or common_scalar(values) or ""
-    operands = [numeric(converted(value, scalar)).components for value in values]
+def parts(value: Value) -> list[Value]:
+    if isinstance(value, Zero):
+        type_ = value.type
+        count = type_.length if isinstance(type_.length, int) else type_.count or len(type_.members)
+    else:
+        count = len(value.components if isinstance(value, Numeric) else value.parts)
+    return [part(value, place) for place in range(count)]
+
+
+def by_place(values: Sequence[Value]) -> list[tuple[Any, ...]]:
+    """The operands' first components, then their second, and so on. Scalars are repeated."""
+    operands = [numeric(value).components for value in values]
     width = max(map(len, operands))
     spread = (operand * width if len(operand) == 1 else operand for operand in operands)
-    return scalar, list(zip(*spread, strict=True))
+    return list(zip(*spread, strict=True))
 
 
 def cast(value: Numeric, scalar: str) -> Numeric:
@@ -143,9 +155,10 @@ def cast(value: Numeric, scalar: str) -> Numeric:
         return exact(scalar, *value.components)
     if value.scalar in INTEGER_RANGES:
         return wrapped(scalar, value.components)
-    # Compilers differ on floats above the range, so those stay unknown.
-    lowest = 0 if scalar == "u32" else -math.inf
-    return exact(scalar, *(max(number, lowest) for number in value.components))
+    # A float is clamped to the numbers that both types can hold.
+    lowest, stop = INTEGER_RANGES[scalar].start, INTEGER_RANGES[scalar].stop
+    highest = stop - (stop >> 24 if value.scalar == "f32" else 1)
+    return exact(scalar, *(min(max(number, lowest), highest) for number in value.components))
 
 
 def zero(type_: Type) -> Value:
