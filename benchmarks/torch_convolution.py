@@ -29,4 +29,4 @@ def prepare(
         # torch.nn.functional has no integer convolution on a GPU, so f32 stands in for it.
         x, w = x.float(), w.float()
         convolve = getattr(functional, f"conv{axes}d")
-    return lambda: convolve(x, w, inputs.get("b"), **options)
+    return lambda: convolve(x, w, inputs.get("bias"), **options)

@@ -7,7 +7,15 @@ import random
 import pytest
 
 import needs
-from support.hub_packages import PASS, PLAIN_DEVICE, manifest, request, variant, write_package
+from support.hub_packages import (
+    PASS,
+    PLAIN_DEVICE,
+    SHADER,
+    manifest,
+    request,
+    variant,
+    write_package,
+)
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.packages.package import load_package
 
@@ -54,7 +62,7 @@ FAULTS = [
     ({"derive": {"size": ["1", {"a": "1 2"}]}}, "$.derive.size[1].a", "expected the end"),
     ({"derive": {"rows": 1}}, "$.derive.rows", "built-in"),
     ({"derive": {"T": 1}}, "$.derive.T", "type variable"),
-    ({"derive": {"$use": "x"}}, '$.derive["$use"]', "not expanded"),
+    ({"derive": {"$use": "x"}}, '$.derive["$use"]', "not found"),
     ({"derive": {"a-b": 1}}, '$.derive["a-b"]', "letters, digits"),
     ({"tunables": {"WG": {}}}, "$.tunables.WG", "no 'default'"),
     ({"tunables": {"WG": {"default": [1]}}}, "$.tunables.WG.default", "finite number"),
@@ -133,6 +141,21 @@ FAULTS = [
     (bound({"arg": "z"}), f"{STEP}.bindings[0]", "not a port"),
     (bound({"scratch": "z"}), f"{STEP}.bindings[0]", "not an intermediate"),
     (bound({"arg": "y", "name": "valueOf"}), f"{STEP}.bindings[0].name", "forbidden"),
+    (
+        bound("valueOf", intermediates=[{**SCRATCH, "id": "valueOf"}]),
+        f"{STEP}.bindings[0]",
+        "forbidden",
+    ),
+    (
+        bound({"scratch": "toString"}, intermediates=[{**SCRATCH, "id": "toString"}]),
+        f"{STEP}.bindings[0]",
+        "forbidden",
+    ),
+    (bound(uniform("x")), f"{STEP}.bindings[0]", "the port 'x'"),
+    ({"bindings": {"u": uniform("y")}}, "$.bindings.u", "the port 'y'"),
+    (bound(uniform(value=True)), f"{STEP}.bindings[0].struct[0].value", "finite number"),
+    (bound(uniform(default=False)), f"{STEP}.bindings[0].struct[0].default", "finite number"),
+    (bound(uniform(default="1 +")), f"{STEP}.bindings[0].struct[0].default", "expected a value"),
     (bound({"arg": "y", "length": "size"}), f"{STEP}.bindings[0].length", "'$name'"),
     (bound("y", {"arg": "y", "name": "again"}), f"{STEP}.bindings[1]", "writable"),
     (bound({"name": "u", "buffer": "uniform"}), f"{STEP}.bindings[0]", "no 'struct'"),
@@ -184,6 +207,45 @@ def test_comments_and_open_objects_are_accepted(tmp_path):
     changes = one(passes=[group], intermediates=[{**SCRATCH, "note": 1}])
     package = load_package(write_package(tmp_path, derive={"$comment": "c", "size": 4}, **changes))
     assert list(package.manifest.derive) == ["size"]
+
+
+def test_a_rank_of_any_kind_and_a_null_priority_are_accepted(tmp_path):
+    changes = {"inputs": {"x": {**X, "rank": [1, 2]}}, **one(priority=None)}
+    (only,) = load_package(write_package(tmp_path, **changes)).manifest.variants
+    assert only.priority == 0
+
+
+def uniform_value(folder, **field):
+    changes = bound("x", "y", uniform(**field))
+    plan = load_package(write_package(folder, **changes)).planner.plan(request(), PLAIN_DEVICE)
+    return plan.passes[0].bindings[2].values["n"]
+
+
+def test_a_uniforms_default_may_be_an_expression(tmp_path):
+    assert uniform_value(tmp_path, default="size * 2") == 8
+
+
+@pytest.mark.parametrize(
+    "field",
+    [{"value": "size > 0"}, {"default": "size > 0"}, {"value": "attrs.absent", "default": 1}],
+    ids=str,
+)
+def test_a_uniform_that_comes_out_as_no_number_is_refused(tmp_path, field):
+    with pytest.raises(InputError, match="cannot hold"):
+        uniform_value(tmp_path, **field)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "words"),
+    [("var<immediate> z: f32;", "no immediate data"), ("override z: f32;", "sets no overrides")],
+)
+def test_a_shader_that_needs_what_the_loader_never_passes_fails(workspace, declaration, words):
+    shader = SHADER.replace("+ x[id.x]", "+ z") + declaration
+    write_package(workspace.root / "pkg", {"double.wgsl.jinja": shader})
+    result = workspace.run("package", "check", "pkg", "--json", "--engine", "dawn")
+    (error,) = (item for item in result.diagnostics if item["severity"] == "error")
+    assert (result.status, error["code"]) == (1, "pipeline")
+    assert words in error["message"]
 
 
 def test_a_plain_family_keeps_types_splices_lists_and_deletes_keys(tmp_path):

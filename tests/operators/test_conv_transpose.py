@@ -37,7 +37,7 @@ def random_request(seed, dtype=np.float32):
 
     shapes = {"x": (rng.integers(1, 4), channels, *size), "w": (channels, group_outputs, *kernel)}
     if rng.random() < 0.5:
-        shapes["b"] = (group * group_outputs,)
+        shapes["b" if seed % 4 == 0 else "bias"] = (group * group_outputs,)
     return {name: rng.uniform(-1, 1, shape).astype(dtype) for name, shape in shapes.items()}, attrs
 
 
@@ -54,6 +54,23 @@ def test_random_request_matches_onnxruntime(seed):
 @pytest.mark.parametrize("seed", range(15, 18))
 def test_random_f16_request_matches_onnxruntime(seed):
     CONV.check(*random_request(seed, np.float16), tolerance=1e-4, rel_tolerance=1e-3)
+
+
+@pytest.mark.parametrize("port", ["x", "w"])
+@pytest.mark.parametrize("seed", [0, 2, 4, 16])
+def test_non_finite_values_reach_only_the_outputs_that_they_are_summed_into(seed, port):
+    inputs, attrs = random_request(seed, np.float16 if seed == 16 else np.float32)
+    values = inputs[port].reshape(-1)
+    values[[0, -1, values.size // 2]] = np.inf, -np.inf, np.nan
+    expected = CONV.reference(inputs, attrs)
+    assert 0 < np.isfinite(expected["y"]).mean() < 1
+    CONV.check(inputs, attrs, expected=expected, tolerance=1e-4, rel_tolerance=1e-3, allow_nan=True)
+
+
+def test_the_bias_under_both_names_is_refused():
+    one = np.ones((1, 1, 1), "f")
+    with pytest.raises(InputError):
+        CONV.run({"x": one, "w": one, "bias": np.ones(1, "f"), "b": np.ones(1, "f")})
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,6 @@ def test_random_request_matches_onnxruntime(op, seed):
     ran = PACKAGES[op].check(
         inputs=inputs,
         attrs=attrs | {"hidden_size": hidden},
-        outputs=[port for port in output_ports(op) if rng.random() < 0.7] or ["y"],
         tunables={name: int(rng.choice(values)) for name, values in TUNABLE_VALUES.items()},
         tolerance=2e-5,
     )
@@ -161,6 +160,32 @@ def test_missing_parameters_take_the_defaults_of_onnx():
     spelt_out["activation_beta"] = [0.5, 0.0, 1.0]
     expected = PACKAGES["LSTM"].reference(inputs, attrs | spelt_out)
     PACKAGES["LSTM"].check(inputs=inputs, attrs=attrs, expected=expected)
+
+
+@each_operator
+@pytest.mark.parametrize("port", ["x", "w", "r"])
+def test_an_infinity_saturates_a_gate_as_a_huge_number_does(op, port):
+    rng = np.random.default_rng([len(op), ord(port)])
+    attrs = {"hidden_size": 7, "direction": "bidirectional"}
+    if op == "GRU":
+        attrs["linear_before_reset"] = 1
+    inputs = make_inputs(op, attrs, steps=3, batch=3, width=5, hidden=7)
+    # In the last column, which is the one that a clamped index reads again. Row 0 is a sigmoid's.
+    place, sign = (0, 0, -1), rng.choice([-1, 1])
+    inputs[port][place] = sign * 1e30
+    expected = PACKAGES[op].reference(inputs, attrs)
+    inputs[port][place] = sign * np.inf
+    PACKAGES[op].check(inputs=inputs, attrs=attrs, expected=expected, tunables={"UNROLL": 2})
+
+
+@each_operator
+def test_non_finite_tokens_past_the_end_of_a_sequence_are_ignored(op):
+    attrs = {"hidden_size": 7, "direction": "bidirectional"}
+    inputs = make_inputs(op, attrs, steps=3, batch=3, width=5, hidden=7)
+    inputs["sequence_lens"] = np.int32([3, 1, 2])
+    expected = PACKAGES[op].reference(inputs, attrs)
+    inputs["x"][1:, 1], inputs["x"][2:, 2] = np.nan, np.inf
+    PACKAGES[op].check(inputs=inputs, attrs=attrs, expected=expected)
 
 
 @each_operator

@@ -24,7 +24,7 @@ def planner(op):
     return load_package(folder, needs.REPOSITORY / "templates").planner
 
 
-def request(op, steps=2, batch=3, width=4, hidden=5, *, attrs=None, output="y_h", **replaced):
+def request(op, steps=2, batch=3, width=4, hidden=5, *, attrs=None, **replaced):
     units = GATES[op] * hidden
     shapes = {
         "x": (steps, batch, width),
@@ -40,7 +40,7 @@ def request(op, steps=2, batch=3, width=4, hidden=5, *, attrs=None, output="y_h"
         port: Tensor("int32" if port == "sequence_lens" else "float32", shape)
         for port, shape in (shapes | replaced).items()
     }
-    return Request(tensors, attrs=attrs or {}, outputs=(output,))
+    return Request(tensors, attrs=attrs or {})
 
 
 @each_operator
@@ -56,13 +56,22 @@ def request(op, steps=2, batch=3, width=4, hidden=5, *, attrs=None, output="y_h"
     ],
 )
 def test_tensors_that_fill_a_default_buffer_are_served(op, size, output, chosen):
-    plan = planner(op).plan(request(op, *size, output=output), DEVICE)
+    declined = {} if output == "y" else {"y": (0,)}
+    plan = planner(op).plan(request(op, *size, **declined), DEVICE)
     assert plan.variant == chosen
     buffers = [*plan.tensors.values(), *plan.intermediates.values()]
     assert max(buffer.byte_size for buffer in buffers) <= BUFFER_BYTES
     for step in plan.passes:
         assert sum(binding.buffer != "uniform" for binding in step.bindings) <= 8
         assert max(step.dispatch) <= 65535
+
+
+@each_operator
+def test_every_output_comes_back_unasked_as_from_the_published_packages(op):
+    tensors = planner(op).complete(request(op)).tensors
+    shapes = {name: tensor.shape for name, tensor in tensors.items() if name.startswith("y")}
+    cell = {"y_c": (1, 3, 5)} if op == "LSTM" else {}
+    assert shapes == {"y": (2, 1, 3, 5), "y_h": (1, 3, 5), **cell}
 
 
 @each_operator

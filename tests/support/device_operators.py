@@ -60,7 +60,9 @@ def _plain(value):
 
 def _by_port(ports, formals, names, arrays):
     """A node's arrays by port. An empty name stands for an optional one that is left out."""
-    place_of = places({name: port.onnx or name for name, port in ports.items()}, formals)
+    first_names = {port.onnx or name: name for name, port in reversed(ports.items())}.values()
+    onnx_names = {name: port.onnx or name for name, port in ports.items()}
+    place_of = places(onnx_names, formals, first_names)
     port_at = {place: name for name, place in place_of.items()}
     given = [place for place, name in enumerate(names) if name]
     return {port_at[place]: np.asarray(array) for place, array in zip(given, arrays, strict=True)}
@@ -99,6 +101,7 @@ class OperatorPackage:
         expected=None,
         tolerance=1e-5,
         rel_tolerance=1e-5,
+        allow_nan=False,
     ):
         """Assert that every variant matches `expected`, or onnxruntime. Returns their ids."""
         plans = self._plans(inputs, attrs, outputs or expected, tunables, profile)
@@ -107,7 +110,7 @@ class OperatorPackage:
         expected = {name: np.asarray(array) for name, array in expected.items()}
         shapes = {name: tuple(plans[0].tensors[name].shape) for name in expected}
         assert shapes == {name: array.shape for name, array in expected.items()}, shapes
-        tolerances = dict.fromkeys(expected, Tolerance(tolerance, rel_tolerance))
+        tolerances = dict.fromkeys(expected, Tolerance(tolerance, rel_tolerance, allow_nan))
         data, gpu = input_bytes(plans[0], inputs), shared_gpu(profile)
         faults = [
             f"variant {plan.variant}: {wrong}"

@@ -12,6 +12,7 @@ from wgslbuild.base.text import decode, decode_verbatim
 from wgslbuild.db.files import Files, join
 from wgslbuild.hub.dialect.source import Source, SourceFile
 from wgslbuild.hub.manifest.model import MANIFEST_SPEC
+from wgslbuild.hub.manifest.sharing import USE, expand_uses
 
 if TYPE_CHECKING:
     from wgslbuild.project.project import Project
@@ -65,7 +66,16 @@ class PackageFolder:
 
     def document(self, name: str) -> JsonDocument | None:
         data = self.read(name)
-        return None if data is None else json_document(data, self.label(name))
+        if data is None:
+            return None
+        document = json_document(data, self.label(name))
+        if name == MANIFEST and USE in document.text and not self.is_published():
+            return expand_uses(document, self._shared_document, self.hint_if_missing)
+        return document
+
+    def _shared_document(self, name: str) -> JsonDocument | None:
+        file = self._template_file(name)
+        return file and json_document(file.text.encode(), file.label)
 
     def source(self, name: str) -> Source | None:
         """A template with its includes pasted in."""

@@ -1,10 +1,10 @@
 """Reading a pass's bindings, and resolving each to a port, an intermediate or a uniform."""
 
-from wgslbuild.base.cursor import IDENTIFIER
+from wgslbuild.base.cursor import IDENTIFIER, is_number
 from wgslbuild.base.diagnostics import suggest
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, Cursor, report_repeats
-from wgslbuild.hub.manifest.model import Binding, Intermediate, Port, UniformField
+from wgslbuild.hub.manifest.model import Binding, Formula, Intermediate, Port, UniformField
 
 _ENTRY_KEYS = ("name", "arg", "scratch", "buffer", "elementType", "length", "struct", "structName")
 _FIELD_KEYS = ("name", "type", "value", "default", "required", "internal")
@@ -67,8 +67,15 @@ class BindingReader:
             if not at["name"]:
                 at.fault("has no 'name', 'arg' or 'scratch'")
             return None
+        if name in FORBIDDEN_KEYS and not at["name"]:
+            at.fault(f"takes the name '{name}', which is forbidden", "give it another 'name'")
         buffer = at["buffer"].choice(_BUFFERS)
         if at["struct"] or buffer == "uniform":
+            if name in self._ports:
+                at.fault(
+                    f"is a uniform with the name of the port '{name}'",
+                    "rename it: the Hub's loader would take the tensor for its values",
+                )
             return _uniform(at, name, buffer)
         if at["structName"]:
             at["structName"].fault("is only for a uniform")
@@ -127,11 +134,16 @@ def _field(at: Cursor) -> UniformField:
     return UniformField(
         _variable_name(at["name"]) or "",
         at["type"].choice(("u32", "i32", "f32")) or "",
-        at["value"].formula() if at["value"] else None,
-        at["default"].number(),
+        _field_formula(at["value"]),
+        _field_formula(at["default"]),
         at["required"].boolean(not at["internal"].boolean()),
         at.path,
     )
+
+
+def _field_formula(at: Cursor) -> Formula | None:
+    holds = type(at.value) is str or is_number(at.value)
+    return at.formula() if at.check(holds, "an expression or a finite number") else None
 
 
 def _report_conflicts(bindings: list[tuple[Binding, Cursor]]) -> None:

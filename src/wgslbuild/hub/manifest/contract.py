@@ -43,7 +43,6 @@ def read_ports(root: Cursor, constraints: Constraints) -> tuple[dict[str, Port],
 def _port(name: str, at: Cursor, constraints: Constraints, *, is_input: bool) -> Port:
     at.is_object(_PORT_KEYS)
     at["description"].text()
-    at["rank"].formula()
     dtype = at["dtype"].name()
     possible = {dtype} if dtype in DTYPES else set(constraints.get(dtype or "", ()))
     logical = next(iter(possible)) if len(possible) == 1 else None

@@ -98,7 +98,7 @@ class UniformField(NamedTuple):
     name: str
     type: str
     value: Formula | None
-    default: float | None
+    default: Formula | None
     required: bool
     path: JsonPath
 
@@ -132,7 +132,8 @@ class Pass(NamedTuple):
     def formulas(self) -> Iterator[Formula]:
         """All but its derives."""
         for binding in self.bindings:
-            yield from (field.value for field in binding.fields if field.value)
+            for field in binding.fields:
+                yield from filter(None, (field.value, field.default))
         yield from (*self.dispatch.values(), *self.profile.values())
 
 

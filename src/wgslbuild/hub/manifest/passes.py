@@ -39,7 +39,7 @@ def is_package_path(path: str) -> bool:
 
 def read_derives(at: Cursor, reserved: Collection[str]) -> Derives:
     if at["$use"]:
-        at["$use"].fault("was not expanded", "write the shared derives out in this manifest")
+        at["$use"].fault("was not expanded", "only a package's source may share; build it")
         return {}
     entries = at.entries(IDENTIFIER)
     for name, entry in entries.items():

@@ -103,7 +103,7 @@ def _variant(at: Cursor, index: int, shared: _Shared) -> Variant:
     intermediates = _intermediates(at["intermediates"], shared.ports)
     return Variant(
         at["id"].name(STABLE_ID) or f"variant_{index}",
-        at["priority"].number() or 0,
+        0 if at["priority"].value is None else at["priority"].number() or 0,
         (*shared.when, *at["when"].clauses()),
         at["demoteWhen"].clauses(),
         tuple(item.text() or "" for item in at["supersededBy"].items()),

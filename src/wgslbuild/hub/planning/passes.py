@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.hub.dialect.budget import allocate
 from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.dialect.values import NUMBERS, UNDEFINED, Scope, Value
+from wgslbuild.hub.dialect.values import NUMBERS, Scope, Value
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest.contract import to_float32
 from wgslbuild.hub.manifest.model import Binding, Formula, Pass, UniformField
@@ -166,21 +166,26 @@ class PassPlanner:
     def _field(self, field: UniformField, scope: Scope) -> int | float:
         if self._context.is_empty:
             return 0
-        value = self._value(field.value, scope) if field.value else UNDEFINED
-        if value is UNDEFINED:
-            value = scope["args"].get(field.name, field.default)
-            if value is None and not field.required:
-                return 0
-        if isinstance(value, int | float) and not math.isnan(value):
+        # The source is chosen first, so a `value` that is undefined does not fall back.
+        if field.value:
+            value = self._value(field.value, scope)
+        elif field.name in scope["args"]:
+            value = scope["args"][field.name]
+        elif field.default:
+            value = self._value(field.default, scope)
+        elif field.required:
+            raise self._formulas.error(field.path, f"('{field.name}') has no value")
+        else:
+            return 0
+        if type(value) in NUMBERS and not math.isnan(value):
             if field.type == "f32":
                 return float(value) if isinstance(value, float) else int(value)
             low, high = INTEGER_RANGES[field.type]
             if low <= value <= high and value % 1 == 0:
                 return int(value)
-        problem = (
-            "has no value" if value is None else f"is {field.type} and cannot hold {shown(value)}"
-        )
-        raise self._formulas.error(field.path, f"('{field.name}') {problem}")
+        problem = f"('{field.name}') is {field.type} and cannot hold {shown(value)}"
+        hint = "write `1 if ... else 0` as its value" if type(value) is bool else None
+        raise self._formulas.error(field.path, problem, hint)
 
     def _number(self, formula: Formula, scope: Scope) -> float:
         value = self._value(formula, scope)

@@ -47,6 +47,7 @@ def check_conformance(kernel: Kernel, facts: ModuleFacts, uses: list[Use]) -> li
     found = []
     for use in uses:
         problems = [(entry["line"], each) for each in _dispatch_problems(entry, use)]
+        problems += _unsupplied(entry)
         for binding in entry["bindings"]:
             problems += ((binding["line"], each) for each in _problems(binding, facts, use))
         found += [
@@ -54,6 +55,17 @@ def check_conformance(kernel: Kernel, facts: ModuleFacts, uses: list[Use]) -> li
             for line, (severity, code, message, hint) in problems
         ]
     return list(dict.fromkeys(found))
+
+
+def _unsupplied(entry: EntryFacts) -> Iterator[tuple[int, _Problem]]:
+    """What the shader needs from its host and the Hub's loader never passes, by line."""
+    if "immediateBytes" in entry:
+        message = "the shader uses a var<immediate>, and the Hub's loader passes no immediate data"
+        yield entry["line"], ("error", "pipeline", message, "use a uniform")
+    for override in entry["overrides"]:
+        if override["required"]:
+            message = f"'{override['name']}' has no default, and the Hub's loader sets no overrides"
+            yield override["line"], ("error", "pipeline", message, "give it a default")
 
 
 def _dispatch_problems(entry: EntryFacts, use: Use) -> Iterator[_Problem]:

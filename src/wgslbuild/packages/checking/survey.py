@@ -45,6 +45,8 @@ class Survey:
                 for data in [folder.read(name)]
             },
         }
+        if b'"$use"' in (folder.read(MANIFEST) or b"") and (expanded := folder.document(MANIFEST)):
+            self.json_inputs["shared manifest parts"] = content_hash(expanded.text.encode())
         described = {name: [each.device.to_json(), each.compiled] for name, each in targets.items()}
         self._inputs = {
             **self.json_inputs,

@@ -24,7 +24,7 @@ _ACTIVATION_PARAMETERS = {
 def evaluate(question: Question, inputs: Arrays) -> Arrays:
     """f16 is computed in f32, for the caller to round once."""
     schema, opset = find_schema(question["operator"], question["opset"])
-    input_places = places(question["input_ports"], schema.inputs)
+    input_places = places(question["input_ports"], schema.inputs, inputs)
     output_places = places(question["output_ports"], schema.outputs)
     node = Node(
         schema,

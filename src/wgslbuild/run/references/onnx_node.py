@@ -5,7 +5,7 @@ onnx's own reference evaluator is no substitute: its GRU and LSTM ignore `clip`,
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,15 +39,22 @@ def find_schema(operator: str, opset: int | None) -> tuple[Any, int]:
     return schema, max(7, schema.since_version)
 
 
-def places(ports: Mapping[str, str], formals: Sequence[Any]) -> dict[str, int]:
-    """Each port's place in a signature: by its ONNX name, or else by its own place."""
+def places(
+    ports: Mapping[str, str], formals: Sequence[Any], given: Collection[str] | None = None
+) -> dict[str, int]:
+    """Each port's place in a signature: by its ONNX name, or else by its own place.
+
+    Two ports may be names for one place, as long as only one of them is `given`.
+    """
     named = {
         formal.name.casefold(): place
         for place, formal in enumerate(formals)
         if formal.option != onnx.defs.OpSchema.FormalParameterOption.Variadic
     }
     found = {
-        port: named.get(name.casefold(), place) for place, (port, name) in enumerate(ports.items())
+        port: named.get(name.casefold(), place)
+        for place, (port, name) in enumerate(ports.items())
+        if given is None or port in given
     }
     if len(set(found.values())) < len(found):
         raise NoReference("its ports do not match ONNX's: give each an 'onnx' name")
