@@ -151,9 +151,11 @@ def test_what_is_unknown_does_not_pass_a_profile_in_silence(workspace, monkeypat
     # As if Dawn had gained a function that the front end lacks.
     monkeypatch.delitem(builtins._BY_COMPONENT, "sin")
     workspace.write("kernels/a.wgsl", kernel(size="u32(sin(1.0) * 200)"))
-    (found,) = workspace.build("--profile", "webgpu-compat").diagnostics
-    assert (found["severity"], found["code"]) == ("warning", "limit")
-    assert "not checked against maxComputeInvocationsPerWorkgroup" in found["message"]
+    options = Options(project=str(workspace.root), engine="dawn", profiles=("webgpu-compat",))
+    with Session(options) as session:
+        (warning,) = session.build().report.diagnostics
+    assert (warning.severity, warning.code) == ("warning", "limit")
+    assert "not checked against maxComputeInvocationsPerWorkgroup" in warning.message
 
 
 def test_a_templates_breach_is_shown_at_the_templates_line(workspace):
