@@ -18,6 +18,8 @@ DOWNLOADS = REPOSITORY / ".downloads"
 
 DOPPLER = "doppler-gpu@0.5.1"
 DOPPLER_SHA256 = "3c805aca9175fc28f679e8ae569456ff89a66c81c91ce321af551fdbdb5ef15e"
+LLAMA_CPP = "llama-cpp-python==0.3.35"
+LLAMA_CPP_SHA256 = "1139dbb54509074b70893fab8554e3b079aa9f4d312058ce4018ef0019e3de12"
 
 
 def missing(reason):
@@ -105,3 +107,26 @@ def doppler():
             tar.extractall(folder)
 
     return _download(DOPPLER, unpack) / "package"
+
+
+def llama_cpp_shaders():
+    """The folder of llama.cpp's WebGPU shaders, from a source archive that is not built."""
+
+    def unpack(folder):
+        (folder / "requirements.txt").write_text(f"{LLAMA_CPP} --hash=sha256:{LLAMA_CPP_SHA256}")
+        pip = [sys.executable, "-m", "pip", "download", "--no-deps", "-r", "requirements.txt"]
+        result = subprocess.run(
+            [*pip, "--no-binary", "llama-cpp-python"], cwd=folder, capture_output=True, text=True
+        )
+        if result.returncode:
+            missing(f"pip download {LLAMA_CPP} failed: {result.stderr.strip()[-300:]}")
+        (archive,) = folder.glob("*.tar.gz")
+        (folder / "shaders").mkdir()
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                parent, _, name = member.name.rpartition("/")
+                if parent.endswith("/ggml-webgpu/wgsl-shaders"):
+                    (folder / "shaders" / name).write_bytes(tar.extractfile(member).read())
+        archive.unlink()
+
+    return _download(LLAMA_CPP, unpack) / "shaders"

@@ -19,6 +19,9 @@ The text has LF line ends and no byte-order mark.
 
 DIALECTS = {
     "wgsl": "plain",
+    "ggml": "preprocessor:GGML",
+    "vello": "preprocessor:VELLO",
+    "gpp": "preprocessor:GPP",
 }
 """Where each is in this package: `module:NAME`, or just the module if the name is `DIALECT`."""
 

@@ -1,0 +1,91 @@
+"""What the preprocessor and the WESL linker share: placed errors, limits and the output."""
+
+import time
+
+from wgslbuild.base.bounds import MAX_RENDER_SECONDS, MAX_RENDERED_CHARACTERS
+from wgslbuild.base.diagnostics import Diagnostic, InputError, TransientError
+from wgslbuild.base.spans import MapBuilder, SourceMap
+from wgslbuild.base.text import line_and_column, normalise_newlines
+
+_STEPS_BETWEEN_CLOCK_READS = 1000
+
+
+class Source:
+    """A file's name and text."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.text = text
+
+    def error(
+        self, offset: int, message: str, hint: str | None = None, *, transient: bool = False
+    ) -> InputError:
+        line, column = line_and_column(self.text, offset)
+        kind = TransientError if transient else InputError
+        return kind(message, code="template", file=self.file, line=line, column=column, hint=hint)
+
+    def warning(self, offset: int, message: str, hint: str | None = None) -> Diagnostic:
+        line, column = line_and_column(self.text, offset)
+        return Diagnostic("warning", "template", message, self.file, line, column, hint=hint)
+
+
+class Output:
+    """The expanded text as it grows, within the limits on size and time."""
+
+    def __init__(self, with_map: bool) -> None:
+        self._parts: list[str] = []
+        self._length = 0
+        self._texts: dict[str, str] = {}
+        self._map = MapBuilder(self._texts.__getitem__) if with_map else None
+        self._steps = 0
+        self._deadline: float | None = None
+
+    def copy(self, source: Source, start: int, end: int) -> None:
+        self._append(source.text[start:end], source, start)
+        if self._map:
+            self._texts[source.file] = source.text
+            self._map.copy(source.file, start, end)
+
+    def replace(self, text: str, source: Source, start: int, end: int) -> None:
+        """Adds text that stands for this part of the source."""
+        self._append(text, source, start)
+        if self._map:
+            self._texts[source.file] = source.text
+            self._map.replace(len(text), source.file, start, end)
+
+    def step(self, source: Source, offset: int) -> None:
+        """Call this for work that may repeat without adding any text."""
+        self._steps += 1
+        if self._steps % _STEPS_BETWEEN_CLOCK_READS == 0:
+            now = time.thread_time()
+            self._deadline = self._deadline or now + MAX_RENDER_SECONDS
+            if now > self._deadline:
+                message = f"expanding is over the limit of {MAX_RENDER_SECONDS:g} s"
+                raise source.error(offset, message, transient=True)
+
+    def text(self) -> str:
+        return "".join(self._parts)
+
+    def source_map(self) -> SourceMap:
+        assert self._map
+        return self._map.finish()
+
+    def _append(self, text: str, source: Source, offset: int) -> None:
+        self._parts.append(text)
+        self._length += len(text)
+        if self._length > MAX_RENDERED_CHARACTERS:
+            raise too_long(source, offset)
+
+
+def too_long(source: Source, offset: int) -> InputError:
+    limit = f"{MAX_RENDERED_CHARACTERS:,} characters"
+    return source.error(offset, f"the text is over the limit of {limit}")
+
+
+def parameter_text(name: str, value: object, source: Source) -> str:
+    """The text of a parameter that is not a boolean."""
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, str):
+        return normalise_newlines(value)
+    raise source.error(0, f"the parameter '{name}' must be true, false, a number or a string")

@@ -1,0 +1,27 @@
+"""One line-based preprocessor, with settings that match three projects' own."""
+
+from wgslbuild.base.spans import SourceMap
+from wgslbuild.dialects import Expansion, Params, Read
+from wgslbuild.dialects.expanding import Output
+from wgslbuild.dialects.preprocessor import settings
+from wgslbuild.dialects.preprocessor.expander import Expander
+
+
+class Preprocessor:
+    def __init__(self, rules: settings.Settings) -> None:
+        self._settings = rules
+
+    def expand(self, file: str, params: Params, read: Read) -> Expansion:
+        output = Output(with_map=False)
+        warnings = Expander(self._settings, read, output).run(file, params)
+        return Expansion(output.text(), warnings)
+
+    def source_map(self, file: str, params: Params, read: Read) -> SourceMap:
+        output = Output(with_map=True)
+        Expander(self._settings, read, output).run(file, params)
+        return output.source_map()
+
+
+GGML = Preprocessor(settings.GGML)
+VELLO = Preprocessor(settings.VELLO)
+GPP = Preprocessor(settings.GPP)

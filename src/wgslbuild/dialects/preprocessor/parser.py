@@ -1,0 +1,149 @@
+"""A file as a flat list of instructions, made once and run for every variant."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from wgslbuild.base.diagnostics import suggest
+from wgslbuild.dialects.expanding import Source
+from wgslbuild.dialects.preprocessor import settings
+from wgslbuild.dialects.preprocessor.settings import Settings
+
+_OPENERS = ("if", "ifdef", "ifndef")
+_ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
+_CONTINUATION = re.compile(r"\\[ \t\f\v]*(?=\n|\Z)")
+_IMPORT_NAME = re.compile(r"\s*(\w*)")
+_CACHED_FILES = 256
+
+
+class Text:
+    """Lines with no directive among them."""
+
+    def __init__(self, start: int, end: int) -> None:
+        self.start = start
+        self.end = end
+        self.words: dict[str, list[int]] | None = None
+        """Where each word starts. Filled in on first use, since much text is never active."""
+
+
+class Directive:
+    def __init__(self, name: str, argument: str, start: int, value: str = "") -> None:
+        self.name = name
+        self.argument = argument
+        """A macro's name, a file's name or a condition."""
+        self.value = value
+        """For `#define`."""
+        self.start = start
+
+
+class Branch(Directive):
+    """`#if`, `#elif`, `#else` and their kin. If it does not hold, go on at `otherwise`."""
+
+    otherwise = 0
+
+
+class Jump:
+    """Ends a branch that was taken, and leads past the `#endif`."""
+
+    target = 0
+
+
+Instruction = Text | Directive | Jump
+
+
+class Program(Source):
+    def __init__(self, file: str, text: str) -> None:
+        super().__init__(file, text)
+        self.instructions: list[Instruction] = []
+
+
+class _Conditional:
+    """An `#if` whose `#endif` is still to come."""
+
+    def __init__(self, opener: Branch) -> None:
+        self.opener = opener
+        self.last = opener
+        self.jumps: list[Jump] = []
+
+
+@functools.lru_cache(maxsize=_CACHED_FILES)
+def parse(rules: Settings, file: str, text: str) -> Program:
+    # Every line of the output ends in a line feed, even an included file's last.
+    program = Program(file, text if text.endswith("\n") or not text else text + "\n")
+    instructions = program.instructions
+    open_conditionals: list[_Conditional] = []
+    for item in _scan(rules, program):
+        if isinstance(item, Text) or item.name not in (*_OPENERS, *_ALTERNATIVES, "endif"):
+            instructions.append(item)
+            continue
+        branch = Branch(item.name, item.argument, item.start)
+        if item.name in _OPENERS:
+            open_conditionals.append(_Conditional(branch))
+            instructions.append(branch)
+            continue
+        if not open_conditionals:
+            raise program.error(item.start, f"#{item.name} has no #if or #ifdef before it")
+        conditional = open_conditionals[-1]
+        if item.name == "endif":
+            conditional.last.otherwise = len(instructions)
+            for jump in open_conditionals.pop().jumps:
+                jump.target = len(instructions)
+        elif conditional.last.name == "else":
+            raise program.error(item.start, f"#{item.name} comes after #else")
+        else:
+            conditional.jumps.append(Jump())
+            instructions += (conditional.jumps[-1], branch)
+            conditional.last.otherwise = len(instructions) - 1
+            conditional.last = branch
+    if open_conditionals:
+        opener = open_conditionals[-1].opener
+        raise program.error(opener.start, f"#{opener.name} is not closed", "add an #endif")
+    return program
+
+
+def _scan(rules: Settings, source: Source) -> Iterator[Text | Directive]:
+    text = source.text
+    position = 0
+    for match in rules.directive.finditer(text):
+        name, start = match["name"], text.index("#", match.start())
+        if name not in rules.directives:
+            hint = _hint_for_unknown(name, rules)
+            raise source.error(start, f"{rules.name} has no directive '#{name}'", hint)
+        # These three keep the rest of their line, and lose only a part of it.
+        if name in ("enable", "#"):
+            yield Text(position, start)
+            position = start + 1
+        elif name == "import":
+            imported = _IMPORT_NAME.match(text, match.start("rest"), match.end())
+            assert imported
+            if not imported[1]:
+                raise source.error(start, "#import needs a name")
+            yield Text(position, start)
+            yield Directive("include", f"shared/{imported[1]}.wgsl", start)
+            position = imported.end()
+        else:
+            if position < match.start():
+                yield Text(position, match.start())
+            rest = _CONTINUATION.sub("", match["rest"]) if rules is settings.GGML else match["rest"]
+            yield _directive(name, rest.strip(), source, start)
+            position = match.end() + 1
+    if position < len(text):
+        yield Text(position, len(text))
+
+
+def _directive(name: str, rest: str, source: Source, start: int) -> Directive:
+    if name in ("if", "elif", "else", "endif"):
+        return Directive(name, rest, start)
+    if not rest:
+        raise source.error(start, f"#{name} needs a name")
+    if name == "include":
+        quoted = re.match(r'"([^"]+)"', rest)
+        return Directive(name, quoted[1] if quoted else rest, start)
+    first, *value = rest.split(maxsplit=1)
+    return Directive(name, first, start, "".join(value))
+
+
+def _hint_for_unknown(name: str, rules: Settings) -> str | None:
+    if others := [other.name for other in settings.ALL if name in other.directives]:
+        return f"it belongs to the dialect {' or '.join(others)}"
+    return suggest(f"#{name}", (f"#{known}" for known in rules.directives - {"#"}))
