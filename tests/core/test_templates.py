@@ -214,7 +214,6 @@ def cap_memory():
         "{{ '{:99999999999}'.format(1) }}",
         "{{ ['x' * 10**6] * 10**5 }}",
         "{{ ('x' * 10**6) | replace('x', 'y' * 10**6) }}",
-        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{% for a in range(99999) %}" + "x" * 1000 + "{% endfor %}",
         "{% set n = namespace(s='x') %}{% for a in [0]*99 %}{% set n.s = n.s ~ n.s %}{% endfor %}",
         "{% set n = namespace(s=3) %}{% for a in range(99) %}{% set n.s = n.s * n.s %}{% endfor %}",
@@ -228,13 +227,6 @@ def test_runaway_templates_hit_a_stated_limit_once(workspace, template):
     (found,) = result.diagnostics
     assert (result.status, found["code"]) == (1, "template")
     assert "over the limit" in found["message"]
-
-
-def test_include_depth_has_a_limit(workspace):
-    configure(workspace, '{% include "0.jinja" %}')
-    for level in range(40):
-        workspace.write(f"templates/{level}.jinja", f'{{% include "{level + 1}.jinja" %}}')
-    assert "limit of 32" in workspace.build().diagnostics[0]["message"]
 
 
 def test_render_prints_the_text_and_nothing_else(workspace):

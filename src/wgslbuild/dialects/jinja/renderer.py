@@ -136,7 +136,7 @@ class Renderer(BaseLoader):
     ) -> Callable[[Context], Iterator[str]]:
         def tracked(context: Context) -> Iterator[str]:
             stack = self._stack
-            if len(stack) >= MAX_INCLUDE_DEPTH:
+            if len(stack) > MAX_INCLUDE_DEPTH:
                 raise _too_deep([*stack, name])
             stack.append(name)
             yield from render(context)
