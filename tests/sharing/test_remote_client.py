@@ -2,8 +2,10 @@
 
 import base64
 import http.server
+import re
 import ssl
 import subprocess
+import sys
 import threading
 import time
 
@@ -125,6 +127,48 @@ def test_a_full_cache_is_still_read():
         assert len(remote.fetch(KEYS)) == len(KEYS)
         assert "507 Insufficient Storage" in only_warning(remote)
     assert len(writes) <= 32
+
+
+@pytest.mark.parametrize("status", [403, 405, 409])
+def test_only_a_refused_write_gets_a_hint_about_writing(status):
+    with scripted(lambda request: request.reply(status)) as url:
+        reader, writer = client(url), client(url)
+        reader.fetch(KEYS[:1])
+        writer.publish(KEYS[0], b"1")
+        read, written = only_warning(reader), only_warning(writer)
+    advice = re.compile("read-only|PUT on|folder")
+    assert advice.search(written) and not advice.search(read)
+
+
+def test_connections_are_used_again():
+    ports = set()
+
+    def answer(request):
+        ports.add(request.client_address[1])
+        request.reply(404 if request.command == "GET" else 201)
+
+    with scripted(answer) as url:
+        remote = client(url)
+        for key in KEYS:
+            remote.offer(key, b"1")
+        assert remote.finish()[0]["stored"] == len(KEYS)
+    assert len(ports) < len(KEYS)
+
+
+def test_the_process_ends_while_a_server_still_trickles():
+    released = threading.Event()
+
+    def answer(request):
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+        while not released.wait(0.02):
+            request.wfile.write(b"x")
+
+    script = "import sys, wgslbuild.db.remote as r; r.RemoteCache(sys.argv[1], 0, 0.3).fetch(['a'])"
+    with scripted(answer) as url:
+        try:
+            subprocess.run([sys.executable, "-c", script, url], check=True, timeout=PATIENT)
+        finally:
+            released.set()
 
 
 def test_a_connection_closed_while_idle_is_opened_again():

@@ -3,25 +3,37 @@
 import base64
 import contextlib
 import http.client
-import math
 import os
 import re
 import socket
 import ssl
-import time
+import weakref
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
+
+import urllib3
+from urllib3.exceptions import ClosedPoolError, HTTPError
 
 from wgslbuild import __version__
 from wgslbuild.base.diagnostics import ConfigError
 
 TOKEN_VARIABLE = "WGSLBUILD_CACHE_TOKEN"
 MAX_ENTRY_BYTES = 4 * 2**20
+MOST_CONNECTIONS = 32
 
 _RETRIES = 2
+# An entry that is cut short or encoded fails its checksum, and so counts as damaged.
+_OPTIONS: dict[str, Any] = dict.fromkeys(
+    ("retries", "redirect", "preload_content", "decode_content", "enforce_content_length"), False
+)
 _KEPT_IN_URLS = "/%:@!$&'()*+,;=?"
 _HINTS = {
     401: f"check {TOKEN_VARIABLE}",
-    403: f"check {TOKEN_VARIABLE}, or pass --remote-read-only",
+    403: f"check that {TOKEN_VARIABLE} may read this cache",
+    500: "see the server's log",
+}
+_WRITING_HINTS = _HINTS | {
+    403: f"check that {TOKEN_VARIABLE} may write to it, or pass --remote-read-only",
     404: "create the cache's folder on the server",
     405: "allow PUT on the server, or pass --remote-read-only",
     409: "create the cache's folder on the server",
@@ -44,9 +56,8 @@ class Refused(ServerTrouble):
     def __init__(self, method: str, status: int) -> None:
         phrase = http.client.responses.get(status, "")
         redirect = "redirects are not followed: give the final URL" if status // 100 == 3 else None
-        super().__init__(
-            f"answered a {method} with {status} {phrase}".strip(), _HINTS.get(status, redirect)
-        )
+        hint = (_WRITING_HINTS if method == "PUT" else _HINTS).get(status, redirect)
+        super().__init__(f"answered a {method} with {status} {phrase}".strip(), hint)
 
 
 class Endpoint:
@@ -74,22 +85,25 @@ class Endpoint:
     def target(self, key: str) -> str:
         return f"{self._path}/{key}{self._query}"
 
-    def connection(self, timeout: float) -> http.client.HTTPConnection:
+    def pool(self, timeout: float) -> urllib3.HTTPConnectionPool:
+        options: dict[str, Any] = {"timeout": timeout, "maxsize": MOST_CONNECTIONS}
         if self._tls:
-            return http.client.HTTPSConnection(
-                self._host, self._port or 443, timeout=timeout, context=self._tls
+            return urllib3.HTTPSConnectionPool(
+                self._host, self._port, ssl_context=self._tls, **options
             )
-        return http.client.HTTPConnection(self._host, self._port or 80, timeout=timeout)
+        return urllib3.HTTPConnectionPool(self._host, self._port, **options)
 
 
-class Connection:
-    """One thread's connection, kept open between requests. Methods raise `ServerTrouble`."""
+class Client:
+    """Any thread may use it. `get` and `put` raise `ServerTrouble`."""
 
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint = endpoint
-        self._http = endpoint.connection(timeout)
-        self.quickest = math.inf
-        """The fewest seconds that a request has taken."""
+        self._timeout = timeout
+        self._sockets: weakref.WeakValueDictionary[int, socket.socket]
+        self._sockets = weakref.WeakValueDictionary()
+        self._closed = False
+        self._pool = self._new_pool()
 
     def get(self, key: str) -> bytes | None:
         """`None` if there is no such entry. One that is too large comes back cut short."""
@@ -103,34 +117,64 @@ class Connection:
         if status // 100 != 2:
             raise Refused("PUT", status)
 
+    def reconnect(self) -> None:
+        """Close the idle connections now, and the busy ones once they are answered."""
+        old, self._pool = self._pool, self._new_pool()
+        old.close()
+
     def close(self) -> None:
-        self._http.close()
+        """Also cuts off the requests under way: a trickle of bytes would never time out."""
+        self._closed = True
+        self._pool.close()
+        for reference in self._sockets.valuerefs():
+            if opened := reference():
+                with contextlib.suppress(OSError):
+                    socket.socket.shutdown(opened, socket.SHUT_RDWR)
+
+    def _new_pool(self) -> urllib3.HTTPConnectionPool:
+        pool, before_response = self._endpoint.pool(self._timeout), self._before_response
+
+        class Connection(pool.ConnectionCls):  # type: ignore[name-defined, misc]
+            def getresponse(self) -> Any:
+                before_response(self.sock)
+                return super().getresponse()
+
+        pool.ConnectionCls = Connection
+        return pool
+
+    def _before_response(self, opened: socket.socket) -> None:
+        self._sockets[id(opened)] = opened
+        if self._closed:
+            raise ConnectionAbortedError
+        # Some servers hold a body back until its headers are acknowledged, 40 ms later.
+        if hasattr(socket, "TCP_QUICKACK"):
+            with contextlib.suppress(OSError):
+                opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _request(
         self, method: str, key: str, body: bytes | None, retries: int = _RETRIES
     ) -> tuple[int, bytes]:
-        began = time.perf_counter()
+        target, headers = self._endpoint.target(key), self._endpoint.headers
         try:
-            self._http.request(method, self._endpoint.target(key), body, self._endpoint.headers)
-            # Some servers hold a body back until its headers are acknowledged, 40 ms later.
-            if hasattr(socket, "TCP_QUICKACK"):
-                with contextlib.suppress(OSError):
-                    self._http.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            with self._http.getresponse() as response:
-                data = response.read(MAX_ENTRY_BYTES)
-                if not response.isclosed():
-                    self.close()
-            self.quickest = min(self.quickest, time.perf_counter() - began)
-            return response.status, data
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            self.close()
+            with self._pool.urlopen(method, target, body, headers, **_OPTIONS) as response:
+                return response.status, response.read(MAX_ENTRY_BYTES)
+        except (HTTPError, ValueError) as error:
+            cause = _root_cause(error)
             # A server may drop a connection that it finds idle, or a new one while it is busy.
-            if retries and isinstance(error, ConnectionError | ssl.SSLEOFError):
+            dropped = isinstance(cause, ConnectionError | ssl.SSLEOFError)
+            if (dropped or isinstance(error, ClosedPoolError)) and retries and not self._closed:
                 return self._request(method, key, body, retries - 1)
-            raise ServerTrouble(_describe(error)) from None
+            raise ServerTrouble(_describe(cause)) from None
 
 
-def _describe(error: Exception) -> str:
+def _root_cause(error: BaseException) -> BaseException:
+    """The socket's own error, which urllib3 wraps."""
+    while isinstance(error, HTTPError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    return error
+
+
+def _describe(error: BaseException) -> str:
     if isinstance(error, TimeoutError):
         return "is too slow"
     if isinstance(error, ssl.SSLCertVerificationError):

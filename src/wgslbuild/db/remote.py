@@ -12,7 +12,7 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.report import REMOTE_CACHE_CODE
 from wgslbuild.db.cache import seal, unseal
-from wgslbuild.db.endpoint import MAX_ENTRY_BYTES, Connection, Endpoint, Refused, ServerTrouble
+from wgslbuild.db.endpoint import MAX_ENTRY_BYTES, Client, Endpoint, Refused, ServerTrouble
 from wgslbuild.db.transfers import Transfers
 
 PATIENCE_SECONDS = 5.0
@@ -31,27 +31,27 @@ class _Run:
     refusal: Refused | None = None
     """Of a write. Reading goes on."""
 
-    def read(self, key: str, connection: Connection) -> bytes | None:
-        sealed = connection.get(key)
+    def read(self, key: str, client: Client) -> bytes | None:
+        sealed = client.get(key)
         data = unseal(key, sealed)
         if sealed is not None and data is None:
             self.damaged.add(key)
         return data
 
-    def write(self, key: str, data: bytes, connection: Connection) -> None:
+    def write(self, key: str, data: bytes, client: Client) -> None:
         sealed = seal(key, data)
         if self.refusal or len(sealed) >= MAX_ENTRY_BYTES:
             return
         try:
-            connection.put(key, sealed)
+            client.put(key, sealed)
         except Refused as refusal:
             self.refusal = refusal
         else:
             self.stored.add(key)
 
-    def write_if_lacking(self, key: str, data: bytes, connection: Connection) -> None:
-        if not self.refusal and self.read(key, connection) is None:
-            self.write(key, data, connection)
+    def write_if_lacking(self, key: str, data: bytes, client: Client) -> None:
+        if not self.refusal and self.read(key, client) is None:
+            self.write(key, data, client)
 
 
 class RemoteCache:
@@ -66,13 +66,13 @@ class RemoteCache:
         run = self._run
         arrived: dict[str, bytes | None] = {}
 
-        def read(key: str, connection: Connection) -> None:
-            arrived[key] = run.read(key, connection)
+        def read(key: str, client: Client) -> None:
+            arrived[key] = run.read(key, client)
 
         run.transfers.run([partial(read, key) for key in keys])
-        found = {key: data for key in keys if (data := arrived.get(key)) is not None}
-        run.fetched.update(found)
-        return found
+        entries = {key: data for key in keys if (data := arrived.get(key)) is not None}
+        run.fetched.update(entries)
+        return entries
 
     def publish(self, key: str, data: bytes) -> None:
         if not self._read_only:

@@ -1,24 +1,21 @@
 """One run's requests to a remote cache: overlapped, and abandoned when they take too long."""
 
-import math
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from wgslbuild.db.endpoint import Connection, Endpoint, ServerTrouble
+from wgslbuild.db.endpoint import MOST_CONNECTIONS, Client, Endpoint, ServerTrouble
 
-Transfer = Callable[[Connection], None]
+Transfer = Callable[[Client], None]
 
 # A run may wait for its patience plus this much a transfer, so a large project is not cut off.
-_SECONDS_A_TRANSFER = 0.005
+_SECONDS_PER_TRANSFER = 0.005
 # More connections only hide latency, and a small server drops those that it has no room for.
-# So each answer earns one more, unless the server has shown that it is near.
+# So each answer earns one more, unless one was so quick that the server must be near.
 _FIRST_CONNECTIONS = 4
-_MOST_CONNECTIONS = 32
-_NEAR_SECONDS = 0.003
-# A server that takes one connection at a time cannot go on while an idle one is kept open.
-_IDLE_SECONDS = 0.1
+_NEAR_SECONDS = 0.005
+_POLL_SECONDS = 0.1
 
 
 class Transfers:
@@ -26,99 +23,72 @@ class Transfers:
 
     def __init__(self, endpoint: Endpoint, patience: float) -> None:
         self.trouble: ServerTrouble | None = None
-        self._endpoint = endpoint
-        self._patience = patience
+        self._client = Client(endpoint, patience)
         self._seconds_left = patience
-        lock = threading.Lock()
-        self._has_work = threading.Condition(lock)
-        self._has_ended = threading.Condition(lock)
-        self._queue: deque[tuple[Transfer, bool]] = deque()
-        self._unfinished = 0
-        self._unfinished_urgent = 0
-        self._threads = 0
-        self._allowed_threads = _FIRST_CONNECTIONS
-        self._quickest = math.inf
+        # Two queues, so that the build does not wait behind its own uploads.
+        self._foreground = ThreadPoolExecutor(MOST_CONNECTIONS)
+        self._background = ThreadPoolExecutor(MOST_CONNECTIONS)
+        self._started: list[Future[None]] = []
+        self._connections = threading.Semaphore(_FIRST_CONNECTIONS)
+        self._allowed = _FIRST_CONNECTIONS
+        self._is_near = False
+        self._lock = threading.Lock()
         self._closed = False
 
     def start(self, transfer: Transfer) -> None:
         """Do it in the background."""
-        with self._has_work:
-            self._enqueue([transfer], urgent=False)
+        self._started += self._submit(self._background, [transfer])
 
     def run(self, transfers: Sequence[Transfer]) -> None:
-        """Do these before any others, and wait for them."""
-        with self._has_work:
-            self._enqueue(transfers, urgent=True)
-            self._wait_for(lambda: not self._unfinished_urgent)
+        """Do these, and wait for them."""
+        self._wait_for(self._submit(self._foreground, transfers))
 
     def drain(self) -> None:
-        with self._has_work:
-            self._wait_for(lambda: not self._unfinished)
+        self._wait_for(self._started)
 
-    def close(self) -> None:
-        with self._has_work:
-            self._stop(None)
-
-    def _enqueue(self, transfers: Sequence[Transfer], urgent: bool) -> None:
-        if self._closed:
-            return
-        add = self._queue.extendleft if urgent else self._queue.extend
-        add((transfer, urgent) for transfer in transfers)
-        self._unfinished += len(transfers)
-        self._unfinished_urgent += len(transfers) * urgent
-        self._seconds_left += len(transfers) * _SECONDS_A_TRANSFER
-        self._has_work.notify(len(transfers))
-        self._add_threads()
-
-    def _wait_for(self, done: Callable[[], bool]) -> None:
-        # The limit is kept here and not by the sockets, which a trickle of bytes would satisfy.
-        began = time.monotonic()
-        if not self._has_ended.wait_for(lambda: self._closed or done(), self._seconds_left):
-            self._stop(ServerTrouble("is too slow"))
-        self._seconds_left -= time.monotonic() - began
-
-    def _add_threads(self) -> None:
-        while self._threads < min(self._allowed_threads, self._unfinished):
-            self._threads += 1
-            threading.Thread(target=self._work, daemon=True).start()
-
-    def _stop(self, trouble: ServerTrouble | None) -> None:
-        if not self._closed:
-            self._closed, self.trouble = True, trouble
-            self._has_work.notify_all()
-            self._has_ended.notify_all()
-
-    def _work(self) -> None:
-        connection = Connection(self._endpoint, self._patience)
-        try:
-            while taken := self._take():
-                transfer, urgent = taken
-                transfer(connection)
-                self._count_as_done(urgent, connection.quickest)
-        except ServerTrouble as trouble:
-            with self._has_work:
-                self._stop(trouble)
-        finally:
-            connection.close()
-
-    def _take(self) -> tuple[Transfer, bool] | None:
-        """`None` ends the thread."""
-        with self._has_work:
-            self._has_work.wait_for(lambda: self._closed or self._queue, _IDLE_SECONDS)
-            if self._queue and not self._closed and self._threads <= self._allowed_threads:
-                return self._queue.popleft()
-            self._threads -= 1
-            self._has_work.notify()
-            return None
-
-    def _count_as_done(self, urgent: bool, quickest: float) -> None:
-        with self._has_work:
-            self._unfinished -= 1
-            self._unfinished_urgent -= urgent
-            if not self._unfinished or (urgent and not self._unfinished_urgent):
-                self._has_ended.notify_all()
-            self._quickest = min(self._quickest, quickest)
+    def close(self, trouble: ServerTrouble | None = None) -> None:
+        with self._lock:
             if not self._closed:
-                most = _FIRST_CONNECTIONS if self._quickest < _NEAR_SECONDS else _MOST_CONNECTIONS
-                self._allowed_threads = min(self._allowed_threads + 1, most)
-                self._add_threads()
+                self._closed, self.trouble = True, trouble
+                self._foreground.shutdown(wait=False)
+                self._background.shutdown(wait=False)
+                self._client.close()
+
+    def _submit(self, to: ThreadPoolExecutor, transfers: Sequence[Transfer]) -> list[Future[None]]:
+        self._seconds_left += len(transfers) * _SECONDS_PER_TRANSFER
+        with self._lock:
+            return [] if self._closed else [to.submit(self._do, transfer) for transfer in transfers]
+
+    def _wait_for(self, pending: Collection[Future[None]]) -> None:
+        deadline = time.monotonic() + self._seconds_left
+        while pending and not self._closed:
+            done, pending = wait(pending, _POLL_SECONDS)
+            for future in done:
+                future.result()
+            if pending and time.monotonic() > deadline:
+                self.close(ServerTrouble("is too slow"))
+            elif not done and len(pending) <= MOST_CONNECTIONS:
+                # A server that takes one connection at a time waits for an idle one to close.
+                self._client.reconnect()
+        self._seconds_left = deadline - time.monotonic()
+
+    def _do(self, transfer: Transfer) -> None:
+        self._connections.acquire()
+        began = time.monotonic()
+        try:
+            if not self._closed:
+                transfer(self._client)
+        except ServerTrouble as trouble:
+            self.close(trouble)
+        finally:
+            self._release_connection(time.monotonic() - began)
+
+    def _release_connection(self, seconds_taken: float) -> None:
+        """Give it back, moving the number allowed one step towards what suits this server."""
+        with self._lock:
+            self._is_near |= seconds_taken < _NEAR_SECONDS
+            wanted = _FIRST_CONNECTIONS if self._is_near else MOST_CONNECTIONS
+            step = (wanted > self._allowed) - (wanted < self._allowed)
+            self._allowed += step
+            if step >= 0:
+                self._connections.release(1 + step)
