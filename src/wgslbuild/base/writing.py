@@ -40,29 +40,23 @@ def cannot_write(file: str, error: OSError) -> InputError:
 def folder_lock(folder: str) -> Iterator[None]:
     """Hold a folder against other processes. The system lets go if this one is killed."""
     if sys.platform == "win32":
-        import errno
-        import msvcrt
         import tempfile
 
-        name = f"wgslbuild-{path_token(folder)}.lock"
-        handle = os.open(os.path.join(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT)
-        while True:
-            try:
-                msvcrt.locking(handle, msvcrt.LK_LOCK, 1)
-                break
-            except OSError as error:
-                if error.errno != errno.EDEADLOCK:  # it gives up after ten seconds
-                    raise
+        from filelock import FileLock
+
+        # Windows cannot lock a folder, and a file inside it would be among the outputs.
+        with FileLock(os.path.join(tempfile.gettempdir(), f"wgslbuild-{path_token(folder)}.lock")):
+            yield
     else:
         import fcntl
 
         handle = os.open(folder, os.O_RDONLY)
-        with contextlib.suppress(OSError):  # some network file systems cannot lock a folder
-            fcntl.flock(handle, fcntl.LOCK_EX)
-    try:
-        yield
-    finally:
-        os.close(handle)
+        try:
+            with contextlib.suppress(OSError):  # some network file systems cannot lock a folder
+                fcntl.flock(handle, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(handle)
 
 
 def path_token(path: str) -> str:

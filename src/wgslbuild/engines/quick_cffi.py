@@ -1,4 +1,4 @@
-"""Cuts wgpu's start-up to about a third.
+"""Cuts wgpu's start-up to about a third, by changing a private method of cffi.
 
 wgpu names some fifty C types as it goes, and for each cffi parses every typedef of webgpu.h again.
 Only the typedefs that a declaration mentions can change how it parses.
@@ -8,13 +8,17 @@ import importlib
 import re
 from typing import Any
 
+_TESTED_VERSIONS = ((1, 17), (2, 1))
+"""The oldest and the newest. Any other cffi is left as it is, and only starts more slowly."""
 
-def parse_only_mentioned_typedefs() -> None:
-    """Changes cffi for the whole process. A cffi that is built differently is left as it is."""
+
+def parse_only_mentioned_typedefs() -> bool:
+    """Changes cffi for the whole process, so only workers call it. Returns whether it did."""
+    oldest, newest = _TESTED_VERSIONS
+    if not oldest <= importlib.import_module("cffi").__version_info__[:2] <= newest:
+        return False
     parser_class = importlib.import_module("cffi.cparser").Parser
-    parse = getattr(parser_class, "_parse", None)
-    if parse is None or not hasattr(parser_class(), "_declarations"):
-        return
+    parse = parser_class._parse
 
     def parse_narrowly(parser: Any, source: str) -> Any:
         known = parser._declarations
@@ -26,3 +30,4 @@ def parse_only_mentioned_typedefs() -> None:
             parser._declarations = known
 
     parser_class._parse = parse_narrowly
+    return True

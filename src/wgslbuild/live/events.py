@@ -1,5 +1,6 @@
 """File system events for a plan, through watchdog, and knowing when a save is over."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -44,12 +45,7 @@ class Events(events.FileSystemEventHandler):
     """Calls `on_event`, on another thread, when something that the plan names may have changed."""
 
     def __init__(self, on_event: Callable[[], None]) -> None:
-        if sys.platform == "linux":
-            from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
-
-            # It holds a folder's events back for half a second to pair the two ends of a move.
-            # We need no pairs, and editors that keep backups elsewhere move on every save.
-            InotifyMoveEventGrouper.delay = 0
+        _do_not_wait_to_pair_moves()
         self._on_event = on_event
         self._observer = Observer()
         self._plan = Plan()
@@ -136,6 +132,19 @@ class Events(events.FileSystemEventHandler):
             return True
         is_listed = event.event_type in _NAMING and folder in self._plan.listed
         return is_listed and not is_clutter(name, event.is_directory)
+
+
+def _do_not_wait_to_pair_moves() -> None:
+    """On Linux, watchdog holds a folder's events back for half a second after a move out of it.
+
+    We need no pairs, and editors that keep backups elsewhere move on every save. The setting is
+    private to watchdog. Without it we still see every event, only later.
+    """
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError):
+            from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+
+            InotifyMoveEventGrouper.delay = 0
 
 
 def _identity(path: str) -> _Identity:
