@@ -22,6 +22,7 @@ DIALECTS = {
     "ggml": "preprocessor:GGML",
     "vello": "preprocessor:VELLO",
     "gpp": "preprocessor:GPP",
+    "wesl": "wesl",
 }
 """Where each is in this package: `module:NAME`, or just the module if the name is `DIALECT`."""
 

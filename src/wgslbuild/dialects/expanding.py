@@ -18,11 +18,17 @@ class Source:
         self.text = text
 
     def error(
-        self, offset: int, message: str, hint: str | None = None, *, transient: bool = False
+        self,
+        offset: int,
+        message: str,
+        hint: str | None = None,
+        *,
+        code: str = "template",
+        transient: bool = False,
     ) -> InputError:
         line, column = line_and_column(self.text, offset)
         kind = TransientError if transient else InputError
-        return kind(message, code="template", file=self.file, line=line, column=column, hint=hint)
+        return kind(message, code=code, file=self.file, line=line, column=column, hint=hint)
 
     def warning(self, offset: int, message: str, hint: str | None = None) -> Diagnostic:
         line, column = line_and_column(self.text, offset)

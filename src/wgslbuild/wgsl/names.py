@@ -10,9 +10,14 @@ CONDITIONS = ("if", "elif")
 
 
 class Names:
-    """Resolves a tree. Nodes in `dropped`, and all below them, are taken not to be there."""
+    """Resolves a tree. Nodes in `dropped`, and all below them, are taken not to be there.
 
-    def __init__(self, module: Tree, dropped: Container[Node] = ()) -> None:
+    A block in `inlined` is no scope of its own: its statements count as its parent's.
+    """
+
+    def __init__(
+        self, module: Tree, dropped: Container[Node] = (), inlined: Container[Node] = ()
+    ) -> None:
         declarations = [node for node in module.declarations if node not in dropped]
         self.module_scope: dict[str, Named] = {}
         """If a name is declared twice, the first counts."""
@@ -23,6 +28,7 @@ class Names:
         self.uses: dict[Node, dict[Named, None]] = {}
         """For each module-scope declaration, the others that it mentions, in order."""
         self._dropped = dropped
+        self._inlined = inlined
         self._locals: dict[str, list[Named]] = {}
         for node in declarations:
             if isinstance(node, Named) and node.name.text:
@@ -38,13 +44,17 @@ class Names:
 
     def _scope(self, nodes: Iterable[Node], parameters: Iterable[Named] = ()) -> None:
         declared = [self._declare(parameter) for parameter in parameters]
-        for node in nodes:
+        for node in self._flattened(nodes) if self._inlined else nodes:
             self._visit((node,))
             # A local comes into scope after its declaration: `let a = a;` reads the outer one.
             if isinstance(node, tree.Variable) and node not in self._dropped:
                 declared.append(self._declare(node))
         for shadowing in declared:
             shadowing.pop()
+
+    def _flattened(self, nodes: Iterable[Node]) -> Iterable[Node]:
+        for node in nodes:
+            yield from self._flattened(node.children()) if node in self._inlined else (node,)
 
     def _declare(self, local: Named) -> list[Named]:
         shadowing = self._locals.setdefault(local.name.text, [])

@@ -1,0 +1,151 @@
+"""From a path such as `package::a::b` to the declaration that it names."""
+
+import posixpath
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import InputError, suggest
+from wgslbuild.dialects import Params, Read
+from wgslbuild.dialects.expanding import parameter_text
+from wgslbuild.dialects.wesl.module import Module, load_module
+from wgslbuild.dialects.wesl.syntax import Imported
+from wgslbuild.wgsl import tree
+
+_CONSTANTS = "constants"
+_ENDINGS = ("wesl", "wgsl")
+# The file of a package's top module, in today's specification and in earlier ones.
+_TOP_MODULES = ("package", "lib")
+
+
+class Declaration(NamedTuple):
+    module: Module
+    node: tree.Attributed
+
+
+class HostConstant(NamedTuple):
+    name: str
+    value: str
+
+
+Item = Declaration | HostConstant
+
+
+class _ModulePath(NamedTuple):
+    folder: str
+    """Of its package."""
+    segments: tuple[str, ...]
+
+    def files(self) -> list[str]:
+        stems = ["/".join(self.segments)] if self.segments else _TOP_MODULES
+        return [posixpath.join(self.folder, f"{stem}.{end}") for stem in stems for end in _ENDINGS]
+
+
+class Resolver:
+    def __init__(self, file: str, params: Params, read: Read, packages: Mapping[str, str]) -> None:
+        self._params = params
+        self._flags = {name for name, value in params.items() if value is not False}
+        self._read = read
+        self._packages = packages
+        text = read(file)
+        if text is None:
+            raise InputError("there is no such file", file=file)
+        self.root = load_module(file, text, self._flags)
+        folders = [folder for folder in packages.values() if file.startswith(f"{folder}/")]
+        folder = max(folders, key=len, default="")
+        stem = posixpath.splitext(file[len(folder) :].lstrip("/"))[0]
+        path = _ModulePath(folder, () if stem == "package" else tuple(stem.split("/")))
+        self._modules: dict[_ModulePath, Module | None] = {path: self.root}
+        self._paths = {self.root: path}
+
+    def resolve(self, module: Module, identifier: tree.Identifier) -> Item | None:
+        """`None` for a plain name that the module neither declares nor imports."""
+        first, *rest = identifier.name.split("::")
+        if not rest and first in module.items:
+            return self._declared(module, first)
+        if first not in module.imports:
+            return self._find(module, (first, *rest), identifier.start) if rest else None
+        imported, *others = module.imports[first]
+        for other in others:
+            if other.path != imported.path:
+                raise module.source.error(other.start, f"'{first}' is imported twice")
+        path = (*imported.path, *rest)
+        # The import is at fault, unless it names a module that lacks the item.
+        if rest and self._module_at(self._locate(module, path, imported.start)):
+            return self._find(module, path, identifier.start)
+        return self._find(module, path, imported.start)
+
+    def check_import(self, imported: Imported) -> None:
+        """Raises unless the root's import, used or not, names something under some flags."""
+        path = imported.path
+        # What starts a longer path may be a folder, and is checked where it is used.
+        if len(path) == 1 or path[0] == _CONSTANTS or imported.name in self.root.source.path_starts:
+            return
+        location = self._locate(self.root, path, imported.start)
+        module = self._module_at(location)
+        if module and path[-1] in module.source.all_names():
+            if path[-1] in module.items and imported.name in self.root.items:
+                start = self.root.items[imported.name][0].name.start
+                message = f"'{imported.name}' is both imported and declared"
+                raise self.root.source.error(start, message, "import it under another name: 'as'")
+            return
+        if not self._module_at(location._replace(segments=(*location.segments, path[-1]))):
+            self._find(self.root, path, imported.start)
+
+    def _find(self, user: Module, path: tuple[str, ...], offset: int) -> Item:
+        name = path[-1]
+        if path[:-1] == (_CONSTANTS,) and _CONSTANTS not in self._packages:
+            return self._constant(user, name, offset)
+        if len(path) == 1:
+            raise user.source.error(offset, f"'{name}' is imported as a package, not as an item")
+        location = self._locate(user, path, offset)
+        module = self._module_at(location)
+        failure = f"cannot resolve '{'::'.join(path)}'"
+        if module is None:
+            raise user.source.error(offset, f"{failure}: there is no file '{location.files()[0]}'")
+        if name in module.items:
+            return self._declared(module, name)
+        message = f"{failure}: '{module.source.file}' does not declare '{name}'"
+        if name in module.source.all_names():
+            raise user.source.error(offset, f"{message} with these flags")
+        raise user.source.error(offset, message, suggest(name, module.items))
+
+    def _declared(self, module: Module, name: str) -> Declaration:
+        first, *others = module.items[name]
+        if others:
+            raise module.source.error(others[0].name.start, f"'{name}' is declared twice")
+        return Declaration(module, first)
+
+    def _constant(self, user: Module, name: str, offset: int) -> HostConstant:
+        if name not in self._params:
+            hint = f"give '{name}' a value in the kernel's params, or in [wesl.constants]"
+            raise user.source.error(offset, f"the constant '{name}' has no value", hint)
+        value = self._params[name]
+        if isinstance(value, bool):
+            return HostConstant(name, "true" if value else "false")
+        return HostConstant(name, parameter_text(name, value, self.root.source))
+
+    def _locate(self, user: Module, path: tuple[str, ...], offset: int) -> _ModulePath:
+        """The module in which to look for the path's last segment."""
+        folder, segments = self._paths[user]
+        rest = path[:-1]
+        if rest[0] == "package":
+            return _ModulePath(folder, rest[1:])
+        if rest[0] == "super":
+            levels = next((n for n, segment in enumerate(rest) if segment != "super"), len(rest))
+            if levels > len(segments):
+                raise user.source.error(offset, "'super' leaves the package")
+            return _ModulePath(folder, segments[:-levels] + rest[levels:])
+        if rest[0] not in self._packages:
+            hint = "name its folder in [wesl.packages]; a path in this package starts 'package::'"
+            raise user.source.error(offset, f"there is no package '{rest[0]}'", hint)
+        return _ModulePath(self._packages[rest[0]], rest[1:])
+
+    def _module_at(self, path: _ModulePath) -> Module | None:
+        if path not in self._modules:
+            self._modules[path] = None
+            for file in path.files():
+                if (text := self._read(file)) is not None:
+                    module = self._modules[path] = load_module(file, text, self._flags)
+                    self._paths.setdefault(module, path)
+                    break
+        return self._modules[path]
