@@ -16,6 +16,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
 DOWNLOADS = REPOSITORY / ".downloads"
 
+TYPESCRIPT = ("typescript@5.9.3", "@webgpu/types@0.1.74")
 DOPPLER = "doppler-gpu@0.5.1"
 DOPPLER_SHA256 = "3c805aca9175fc28f679e8ae569456ff89a66c81c91ce321af551fdbdb5ef15e"
 LLAMA_CPP = "llama-cpp-python==0.3.35"

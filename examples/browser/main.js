@@ -1,49 +1,32 @@
-// Runs saxpy.wgsl and shows the result.
+// Runs saxpy.wgsl and shows the result, again whenever the kernel is saved.
 
-import { getKernel, loadPipeline, requestDevice } from "../out/js/index.js";
+import { loadHotPipeline } from "../out/js/hot.js";
+import { saxpy } from "../out/js/kernels.js";
+import { requestDevice, runKernel } from "../out/js/runtime.js";
 
-const WORKGROUP_SIZE = 128;
+const [output] = document.getElementsByTagName("output");
 
-/** @param {number[]} x @param {number[]} y */
-async function saxpy(x, y) {
-  const kernel = getKernel("saxpy.wgsl#main");
-  const device = await requestDevice(await navigator.gpu?.requestAdapter(), [kernel]);
-  const pipeline = await loadPipeline(device, kernel, { constants: { WORKGROUP_SIZE } });
-
-  /** @param {ArrayBuffer} bytes @param {number} usage */
-  function upload(bytes, usage) {
-    const size = bytes.byteLength;
-    const buffer = device.createBuffer({ size, usage: usage | GPUBufferUsage.COPY_DST });
-    device.queue.writeBuffer(buffer, 0, bytes);
-    return buffer;
-  }
-
-  const params = kernel.structs.Params.pack({ count: x.length, a: 2, bounds: [0, 50] });
-  const result = upload(
-    kernel.bindings.y.pack(y),
-    GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC,
-  );
-  const [bindGroup] = kernel.createBindGroups(device, {
-    params: upload(params, GPUBufferUsage.UNIFORM),
-    x: upload(kernel.bindings.x.pack(x), GPUBufferUsage.STORAGE),
-    y: result,
+async function main() {
+  const device = await requestDevice(await navigator.gpu?.requestAdapter(), [saxpy]);
+  const hot = await loadHotPipeline(device, saxpy, {
+    constants: { WORKGROUP_SIZE: 128 },
+    // Only without Vite: the address of `wgslbuild watch --serve`.
+    server: new URLSearchParams(location.search).get("watcher") ?? undefined,
+    onSwap: () => show().catch(showError),
   });
-  const readback = upload(new ArrayBuffer(result.size), GPUBufferUsage.MAP_READ);
 
-  const encoder = device.createCommandEncoder();
-  const pass = encoder.beginComputePass();
-  pass.setPipeline(pipeline);
-  pass.setBindGroup(0, bindGroup);
-  pass.dispatchWorkgroups(Math.ceil(x.length / WORKGROUP_SIZE));
-  pass.end();
-  encoder.copyBufferToBuffer(result, 0, readback, 0, result.size);
-  device.queue.submit([encoder.finish()]);
-
-  await readback.mapAsync(GPUMapMode.READ);
-  return kernel.bindings.y.unpack(readback.getMappedRange());
+  async function show() {
+    const x = new Float32Array([1, 2, 3, 4, 5]);
+    const params = { count: x.length, a: 2, bounds: [0, 50] };
+    const values = { params, x, y: x.map((value) => 10 * value) };
+    const { y } = await runKernel(device, hot, values, { threads: x.length });
+    output.textContent = y.join(", ");
+  }
+  await show();
 }
 
-document.getElementsByTagName("output")[0].textContent = await saxpy(
-  [1, 2, 3, 4, 5],
-  [10, 20, 30, 40, 50],
-).then((y) => y.join(", "), String);
+function showError(error) {
+  output.textContent = String(error);
+}
+
+main().catch(showError);

@@ -1,41 +1,36 @@
-"""The examples, built by the real command and run on real devices."""
+"""The examples, built by the real command and run on real devices. Vite has a file of its own."""
 
+import contextlib
 import os
-import shutil
 import subprocess
 import sys
 
-import pytest
-
 import needs
-from support.browser import chromium, serve
-from support.workspace import Workspace
-
-EXPECTED = "12, 24, 36, 48, 50"
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("examples") / "copy"
-    generated = shutil.ignore_patterns("out", "digests", ".wgslbuild")
-    shutil.copytree(needs.REPOSITORY / "examples", folder, ignore=generated)
-    result = Workspace(folder).build("--strict")
-    assert result.status == 0, result.out
-    return folder
+from support.browser import serve
+from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
+from support.live_watcher import Watcher
 
 
-def test_the_browser_example(built):
-    with chromium() as browser, serve(built) as url:
-        page = browser.new_page()
-        page.goto(f"{url}/browser/")
-        assert page.locator("output:not(:empty)").text_content(timeout=120_000) == EXPECTED
+def test_the_browser_example_follows_a_save_with_no_bundler_and_no_reload(tmp_path, page):
+    example = copy_example(tmp_path / "copy")
+    with contextlib.ExitStack() as stack:
+        watcher = Watcher(example, "--serve", "0")
+        stack.callback(watcher.stop)
+        url = stack.enter_context(serve(example.root))
+        page.goto(f"{url}/browser/?watcher={watcher.first['url']}")
+        expect_output(page, EXPECTED)
+        page.evaluate("window.isSamePage = true")
+        edit_saxpy(example, "3")
+        expect_output(page, "13, 26, 39, 50, 50")
+        assert page.evaluate("window.isSamePage")
 
 
-def test_the_python_example(built):
+def test_the_python_example(tmp_path):
     needs.adapter()
+    root = copy_example(tmp_path / "copy").root
     result = subprocess.run(
-        [sys.executable, built / "python/main.py"],
-        env={**os.environ, "PYTHONPATH": str(built / "out/python")},
+        [sys.executable, root / "python/main.py"],
+        env={**os.environ, "PYTHONPATH": str(root / "out/python")},
         capture_output=True,
         text=True,
     )

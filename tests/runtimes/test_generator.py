@@ -3,10 +3,11 @@
 import ast
 import json
 import random
+import shutil
 import subprocess
 import sys
 
-from support.runtimes_out import entries_of, import_runtime, node, write_out
+from support.runtimes_out import entries_of, generate, import_runtime, node, write_out
 from wgslbuild.routing.rules import parse_rules
 from wgslbuild.runtimes.generate import Generator
 
@@ -19,17 +20,49 @@ struct U {{ {field}: u32 }}
 """
 
 
-def test_a_comment_changes_only_the_digest_tables():
-    generator = Generator()
-    before = generator.generate(entries_of({"a.wgsl": shader(), "b.wgsl": shader()}))
-    after = generator.generate(entries_of({"a.wgsl": shader(), "b.wgsl": shader(comment="//\n")}))
-    changed = [path for path in after if after[path] is not before[path]]
-    assert changed == ["js/digests.js", "python/wgsl_kernels/digests.json"]
+def test_a_comment_changes_only_the_digest_tables_and_one_chunk():
+    generator, sources = Generator(), {f"k{number}.wgsl": shader() for number in range(100)}
+    entries = entries_of(sources)
+    before = generate(entries, sources, generator=generator)
+    edit = {"k7.wgsl": shader(comment="//\n")}
+    after = generate(entries | entries_of(edit), sources | edit, generator=generator)
+    *tables, chunk = [path for path in after if after[path] is not before[path]]
+    assert tables == ["js/digests.js", "python/wgsl_kernels/digests.json"]
+    assert b"export const k7 " in after[chunk]
+    assert len([path for path in after if path.startswith("js/kernels/")]) == 4
+
+
+def test_every_kernel_is_exported_with_its_text_under_a_name_of_its_own(tmp_path):
+    names = {
+        "norm/rms.wgsl": "norm_rms",
+        "Größe 2.WGSL": "Größe_2",
+        "3d.wgsl": "_3d",
+        "x².wgsl": "x_",
+        "default.wgsl": "default_",
+        "__proto__.wgsl": "__proto___",
+        "$define.wgsl": "_define",
+        "Object.wgsl": "Object",
+    }
+    comment = "// `${x}` \\n \\u{ $ </script> \x00 \u2028"
+    sources = dict.fromkeys([*names, "a-b.wgsl", "a_b.wgsl"], shader(comment=comment))
+    sources["norm/rms.wgsl"] += "@compute @workgroup_size(1) fn wide() {}"
+    body = """const { loadSource } = await import("./js/runtime.js");
+    const exported = Object.entries(await import("./js/kernels.js"));
+    return Promise.all(exported.map(async ([name, k]) => [k.key, name, await loadSource(k)]));"""
+    out = write_out(tmp_path, sources)
+    shutil.rmtree(out / "wgsl")
+    exported = node(out, body)
+    assert all(text == sources[key.rpartition("#")[0]] for key, _, text in exported)
+    by_key = {key: name for key, name, _ in exported}
+    clashing = {by_key.pop(f"a{mark}b.wgsl#main") for mark in "-_"}
+    assert [name[:4] for name in clashing] == ["a_b$", "a_b$"]
+    assert by_key.pop("norm/rms.wgsl#wide") == "norm_rms__wide"
+    assert by_key == {f"{kernel}#main": name for kernel, name in names.items()}
 
 
 def test_equal_structs_are_written_once():
     entries = entries_of({"a.wgsl": shader(), "b.wgsl": shader(), "c.wgsl": shader("m")})
-    data = json.loads(Generator().generate(entries)["python/wgsl_kernels/descriptions.json"])
+    data = json.loads(generate(entries)["python/wgsl_kernels/descriptions.json"])
     assert [len(data[table]) for table in ("structs", "signatures", "kernels")] == [2, 2, 3]
 
 
@@ -44,14 +77,14 @@ def test_a_kept_generator_equals_a_fresh_one():
         else:
             text = shader(rng.choice("nm"), rng.choice(["", "// edit"]))
             entries.update(entries_of({kernel: text}, group=rng.choice("gh")))
-        assert generator.generate(entries, None, rules) == Generator().generate(
-            entries, None, rules
-        )
+        kept = generate(entries, rules=rules, generator=generator)
+        assert kept == generate(entries, rules=rules)
 
 
 def test_generation_imports_nothing_heavy():
     script = (
-        "import sys; from wgslbuild.runtimes.generate import Generator; Generator().generate({});"
+        "import sys; from wgslbuild.runtimes.generate import Generator; "
+        "Generator().generate({}, {});"
         "sys.exit(bool({'jinja2', 'numpy', 'wgpu'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import needs
-from support.browser import chromium, serve
+from support.browser import serve
 from support.runtimes_out import doppler_corpus, entries_of, import_runtime, write_out
 
 ODD_NAME = "dir é/a #1 100%.wgsl"
@@ -76,10 +76,9 @@ def out(tmp_path_factory):
     return folder
 
 
-def test_in_chromium(out):
+def test_in_chromium(out, page):
     script = Path(__file__).with_name("loader_in_page.js").read_text(encoding="utf-8")
-    with chromium() as browser, serve(out) as url:
-        page = browser.new_page()
+    with serve(out) as url:
         page.goto(url)
         seen = page.evaluate(script, SOURCES[ODD_NAME])
     assert seen["results"] == [13, 23, 4, 5]

@@ -5,12 +5,11 @@ import json
 import pytest
 
 from support.drift import check_drift
-from support.runtimes_out import doppler_corpus, entries_of
+from support.runtimes_out import doppler_corpus, entries_of, generate
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.project.registry import parse_registry
 from wgslbuild.runtimes.correction import correct_registry
 from wgslbuild.runtimes.derived import variant_features
-from wgslbuild.runtimes.generate import Generator
 from wgslbuild.wgsl.reflection import reflect_module
 
 SHADER = """enable f16;
@@ -26,7 +25,7 @@ MODULES = {"k.wgsl": reflect_module(SHADER, {})}
 
 
 def derive(entries):
-    return parse_registry(Generator().generate(entries)["registry.json"].decode(), "registry.json")
+    return parse_registry(generate(entries)["registry.json"].decode(), "registry.json")
 
 
 def test_only_wgsl_is_required():

@@ -12,8 +12,6 @@ import needs
 from support.runtimes_out import doppler_corpus, entries_of, node, write_out
 from wgslbuild.routing.rules import parse_rules
 
-TOOLS = ("typescript@5.9.3", "@webgpu/types@0.1.74", "esbuild@0.28.2")
-
 SOURCE = """
 struct Item { direction: vec3f, id: i32 }
 struct Params { n: u32, _pad: u32, turn: mat2x2f, größe: f32 }
@@ -23,7 +21,8 @@ override FAST = true;
 @group(0) @binding(1) var<storage, read_write> items: array<Item>;
 @group(1) @binding(0) var image: texture_2d<f32>;
 @compute @workgroup_size(TILE) fn main() { _ = params; _ = &items; _ = image; _ = FAST; }
-@compute @workgroup_size(1) fn idle() {}
+@group(0) @binding(2) var<storage, read_write> sums: array<vec2i>;
+@compute @workgroup_size(1) fn idle() { _ = &sums; }
 """
 RULES = {"pick": [{"match": {"hasF16": True}, "value": "idle"}, {"value": "default"}]}
 
@@ -31,6 +30,8 @@ TYPESCRIPT = """
 import * as w from "./js/index.js";
 import { getRegistry, resolveKernelConfig } from "./js/registry.js";
 import { buildKernelRefFromKernelEntry, type KernelRef } from "./js/kernel-ref.js";
+import { k, k__idle } from "./js/kernels.js";
+import * as runtime from "./js/runtime.js";
 
 export const kernel = w.getKernel("k.wgsl#main");
 const good: w.Struct<"k.wgsl#main", "Params"> = { n: 1, turn: [[1, 0], [0, 1]], größe: 2 };
@@ -69,6 +70,24 @@ export async function run(device: Parameters<typeof w.checkDevice>[0]) {
   await w.loadPipeline(device, kernel, { constants: { TILE: true } }); // wrong
   await w.loadPipeline(device, w.getKernel("k.wgsl#idle"), { constants: { TILE: 4 } }); // wrong
   kernel.createBindGroups(device, {}); // wrong
+
+  const values = { params: good, items: [], image: device.createTexture(null as any).createView() };
+  const { items } = await runtime.runKernel(device, k, values, { threads: [8, 2] });
+  const first: number = items[0].direction[2];
+  const options = { workgroups: 1, constants: {} };
+  const sums = await runtime.runKernel(device, k__idle, { sums: new Int32Array(4) }, options);
+  const typed: Int32Array = sums.sums;
+  const buffer = w.upload(device, k__idle.bindings.sums, [[1, 2]]);
+  await w.dispatch(device, k__idle, { sums: buffer }, { threads: 1 });
+  (await w.readBack(device, k__idle.bindings.sums, buffer)).byteLength;
+  (await w.runKernel(device, chosen, { any: [1] }, { threads: 1 })).any.length;
+  const floats: Float32Array = sums.sums; // wrong
+  await w.runKernel(device, k, { ...values, params: { n: 1 } }, { threads: 1 }); // wrong
+  await w.runKernel(device, k__idle, {}, { threads: 1 }); // wrong
+  await w.runKernel(device, k, values, {}); // wrong
+  await w.runKernel(device, k, values, { threads: 1, constants: { TLIE: 1 } }); // wrong
+  (await w.runKernel(device, k, values, { threads: 1 })).params; // wrong
+  w.upload(device, k__idle.bindings.sums, [[1, 2, 3]]); // wrong
 }
 """
 
@@ -81,6 +100,7 @@ export async function typed(buffer: GPUBuffer, image: GPUTextureView, pass: GPUC
   device.queue.writeBuffer(buffer, 0, Params.pack(good));
   device.createBindGroupLayout(kernel.bindGroupLayouts![0]);
   kernel.createBindGroups(device, { params: image, items: buffer, image }); // wrong
+  (await w.runKernel(device, k__idle, { sums: buffer }, { threads: 1 })).sums; // wrong
   pass.setPipeline(await w.loadShaderModule(device, kernel)); // wrong
 }
 """
@@ -98,6 +118,8 @@ np.zeros(1, items.dtype(4))
 device = w.request_device(object(), [kernel, w.get_kernel(str(first))])
 w.load_pipeline(device, kernel, constants={"TILE": 4, "FAST": False})
 kernel.create_bind_groups(device, {"params": 1, "items": 2, "image": 3})
+buffer = w.upload(device, items, [{"direction": (1, 2, 3), "id": 1}])
+w.run_kernel(device, kernel, {"items": buffer}, threads=(8, 2))["items"]
 
 params.pack({"m": 1, "turn": [[1, 0], [0, 1]], "größe": 2})  # wrong
 params.pack({"n": 1.5, "turn": [[1, 0], [0, 1]], "größe": 2})  # wrong
@@ -107,6 +129,7 @@ kernel.bindings["image"].pack  # wrong
 w.KERNELS["k.wgsl#mian"]  # wrong
 w.load_pipeline(device, kernel, constants={"TILE": "4"})  # wrong
 kernel.create_bind_groups(device, {"params": 1})  # wrong
+w.upload(device, kernel.bindings["image"], 1)  # wrong
 """
 
 
@@ -129,7 +152,7 @@ def assert_only_marked_lines_fail(source, output, pattern):
 
 @pytest.mark.parametrize("webgpu_types", [False, True])
 def test_tsc(out, tmp_path, webgpu_types):
-    modules = needs.npm_packages(*TOOLS) / "node_modules"
+    modules = needs.npm_packages(*needs.TYPESCRIPT) / "node_modules"
     source = TYPESCRIPT + WITH_WEBGPU_TYPES * webgpu_types
     shutil.copytree(out / "js", tmp_path / "js")
     (tmp_path / "app.mts").write_text(source, encoding="utf-8")
@@ -146,23 +169,12 @@ def test_tsc(out, tmp_path, webgpu_types):
 
 def test_each_module_declares_what_it_exports(out):
     names = sorted(path.name.removesuffix(".d.ts") for path in (out / "js").glob("*.d.ts"))
-    names = [name for name in names if name not in ("index", "descriptions", "routes")]
+    names = [name for name in names if name not in ("index", "runtime", "descriptions", "routes")]
     body = "return Promise.all(given.map(async (n) => Object.keys(await import(`./js/${n}.js`))));"
     for name, exported in zip(names, node(out, body, names), strict=True):
         text = (out / f"js/{name}.d.ts").read_text(encoding="utf-8")
-        assert set(re.findall(r"export (?:function|const|class) (\w+)", text)) == set(exported)
-
-
-def test_a_bundler_for_browsers_takes_it(out):
-    esbuild = (needs.npm_packages(*TOOLS) / "node_modules/esbuild/lib/main.js").as_uri()
-    body = """const { build } = await import(given.esbuild);
-    const options = { bundle: true, format: "esm", platform: "browser", outfile: given.bundle };
-    const { warnings } = await build({ entryPoints: [given.index], ...options });
-    const bundled = await import("./app/bundle.mjs");
-    bundled.setKernelBaseUrl(new URL("./wgsl", import.meta.url));
-    return [warnings, await bundled.loadSource(bundled.getKernel("k.wgsl#main"))];"""
-    paths = {"index": str(out / "js/index.js"), "bundle": str(out / "app/bundle.mjs")}
-    assert node(out, body, {"esbuild": esbuild, **paths}) == [[], SOURCE]
+        declared = re.findall(r"export (?:function|const|class) ([\w$]+)|export (default)", text)
+        assert set(map("".join, declared)) == set(exported)
 
 
 def test_mypy(out):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import needs
+from wgslbuild.outputs.interface import interface_digest
 from wgslbuild.project.registry import parse_registry
 from wgslbuild.runtimes.generate import Generator
 from wgslbuild.wgsl.reflection import reflect_module
@@ -31,11 +32,19 @@ def entries_of(sources, constant_sets=(), **extra):
                 "digest": hashlib.sha256(f"{text}\n@@entry:{name}".encode()).hexdigest(),
                 "structs": structs_reached(facts["bindings"], module["structs"]),
             }
+    for entry in entries.values():
+        entry["interfaceDigest"] = interface_digest(entry)
     return entries
 
 
+def generate(entries, sources=None, registry=None, rules=(), generator=None):
+    """A kernel with no text in `sources` gets an empty one."""
+    texts = {entry["kernel"]: "" for entry in entries.values()} | (sources or {})
+    return (generator or Generator()).generate(entries, texts, registry, rules)
+
+
 def write_out(out, sources, entries=None, registry=None, rules=()):
-    files = Generator().generate(entries or entries_of(sources), registry, rules)
+    files = generate(entries or entries_of(sources), sources, registry, rules)
     files.update({f"wgsl/{kernel}": text.encode() for kernel, text in sources.items()})
     for path, data in files.items():
         (out / path).parent.mkdir(parents=True, exist_ok=True)

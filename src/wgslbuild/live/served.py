@@ -9,6 +9,7 @@ from typing import NamedTuple
 from wgslbuild.base.paths import path_fault
 from wgslbuild.db.files import join
 from wgslbuild.outputs.entries import Entry, entry_from_manifest
+from wgslbuild.outputs.interface import interface_digest
 from wgslbuild.outputs.order import sorted_keys
 from wgslbuild.outputs.refs import entry_digest
 from wgslbuild.outputs.tables import MANIFEST, MANIFEST_FORMAT, index_files
@@ -75,9 +76,10 @@ class Served:
         """The outputs of a build in which each broken kernel was still as it last passed."""
         entries = {key: self.entries[key].entry for key in sorted_keys(list(self.entries))}
         described = {key: entry.manifest for key, entry in entries.items()}
+        sources = {good.kernel: good.source.decode() for good in self.entries.values()}
         return {
             **{name: data for name, data in self._files.items() if not name.startswith("wgsl/")},
-            **Generator().generate(described, self._registry),
+            **Generator().generate(described, sources, self._registry),
             # These come from the rule files alone.
             **{name: self._files[name] for name in route_files([]) if name in self._files},
             **index_files(entries.values()),
@@ -121,6 +123,7 @@ def _read_from_disk(out: str | None) -> dict[str, Good]:
 
 
 def _verified(out: str, key: str, described: ManifestEntry) -> Good | None:
+    described["interfaceDigest"] = interface_digest(described)  # earlier releases wrote none
     if ManifestEntry.__required_keys__ - described.keys() or path_fault(described["kernel"]):
         return None
     try:

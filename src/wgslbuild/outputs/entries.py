@@ -11,6 +11,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.checks.module import Module
 from wgslbuild.db.sheet import Sheet
 from wgslbuild.db.steps import Steps
+from wgslbuild.outputs.interface import interface_digest
 from wgslbuild.outputs.order import sorted_keys
 from wgslbuild.outputs.refs import entry_digest, entry_key, kernel_ref
 from wgslbuild.wgsl.facts import ManifestEntry
@@ -80,7 +81,9 @@ def _entries(module: Module, identity: Hashable, sheet: Sheet) -> dict[str, Entr
         if kernel.params:
             described["params"] = dict(sorted(kernel.params.items()))
         key = entry_key(kernel.name, name)
-        manifest = cast(ManifestEntry, described | _facts(module, name, described["digest"]))
+        described |= _facts(module, name, described["digest"])
+        described["interfaceDigest"] = interface_digest(described)
+        manifest = cast(ManifestEntry, described)
         lines = sheet.get((identity, name), functools.partial(_lines, key, manifest, kernel.inputs))
         entries[key] = Entry(key, manifest, *lines)
     return entries

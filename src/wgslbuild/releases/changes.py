@@ -7,7 +7,7 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.text import decode
 from wgslbuild.outputs.order import sorted_keys
-from wgslbuild.releases.interface import Interface, breaks
+from wgslbuild.releases.interface import Comparable, breaks
 from wgslbuild.releases.snapshots import PACKAGES, Snapshot
 
 Kind = Literal["breaking", "removed", "added", "code", "comments"]
@@ -66,9 +66,9 @@ def _entry_change(key: str, old: Snapshot, new: Snapshot) -> Change | None:
     return Change(key, "comments" if same_code else "code")
 
 
-def _interface(key: str, snapshot: Snapshot) -> Interface:
+def _interface(key: str, snapshot: Snapshot) -> Comparable:
     try:
-        return Interface(snapshot.entries[key])
+        return Comparable(snapshot.entries[key])
     except _MALFORMED:
         raise InputError(f"the manifest's entry {key} is malformed", file=snapshot.path) from None
 

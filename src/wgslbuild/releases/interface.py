@@ -1,10 +1,11 @@
-"""What a host relies on in an entry point, and the ways in which a change breaks that."""
+"""The ways in which a change of an entry point's interface breaks host code."""
 
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.outputs.interface import interface_digest, interface_of
 
 
 class _Layout(NamedTuple):
@@ -26,41 +27,44 @@ class _Binding(NamedTuple):
     layout: _Layout
 
 
-class Interface:
-    """Raises `LookupError`, `TypeError`, `ValueError` or `AttributeError` on a malformed entry."""
+class Comparable:
+    """An entry's interface, by the names that messages use.
+
+    Raises `LookupError`, `TypeError`, `ValueError` or `AttributeError` on a malformed entry.
+    """
 
     def __init__(self, entry: Mapping[str, Any]) -> None:
-        self.is_known = entry.get("reflected", True) and "bindings" in entry
+        interface = interface_of(entry)
+        self.is_known = interface.is_known
+        # Not the manifest's own, which older releases lack.
+        self.digest = interface_digest(entry)
         self.plain = {
-            "the stage": entry.get("stage"),
-            "the workgroup size": entry.get("workgroupSize"),
-            "the size of the immediate data": entry.get("immediateBytes", 0),
+            "the stage": interface.stage,
+            "the workgroup size": interface.workgroup_size,
+            "the size of the immediate data": interface.immediate_bytes,
         }
         self.sizes = {
-            json.dumps(each["constants"], sort_keys=True): each["workgroupSize"]
-            for each in entry.get("pipelines", ())
+            json.dumps(constants, sort_keys=True): size for constants, size in interface.pipelines
         }
         self.bindings = {
-            f"@group({each['group']}) @binding({each['binding']})": _binding(each)
-            for each in entry.get("bindings", ())
+            f"@group({group}) @binding({binding})": _Binding(
+                name, kind, _layout(json.dumps(layout, sort_keys=True) if layout else shape)
+            )
+            for group, binding, name, kind, shape, layout in interface.bindings
         }
         self.structs = {
-            name: _Struct(
-                struct["size"],
-                {m["name"]: (m["offset"], _layout(m.get("shape"))) for m in struct["members"]},
-            )
-            for name, struct in entry.get("structs", {}).items()
+            name: _Struct(size, {field: (at, _layout(shape)) for field, at, shape in members})
+            for name, (size, members) in interface.structs.items()
         }
-        self.overrides = {
-            each["name"]: (each["type"], each.get("id"), each["required"])
-            for each in entry.get("overrides", ())
-        }
-        self.features = set(map(str, entry.get("requiredFeatures", ())))
-        self.limits = {name: int(need) for name, need in entry.get("requiredLimits", {}).items()}
+        self.overrides = {override[0]: override[1:] for override in interface.overrides}
+        self.features = set(map(str, interface.features))
+        self.limits = {name: int(need) for name, need in interface.limits.items()}
 
 
-def breaks(old: Interface, new: Interface) -> list[str]:
-    """Why host code written for `old` may fail with `new`."""
+def breaks(old: Comparable, new: Comparable) -> list[str]:
+    """Why host code written for `old` may fail with `new`. Needing less breaks nothing."""
+    if old.digest == new.digest:
+        return []
     reasons = [
         f"{what} changed from {_shown(was)} to {_shown(new.plain[what])}"
         for what, was in old.plain.items()
@@ -83,7 +87,7 @@ def breaks(old: Interface, new: Interface) -> list[str]:
     return reasons
 
 
-def _binding_breaks(old: Interface, new: Interface) -> Iterator[str]:
+def _binding_breaks(old: Comparable, new: Comparable) -> Iterator[str]:
     compared: set[tuple[str, str]] = set()
     for slot in old.bindings | new.bindings:
         was, now = old.bindings.get(slot), new.bindings.get(slot)
@@ -104,8 +108,8 @@ def _layout_breaks(
     name: str,
     before: _Layout,
     after: _Layout,
-    old: Interface,
-    new: Interface,
+    old: Comparable,
+    new: Comparable,
     compared: set[tuple[str, str]],
 ) -> Iterator[str]:
     waiting = [(name, before, after)]
@@ -134,7 +138,7 @@ def _layout_breaks(
                 waiting.append((inner, layout, changed))
 
 
-def _override_breaks(old: Interface, new: Interface) -> Iterator[str]:
+def _override_breaks(old: Comparable, new: Comparable) -> Iterator[str]:
     for name, (kind, number, _) in old.overrides.items():
         if name not in new.overrides:
             yield f"the override {name} is no longer used"
@@ -143,14 +147,6 @@ def _override_breaks(old: Interface, new: Interface) -> Iterator[str]:
     for name, (_, _, required) in new.overrides.items():
         if required and not (name in old.overrides and old.overrides[name][2]):
             yield f"the override {name} now needs a value"
-
-
-def _binding(described: Mapping[str, Any]) -> _Binding:
-    shape = described.get("shape")
-    layout = _Layout(str(described.get("wgslType"))) if shape is None else _layout(shape)
-    if "layout" in described:
-        layout = _Layout(json.dumps(described["layout"], sort_keys=True))
-    return _Binding(described["name"], described["type"], layout)
 
 
 def _layout(shape: Any) -> _Layout:

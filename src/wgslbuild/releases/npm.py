@@ -11,6 +11,18 @@ NPM_TOP = "package"
 
 _FOLDERS = ("js/", "wgsl/")
 _FILES = (MANIFEST, REFS, "registry.json")
+# The plugin builds a project's sources, which the package does not hold.
+_VITE_PLUGIN = ("js/vite", "js/internal/vite-")
+_EXPORTS = {
+    ".": "./js/index.js",
+    **{f"./{name}": f"./js/{name}.js" for name in ("kernels", "runtime", "all-wgsl", "hot")},
+    # Every path that could be imported before the package had `exports`, with or without `.js`.
+    "./js": "./js/index.js",
+    "./js/*.js": "./js/*.js",
+    "./js/*.json": "./js/*.json",
+    "./js/*": "./js/*.js",
+    "./*": "./*",
+}
 _PRERELEASE = r"(?:0|[1-9][0-9]*|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
 _VERSION = re.compile(
     r"v?([0-9]{1,15})(?:\.([0-9]{1,15}))?(?:\.([0-9]{1,15}))?"
@@ -27,9 +39,14 @@ def npm_files(identity: Identity, out: Mapping[str, bytes]) -> dict[str, bytes]:
         "type": "module",
         "main": "./js/index.js",
         "types": "./js/index.d.ts",
-        "sideEffects": False,
+        "exports": _EXPORTS,
+        "sideEffects": ["./js/all-wgsl.js"],
     }
-    files = {name: out[name] for name in out if name.startswith(_FOLDERS) or name in _FILES}
+    files = {
+        name: data
+        for name, data in out.items()
+        if (name.startswith(_FOLDERS) or name in _FILES) and not name.startswith(_VITE_PLUGIN)
+    }
     return files | {"package.json": json_bytes(described)}
 
 

@@ -20,8 +20,8 @@ class DerivedEntry(NamedTuple):
     """One entry's share of the registry, as lines of JSON."""
 
     operation: str
-    variants: list[tuple[str, list[str]]]
-    bindings: list[str]
+    variants: tuple[tuple[str, tuple[str, ...]], ...]
+    bindings: tuple[str, ...]
     uniforms: str
 
 
@@ -42,8 +42,8 @@ def derive_entry(entry: ManifestEntry) -> DerivedEntry:
         uniforms_json = f'{{"size": {uniforms["size"]}, "fields": {fields}}}'
     return DerivedEntry(
         operation,
-        [(name, _variant_lines(entry, each)) for name, each in zip(names, pipelines, strict=True)],
-        [to_json(registry_binding(each)) for each in entry["bindings"] if is_listable(each)],
+        tuple(zip(names, [tuple(_variant_lines(entry, p)) for p in pipelines], strict=True)),
+        tuple([to_json(registry_binding(b)) for b in entry["bindings"] if is_listable(b)]),
         uniforms_json,
     )
 
@@ -149,7 +149,7 @@ def _operation_json(operation: str, members: list[DerivedEntry]) -> str:
         if member.uniforms != base_uniforms:
             overrides.append(f'"uniformsOverride": {_indented(member.uniforms, 10)}')
         for name, lines in member.variants:
-            _add(variants, name, json_block(lines + overrides, " " * 8, "{}"))
+            _add(variants, name, json_block([*lines, *overrides], " " * 8, "{}"))
     parts = [
         '"description": "Derived by wgslbuild"',
         f'"baseBindings": {json_block([b for b in first.bindings if b in common], " " * 6)}',

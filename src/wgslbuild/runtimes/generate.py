@@ -1,9 +1,20 @@
-"""From manifest entries to the files of out/js/, out/python/ and out/registry.json."""
+"""From manifest entries to the files of out/js/, out/python/ and out/registry.json.
+
+`describe` does the work for one entry. `file_groups` splits the files into groups, each made by a
+pure function from hashable parts, so that a build joins again only the groups whose parts changed.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.db.sheet import Sheet
+from wgslbuild.runtimes.bundling import (
+    Export,
+    chunk_module,
+    export_of,
+    index_modules,
+    split_into_chunks,
+)
 from wgslbuild.runtimes.rendering import (
     PYTHON_PACKAGE,
     fixed_files,
@@ -23,92 +34,114 @@ if TYPE_CHECKING:
     from wgslbuild.runtimes.derived import DerivedEntry
 
 
-class _Description(NamedTuple):
-    """All that the runtimes say of an entry, but for its digest."""
+class Listing(NamedTuple):
+    """An entry's share of the tables of all kernels. An edit of its code alone leaves this equal."""
 
-    structs: list[Definition]
+    structs: tuple[Definition, ...]
     signature: Definition
     json: str
     typescript: str
     python: str
 
 
-class _Fragments:
-    """One entry's text. It is kept for as long as the session passes the same entry object."""
+class Description(NamedTuple):
+    """All that the runtimes say of an entry."""
 
-    __slots__ = ("_derived", "description", "digest", "entry")
+    digest_line: str
+    listing: Listing
+    export: Export
 
-    def __init__(self, key: str, entry: ManifestEntry, sheet: Sheet) -> None:
-        self.entry = entry
-        self.digest = f'{quote(key)}: "{entry["digest"]}"'
-        # The digest covers the text, and nothing else but the constants bears on reflection.
-        constants = repr([each["constants"] for each in entry["pipelines"]])
-        identity = "runtimes", key, entry["digest"], constants
-        structs, signature, *texts = sheet.get(identity, lambda: _describe(quote(key), entry))
-        self.description = _Description(
-            list(map(Definition._make, structs)), Definition._make(signature), *texts
-        )
-        self._derived: DerivedEntry | None = None
 
-    def derived(self) -> "DerivedEntry":
-        if self._derived is None:
-            from wgslbuild.runtimes.derived import derive_entry
+class FileGroup(NamedTuple):
+    join: Callable[[Any], dict[str, str]]
+    parts: Any
 
-            self._derived = derive_entry(self.entry)
-        return self._derived
+    def files(self) -> dict[str, bytes]:
+        """By their paths under out/."""
+        return {path: text.encode() for path, text in self.join(self.parts).items()}
 
 
 class Generator:
-    """Pure, but for a memory of the last call: a file is joined again only if its parts changed."""
+    """Pure, but for a memory of the last call."""
 
     def __init__(self) -> None:
-        self._fragments: dict[str, _Fragments] = {}
-        self._last: dict[Callable[..., Any], tuple[Any, dict[str, bytes]]] = {}
+        self._described: dict[str, tuple[ManifestEntry, Description, DerivedEntry | None]] = {}
+        self._joined: dict[int, tuple[FileGroup, dict[str, bytes]]] = {}
 
     def generate(
         self,
         entries: Mapping[str, ManifestEntry],
+        sources: Mapping[str, str],
         registry: "Registry | None" = None,
         rules: Sequence["RulesFile"] = (),
         sheet: Sheet | None = None,
     ) -> dict[str, bytes]:
-        """The files by their paths under out/. `entries` are in the order of the digest table."""
-        known, sheet = self._fragments, sheet or Sheet()
-        self._fragments = {
-            key: old
-            if (old := known.get(key)) and old.entry is entry
-            else _Fragments(key, entry, sheet)
-            for key, entry in entries.items()
-        }
-        fragments = self._fragments.values()
-        if registry is None:
-            registry_files = self._files(_derived_files, [each.derived() for each in fragments])
-        else:
-            registry_files = self._files(_registry_files, registry.text)
-        return {
-            **fixed_files(),
-            **self._files(_digest_files, [each.digest for each in fragments]),
-            **self._files(_description_files, [each.description for each in fragments]),
-            **self._files(route_files, list(rules)),
-            **registry_files,
-        }
+        known, self._described = self._described, {}
+        for key, entry in entries.items():
+            old, description, derived = known.get(key, (None, None, None))
+            if old is not entry or description is None:
+                description, derived = _stored(key, entry, sheet or Sheet()), None
+            if registry is None and derived is None:
+                from wgslbuild.runtimes.derived import derive_entry
 
-    def _files(self, write: Callable[[Any], dict[str, str]], parts: Any) -> dict[str, bytes]:
-        last = self._last.get(write)
-        if last is not None and last[0] == parts:
-            files = last[1]
-        else:
-            files = {path: text.encode() for path, text in write(parts).items()}
-        self._last[write] = parts, files
+                derived = derive_entry(entry)
+            self._described[key] = entry, description, derived
+        described = self._described.values()
+        listed = registry.text if registry else tuple([d for _, _, d in described if d])
+        files = dict(fixed_files())
+        groups = file_groups([d for _, d, _ in described], sources, listed)
+        for slot, group in enumerate([FileGroup(route_files, list(rules)), *groups]):
+            if slot not in self._joined or self._joined[slot][0] != group:
+                self._joined[slot] = group, group.files()
+            files |= self._joined[slot][1]
         return files
 
 
-def _describe(key: str, entry: ManifestEntry) -> tuple[Any, ...]:
-    """A `_Description` as plain tuples, which can be stored."""
+def _stored(key: str, entry: ManifestEntry, sheet: Sheet) -> Description:
+    """A sheet holds only plain tuples."""
+
+    def plain() -> Any:
+        line, (structs, signature, *texts), export = describe(key, entry)
+        return line, list(map(tuple, structs)), tuple(signature), texts, tuple(export)
+
+    # The digest covers the text, and nothing else but the constants bears on reflection.
+    constants = repr([pipeline["constants"] for pipeline in entry["pipelines"]])
+    identity = "runtimes", key, entry["digest"], constants
+    line, structs, signature, texts, export = sheet.get(identity, plain)
+    listing = Listing(tuple(map(Definition._make, structs)), Definition._make(signature), *texts)
+    return Description(line, listing, Export._make(export))
+
+
+def file_groups(
+    descriptions: Sequence[Description],
+    sources: Mapping[str, str],
+    registry: "str | tuple[DerivedEntry, ...]",
+) -> list[FileGroup]:
+    """All the files but `fixed_files` and `route_files`.
+
+    `descriptions` are in the order of the digest table, and `sources` is the WGSL by kernel name.
+    `registry` is the text of a hand-kept one, or else `derive_entry` of each entry.
+    """
+    chunks = split_into_chunks([description.export for description in descriptions])
+    names = tuple([tuple([(export.name, export.key) for export in chunk]) for chunk in chunks])
+    return [
+        FileGroup(_registry_files if isinstance(registry, str) else _derived_files, registry),
+        FileGroup(_digest_files, tuple([description.digest_line for description in descriptions])),
+        FileGroup(_description_files, tuple([description.listing for description in descriptions])),
+        FileGroup(index_modules, names),
+        *[
+            FileGroup(chunk_module, (number, chunk, tuple([sources[e.kernel] for e in chunk])))
+            for number, chunk in enumerate(map(tuple, chunks))
+        ],
+    ]
+
+
+def describe(key: str, entry: ManifestEntry) -> Description:
     writer = SignatureWriter(entry)
     name = writer.signature.name
     facts = {
         "signature": name,
+        "interfaceDigest": entry["interfaceDigest"],
         "stage": entry["stage"],
         "workgroupSize": entry["workgroupSize"],
         "workgroupBytes": entry["workgroupBytes"],
@@ -116,57 +149,60 @@ def _describe(key: str, entry: ManifestEntry) -> tuple[Any, ...]:
         "requiredLimits": entry["requiredLimits"],
         "pipelines": [
             {
-                "constants": each["constants"],
-                "workgroupSize": each["workgroupSize"],
-                "workgroupBytes": each["workgroupBytes"],
+                "constants": pipeline["constants"],
+                "workgroupSize": pipeline["workgroupSize"],
+                "workgroupBytes": pipeline["workgroupBytes"],
             }
-            for each in entry["pipelines"]
+            for pipeline in entry["pipelines"]
         ],
     }
-    return (
-        list(map(tuple, writer.structs.values())),
-        tuple(writer.signature),
-        f"    {key}: {to_json(facts)}",
+    key, json, structs = quote(key), to_json(facts), tuple(writer.structs.values())
+    listing = Listing(
+        structs,
+        writer.signature,
+        f"    {key}: {json}",
         f"  {key}: {name};",
         f"    {key}: {python_kernel_type(name)},",
     )
+    export = export_of(key, entry, json, [writer.signature, *structs])
+    return Description(f'{key}: "{entry["digest"]}"', listing, export)
 
 
-def _digest_files(lines: list[str]) -> dict[str, str]:
-    json = json_block(lines, "", "{}")
+def _digest_files(lines: tuple[str, ...]) -> dict[str, str]:
+    json = json_block(list(lines), "", "{}")
     return {
         "js/digests.js": render_js("digests.js", json),
         f"{PYTHON_PACKAGE}/digests.json": json + "\n",
     }
 
 
-def _description_files(descriptions: list[_Description]) -> dict[str, str]:
-    structs = {struct.name: struct for each in descriptions for struct in each.structs}.values()
-    signatures = {each.signature.name: each.signature for each in descriptions}.values()
+def _description_files(listings: tuple[Listing, ...]) -> dict[str, str]:
+    structs = {struct.name: struct for row in listings for struct in row.structs}.values()
+    signatures = {row.signature.name: row.signature for row in listings}.values()
     definitions = [*structs, *signatures]
     json = render(
         "descriptions",
-        structs=",\n".join([each.json for each in structs]),
-        signatures=",\n".join([each.json for each in signatures]),
-        kernels=",\n".join([each.json for each in descriptions]),
+        structs=",\n".join([item.json for item in structs]),
+        signatures=",\n".join([item.json for item in signatures]),
+        kernels=",\n".join([row.json for row in listings]),
     )
     return {
         "js/descriptions.js": render_js("descriptions.js", json),
         "js/descriptions.d.ts": render(
             "descriptions.d.ts",
-            types="\n".join([each.typescript for each in definitions]),
-            kernels="\n".join([each.typescript for each in descriptions]),
+            types="\n".join([item.typescript for item in definitions]),
+            kernels="\n".join([row.typescript for row in listings]),
         ),
         f"{PYTHON_PACKAGE}/descriptions.json": json,
         f"{PYTHON_PACKAGE}/signatures.py": render(
             "signatures.py",
-            types="\n".join([each.python for each in definitions]),
-            kernels="\n".join([each.python for each in descriptions]),
+            types="\n".join([item.python for item in definitions]),
+            kernels="\n".join([row.python for row in listings]),
         ),
     }
 
 
-def _derived_files(entries: list["DerivedEntry"]) -> dict[str, str]:
+def _derived_files(entries: tuple["DerivedEntry", ...]) -> dict[str, str]:
     from wgslbuild.runtimes.derived import derived_registry
 
     return _registry_files(derived_registry(entries))

@@ -35,6 +35,12 @@ _SCALARS = {
     name: Spelling(f'"{name}"', "number", "float" if name.startswith("f") else "int")
     for name in ("u32", "i32", "f32", "f16")
 }
+_TYPED_ARRAYS = {
+    "u32": "Uint32Array",
+    "i32": "Int32Array",
+    "f32": "Float32Array",
+    "f16": "Float32Array",
+}
 _CONSTANT_TYPES = {"bool": "boolean | 0 | 1", None: "number | boolean"}
 
 
@@ -116,6 +122,7 @@ class SignatureWriter:
             f"export interface {unique} {{\n"
             f"  structs: {_object_type(structs)};\n"
             f"  bindings: {_object_type(bindings)};\n"
+            f"  outputs: {_outputs_type(entry['bindings'], bindings)};\n"
             f"  constants: {_constants_type(entry['overrides'])};\n"
             "}\n"
         )
@@ -158,6 +165,25 @@ def _override_json(override: Override) -> str:
         f'{{"name": {quote(override["name"])}{number}, "type": {_atom(override["type"])}, '
         f'"required": {_atom(override["required"])}, "default": {_atom(override["default"])}}}'
     )
+
+
+def _outputs_type(bindings: list[Binding], spellings: list[Spelling]) -> str:
+    """What `runKernel` reads back: a typed array wherever a buffer holds only numbers."""
+    members = []
+    for binding, spelling in zip(bindings, spellings, strict=True):
+        if binding["type"] == "storage":
+            array = _TYPED_ARRAYS.get(_scalar_in(binding.get("shape")))
+            members.append(f"{quote(binding['name'])}: {array}" if array else spelling.typescript)
+    return f"{{ {'; '.join(members)} }}"
+
+
+def _scalar_in(shape: Shape) -> str:
+    """The scalar type of a vector, a matrix or an array of numbers; empty for any other shape."""
+    while isinstance(shape, dict) and shape["kind"] == "array":
+        shape = shape["element"]
+        if isinstance(shape, str):
+            return shape
+    return str(shape.get("scalar", "")) if isinstance(shape, dict) else ""
 
 
 def _constants_type(overrides: list[Override]) -> str:

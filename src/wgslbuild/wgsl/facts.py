@@ -154,6 +154,8 @@ class ManifestEntry(EntryFacts):
     kernel: str
     entry: str
     digest: str
+    interfaceDigest: str
+    """Equal for two builds that need the same host code."""
     structs: dict[str, Struct]
     """Those that its bindings reach."""
     group: NotRequired[str]

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 def build_host_side(
-    context: Context, registry: Registry | None, entries: Mapping[str, ManifestEntry]
+    context: Context,
+    registry: Registry | None,
+    entries: Mapping[str, ManifestEntry],
+    sources: Mapping[str, str],
 ) -> tuple[dict[str, bytes], list[Diagnostic]]:
     """The files for `out/`, and what is wrong with the host's own."""
     config = context.project.config
@@ -31,4 +34,4 @@ def build_host_side(
         digests = {key: entry["digest"] for key, entry in entries.items()}
         found += check_pin_files(context, digests, context.options.check)[1]
     generator = context.steps.memo("runtimes", Generator)
-    return generator.generate(entries, registry, rules, context.steps.sheet), found
+    return generator.generate(entries, sources, registry, rules, context.steps.sheet), found

@@ -53,7 +53,8 @@ def run_pipeline(context: Context) -> Products:
     # The engines are at work in their own processes. All that needs no verdict is done meanwhile.
     entries = collect_entries(modules, steps)
     described = {key: entry.manifest for key, entry in entries.items()}
-    out, about_host = build_host_side(context, registry, described)
+    texts = {module.kernel.name: module.kernel.text for module in modules}
+    out, about_host = build_host_side(context, registry, described, texts)
     index = index_files(entries.values())
     out |= {f"wgsl/{module.kernel.name}": module.kernel.text.encode() for module in modules}
     digests = digest_files(entries.values())

@@ -5,13 +5,14 @@ import type { AnySignature, Kernel, Signature } from "./kernel.js";
 export interface HotPipeline<S extends Signature = AnySignature> {
   readonly kernel: Kernel<S>;
   readonly pipeline: gpu.ComputePipeline;
+  readonly constants?: S["constants"];
   /** Stop following the watcher. The pipeline stays usable. */
   close(): void;
 }
 
 export interface HotOptions<S extends Signature = AnySignature> {
   constants?: S["constants"];
-  /** The address of `wgslbuild watch --serve`, if this module is not served from there. */
+  /** The address of `wgslbuild watch --serve`, unless that or the Vite plugin serves this module. */
   server?: string;
   /** Called after each swap. */
   onSwap?(hot: HotPipeline<S>): void;

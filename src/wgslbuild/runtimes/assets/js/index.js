@@ -8,3 +8,4 @@ export * from "./loader.js";
 export * from "./registry.js";
 export * from "./routing.js";
 export * from "./rule-matcher.js";
+export * from "./run.js";

@@ -77,6 +77,10 @@ export class Kernel<S extends Signature = AnySignature> implements Workgroup {
   readonly entry: string;
   /** In hex. */
   readonly digest: string;
+  /** Equal for two builds of a kernel that need the same host code. */
+  readonly interfaceDigest: string;
+  /** The WGSL, if the kernel was imported from kernels.js. */
+  readonly source?: string;
   readonly stage: "compute" | "vertex" | "fragment";
   /** False if the WGSL compiled but the build could not read its bindings and overrides. */
   readonly reflected: boolean;

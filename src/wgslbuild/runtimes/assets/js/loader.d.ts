@@ -37,4 +37,4 @@ export function loadVariant(
   operation: string,
   variant: string,
   options?: PipelineOptions,
-): Promise<{ kernel: Kernel; pipeline: gpu.ComputePipeline }>;
+): Promise<{ kernel: Kernel; pipeline: gpu.ComputePipeline; constants: AnySignature["constants"] }>;

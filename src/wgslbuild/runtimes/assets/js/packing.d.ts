@@ -10,6 +10,9 @@ export type Input<T> = unknown extends T
     ? number
     : { readonly [K in keyof T]: Input<T[K]> } | (T extends Numbers ? NumberArray : never);
 
+/** What `unpackTyped` gives for a `T`. f16 comes as a `Float32Array`. */
+export type Typed<T> = T extends readonly Numbers[] ? Float32Array | Int32Array | Uint32Array : T;
+
 export class Packer<T> {
   protected constructor();
   readonly name: string;
@@ -24,4 +27,6 @@ export class Packer<T> {
   /** Throws a `TypeError` that names the field, if one is missing, unknown or out of range. */
   pack(value: Input<T>): ArrayBuffer;
   unpack(bytes: ArrayBufferLike | ArrayBufferView): T;
+  /** Like `unpack`, but a vector, matrix or array of numbers comes as one flat typed array. */
+  unpackTyped(bytes: ArrayBufferLike | ArrayBufferView): Typed<T>;
 }

@@ -44,6 +44,17 @@ export class Packer {
     });
   }
 
+  unpackTyped(bytes) {
+    const { Typed, isDense, numbers, tail } = this.#using((codec) => codec);
+    if (!Typed || typeof this.#shape === "string") return this.unpack(bytes);
+    if (!isDense || bytes.byteLength < this.size) {
+      return Typed.from(this.unpack(bytes).flat(Infinity));
+    }
+    const length = numbers * 4 || bytes.byteLength - (bytes.byteLength % tail.stride);
+    const copy = new Uint8Array(bytes.buffer ?? bytes, bytes.byteOffset, length).slice();
+    return new Typed(copy.buffer);
+  }
+
   #using(work) {
     try {
       return work((this.#codec ??= codecOf(this.#shape, this.#structs)));

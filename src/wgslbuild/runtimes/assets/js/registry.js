@@ -2,6 +2,7 @@
 
 import { deepFreeze, own } from "./internal/objects.js";
 import { readText } from "./internal/read-text.js";
+import { resolveUrl } from "./internal/urls.js";
 
 const FLAGS_BY_REQUIREMENT = {
   "shader-f16": ["hasF16"],
@@ -33,9 +34,9 @@ export async function getRegistry() {
 
 async function load() {
   const url = location
-    ? new URL(location, import.meta.url)
+    ? resolveUrl(location, import.meta.url)
     : new URL("./registry.json", import.meta.url);
-  const text = await readText(url);
+  const text = await readText(url, "In a bundle, call setRegistryUrl.");
   try {
     return deepFreeze(JSON.parse(text));
   } catch (cause) {

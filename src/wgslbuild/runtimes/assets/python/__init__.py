@@ -33,6 +33,7 @@ from .registry import (
     set_registry_path,
 )
 from .routing import get_route, select_route
+from .run import allocate, dispatch, read_back, run_kernel, upload
 
 __all__ = [
     "KERNELS",
@@ -45,10 +46,12 @@ __all__ = [
     "Kernel",
     "Packer",
     "RoutingError",
+    "allocate",
     "build_kernel_ref_from_kernel_entry",
     "build_legacy_kernel_ref_from_kernel_entry",
     "check_device",
     "clear_registry_cache",
+    "dispatch",
     "get_available_variants",
     "get_capabilities",
     "get_kernel",
@@ -66,11 +69,14 @@ __all__ = [
     "load_variant",
     "matches_rule",
     "merge_bindings",
+    "read_back",
     "request_device",
     "resolve_kernel_config",
     "resolve_rule_value",
+    "run_kernel",
     "select_by_rules",
     "select_route",
     "set_kernel_folder",
     "set_registry_path",
+    "upload",
 ]

@@ -75,7 +75,10 @@ class Numbers(Codec):
             np.ndarray(array.shape, self._type, buffer, offset, self.strides)[...] = converted
 
     def read(self, buffer: memoryview, offset: int, count: int) -> Any:
-        return np.ndarray(self._shape(count), self._type, buffer, offset, self.strides).tolist()
+        return self.view(buffer, offset, count).tolist()
+
+    def view(self, buffer: memoryview, offset: int, count: int) -> NDArray[Any]:
+        return np.ndarray(self._shape(count), self._type, buffer, offset, self.strides)
 
     def _array(self, value: Any, where: str) -> NDArray[Any]:
         try:

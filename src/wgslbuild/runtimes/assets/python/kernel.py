@@ -41,6 +41,8 @@ class Kernel(Generic[Structs, Bindings, Resources]):
         self.entry: str = description["entry"]
         self.key = f"{self.kernel}#{self.entry}"
         self.digest: str = description["digest"]
+        self.interface_digest: str | None = description.get("interfaceDigest")
+        """Equal for two builds of a kernel that need the same host code."""
         self.stage: str = description["stage"]
         self.reflected: bool = description.get("reflected", True)
         """False if the WGSL compiled but the build could not read its bindings and overrides."""

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._codecs import Codec, codec_of, known
+from ._codecs import Codec, Numbers, codec_of, known
 
 T = TypeVar("T")
 
@@ -47,10 +47,27 @@ class Packer(Generic[T]):
         return bytes(buffer)
 
     def unpack(self, data: bytes | bytearray | memoryview) -> T:
-        """As dicts, lists and numbers. On large buffers, numpy with `dtype` is quicker."""
-        view, tail = memoryview(data).cast("B"), self._codec.tail
+        """As dicts, lists and numbers. On large buffers, `unpack_typed` is quicker."""
+        view = memoryview(data).cast("B")
+        value: T = self._codec.read(view, 0, self._count_in(view))
+        return value
+
+    def unpack_typed(self, data: bytes | bytearray | memoryview, like: T | None = None) -> Any:
+        """Like `unpack`, but a vector, matrix or array of numbers comes as a numpy array.
+
+        A buffer is a whole number of words and never empty, so it may hold more than was packed.
+        With `like`, a runtime-sized array gets as many elements as it has there.
+        """
+        view, codec = memoryview(data).cast("B"), self._codec
+        count = self._count_in(view)
+        if like is not None and codec.tail:
+            count = min(count, codec.count(like, self.name))
+        if isinstance(codec, Numbers) and codec.shape:
+            return codec.view(view, 0, count).copy()
+        return codec.read(view, 0, count)
+
+    def _count_in(self, view: memoryview) -> int:
         if len(view) < known(self.size):
             raise ValueError(f"{self.name} takes at least {self.size} bytes, not {len(view)}")
-        count = (len(view) - tail.offset) // tail.stride if tail else 1
-        value: T = self._codec.read(view, 0, count)
-        return value
+        tail = self._codec.tail
+        return (len(view) - tail.offset) // tail.stride if tail else 1

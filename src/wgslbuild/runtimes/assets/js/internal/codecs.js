@@ -2,6 +2,8 @@
 //
 // A codec has write(view, offset, value) and read(view, offset). `numbers` is how many scalars
 // it holds, if it holds nothing else. `tail` describes the runtime-sized array that it ends in.
+// A codec of numbers alone has `Typed`, the typed array for them, and `isDense` if that array's
+// bytes are the buffer's.
 
 import { fromHalf, toHalf } from "./half.js";
 import { get, listNames } from "./objects.js";
@@ -27,9 +29,11 @@ function isList(value) {
   return Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value);
 }
 
-function scalar(size, wanted, fits, write, read) {
+function scalar(size, Typed, wanted, fits, write, read) {
   return {
     size,
+    Typed,
+    isDense: size === 4,
     numbers: 1,
     read,
     write(view, offset, value) {
@@ -44,6 +48,7 @@ function scalar(size, wanted, fits, write, read) {
 const SCALARS = {
   u32: scalar(
     4,
+    Uint32Array,
     "a whole number that fits u32",
     (value) => value >>> 0 === value,
     (view, offset, value) => view.setUint32(offset, value, true),
@@ -51,6 +56,7 @@ const SCALARS = {
   ),
   i32: scalar(
     4,
+    Int32Array,
     "a whole number that fits i32",
     (value) => (value | 0) === value,
     (view, offset, value) => view.setInt32(offset, value, true),
@@ -58,6 +64,7 @@ const SCALARS = {
   ),
   f32: scalar(
     4,
+    Float32Array,
     "a number",
     () => true,
     (view, offset, value) => view.setFloat32(offset, value, true),
@@ -65,6 +72,7 @@ const SCALARS = {
   ),
   f16: scalar(
     2,
+    Float32Array,
     "a number",
     () => true,
     (view, offset, value) => view.setUint16(offset, toHalf(value), true),
@@ -75,6 +83,8 @@ const SCALARS = {
 /** A vector, a matrix or an array. A typed array may hold the numbers of its elements flat. */
 function sequence(element, length, stride) {
   const runtime = length === "runtime";
+  const { Typed } = element;
+  const isDense = element.isDense && stride === element.numbers * 4;
   const isFlat = (value) => element.numbers > 1 && ArrayBuffer.isView(value);
 
   function count(value) {
@@ -87,10 +97,16 @@ function sequence(element, length, stride) {
   }
 
   return {
+    Typed,
+    isDense,
     numbers: runtime ? undefined : element.numbers * length,
     tail: runtime ? { offset: 0, stride, count } : undefined,
     write(view, offset, value) {
       const items = count(value);
+      if (isDense && value instanceof Typed) {
+        new Typed(view.buffer, offset, value.length).set(value);
+        return;
+      }
       const width = isFlat(value) ? element.numbers : 0;
       let i = 0;
       try {

@@ -5,6 +5,7 @@ type Global<Name extends string> =
 
 export type Adapter = Global<"GPUAdapter">;
 export type Device = Global<"GPUDevice">;
+export type Buffer = Global<"GPUBuffer">;
 export type BindGroup = Global<"GPUBindGroup">;
 export type BindGroupLayout = Global<"GPUBindGroupLayout">;
 export type ComputePipeline = Global<"GPUComputePipeline">;

@@ -1,0 +1,2 @@
+// Import this once, and a bundler ships the WGSL of every kernel for `getKernel` and `loadVariant`.
+export {};

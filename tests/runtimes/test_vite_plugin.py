@@ -1,0 +1,121 @@
+"""The plugin in real Vite, on a copy of the shipped example."""
+
+import psutil
+import pytest
+
+from support.browser import serve
+from support.bundlers import vite_build, vite_dev
+from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
+
+PAGES = {
+    # Nothing here knows of hot reloading.
+    "loop": """
+import { saxpy } from "../out/js/kernels.js";
+import { requestDevice, runKernel } from "../out/js/runtime.js";
+const device = await requestDevice(await navigator.gpu.requestAdapter(), [saxpy]);
+const values = { params: { count: 1, a: 2, bounds: [0, 50] }, x: [1], y: [10] };
+window.compute = async () => (await runKernel(device, saxpy, values, { threads: 1 })).y[0];
+""",
+    # It keeps the pipeline itself, as all programs did before there was a plugin.
+    "held": """
+import * as w from "../out/js/index.js";
+const kernel = w.getKernel("saxpy.wgsl#main");
+const device = await w.requestDevice(await navigator.gpu.requestAdapter(), [kernel]);
+const held = { kernel, pipeline: await w.loadPipeline(device, kernel) };
+const values = { params: { count: 1, a: 2, bounds: [0, 50] }, x: [1], y: [10] };
+const { y } = await w.runKernel(device, held, values, { threads: 1 });
+document.querySelector("output").textContent = y[0];
+""",
+}
+CONFIG = """
+import wgslbuild from "./out/js/vite.js";
+const input = ["index", "held"].map((name) => `browser/${name}.html`);
+const plugins = [wgslbuild({ args: ["--engine", "dawn"], %s })];
+export default { root: "browser", plugins, build: { rollupOptions: { input } } };
+"""
+
+
+@pytest.fixture
+def example(tmp_path):
+    example = copy_example(tmp_path / "my projéct")
+    for name, script in PAGES.items():
+        example.write(f"browser/{name}.js", script)
+        html = f'<!doctype html><output></output><script type="module" src="{name}.js"></script>'
+        example.write(f"browser/{name}.html", html)
+    return example
+
+
+def count_loads(page):
+    loads = []
+    page.on("domcontentloaded", lambda _: loads.append(1))
+    return loads
+
+
+def test_the_example_follows_each_save_in_the_dev_server(example, page):
+    overlay, loads = page.locator("vite-error-overlay"), count_loads(page)
+    edit_saxpy(example, "oops")
+    with vite_dev(example.root) as vite:
+        watchers = psutil.Process(vite.pid).children()
+        page.goto(vite.url)
+        assert "unresolved value 'oops'" in overlay.locator(".message").inner_text()
+        assert overlay.locator(".file").inner_text().endswith("kernels/saxpy.wgsl:19:18")
+        expect_output(page, EXPECTED)
+
+        edit_saxpy(example, "3")
+        expect_output(page, "13, 26, 39, 50, 50")
+        overlay.wait_for(state="detached")
+        edit_saxpy(example, "worse /* <img src=x> */")
+        assert "<img src=x>" in overlay.locator(".frame").inner_text()
+        edit_saxpy(example, "1")
+        expect_output(page, "11, 22, 33, 44, 50")
+        overlay.wait_for(state="detached")
+        assert len(loads) == 1
+
+        # The page's packer is for the old layout, so only a reload can follow this.
+        edit_saxpy(example, "0", before="struct Params {", after="struct Params { _pad: vec4u,")
+        expect_output(page, "10, 20, 30, 40, 50")
+        assert len(loads) == 2
+
+        page.goto(f"{vite.url}loop.html")
+        page.wait_for_function("window.compute")
+        assert page.evaluate("compute()") == 10
+        edit_saxpy(example, "5", before="struct Params {", after="struct Params { _pad: vec4u,")
+        page.evaluate("async () => { while (await compute() !== 15); }")
+        assert len(loads) == 3
+
+        page.goto(f"{vite.url}held.html")
+        expect_output(page, "15")
+        edit_saxpy(example, "6", before="struct Params {", after="struct Params { _pad: vec4u,")
+        expect_output(page, "16")
+        assert "the status page is at http://127.0.0.1:" in vite.log()
+        assert "error[wgsl]: unresolved value 'worse'" in vite.log()
+    assert watchers
+    assert psutil.wait_procs(watchers, timeout=30)[1] == []
+
+
+def test_vite_build_builds_the_kernels_and_ships_their_wgsl(example, page):
+    example.write("vite.config.js", CONFIG % "")
+    edit_saxpy(example, "3")
+    done = vite_build(example.root)
+    assert done.returncode == 0, done.stdout
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    with serve(example.root / "browser/dist") as url:
+        page.goto(url)
+        expect_output(page, "13, 26, 39, 50, 50")
+        page.goto(f"{url}/held.html")
+        expect_output(page, "13")
+    assert f"{url}/wgsl/saxpy.wgsl" in requests
+    assert f"{url}/events" not in requests
+
+
+def test_vite_build_fails_on_a_broken_kernel_or_a_missing_command(example):
+    edit_saxpy(example, "oops")
+    done = vite_build(example.root)
+    assert done.returncode == 1
+    assert "kernels/saxpy.wgsl:19:18: error[wgsl]: unresolved value 'oops'" in done.stdout
+    assert not (example.root / "browser/dist").exists()
+
+    example.write("vite.config.js", CONFIG % 'command: "./not-here"')
+    done = vite_build(example.root)
+    assert (done.returncode, "Cannot run ./not-here: ENOENT" in done.stdout) == (1, True)
