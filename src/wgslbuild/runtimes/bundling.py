@@ -33,16 +33,18 @@ class Export(NamedTuple):
     """Quoted."""
     kernel: str
     kernel_hash: int
-    arguments: str
-    """Of `defineKernel`, up to the source."""
+    digest: str
+    facts: str
+    tables: tuple[str, ...]
+    """Its signature and structs as JSON. The same strings as in its listing, so stored once."""
 
 
 def export_of(key: str, entry: ManifestEntry, facts: str, tables: list[Definition]) -> Export:
-    kernel, rows = entry["kernel"], ",\n".join([definition.json for definition in tables])
-    arguments = f'{key}, "{entry["digest"]}",\n  {facts},\n  {{\n{rows}\n  }}'
+    kernel, rows = entry["kernel"], tuple([definition.json for definition in tables])
     # source.js finds a kernel's chunk by the same hash.
     kernel_hash = hashlib.sha256(kernel.encode()).digest()[0]
-    return Export(export_name(kernel, entry["entry"]), key, kernel, kernel_hash, arguments)
+    name = export_name(kernel, entry["entry"])
+    return Export(name, key, kernel, kernel_hash, entry["digest"], facts, rows)
 
 
 def export_name(kernel: str, entry: str) -> str:
@@ -80,8 +82,12 @@ def chunk_module(chunk: tuple[int, tuple[Export, ...], tuple[str, ...]]) -> dict
         if kernel.kernel not in variables:
             variables[kernel.kernel] = f"${kernel.name}$wgsl"
             parts.append(f"const {variables[kernel.kernel]} = `{_escaped(source)}`;\n")
-        call = f"$define(\n  {kernel.arguments},\n  {variables[kernel.kernel]},\n)"
-        parts.append(f"export const {kernel.name} = /* @__PURE__ */ {call};\n")
+        tables = ",\n".join(kernel.tables)
+        parts.append(
+            f"export const {kernel.name} = /* @__PURE__ */ $define(\n"
+            f'  {kernel.key}, "{kernel.digest}",\n  {kernel.facts},\n'
+            f"  {{\n{tables}\n  }},\n  {variables[kernel.kernel]},\n);\n"
+        )
     return {f"js/kernels/{number}.js": "\n".join(parts)}
 
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class Listing(NamedTuple):
-    """An entry's share of the tables of all kernels. An edit of its code alone leaves this equal."""
+    """An entry's share of the tables of all kernels. An edit of its code leaves this equal."""
 
     structs: tuple[Definition, ...]
     signature: Definition
