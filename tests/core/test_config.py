@@ -45,8 +45,19 @@ TEMPLATE = '[kernel.t]\ntemplate = "t.wgsl.jinja"\n'
         ('name =\u00a0"a"', 1, "U+00A0"),
         ("format = 2\nfuture = true", 1, "upgrade wgslbuild"),
         ('targets = ["webgpu-defualt"]', 1, "did you mean 'webgpu-default'?"),
+        ('\npins = ["a\\u0000/*.json"]', 2, "holds a NUL character"),
+        ('[profile.a]\nfile = "\\u0000"', 2, "holds a NUL character"),
+        (TEMPLATE + "params.a = " + "[" * 150 + "]" * 150, 3, "deeper than 100 levels"),
+        (TEMPLATE + "params" + ".a" * 50_000 + " = 1", 3, "deeper than 100 levels"),
+        (TEMPLATE + "params.a = 0x" + "f" * 1025, 3, "more than 4,096 bits"),
+        (TEMPLATE + f'output = "{"a/" * 1100}x.wgsl"', 3, "more than 100 parts"),
+        (f'paths.out = "{"a/" * 1100}"', 1, "more than 100 parts"),
+        ("cache.max_megabytes = " + "9" * 400, 1, "from 1 to"),
+        ("profile.a.limits.maxBufferSize = 1e30", 1, "from 0 to"),
+        ("[[rules]]\nfile = 'a'\n[[rules]]\nfile = 'a'\n[rules.routes]\na = 1", 6, "a string"),
         (b"\n# caf\xe9", 2, "not valid UTF-8"),
     ],
+    ids=lambda value: ascii(value)[-60:],
 )
 def test_bad_config(workspace, config, line, words):
     workspace.write("kernels/a.wgsl", kernel())
@@ -58,6 +69,15 @@ def test_bad_config(workspace, config, line, words):
     assert (found["file"], found["line"]) == ("wgslbuild.toml", line)
     assert words in f"{found['message']} {found.get('hint')}"
     assert workspace.outputs() == {}
+
+
+def test_a_config_at_its_limits_builds(workspace):
+    deepest, widest = "[" * 96 + "]" * 96, hex(2**4096 - 1)  # under four levels of tables
+    settings = f'params = {{ a = {deepest}, b = {widest} }}\noutput = "{"a/" * 99}x.wgsl"\n'
+    workspace.write("templates/t.wgsl.jinja", "// {{ a }} {{ b }}\n" + kernel())
+    workspace.write("wgslbuild.toml", TEMPLATE + settings + f"[cache]\nmax_megabytes = {10**12}")
+    assert (workspace.build().status, workspace.build("--check").status) == (0, 0)
+    assert workspace.run("cache", "gc").status == 0
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import needs
 from support.runtimes_out import doppler_corpus
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.routing.implication import EarlierRules
+from wgslbuild.routing.earlier import EarlierRules
 from wgslbuild.routing.lint import lint_rules
 from wgslbuild.routing.matcher import matches_rule
 from wgslbuild.routing.rules import parse_rules, route_names
@@ -134,10 +134,8 @@ def test_a_rule_called_unreachable_never_wins():
         *earlier, last = (
             {key: condition() for key in rng.sample("xy", rng.randint(1, 2))} for _ in range(4)
         )
-        index = EarlierRules()
-        for match in earlier:
-            index.add(match)
-        if (takers := index.covering(last)) is not None:
+        index = EarlierRules(earlier)
+        if (takers := index.covering(last, len(earlier))) is not None:
             blamed += bool(takers)
             for context in contexts:
                 if matches_rule(last, context):

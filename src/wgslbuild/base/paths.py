@@ -1,13 +1,14 @@
 """Relative paths as users write them: checking them, and matching them against globs."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 
 from wgslbuild.base.bounds import MAX_PATH_PARTS
 
 _NOT_PORTABLE = re.compile(r"[\\\x00-\x1f\ud800-\udfff]")
-_GLOB_PART = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
-_WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_GLOB_PART = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]{1,255}\]|.", re.DOTALL)
+_IN_A_NAME = "[^/]"
 _MAX_NAME_BYTES = 255
 
 
@@ -28,24 +29,59 @@ def path_fault(path: str) -> str | None:
 
 
 def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Whether a `/`-separated path matches any pattern. `**` crosses folders and `*` does not."""
-    expressions = [
-        "".join(map(_glob_part, _GLOB_PART.findall(clean_glob(pattern)))) for pattern in patterns
-    ]
-    if not expressions:
+    """Whether a `/`-separated path matches any pattern. `**` crosses folders and `*` does not.
+
+    It follows every way through the patterns at once. A regular expression would try them in
+    turn, which takes exponential time on a pattern with many stars.
+    """
+    # By state: the characters that it takes, each with the state that follows.
+    moves: list[list[tuple[str, int]]] = []
+    skips: dict[int, int] = {}  # past a wildcard that matches nothing
+    starts, ends = [], set()
+    for pattern in patterns:
+        starts.append(len(moves))
+        for part in _GLOB_PART.findall(clean_glob(pattern)):
+            here = len(moves)
+            if part == "**/":
+                moves += [[(_IN_A_NAME, here + 1)], [(_IN_A_NAME, here + 1), ("/", here)]]
+            elif part in ("*", "**"):
+                moves.append([(_IN_A_NAME if part == "*" else "(?s).", here)])
+            else:
+                moves.append([(_one_character(part), here + 1)])
+            if part.startswith("*"):
+                skips[here] = len(moves)
+        ends.add(len(moves))
+        moves.append([])
+
+    def with_skips(states: Iterable[int]) -> frozenset[int]:
+        reached = set()
+        for state in states:
+            while state not in reached:
+                reached.add(state)
+                state = skips.get(state, state)
+        return frozenset(reached)
+
+    @functools.lru_cache(maxsize=4096)
+    def step(states: frozenset[int], character: str) -> frozenset[int]:
+        return with_skips(
+            to for state in states for taken, to in moves[state] if re.match(taken, character)
+        )
+
+    first = with_skips(starts)
+    if not first:
         return lambda _: False
-    whole = re.compile("|".join(expressions), re.DOTALL)
-    return lambda path: whole.fullmatch(path) is not None
+    return lambda path: not ends.isdisjoint(functools.reduce(step, path, first))
 
 
 def clean_glob(pattern: str) -> str:
     return pattern.replace("\\", "/").removeprefix("./").rstrip("/")
 
 
-def _glob_part(part: str) -> str:
+def _one_character(part: str) -> str:
+    """A regular expression for `?`, a `[set]` or a plain character."""
     if len(part) > 1 and part.startswith("["):
         negated = part.startswith("[!") and len(part) > 3
         members = re.findall(r".-.|.", part[1 + negated : -1], re.DOTALL)
         ranges = (f"{re.escape(min(m[0], m[-1]))}-{re.escape(max(m[0], m[-1]))}" for m in members)
         return f"[{'^/' if negated else ''}{''.join(ranges)}]"
-    return _WILDCARDS.get(part) or re.escape(part)
+    return _IN_A_NAME if part == "?" else re.escape(part)

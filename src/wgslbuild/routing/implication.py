@@ -20,7 +20,7 @@ def allowed_values(condition: Any) -> list[Any] | None:
     candidates = [operators["eq"]] if "eq" in operators else operators.get("in")
     if candidates is None:
         return None
-    return [value for value in candidates if _is_literal(value) and holds(operators, value)]
+    return [value for value in candidates if is_literal(value) and holds(operators, value)]
 
 
 def always_holds(match: Match) -> bool:
@@ -37,38 +37,7 @@ def cases(match: Match, keys: Sequence[str]) -> Iterator[dict[str, Any]]:
         yield dict(zip(choices, values, strict=True))
 
 
-class EarlierRules:
-    """The matches so far, indexed by their literals: a tuned table can have thousands of rules."""
-
-    def __init__(self) -> None:
-        self._matches: list[Match] = []
-        self._by_literals: dict[tuple[str, ...], dict[tuple[Any, ...], list[int]]] = {}
-
-    def add(self, match: Match) -> None:
-        keys = tuple(sorted(key for key in match if _is_literal(match[key])))
-        by_values = self._by_literals.setdefault(keys, {})
-        by_values.setdefault(tuple(match[key] for key in keys), []).append(len(self._matches))
-        self._matches.append(match)
-
-    def covering(self, match: Match) -> list[int] | None:
-        """Which take, between them, every context of `match`. `None` if they do not."""
-        takers = set()
-        for case in cases(match, list(match)):
-            narrowed = {**match, **case}
-            candidates = sorted(self._candidates(narrowed))
-            taker = next((i for i in candidates if _implies(narrowed, self._matches[i])), None)
-            if taker is None:
-                return None
-            takers.add(taker)
-        return sorted(takers)
-
-    def _candidates(self, match: Match) -> Iterator[int]:
-        for keys, by_values in self._by_literals.items():
-            if all(_is_literal(match.get(key, {})) for key in keys):
-                yield from by_values.get(tuple(match[key] for key in keys), ())
-
-
-def _is_literal(condition: Any) -> bool:
+def is_literal(condition: Any) -> bool:
     return not isinstance(condition, list | dict)
 
 
@@ -76,7 +45,7 @@ def _operators(condition: Any) -> Mapping[str, Any]:
     return condition if isinstance(condition, dict) else {"eq": condition}
 
 
-def _implies(narrow: Match, wide: Match) -> bool:
+def implies(narrow: Match, wide: Match) -> bool:
     return all(_condition_implies(narrow.get(key, {}), wanted) for key, wanted in wide.items())
 
 

@@ -1,13 +1,16 @@
 """Faults in routing rules that would otherwise show only at run time, on some device."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+import fnmatch
+import glob
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from functools import cache
 from typing import Any
 
-from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.base.diagnostics import Diagnostic, Suggester
 from wgslbuild.base.document import describe
 from wgslbuild.base.jsontext import JsonPath
-from wgslbuild.routing.implication import EarlierRules, Match, always_holds, cases
+from wgslbuild.routing.earlier import EarlierRules
+from wgslbuild.routing.implication import Match, always_holds, cases
 from wgslbuild.routing.matcher import PLACEHOLDER, directive, holds, js_string
 from wgslbuild.routing.rules import RULE_HINT, RuleList, RulesFile
 
@@ -20,10 +23,13 @@ def lint_rules(document: RulesFile, operations: Mapping[str, Variants]) -> list[
     if not document.lists:
         problem = "holds no list of rules, so nothing in it is checked"
         return [document.diagnostic("warning", "route-file", (), problem, RULE_HINT)]
+    names = cache(lambda operation: _VariantNames(operations[operation]))
     return [
         diagnostic
-        for found in document.lists.values()
-        for diagnostic in _ListLinter(document, found).lint(operations)
+        for rules in document.lists.values()
+        for diagnostic in _ListLinter(document, rules).lint(
+            names(rules.operation) if rules.operation in operations else None
+        )
     ]
 
 
@@ -32,22 +38,35 @@ def capability_flag(feature: str) -> str:
     return "has" + "".join(word.capitalize() for word in feature.removeprefix("shader-").split("-"))
 
 
-class _ListLinter:
-    def __init__(self, document: RulesFile, found: RuleList) -> None:
-        self._document = document
-        self._list = found
-        self._matches: list[Match] = [rule.get("match") or {} for rule in found.rules]
-        self._earlier = EarlierRules()
+class _VariantNames:
+    """One operation's variants, for a lookup by each of its rules."""
 
-    def lint(self, operations: Mapping[str, Variants]) -> Iterator[Diagnostic]:
-        path, operation = self._list.path, self._list.operation
+    def __init__(self, variants: Variants) -> None:
+        self.features = variants
+        self.nearest = Suggester(variants)
+        self.matching: Callable[[str], list[str]] = cache(
+            lambda pattern: [name for name in variants if fnmatch.fnmatchcase(name, pattern)]
+        )
+
+    def named(self, value: Any) -> list[str]:
+        return [value] if isinstance(value, str) and value in self.features else []
+
+
+class _ListLinter:
+    def __init__(self, document: RulesFile, rules: RuleList) -> None:
+        self._document = document
+        self._list = rules
+        self._matches: list[Match] = [rule.get("match") or {} for rule in rules.rules]
+        self._earlier = EarlierRules(self._matches)
+
+    def lint(self, variants: _VariantNames | None) -> Iterator[Diagnostic]:
+        path = self._list.path
         for index, match in enumerate(self._matches):
-            takers = self._earlier.covering(match)
+            takers = self._earlier.covering(match, index)
             if takers is not None:
                 yield self._unreachable(index, takers)
-            if operation is not None and operation in operations:
-                yield from self._lint_value(index, operations[operation], takers is None)
-            self._earlier.add(match)
+            if variants:
+                yield from self._lint_value(index, variants, takers is None)
         if not any(map(always_holds, self._matches)):
             problem = "has no fallback, so a context that no rule matches is an error"
             hint = "end the list with a rule whose match is {}; its value may be null"
@@ -68,19 +87,23 @@ class _ListLinter:
             hint = 'a list or an object equals no value; for one of several, write {"in": [...]}'
         return self._warning("route-unreachable", (*path, index), problem, hint)
 
-    def _lint_value(self, index: int, variants: Variants, reachable: bool) -> Iterator[Diagnostic]:
+    def _lint_value(
+        self, index: int, variants: _VariantNames, reachable: bool
+    ) -> Iterator[Diagnostic]:
         value, path = self._list.rules[index]["value"], (*self._list.path, index, "value")
         if isinstance(value, dict) and "variant" in value:
             value, path = value["variant"], (*path, "variant")
         for text, names in _outcomes(value, self._matches[index], variants).items():
             if not names:
                 problem = f"gives {text}, which names no variant of '{self._list.operation}'"
-                yield self._warning("route-variant", path, problem, suggest(text[1:-1], variants))
+                yield self._warning(
+                    "route-variant", path, problem, variants.nearest.hint(text[1:-1])
+                )
             elif reachable:
                 # Of several candidates the context picks one, so only what all need is certain.
-                needed = set.intersection(*(set(variants[name]) for name in names))
-                if unmet := [each for each in sorted(needed) if not self._guarantees(index, each)]:
-                    flags = ", ".join(f'"{capability_flag(each)}": true' for each in unmet)
+                needed = set.intersection(*(set(variants.features[name]) for name in names))
+                if unmet := [need for need in sorted(needed) if not self._guarantees(index, need)]:
+                    flags = ", ".join(f'"{capability_flag(need)}": true' for need in unmet)
                     problem = (
                         f"can pick {text} of '{self._list.operation}' on a device without "
                         f"{' and '.join(unmet)}, which that variant needs"
@@ -92,10 +115,10 @@ class _ListLinter:
         flag, match = capability_flag(feature), self._matches[index]
         if not holds(match.get(flag, {}), False):
             return True
-        return self._earlier.covering({**match, flag: False}) is not None
+        return self._earlier.covering({**match, flag: False}, index) is not None
 
 
-def _outcomes(value: Any, match: Match, variants: Variants) -> dict[str, list[str]]:
+def _outcomes(value: Any, match: Match, variants: _VariantNames) -> dict[str, list[str]]:
     """What a value can turn into, as messages print it, and the variants that each could name.
 
     A directive is filled in as far as `match` fixes its keys. `null` means "no kernel".
@@ -105,27 +128,24 @@ def _outcomes(value: Any, match: Match, variants: Variants) -> dict[str, list[st
     elif (template := directive(value, "template")) is not None:
         filled = (_fill(template, case) for case in cases(match, PLACEHOLDER.findall(template)))
         return {
-            describe(text, whole=True): [name for name in variants if pattern.fullmatch(name)]
+            describe(text, whole=True): variants.matching(pattern)
+            if pattern
+            else variants.named(text)
             for text, pattern in filled
         }
     else:
         values = [value]
-    return {
-        describe(each, whole=True): [each] if isinstance(each, str) and each in variants else []
-        for each in values
-        if each is not None
-    }
+    return {describe(item, whole=True): variants.named(item) for item in values if item is not None}
 
 
-def _fill(template: str, known: Mapping[str, Any]) -> tuple[str, re.Pattern[str]]:
-    """A template with the known keys filled in, and a pattern for what it can still become."""
+def _fill(template: str, known: Mapping[str, Any]) -> tuple[str, str | None]:
+    """A template with the known keys filled in and, if keys remain, a glob for what it can be."""
     text = pattern = ""
+    is_open = False
     for index, part in enumerate(PLACEHOLDER.split(template)):
         if index % 2 and part not in known:
-            text += f"{{{part}}}"
-            pattern += "" if pattern.endswith(".*") else ".*"
+            text, pattern, is_open = f"{text}{{{part}}}", f"{pattern}*", True
         else:
             literal = js_string(known[part]) if index % 2 else part
-            text += literal
-            pattern += re.escape(literal)
-    return text, re.compile(pattern, re.DOTALL)
+            text, pattern = text + literal, pattern + glob.escape(literal)
+    return text, pattern if is_open else None
