@@ -68,6 +68,19 @@ def test_a_faulty_reference_is_named_and_nothing_is_recorded(
     assert workspace.read(f"{FOLDER}/test.json") == before
 
 
+def test_recording_leaves_a_file_that_was_edited_meanwhile(workspace):
+    write_package(workspace, [case(expected=False)])
+    path = workspace.root / FOLDER / "test.json"
+    edited = path.read_text().replace("three", "renamed")
+    name_reference(workspace, f"open({str(path)!r}, 'w').write({edited!r})\n{REFERENCE}")
+    result = workspace.run("test", "--record", "--json")
+    assert (result.status, result.codes, path.read_text()) == (1, ["output"], edited)
+    # Line ends are no edit, and the second try records.
+    path.write_bytes(b"\xef\xbb\xbf" + edited.replace("\n", "\r\n").encode())
+    workspace.write("reference.py", REFERENCE)
+    assert workspace.run("test", "--record", "--json").counts["written"] == 1
+
+
 def test_a_reference_that_is_not_there_is_a_config_error(workspace):
     write_package(workspace, [case(expected=False)])
     workspace.write("wgslbuild.toml", NAMES_REFERENCE)

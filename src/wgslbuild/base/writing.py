@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.base.text import decode
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
@@ -25,6 +26,20 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         with contextlib.suppress(OSError):
             os.remove(scratch)
         raise cannot_write(os.fspath(path), error) from None
+
+
+def refuse_if_edited(path: str | os.PathLike[str], file: str, text: str | None) -> None:
+    """Call just before writing a user's file again. `text` is what was read, if it existed."""
+    try:
+        with open(path, "rb") as stream:
+            now = decode(stream.read(), file)
+    except FileNotFoundError:
+        now = None
+    except OSError as error:
+        raise cannot_write(file, error) from None
+    if now != text:
+        problem = "the file was edited while the command ran, so it is left as it is"
+        raise InputError(problem, code="output", file=file, hint="run the command again")
 
 
 def cannot_write(file: str, error: OSError) -> InputError:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.webgpu import Profile
-from wgslbuild.base.writing import write_atomically
+from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.engines.engine import usable_cores
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.jsonlayout import format_file, parse_exactly
@@ -81,6 +81,7 @@ def _record_package(
     run.counts["recorded"] += recorded
     if document != parse_exactly(package.tests.text):
         text = format_file(document, package.tests.file)
+        refuse_if_edited(package.folder / TESTS, package.tests.file, package.tests.text)
         write_atomically(package.folder / TESTS, text.encode())
         run.counts["written"] += 1
         if package.published:
