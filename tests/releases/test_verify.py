@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -258,6 +259,40 @@ def test_signatures(project, files, tmp_path, tool):
 
     assert release(project, "--version", "2.0.0").status == 0
     assert "no such signature" in faults(dist / "demo-2.0.0.tar.gz", key=public)
+
+
+def test_an_allowed_signers_file_is_read_with_its_options(project, tmp_path):
+    secret, public = make_key("ssh-keygen", tmp_path / "key")
+    authority, stranger = make_key("ssh-keygen", tmp_path / "another")
+    key, other = (Path(path).read_text().strip() for path in (public, stranger))
+
+    def verdict(signers):
+        (path := tmp_path / "allowed_signers").write_text(signers)
+        return verify_release(str(project.root / "dist" / ARCHIVE), str(path)).details["signature"]
+
+    assert release(project, "--sign", secret).status == 0
+    for signers in (
+        f"me@example.com {key}",
+        f"# The team\r\nyou@example.com {other}\r\n\r\n*@example.com,me\t{key}\r\n",
+        f'"my name" namespaces="git,wgslbuild",valid-after="20200101" {key}',
+        f'git namespaces="git" {key}\nreleases namespaces="wgslbuild" {key}',
+    ):
+        assert verdict(signers) == "valid", signers
+    for signers in (
+        f"# {key}\n#me {key}\nyou {other}",
+        f'me namespaces="git" {key}',
+        f'me valid-before="20200101" {key}',
+        f"me cert-authority {key}",
+    ):
+        assert verdict(signers) == "invalid", signers
+
+    subprocess.run(["ssh-keygen", "-s", authority, "-I", "id", "-n", "me", public], check=True)
+    sums = project.root / "dist" / "SHA256SUMS"
+    sums.with_suffix(".sig").unlink()
+    signing = ["ssh-keygen", "-Y", "sign", "-n", "wgslbuild", "-f", f"{secret}-cert.pub", sums]
+    subprocess.run(signing, check=True)
+    assert verdict(f"me cert-authority {other}") == "valid"
+    assert verdict(f"you cert-authority {other}") == "invalid"
 
 
 def test_a_key_that_cannot_sign_writes_nothing(project, tmp_path):

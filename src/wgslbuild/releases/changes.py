@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.text import decode
 from wgslbuild.outputs.order import sorted_keys
 from wgslbuild.releases.interface import Comparable, breaks
@@ -100,17 +101,17 @@ def _package_changes(old: _Packages, new: _Packages) -> Iterator[Change]:
 def _ports(key: str, files: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:
     """All that a caller passes or receives, by a name such as `inputs.x`."""
     file = f"{key}{_PACKAGE_FILES}manifest.json"
-    manifest = parse_json(decode(files.get("manifest.json", b""), file), file)
-    try:
-        types = manifest.get("typeConstraints", {})
-        return {
-            f"{part}.{name}": {k: v for k, v in port.items() if k != "description"}
-            | {"dtype": set(types.get(port.get("dtype"), [port.get("dtype")]))}
-            for part in _PACKAGE_INTERFACE
-            for name, port in manifest.get(part, {}).items()
-        }
-    except _MALFORMED:
-        raise InputError("the package's manifest is malformed", file=file) from None
+    root = Cursor.root(JsonDocument(decode(files.get("manifest.json", b""), file), file))
+    root.is_object()
+    types = {name: at.texts() for name, at in root["typeConstraints"].entries().items()}
+    ports = {}
+    for part in _PACKAGE_INTERFACE:
+        for name, port in root[part].entries().items():
+            dtype = port["dtype"].text()
+            members = {k: at.value for k, at in port.entries().items() if k != "description"}
+            ports[f"{part}.{name}"] = members | {"dtype": set(types.get(dtype or "", [dtype]))}
+    root.faults.raise_faults()
+    return ports
 
 
 def _port_breaks(old: dict[str, dict[str, Any]], new: dict[str, dict[str, Any]]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ SSH_NAMESPACE = "wgslbuild"
 
 _MINISIGN_PUBLIC_KEY = re.compile(r"^\s*(RW[A-Za-z0-9+/]{54})\s*$", re.MULTILINE)
 _SSH_PUBLIC_KEY = re.compile(r"^\s*((?:ssh|ecdsa|sk)-\S+ AAAA[A-Za-z0-9+/=]+)", re.MULTILINE)
+# A line of an allowed_signers file: principals, any options, and a key.
+_SSH_SIGNER = re.compile(r"^[ \t]*([^\s#].*?[ \t](?:ssh|ecdsa|sk)-\S+[ \t]+AAAA.*)", re.MULTILINE)
 
 
 class Tool(NamedTuple):
@@ -74,14 +77,16 @@ class Signer:
 
 class PublicKey:
     def __init__(self, given: str) -> None:
-        """`given` is a file, or the key itself. A file may hold several SSH keys."""
+        """`given` is a file, or the key itself. A file may list several SSH signers."""
         is_literal = _MINISIGN_PUBLIC_KEY.match(given) or _SSH_PUBLIC_KEY.match(given)
         text = given if is_literal and not os.path.exists(given) else _read_key(given)
         self._keys: list[str] = _MINISIGN_PUBLIC_KEY.findall(text)
         self.tool = MINISIGN if self._keys else SSH_KEYGEN
-        self._keys = self._keys or _SSH_PUBLIC_KEY.findall(text)
+        if self.tool is SSH_KEYGEN:
+            anonymous = [f"signer {key}" for key in _SSH_PUBLIC_KEY.findall(text)]
+            self._keys = anonymous + _SSH_SIGNER.findall(text)
         if not self._keys:
-            hint = "give the signer's .pub file"
+            hint = "give the signer's .pub file, or an allowed_signers file"
             raise ConfigError("this is no minisign or SSH public key", file=given, hint=hint)
         self._program = self.tool.locate()
 
@@ -94,24 +99,32 @@ class PublicKey:
             raise InputError("there is no such signature", code="signature", file=path, hint=hint)
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "signature").write_bytes(decode(read_file(path), path).encode())
-            done = subprocess.run(
-                [self._program, *self._arguments(Path(folder), sums)],
-                cwd=folder,
-                input=sums,
-                capture_output=True,
-            )
-        if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split())
-            problem = f"the signature is not this key's for {SUMS} ({self.tool.program}: {said})"
-            raise InputError(problem.replace(": )", " refused it)"), code="signature", file=path)
+            for arguments in self._attempts(Path(folder), sums):
+                command = [self._program, *arguments]
+                done = subprocess.run(command, cwd=folder, input=sums, capture_output=True)
+                if done.returncode == 0:
+                    return
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        problem = f"the signature is not this key's for {SUMS} ({self.tool.program}: {said})"
+        raise InputError(problem.replace(": )", " refused it)"), code="signature", file=path)
 
-    def _arguments(self, folder: Path, sums: bytes) -> list[str]:
+    def _attempts(self, folder: Path, sums: bytes) -> Iterator[list[str]]:
+        """Command lines, of which one must pass. There is at least one."""
         if self.tool is MINISIGN:
             (folder / SUMS).write_bytes(sums)
-            return ["-V", "-P", self._keys[0], "-x", "signature", "-m", SUMS]
-        (folder / "signers").write_bytes("".join(f"signer {k}\n" for k in self._keys).encode())
-        identity = ["-f", "signers", "-I", "signer", "-n", SSH_NAMESPACE]
-        return ["-Y", "verify", *identity, "-s", "signature"]
+            yield ["-V", "-P", self._keys[0], "-x", "signature", "-m", SUMS]
+            return
+        # ssh-keygen verifies for one name, and looks names up only in a key's first line.
+        files = ["-f", "signers", "-s", "signature"]
+        lookup = [self._program, "-Y", "find-principals", *files]
+        has_names = False
+        for line in self._keys:
+            (folder / "signers").write_bytes(f"{line}\n".encode())
+            for name in subprocess.run(lookup, cwd=folder, capture_output=True).stdout.splitlines():
+                has_names = True
+                yield ["-Y", "verify", *files, "-I", os.fsdecode(name), "-n", SSH_NAMESPACE]
+        if not has_names:  # for ssh-keygen's own account of what is wrong
+            yield ["-Y", "verify", *files, "-I", "signer", "-n", SSH_NAMESPACE]
 
 
 def _read_key(path: str) -> str:
