@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import needs
+from support.device_packages import write_package
 from support.workspace import COMMAND, NO_ADAPTER, kernel
 
 
@@ -27,6 +28,15 @@ def test_doctor_without_an_adapter_says_what_to_install(workspace):
     assert "ready, on Null backend" in result.out
     assert "unavailable: no adapter" in result.out and "mesa-vulkan-drivers" in result.out
     assert workspace.run("doctor", "--engine", "all", env=NO_ADAPTER).status == 3
+
+
+def test_doctor_says_whether_dawn_can_run_kernels(workspace):
+    needs.adapter()
+    write_package(workspace)
+    can_run = workspace.run("test", "--engine", "dawn").status == 0
+    said = workspace.run("doctor").out
+    assert ("Dawn refuses these adapters" in said) != can_run
+    assert ("Dawn refuses lavapipe 22" in said) == ("Vulkan, Mesa 22." in said and not can_run)
 
 
 def test_doctor_captures_a_profile_that_a_build_can_use(workspace):

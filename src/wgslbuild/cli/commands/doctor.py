@@ -1,8 +1,10 @@
 """Show which engines and adapters work on this machine, and what to install for the rest."""
 
 import argparse
+import contextlib
 import os
 import platform
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +20,7 @@ from wgslbuild.engines.engine import KINDS, Engine
 from wgslbuild.engines.machine import INSTALL_HINT
 from wgslbuild.project.adapter_file import adapter_json
 from wgslbuild.project.options import ENGINE_CHOICES
+from wgslbuild.run.gpu import Gpu, NoAdapter
 from wgslbuild.workspace.session import Session
 
 _ROLES = {"dawn": "Chrome's compiler, the judge", "naga": "Firefox's compiler, a second opinion"}
@@ -44,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
                 faults.append(Diagnostic("error", "unavailable", message, hint=status["fix"]))
     adapters = list_adapters()
     lines = list(_describe(engines, adapters))
+    if adapters and any(engine["name"] == "dawn" and "adapter" in engine for engine in engines):
+        lines += _dawn_refusal(adapters)
     if args.save_profile:
         if not adapters:
             raise UnavailableError("there is no adapter to save", hint=INSTALL_HINT)
@@ -65,6 +70,22 @@ def _status(engine: Engine, verbose: bool) -> dict[str, Any]:
     reinstall = f"install wgslbuild again, which brings the {package} that it needs"
     fix = INSTALL_HINT if hello["unavailable"] == "no adapter" else reinstall
     return {**status, "status": "unavailable", "reason": hello["unavailable"], "fix": fix}
+
+
+def _dawn_refusal(adapters: list[dict[str, Any]]) -> Iterator[str]:
+    """The adapters are those that naga sees, and Dawn asks more of a driver."""
+    with contextlib.closing(Gpu("dawn", None)) as gpu:
+        try:
+            gpu.open()
+        except NoAdapter:
+            yield "  Dawn refuses these adapters, so it checks kernels here but cannot run them"
+        else:
+            return
+    for adapter in adapters:
+        mesa = re.match(r"Mesa (\d+)", adapter["driver"])
+        if mesa and adapter["name"].startswith("llvmpipe") and int(mesa[1]) <= 22:
+            yield f"    Dawn refuses lavapipe {mesa[1]}; it runs on lavapipe 26"
+    yield "    fix: install a newer driver, or run kernels with --engine naga"
 
 
 def _describe(engines: list[dict[str, Any]], adapters: list[dict[str, Any]]) -> Iterator[str]:
