@@ -27,8 +27,8 @@ jobs:
     env:
       SHARD: ${{ matrix.shard }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
@@ -50,10 +50,10 @@ jobs:
       contents: read
       security-events: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
@@ -73,13 +73,13 @@ jobs:
         if: ${{ !cancelled() && github.event_name == 'push' }}
         run: wgslbuild build --check --engine all --format sarif > "$RUNNER_TEMP/kernels.sarif"
       - if: ${{ !cancelled() && github.event_name == 'push' }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: ${{ runner.temp }}/kernels.sarif
       - if: github.ref_type == 'tag'
         run: wgslbuild release --engine all --version "${GITHUB_REF_NAME#v}"
       - if: github.ref_type == 'tag'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: release
           path: dist/
