@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 import needs
 from support.browser import chromium
@@ -203,3 +204,188 @@ def test_a_packages_shaders_are_listed_with_their_template(workspace, watch, pag
     assert [row[2] for row in rows_of(page, "Bindings")] == ["x", "y", "params"]
     workspace.write("kernels/double/double.wgsl.jinja", SHADER.replace("+", "*"))
     page.locator(".code").last.get_by_text("x[id.x] * x[id.x]").wait_for()
+
+
+def long_list(project):
+    project.write("wgslbuild.toml", CONFIG.replace("[1, 2]", str(list(range(40)))))
+
+
+def test_tab_crosses_the_list_in_one_step_and_the_arrows_move_within_it(templated, page):
+    long_list(templated)
+    open_report(page, templated)
+    page.keyboard.press("/")
+    stops = []
+    for _ in range(5):
+        page.keyboard.press("Tab")
+        stops.append(page.evaluate("document.activeElement.id"))
+    assert stops == ["", "", "", "list", "main"]
+    page.keyboard.press("Shift+Tab")
+    for _ in range(52):
+        page.keyboard.press("ArrowDown")
+    page.get_by_role("heading", name="fill_256_9.wgsl").wait_for()
+    expect(page.locator("a.row[aria-current=true]")).to_be_in_viewport()
+    show(page, "fill_256_11.wgsl")
+    page.keyboard.press("Tab")
+    expect(page.locator("main")).to_be_focused()
+
+
+def test_at_phone_width_the_search_box_stays(templated, page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    open_report(page, templated)
+    page.fill("#search", "fill")
+    for name in ("fill_64_1.wgsl", "fill_64_2.wgsl"):
+        page.keyboard.press("ArrowDown")
+        page.get_by_role("heading", name=name).wait_for()
+    expect(page.locator("#search")).to_be_focused()
+    show(page, "fill_256_1.wgsl")
+    expect(page.locator("#list")).to_be_hidden()
+    page.fill("#search", "b.wgsl")
+    show(page, "b.wgsl")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_enter_opens_the_kernel_of_that_exact_name(project, page):
+    names = ("add_norm", "fused/norm", "norm", "norm_f16", "x/Gelu", "bias_gelu")
+    for value, name in enumerate(names):
+        project.write(f"kernels/{name}.wgsl", kernel(value))
+    open_report(page, project)
+    show(page, "norm_f16.wgsl")
+    for query, keys, name in [
+        ("norm", ["Enter"], "norm.wgsl"),
+        ("gelu.wgsl ", ["Enter"], "x/Gelu.wgsl"),
+        ("norm", ["ArrowDown", "ArrowDown", "Enter"], "fused/norm.wgsl"),
+        ("NORM.wgsl", ["Enter"], "norm.wgsl"),
+    ]:
+        page.fill("#search", query)
+        for key in keys:
+            page.press("#search", key)
+        expect(page.locator("h1")).to_have_text(name)
+
+
+PHONES = """
+[profile.phone]
+features = ["shader-f16"]
+limits = { maxComputeInvocationsPerWorkgroup = 128 }
+[profile.phone-old]
+limits = { maxComputeInvocationsPerWorkgroup = 32 }
+[kernel.sum]
+template = "sum.wgsl.jinja"
+matrix = { acc_dtype = ["i32", "u32"], dtype = ["i32", "u32"] }
+output = "sum_{acc_dtype}_{dtype}.wgsl"
+"""
+
+
+@pytest.fixture
+def phones(workspace, page):
+    workspace.write("wgslbuild.toml", PHONES)
+    workspace.write("templates/sum.wgsl.jinja", "// {{ acc_dtype }} {{ dtype }}\n" + kernel(size=1))
+    workspace.write("kernels/medium.wgsl", kernel(size=64))
+    workspace.write("kernels/wide.wgsl", "enable f16;\n" + kernel(size=256))
+    open_report(page, workspace)
+
+
+def test_a_profile_or_a_parameter_must_match_whole(phones, page):
+    for query, names in {
+        "unfit:phone": ["wide.wgsl"],
+        "unfit:phone-old": ["medium.wgsl", "wide.wgsl"],
+        "dtype=i32": ["sum_i32_i32.wgsl", "sum_u32_i32.wgsl"],
+        "ACC_dtype=i32 dtype=u32": ["sum_i32_u32.wgsl"],
+    }.items():
+        page.fill("#search", query)
+        assert listed(page) == names
+
+
+def test_kernels_that_do_not_fit_say_why(phones, page):
+    page.get_by_role("button", name="2 need more").click()
+    reasons = ["invocations: 64, over 32", "needs shader-f16; invocations: 256, over 32"]
+    assert page.locator(".row .reason").all_inner_texts() == reasons
+    page.locator("summary", has_text="phone-old").click()
+    expect(page.locator(".unfit span")).to_have_text(reasons)
+
+
+@pytest.mark.parametrize("width", [1400, 375])
+def test_digests_and_field_names_are_shown_whole(templated, page, width):
+    fields = "count: u32, sliding_window_start_position: u32, kv_len_source: u32"
+    templated.write("templates/params.jinja", f"struct Params {{ {fields} }}\n")
+    page.set_viewport_size({"width": width, "height": 900})
+    open_report(page, templated)
+    show(page, "fill_64_1.wgsl")
+    measure = """elements => elements.map((element) => {
+      const text = document.createRange();
+      text.selectNodeContents(element);
+      const room = element.getBoundingClientRect().right + 1;
+      const lines = [...text.getClientRects()];
+      return [lines.length, lines.every((line) => line.right <= Math.min(room, innerWidth))];
+    })"""
+    lines, whole = zip(*page.locator(".digest, .field b").evaluate_all(measure), strict=True)
+    assert whole == (True,) * 4
+    assert (lines == (1,) * 4) == (width == 1400)
+
+
+def test_warnings_that_fail_a_strict_build_are_its_errors(project, page):
+    project.write("kernels/huge.wgsl", kernel(size="32, 16"))
+    assert open_report(page, project, "--strict").status == 1
+    assert page.inner_text("#verdict").endswith("1 error")
+    assert page.inner_text(".tile.error").split() == ["1", "error"]
+    assert "a warning, which fails under --strict" in page.inner_text(".finding")
+    assert open_report(page, project).status == 0
+    assert page.inner_text("#verdict").endswith("Passing")
+
+
+def rebuilt(page, project, name, text):
+    page.evaluate("document.querySelector('.page').dataset.old = ''")
+    project.write(name, text)
+    page.wait_for_selector(".page:not([data-old])")
+
+
+def test_a_rebuild_keeps_the_readers_place_on_a_kernels_page(templated, watch, page):
+    long_list(templated)
+    params = PARAMS + "// filler\n" * 200
+    templated.write("templates/params.jinja", params)
+    page.goto(watch("--serve", "0").first["url"])
+    page.wait_for_selector(".page")
+    page.evaluate("document.getElementById('list').scrollTop = 600")
+    show(page, "fill_64_30.wgsl")
+    page.get_by_role("button", name="templates/params.jinja").click()
+    page.locator(".code").first.evaluate("block => block.scrollTop = 900")
+    page.locator("main").evaluate("main => main.scrollTop = 1e6")
+    place = """() => {
+      const top = (selector) => document.querySelector(selector).getBoundingClientRect().top;
+      const { scrollTop, dataset } = document.querySelector(".code");
+      const tops = [".code", "[title='fill_64_30.wgsl'].row"].map(top).map(Math.round);
+      return [tops, dataset.scroll, scrollTop, document.activeElement.textContent];
+    }"""
+    before = page.evaluate(place)
+    assert before[1:] == ["templates/params.jinja", 900, "templates/params.jinja"]
+    rebuilt(page, templated, "kernels/added.wgsl", kernel())
+    assert page.evaluate(place) == before
+    # The struct's picture, which is above the source, grows.
+    rebuilt(page, templated, "templates/params.jinja", params.replace("last", "more: mat4x4f, z"))
+    assert page.evaluate(place) == before
+
+
+def test_a_rebuild_keeps_the_readers_place_among_the_errors(project, watch, page):
+    for number in range(30):
+        project.write(f"kernels/k{number}.wgsl", kernel("oops"))
+    page.goto(watch("--serve", "0").first["url"])
+    page.get_by_role("button", name="Show more").click()
+    last = page.locator(".finding").nth(29)
+    last.scroll_into_view_if_needed()
+    top = last.bounding_box()["y"]
+    rebuilt(page, project, "kernels/a.wgsl", kernel("3.0"))
+    assert (page.locator(".finding").count(), last.bounding_box()["y"]) == (30, top)
+
+
+def test_a_stopped_watcher_leaves_what_was_loaded_and_says_so(project, watch, page):
+    watcher = watch("--serve", "0")
+    page.goto(watcher.first["url"])
+    show(page, "a.wgsl")
+    watcher.stop()
+    show(page, "b.wgsl")
+    assert "has stopped, so its details cannot be loaded" in page.get_by_role("status").inner_text()
+    show(page, "a.wgsl")
+    assert page.locator(".code").text_content() == kernel("1.0")
+    show(page, "b.wgsl")
+    watch("--serve", watcher.first["url"].rstrip("/").rpartition(":")[2])
+    page.locator(".code", has_text="2.0").wait_for()
+    assert page.get_by_role("status").count() == 0

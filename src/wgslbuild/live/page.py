@@ -14,17 +14,19 @@ _ASSETS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "assets")
 _SCRIPTS = (
     "dom",
     "data",
+    "place",
     "code",
     "structs",
     "findings",
     "entry",
     "kernel",
     "summary",
+    "search",
     "list",
     "main",
 )
 # Variants are much alike and pack well together; the page unpacks only the pack that it shows.
-_KERNELS_A_PACK = 32
+_KERNELS_PER_PACK = 32
 
 
 @functools.cache
@@ -36,10 +38,10 @@ def static_page(status: Status) -> bytes:
     index = status.index()
     names = [row["name"] for row in index["kernels"]]
     packs = [
-        _packed([status.detail(name) for name in names[start : start + _KERNELS_A_PACK]])
-        for start in range(0, len(names), _KERNELS_A_PACK)
+        _packed([status.detail(name) for name in names[start : start + _KERNELS_PER_PACK]])
+        for start in range(0, len(names), _KERNELS_PER_PACK)
     ]
-    return _page({"index": index, "packSize": _KERNELS_A_PACK, "packs": packs})
+    return _page({"index": index, "packSize": _KERNELS_PER_PACK, "packs": packs})
 
 
 def _packed(value: object) -> str:

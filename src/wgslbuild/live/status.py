@@ -10,7 +10,7 @@ from typing import Any
 from wgslbuild.base.report import Report
 from wgslbuild.base.text import decode
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
-from wgslbuild.checks.fit import fit
+from wgslbuild.checks.fit import Fit, fit
 from wgslbuild.checks.limits import excesses
 from wgslbuild.checks.module import Module
 from wgslbuild.db.files import Files, Seen, join
@@ -28,7 +28,7 @@ _SHADER_NAME = re.compile(r"([^/]*)/(.*)/(.*)@\w+")
 """A package's shader is named by its package, variant and pass."""
 _UNBUILT: dict[str, Any] = {"params": {}, "entries": [], "variants": [], "engines": {}, "fits": []}
 
-_Fits = list[bool | None]
+_Fits = list[Fit | bool | None]
 
 
 class Status:
@@ -63,6 +63,7 @@ class Status:
         return {
             "project": project and (project.config.name or os.path.basename(project.root)),
             "report": self.report.to_json(),
+            "strict": self.report.strict,
             "profiles": [
                 {
                     "name": each.name,
@@ -151,12 +152,17 @@ def _shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _fits(checked: Checked, profile: Profile) -> bool | None:
+def _fits(checked: Checked, profile: Profile) -> Fit | bool | None:
+    """`True`, `None` if that is unknown, or all that the profile lacks."""
     module = checked.module
     if not (checked.compiles and module.facts):
         return None
-    verdicts = {fit(module.facts["entries"][name], profile)["fits"] for name in module.entries}
-    return False if False in verdicts else None if None in verdicts else True
+    fits = [fit(module.facts["entries"][name], profile) for name in module.entries]
+    limits = dict(sorted(excess for entry in fits for excess in entry["limits"].items()))
+    features = sorted({name for entry in fits for name in entry["features"]})
+    if limits or features:
+        return {"fits": False, "limits": limits, "features": features}
+    return all(entry["fits"] for entry in fits) or None
 
 
 def _uses(entry: EntryFacts) -> dict[str, dict[str, Any]]:

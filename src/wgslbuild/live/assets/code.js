@@ -61,23 +61,22 @@ function sourceView(row, { source, templates }) {
     return at === lines.lastIndexOf(excerpt) && at + 1;
   });
   const left = h(".card.pane");
+  const place = currentPlace();
   const show = (template) => {
-    const tabs = templates.map((each) => {
-      const attributes = { "aria-pressed": each === template, onclick: () => show(each) };
-      return h("button.tab", attributes, each.file);
+    const tabs = templates.map((other) => {
+      const onclick = () => (saveBlocks(left), show(other), restoreBlocks(left));
+      return h("button.tab", { "aria-pressed": other === template, onclick }, other.file);
     });
     const block = codeBlock(template.file, template.text, inFile(template.file), true);
-    fill(left, h("header", tabs), block);
-    revealMarks(left);
+    refill(left, h("header", tabs), block);
+    place.template = template.file;
   };
-  show(templates.find((each) => each.file === row.findings[0]?.file) ?? templates[0]);
+  // The reader's choice of file holds until a new error turns up.
+  const [worst] = row.findings;
+  const fault = worst?.severity === "error" ? `${worst.file}:${worst.line}` : null;
+  const wanted = (fault && fault !== place.fault) || !place.template ? worst?.file : place.template;
+  place.fault = fault;
+  show(templates.find(({ file }) => file === wanted) ?? templates[0]);
   const title = [h("code", row.name), h("span.quiet", "rendered")];
   return h(".panes", left, pane(title, codeBlock("source", source, rendered, false)));
-}
-
-function revealMarks(within) {
-  for (const block of within.querySelectorAll(".code")) {
-    const line = block.querySelector(".line.error") ?? block.querySelector(".line.warning");
-    if (line) block.scrollTop = line.offsetTop - block.clientHeight / 3;
-  }
 }

@@ -15,6 +15,11 @@ async function loadProject() {
   }
   const bySeverity = (each) => ["error", "warning", "note"].indexOf(each.severity);
   const findings = [...index.report.diagnostics, ...index.report.notes];
+  for (const finding of index.strict ? findings : []) {
+    // Trouble with the remote cache never fails a build.
+    if (finding.severity !== "warning" || finding.code === "remote-cache") continue;
+    Object.assign(finding, { severity: "error", isStrict: true });
+  }
   findings.sort((a, b) => bySeverity(a) - bySeverity(b));
   for (const found of findings) {
     for (const name of new Set(found.kernels ?? [found.kernel])) {
@@ -30,9 +35,24 @@ function toneOf({ findings: [worst], engines }) {
   return Object.values(engines)[0] === "valid" ? "ok" : "unknown";
 }
 
-/** `null` for a kernel that could not be read or rendered. */
+/** A row's `fits` has, for each profile, `true`, `null` if unknown, or what the profile lacks. */
+const isUnfit = (row, nth) => Boolean(row.fits[nth]?.limits);
+
+const lastDetails = new Map();
+
+/** If the watcher does not answer, the detail is the last that it gave, or none. */
 async function loadDetail(row) {
-  if (!embedded) return fetchJson(`status?${new URLSearchParams({ kernel: row.name })}`);
+  if (embedded) return { detail: await unpackDetail(row) };
+  try {
+    const detail = await fetchJson(`status?${new URLSearchParams({ kernel: row.name })}`);
+    lastDetails.set(row.name, detail);
+    return { detail };
+  } catch {
+    return { detail: lastDetails.get(row.name), isOffline: true };
+  }
+}
+
+async function unpackDetail(row) {
   const { packs, packSize } = embedded;
   const packed = atob(packs[Math.floor(row.position / packSize)]);
   const bytes = new Blob([Uint8Array.from(packed, (each) => each.charCodeAt(0))]);

@@ -31,7 +31,7 @@ const settings = (values) =>
     .join(", ");
 
 function section(title, ...content) {
-  return h("section", h("h2", title), content);
+  return h("section", { "data-section": title }, h("h2", title), content);
 }
 
 function table(headings, rows) {
@@ -54,19 +54,30 @@ function table(headings, rows) {
   return h(".card.scrolls", h("table", head, body));
 }
 
-/** A long list whose elements are made a batch at a time. */
-function gradually(items, batch, make) {
+/** A long list whose elements are made a batch at a time. `id` names it in the reader's place. */
+function gradually(id, items, batch, make) {
   const box = h(".stack");
-  const show = (start) => {
-    box.append(...items.slice(start, start + batch).map(make));
-    const left = items.length - start - batch;
-    if (left <= 0) return;
-    const more = h("button.more", `Show more (${numeral(left)} left)`);
-    more.onclick = () => (more.remove(), show(start + batch));
+  const { shown } = currentPlace();
+  const show = (start, end) => {
+    shown.set(id, end);
+    box.append(...items.slice(start, end).map(make));
+    if (items.length <= end) return;
+    const more = h("button.more", `Show more (${numeral(items.length - end)} left)`);
+    more.onclick = () => (more.remove(), show(end, end + batch));
     box.append(more);
   };
-  show(0);
+  show(0, shown.get(id) ?? batch);
   return box;
+}
+
+/** A card that is filled when it is first opened. */
+function fold(id, head, makeContent) {
+  const { openFolds } = currentPlace();
+  const card = h("details.card", { open: openFolds.has(id) ? "" : null }, h("summary", head));
+  const fillIn = () => card.open && card.children.length === 1 && card.append(makeContent());
+  card.ontoggle = () => (card.open ? openFolds.add(id) : openFolds.delete(id), fillIn());
+  fillIn();
+  return card;
 }
 
 const MARKS = { ok: "✓", error: "✕", warning: "!", note: "i", unknown: "?" };

@@ -26,7 +26,7 @@ function entryView(entry, profiles) {
       section(
         "Struct layouts",
         h(
-          ".cards",
+          ".structs",
           structNames.map((name) => structCard(name, structs)),
         ),
       ),
@@ -40,7 +40,7 @@ function entryView(entry, profiles) {
 
 function entryFacts(entry) {
   const fact = (name, ...value) => h("", h("dt", name), h("dd", value));
-  const digest = entry.digest && h("code.digest", { title: entry.digest }, entry.digest);
+  const digest = entry.digest && h("code.digest", entry.digest);
   return h(
     "dl.card.facts",
     fact("Entry point", h("code", entry.entry), h("span.quiet", ` ${entry.stage}`)),

@@ -1,6 +1,6 @@
 // Errors, warnings and notes.
 
-const FINDINGS_A_BATCH = 25;
+const FINDINGS_PER_BATCH = 25;
 
 function findingCard(found, project, here) {
   const { severity, code, engine, variant, count, kernel, excerpt, caret } = found;
@@ -8,6 +8,7 @@ function findingCard(found, project, here) {
   const isElsewhere = !(found.kernels ?? [kernel]).includes(here) && project.byName.has(kernel);
   const link = isElsewhere && h("a", { href: linkTo(kernel, found.entry) }, place || kernel);
   const about = [
+    found.isStrict && "a warning, which fails under --strict",
     engine,
     !found.message.startsWith(variant) && variant,
     count > 1 && `in ${plural(count, "variant")}`,
@@ -41,6 +42,7 @@ function excerptLine(excerpt, caret) {
   return h("pre", before, h("mark", word || " "), after);
 }
 
-function findingList(findings, project, here) {
-  return gradually(findings, FINDINGS_A_BATCH, (each) => findingCard(each, project, here));
+function findingList(id, findings, project, here) {
+  const card = (finding) => findingCard(finding, project, here);
+  return gradually(id, findings, FINDINGS_PER_BATCH, card);
 }

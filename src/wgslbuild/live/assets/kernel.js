@@ -3,7 +3,7 @@
 const MOST_CHOICES = 12;
 const VERDICT_TONES = { valid: "ok", invalid: "error", unchecked: "unknown" };
 
-function kernelView(project, row, detail, entryName) {
+function kernelView(project, row, { detail, isOffline }, entryName) {
   const entries = detail?.entries ?? [];
   const entry = entries.find((each) => each.entry === entryName) ?? entries[0];
   const tabs = entries.map((each) => {
@@ -20,10 +20,22 @@ function kernelView(project, row, detail, entryName) {
         ".choices",
         choices.map(([name, links]) => h("", h("span.quiet", name), h("span.wraps", links))),
       ),
-    row.findings.length > 0 && findingList(row.findings, project, row.name),
+    row.findings.length > 0 && findingList("own", row.findings, project, row.name),
+    isOffline && offlineNotice(detail),
     entry && entryView(entry, project.profiles),
     detail && section("Source", sourceView(row, detail)),
   ];
+}
+
+function offlineNotice(detail) {
+  const effect = detail ? "this is the kernel as it was last loaded" : "its details cannot be loaded";
+  return h(
+    "p.card.empty",
+    { role: "status" },
+    `The watcher has stopped, so ${effect}. Start `,
+    h("code", `wgslbuild watch --serve ${location.port}`),
+    " and this page will catch up.",
+  );
 }
 
 function verdictBadges(project, row) {

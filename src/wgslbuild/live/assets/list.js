@@ -1,13 +1,26 @@
-// The searchable list of kernels. Only the rows in view exist as elements.
+// The searchable list of kernels. Only the rows in view exist as elements, so the list is one stop
+// for the Tab key, and the arrow keys move within it.
 
 const ROW_HEIGHT = 30;
+const ROW_HEIGHT_WITH_REASON = 48;
 const SPARE_ROWS = 8;
 const TAIL_LENGTH = 12;
 const FILTERS = { All: null, Errors: "error", Warnings: "warning" };
 
-const list = { project: null, tone: null, sorted: [], items: [], matches: [] };
-const stem = (name) => name.replace(/\.wgsl$/i, "");
+const list = {
+  project: null,
+  tone: null,
+  sorted: [],
+  items: [],
+  matches: [],
+  /** The numbers of the profiles that the query names after `unfit:`. */
+  unfit: [],
+  rowHeight: ROW_HEIGHT,
+  /** Whether the arrow keys have chosen a kernel since the query changed. */
+  hasStepped: false,
+};
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+const itemOf = (kernel) => list.items.findIndex(({ row }) => row && row.name === kernel);
 
 function listProject(project) {
   const heading = (row) => row.group ?? stem(row.name);
@@ -15,41 +28,41 @@ function listProject(project) {
   const sorted = [...project.kernels].sort((a, b) =>
     a.group && a.group === b.group ? 0 : naturalOrder(heading(a), heading(b)),
   );
+  const box = byId("list");
+  const { scrollTop } = box;
+  const first = Math.floor(scrollTop / list.rowHeight);
+  const before = list.items.findIndex(({ row }, at) => row && at >= first);
+  const kernel = list.items[before]?.row.name;
   Object.assign(list, { project, sorted });
   filterList();
+  // The kernel at the top stays there, whatever came or went above it.
+  const after = itemOf(kernel);
+  if (scrollTop > 0 && after >= 0) box.scrollTop = scrollTop + (after - before) * list.rowHeight;
+  drawList();
 }
 
 function searchFor(query) {
   byId("search").value = query;
   list.tone = null;
-  filterList();
-  byId("list").scrollTop = 0;
+  onQuery();
 }
 
-function searchable(row) {
-  const { profiles } = list.project;
-  row.words ??= [
-    row.name,
-    row.file,
-    row.group,
-    ...row.entries,
-    ...row.variants,
-    ...Object.entries(row.params).map(([name, value]) => `${name}=${value} `),
-    ...row.findings.flatMap((each) => [each.code, each.message]),
-    ...profiles.filter((_, nth) => row.fits[nth] === false).map((each) => `unfit:${each.name}`),
-  ]
-    .join("\n")
-    .toLowerCase();
-  return row.words;
+function onQuery() {
+  list.hasStepped = false;
+  byId("list").scrollTop = 0;
+  filterList();
 }
 
 function filterList() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  // `wg=64` is not to find `wg=640`.
-  const terms = words.map((word) => (/^\w+=./.test(word) ? `${word} ` : word));
-  const found = list.sorted.filter((row) => terms.every((term) => searchable(row).includes(term)));
-  const having = (tone) => found.filter((row) => tone === null || row.tone === tone);
+  const { project } = list;
+  const query = byId("search").value;
+  const matches = matching(list.sorted, query, project);
+  const having = (tone) => matches.filter((row) => tone === null || row.tone === tone);
   list.matches = having(list.tone);
+  list.unfit = [...project.profiles.keys()].filter((nth) =>
+    wordsOf(query).includes(unfitTag(project.profiles[nth]).toLowerCase()),
+  );
+  list.rowHeight = list.unfit.length > 0 ? ROW_HEIGHT_WITH_REASON : ROW_HEIGHT;
   list.items = [];
   let heading;
   for (const row of list.matches) {
@@ -63,45 +76,39 @@ function filterList() {
     const count = h("span.quiet", numeral(having(tone).length));
     return h("button.choice", { "aria-pressed": tone === list.tone, onclick }, label, count);
   });
-  const focused = [...byId("filters").children].indexOf(document.activeElement);
-  fill(byId("filters"), buttons);
-  buttons[focused]?.focus();
-  byId("rows").style.height = `${list.items.length * ROW_HEIGHT}px`;
+  refill(byId("filters"), buttons);
+  byId("rows").style.height = `${list.items.length * list.rowHeight}px`;
   drawList();
 }
 
 function drawList() {
-  const { scrollTop, clientHeight } = byId("list");
-  const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-  const count = Math.ceil(clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
+  const box = byId("list");
+  const { rowHeight } = list;
+  const first = Math.max(0, Math.floor(box.scrollTop / rowHeight) - SPARE_ROWS);
+  const count = Math.ceil(box.clientHeight / rowHeight) + 2 * SPARE_ROWS;
   const { kernel } = chosenInAddress();
-  const rows = list.items
-    .slice(first, first + count)
-    .map(({ row, group, count: variants }, nth) => {
-      const style = { top: `${(first + nth) * ROW_HEIGHT}px`, height: `${ROW_HEIGHT}px` };
-      if (!row)
-        return h(
-          ".row.heading",
-          { style },
-          h("span", group),
-          h("small", plural(variants, "variant")),
-        );
-      const attributes = {
-        style,
-        href: linkTo(row.name),
-        title: row.name,
-        "aria-current": row.name === kernel,
-      };
-      const mark = h(
-        `b.mark.${row.tone}`,
-        { role: "img", "aria-label": row.tone },
-        MARKS[row.tone],
-      );
-      const entries =
-        row.entries.length > 1 && h("small", plural(row.entries.length, "entry", "entries"));
-      return h(`a.row.${row.group ? "variant" : ""}`, attributes, mark, rowLabel(row), entries);
-    });
+  const rows = list.items.slice(first, first + count).map((item, nth) => {
+    const style = { top: `${(first + nth) * rowHeight}px`, height: `${rowHeight}px` };
+    if (item.row) return listRow(item.row, style, item.row.name === kernel);
+    const variants = h("small", plural(item.count, "variant"));
+    return h(".row.heading", { style }, h("span", item.group), variants);
+  });
+  // A row that was clicked has the focus, and is about to be replaced.
+  if (byId("rows").contains(document.activeElement)) box.focus({ preventScroll: true });
   fill(byId("rows"), rows, list.items.length === 0 && h("p.quiet.empty", "No kernel matches."));
+}
+
+function listRow(row, style, isCurrent) {
+  const { name, tone, entries } = row;
+  const reason = list.unfit.map((nth) => shortfallText(row, nth, list.project)).join("; ");
+  return h(
+    `a.row.${row.group ? "variant" : ""}`,
+    { style, href: linkTo(name), title: name, tabindex: -1, "aria-current": isCurrent },
+    h(`b.mark.${tone}`, { role: "img", "aria-label": tone }, MARKS[tone]),
+    rowLabel(row),
+    entries.length > 1 && h("small", plural(entries.length, "entry", "entries")),
+    reason ? h("small.reason", { title: reason }, reason) : null,
+  );
 }
 
 /** Long names mostly differ at the end, so it is the middle that gives way. */
@@ -113,11 +120,9 @@ function rowLabel({ name, group }) {
 
 function revealInList(kernel) {
   const box = byId("list");
-  const at = list.items.findIndex((each) => each.row && each.row.name === kernel);
-  const top = at * ROW_HEIGHT;
-  if (at >= 0 && (top < box.scrollTop || top + ROW_HEIGHT > box.scrollTop + box.clientHeight)) {
-    box.scrollTop = top - box.clientHeight / 2;
-  }
+  const top = itemOf(kernel) * list.rowHeight;
+  const isHidden = top < box.scrollTop || top + list.rowHeight > box.scrollTop + box.clientHeight;
+  if (top >= 0 && isHidden) box.scrollTop = top - box.clientHeight / 2;
   drawList();
 }
 
@@ -125,20 +130,36 @@ function stepInList(by) {
   const { kernel } = chosenInAddress();
   const at = list.matches.findIndex((row) => row.name === kernel);
   const next = list.matches[at < 0 ? 0 : at + by];
+  list.hasStepped = true;
   if (next) location.hash = linkTo(next.name);
 }
 
+function openFromSearch() {
+  const named = !list.hasStepped && namedExactly(list.sorted, byId("search").value);
+  if (named) location.hash = linkTo(named.name);
+  else stepInList(0);
+}
+
+/** At phone width a kernel's page takes the list's room, except during a search. */
+function setSearching(isSearching) {
+  document.body.classList.toggle("searching", isSearching);
+}
+
 function listenToList() {
-  const search = byId("search");
-  search.oninput = () => ((byId("list").scrollTop = 0), filterList());
-  byId("list").onscroll = drawList;
-  new ResizeObserver(drawList).observe(byId("list"));
+  const [search, box] = [byId("search"), byId("list")];
+  search.oninput = () => (setSearching(true), onQuery());
+  search.onfocus = search.onclick = () => setSearching(true);
+  byId("rows").onclick = byId("main").onfocus = () => setSearching(false);
+  box.onscroll = drawList;
+  new ResizeObserver(drawList).observe(box);
   document.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const isSearching = event.target === search;
-    const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
-    if (event.key === "/" && !isSearching) (search.select(), search.focus());
-    else if (step !== undefined && isSearching) stepInList(step);
+    const { key, target } = event;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[key];
+    if (key === "/" && target !== search) (search.select(), search.focus());
+    else if (step && (target === search || box.contains(target))) stepInList(step);
+    else if (key === "Enter" && target === search) (openFromSearch(), setSearching(false));
+    else if (key === "Enter" && target === box) (stepInList(0), byId("main").focus());
     else return;
     event.preventDefault();
   };

@@ -7,28 +7,27 @@ async function drawMain() {
   const { kernel, entry } = chosenInAddress();
   const row = project.byName.get(kernel);
   const drawing = ++page.drawings;
-  const detail = row && (await loadDetail(row).catch(() => null));
+  const loaded = row && (await loadDetail(row));
   if (drawing !== page.drawings) return;
 
   const main = byId("main");
-  const blocks = () => [...main.querySelectorAll("[data-scroll]")];
-  const scrolled = new Map(blocks().map((each) => [each.dataset.scroll, each.scrollTop]));
-  const isSame = kernel === page.kernel;
-  const top = isSame ? main.scrollTop : 0;
-  page.kernel = kernel;
+  savePlace(main);
+  page.kernel = row?.name;
   document.body.classList.toggle("on-kernel", Boolean(row));
-  fill(main, h(".page", row ? kernelView(project, row, detail, entry) : overview(project)));
-  revealMarks(main);
-  for (const block of isSame ? blocks() : []) {
-    if (!block.querySelector(".line.error"))
-      block.scrollTop = scrolled.get(block.dataset.scroll) ?? 0;
-  }
-  main.scrollTop = top;
+  refill(main, h(".page", row ? kernelView(project, row, loaded, entry) : overview(project)));
+  restorePlace(main);
+}
+
+function onAddressChange() {
+  const { kernel } = chosenInAddress();
+  if (kernel && kernel !== page.kernel) places.delete(kernel);
+  revealInList(kernel);
+  drawMain();
 }
 
 function drawTop() {
   const { project, isConnected } = page;
-  fill(byId("top"), topBar(project, isConnected));
+  refill(byId("top"), topBar(project, isConnected));
   document.title = `${project.report.ok ? "✓" : "✕"} ${project.project ?? ""} · wgslbuild`;
 }
 
@@ -45,7 +44,9 @@ async function refresh() {
 function followRename({ group, params }) {
   const isHeir = (each) => each.group === group && settings(each.params) === settings(params);
   const heir = page.project.kernels.find(isHeir);
-  if (heir) history.replaceState(null, "", linkTo((page.kernel = heir.name)));
+  if (!heir) return;
+  places.set(heir.name, currentPlace());
+  history.replaceState(null, "", linkTo((page.kernel = heir.name)));
 }
 
 /** Builds that end while the page is busy with one cost a single refresh between them. */
@@ -63,7 +64,7 @@ if (!embedded) fill(byId("main"), h("p.quiet.empty", "Building…"));
 await refresh();
 listenToList();
 revealInList(page.kernel);
-window.onhashchange = () => (revealInList(chosenInAddress().kernel), drawMain());
+window.onhashchange = onAddressChange;
 if (!embedded) {
   followBuilds(coalesced(refresh), (isConnected) => ((page.isConnected = isConnected), drawTop()));
 }

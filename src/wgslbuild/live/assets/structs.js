@@ -3,6 +3,10 @@
 const ROW_BYTES = 16;
 const MOST_ROWS = 6;
 const HUES = 6;
+const LETTER_PIXELS = 7;
+const CELL_MARGIN_PIXELS = 16;
+const CARD_MARGIN_PIXELS = 70;
+const NARROWEST_CARD_PIXELS = 440;
 const FILLER = /^_?pad(ding)?_?\d*$/;
 
 /** The bytes of a value that hold data, as [start, end], up to about `limit`. */
@@ -100,6 +104,15 @@ function structPicture(struct, structs) {
   return h(".picture", h(".bytes.ruler", ticks), [...rows.values()]);
 }
 
+/** The width of a card in which every member's name fits on one line. */
+function widthForNames({ members }) {
+  const perByte = members.map(({ name, offset, size }) => {
+    const bytes = Math.min(size, ROW_BYTES - (offset % ROW_BYTES));
+    return (name.length * LETTER_PIXELS + CELL_MARGIN_PIXELS) / bytes;
+  });
+  return Math.max(NARROWEST_CARD_PIXELS, CARD_MARGIN_PIXELS + ROW_BYTES * Math.max(...perByte));
+}
+
 function structCard(name, structs) {
   const struct = structs[name];
   const title = h("code", h("b", name));
@@ -114,6 +127,7 @@ function structCard(name, structs) {
   ];
   return h(
     ".card",
+    { style: { flexBasis: `${widthForNames(struct)}px` } },
     h("header", title, h("span.quiet", facts.join(" · "))),
     structPicture(struct, structs),
   );

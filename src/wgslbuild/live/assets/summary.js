@@ -29,6 +29,7 @@ function overview(project) {
   const others = findings.filter((each) => each.severity !== "error");
   const { accepted, packages } = report.counts;
   const entries = kernels.reduce((sum, each) => sum + each.entries.length, 0);
+  const unfit = project.profiles.flatMap((_, nth) => unfitFold(project, nth) ?? []);
   return [
     h(
       ".tiles",
@@ -39,13 +40,14 @@ function overview(project) {
       tile(countOf(project, "warning"), "warning", "warning"),
       accepted > 0 && tile(accepted, "accepted warning"),
     ),
-    errors.length > 0 && section("Errors", findingList(errors, project)),
+    errors.length > 0 && section("Errors", findingList("errors", errors, project)),
     kernels.length > 0 &&
       h(
         ".cards",
         section("Engines", enginesTable(project)),
         section("Profiles", profilesTable(project)),
       ),
+    unfit.length > 0 && section("Kernels that do not fit", h(".stack", unfit)),
     others.length > 0 && section("Warnings and notes", findingsByCode(others, project)),
   ];
 }
@@ -74,8 +76,8 @@ function profilesTable({ profiles, kernels }) {
   const rows = profiles.map((profile, nth) => {
     const fitting = kernels.filter((each) => each.fits[nth] === true).length;
     const text = `${numeral(fitting)} of ${numeral(kernels.length)}`;
-    const search = () => searchFor(`unfit:${profile.name}`);
-    const unfit = kernels.filter((each) => each.fits[nth] === false).length;
+    const search = () => searchFor(unfitTag(profile));
+    const unfit = kernels.filter((row) => isUnfit(row, nth)).length;
     return [
       profileName(profile),
       h("span.usage", meter(fitting / kernels.length, "ok"), text),
@@ -85,7 +87,41 @@ function profilesTable({ profiles, kernels }) {
   return table(["Profile", "Kernels that fit", ""], rows);
 }
 
-const openCodes = new Set();
+function unfitFold(project, nth) {
+  const rows = project.kernels.filter((row) => isUnfit(row, nth));
+  if (rows.length === 0) return null;
+  const profile = project.profiles[nth];
+  const lacks = rows.map((row) => row.fits[nth]);
+  const causes = new Set([
+    ...lacks.flatMap(({ features }) => features),
+    ...lacks.flatMap(({ limits }) => Object.keys(limits).map(limitLabel)),
+  ]);
+  const head = [
+    h("span.kind", profileName(profile)),
+    h("b", numeral(rows.length)),
+    h("span.quiet", [...causes].join(", ")),
+  ];
+  const line = (row) =>
+    h(
+      "p.unfit",
+      h("a", { href: linkTo(row.name) }, h("code", row.name)),
+      h("span", shortfallText(row, nth, project)),
+    );
+  const id = unfitTag(profile);
+  return fold(id, head, () => gradually(id, rows, FINDINGS_PER_BATCH, line));
+}
+
+const limitLabel = (name) => LIMIT_NAMES[name]?.toLowerCase() ?? name;
+
+/** "needs shader-f16; invocations: 256, over 128" */
+function shortfallText(row, nth, { profiles }) {
+  const { features, limits } = row.fits[nth];
+  const excesses = Object.entries(limits).map(
+    ([name, amount]) =>
+      `${limitLabel(name)}: ${numeral(amount)}, over ${numeral(profiles[nth].limits[name])}`,
+  );
+  return [...features.map((name) => `needs ${name}`), ...excesses].join("; ");
+}
 
 function findingsByCode(findings, project) {
   const groups = new Map();
@@ -94,20 +130,14 @@ function findingsByCode(findings, project) {
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key).push(each);
   }
-  const folds = [...groups].map(([key, found]) => {
-    const { severity, code, message } = found[0];
-    const head = h(
-      "summary",
+  const folds = [...groups].map(([key, group]) => {
+    const { severity, code, message } = group[0];
+    const head = [
       h("span.kind", badge(severity, code)),
-      h("b", numeral(found.length)),
+      h("b", numeral(group.length)),
       h("span.quiet", message),
-    );
-    const fold = h("details.card", { open: openCodes.has(key) ? "" : null }, head);
-    const fillIn = () =>
-      fold.open && fold.children.length === 1 && fold.append(findingList(found, project));
-    fold.ontoggle = () => (fold.open ? openCodes.add(key) : openCodes.delete(key), fillIn());
-    fillIn();
-    return fold;
+    ];
+    return fold(key, head, () => findingList(key, group, project));
   });
   return h(".stack", folds);
 }
