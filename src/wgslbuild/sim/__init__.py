@@ -1,0 +1,1 @@
+"""Runs compute shaders on numpy and finds races, bad indices and overflow. See `simulator`."""

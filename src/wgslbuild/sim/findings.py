@@ -1,0 +1,86 @@
+"""What the simulator reports, and the ways in which a run can end early."""
+
+from collections.abc import Callable, Hashable
+from typing import Literal, NamedTuple
+
+Triple = tuple[int, int, int]
+
+
+class Site(NamedTuple):
+    """A part of a shader. `start` and `end` are character offsets in `wgsl`."""
+
+    wgsl: str
+    start: int
+    end: int
+    line: int
+
+    @property
+    def text(self) -> str:
+        text = " ".join(self.wgsl[self.start : self.end].split())
+        return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+class Invocation(NamedTuple):
+    workgroup: Triple
+    local: Triple
+
+    def __str__(self) -> str:
+        return f"invocation {_short(self.local)} of workgroup {_short(self.workgroup)}"
+
+
+def _short(triple: Triple) -> str:
+    x, y, z = triple
+    return str(triple) if z else str((x, y)) if y else str(x)
+
+
+class Finding(NamedTuple):
+    """The first occurrence of a fault, and how often it occurred."""
+
+    code: str
+    severity: Literal["error", "warning"]
+    message: str
+    site: Site
+    hint: str | None = None
+    variable: str | None = None
+    element: int | None = None
+    """The index into `variable`."""
+    invocation: Invocation | None = None
+    related: tuple[tuple[Site, str], ...] = ()
+    occurrences: int = 1
+
+
+class Findings:
+    """Keeps one finding for each key. An error replaces a warning."""
+
+    def __init__(self) -> None:
+        self._first: dict[Hashable, Finding] = {}
+        self._counts: dict[Hashable, int] = {}
+
+    def add(
+        self, key: Hashable, count: int, describe: Callable[[], Finding], error: bool = False
+    ) -> None:
+        known = self._first.get(key)
+        if known is None or (error and known.severity != "error"):
+            self._first[key] = describe()
+        self._counts[key] = self._counts.get(key, 0) + int(count)
+
+    def by_key(self) -> dict[Hashable, Finding]:
+        return {
+            key: finding._replace(occurrences=self._counts[key])
+            for key, finding in self._first.items()
+        }
+
+
+class NotSimulated(Exception):
+    """The job is too large, or uses something that is not covered. The text says which."""
+
+
+class KernelError(Exception):
+    """The kernel is not valid, does not fit its buffers, or does not end."""
+
+    def __init__(self, code: str, message: str, site: Site, hint: str | None = None) -> None:
+        super().__init__(code, message, site, hint)
+        self.finding = Finding(code, "error", message, site, hint)
+
+    def __str__(self) -> str:
+        return self.finding.message

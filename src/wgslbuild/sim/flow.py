@@ -1,0 +1,215 @@
+"""Blocks, branches, loops and barriers for invocations that may each go their own way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wgslbuild.sim.findings import KernelError, Site
+from wgslbuild.sim.machine import ALL, Evaluate, Execute, Machine, union
+from wgslbuild.sim.values import Array, where
+from wgslbuild.sim.variables import Variable
+
+Branch = tuple[Evaluate | None, Execute]
+"""With no condition, it takes all that are left."""
+
+
+class Stretch(NamedTuple):
+    """Statements of which only the last can jump, so that all run if the first does."""
+
+    number: int
+    steps: int
+    statements: Sequence[Execute]
+
+
+class OutOfSteps(Exception):
+    """Passes outwards to the innermost loop that has taken over half of the steps."""
+
+
+def block(stretches: Sequence[Stretch]) -> Execute:
+    def execute(m: Machine) -> bool:
+        for number, steps, statements in stretches:
+            m.executed.add(number)
+            m.steps += steps
+            for statement in statements:
+                if statement(m):
+                    return True
+        return False
+
+    return execute
+
+
+def branches(choices: Sequence[Branch]) -> Execute:
+    def execute(m: Machine) -> bool:
+        before = m.mask
+        waiting: Array | None = before
+        finished, jumped = [], False
+        for condition, body in choices:
+            m.mask = waiting
+            taken, waiting = m.split(condition(m)) if condition else (waiting, None)
+            if taken is not None:
+                m.mask = taken
+                if body(m):
+                    jumped = True
+                else:
+                    jumped = jumped or m.mask is not taken
+                    finished.append(m.mask)
+            if waiting is None:
+                break
+        if not jumped:
+            m.mask = before
+            return False
+        for mask in finished:
+            waiting = union(waiting, mask)
+        m.mask = waiting
+        return waiting is None
+
+    return execute
+
+
+def switch(selector: Evaluate, slot: int, choose: Execute) -> Execute:
+    def execute(m: Machine) -> bool:
+        before, outer = m.mask, m.broken
+        m.slots[slot], m.broken = selector(m), None
+        remaining = m.broken if choose(m) else union(m.mask, m.broken)
+        m.broken = outer
+        return m.rejoin(before, remaining)
+
+    return execute
+
+
+def loop(
+    condition: Evaluate | None, body: Execute, continuing: Execute | None, steps: int, site: Site
+) -> Execute:
+    def repeat(m: Machine) -> None:
+        while True:
+            m.steps += steps
+            if m.steps > m.step_limit:
+                raise OutOfSteps
+            if condition:
+                staying, leaving = m.split(condition(m))
+                if leaving is not None:
+                    m.broken = union(m.broken, leaving)
+                    if staying is None:
+                        return
+                    m.mask = staying
+            before, m.continued = m.mask, None
+            if body(m):
+                if m.rejoin(before, m.continued):
+                    return
+            elif m.continued is not None:
+                m.rejoin(before, m.mask | m.continued)
+            if continuing and continuing(m):
+                return
+
+    def execute(m: Machine) -> bool:
+        before, outer, started = m.mask, (m.broken, m.continued), m.steps
+        m.broken = None
+        try:
+            repeat(m)
+        except OutOfSteps:
+            if started > m.step_limit // 2:
+                raise
+            raise endless(m, site) from None
+        remaining = m.broken
+        m.broken, m.continued = outer
+        return m.rejoin(before, remaining)
+
+    return execute
+
+
+def endless(m: Machine, site: Site) -> KernelError:
+    invocation, _ = m.first(ALL if m.mask is None else m.mask)
+    return KernelError(
+        "step-limit",
+        f"the simulator reached its step limit with {invocation} still in this loop",
+        site,
+        "check that the loop ends; --timeout raises the limit for a kernel that is only slow",
+    )
+
+
+def break_(m: Machine) -> bool:
+    m.broken = union(m.broken, m.mask)
+    return True
+
+
+def continue_(m: Machine) -> bool:
+    m.continued = union(m.continued, m.mask)
+    return True
+
+
+def exit_(m: Machine) -> bool:
+    m.exited = union(m.exited, m.mask)
+    return True
+
+
+def return_(value: Evaluate | None, slot: int) -> Execute:
+    def execute(m: Machine) -> bool:
+        if value:
+            new, old = value(m), m.slots[slot]
+            m.slots[slot] = new if old is None else where(m.mask, new, old)
+        return True
+
+    return execute
+
+
+def call(arguments: Sequence[tuple[int, Evaluate]], body: Execute, result: int) -> Evaluate:
+    """Each call has its own copy of the function, so its arguments cannot disturb its slots."""
+
+    def evaluate(m: Machine) -> object:
+        slots, mask, control = m.slots, m.mask, m.control
+        for slot, argument in arguments:
+            slots[slot] = argument(m)
+        slots[result] = None
+        body(m)
+        m.mask, value = mask, slots[result]
+        if m.control is not control:
+            value = value if value is None else m.tracer.trace(value, m.control)
+            m.control = control
+        return value
+
+    return evaluate
+
+
+def decided_by_conditions(statement: Execute, assigned: Sequence[int], jumps: bool) -> Execute:
+    """If a condition is unreliable, so is all that the statement could have assigned.
+
+    If it `jumps` out, so is what follows, up to the end of the loop or function around it.
+    """
+
+    def execute(m: Machine) -> bool | None:
+        control = m.control
+        ended = statement(m)
+        if m.control is not control:
+            for slot in assigned:
+                if m.slots[slot] is not None:
+                    m.slots[slot] = m.tracer.trace(m.slots[slot], m.control)
+            if not jumps:
+                m.control = control
+        return ended
+
+    return execute
+
+
+def barrier(space: str, variables: Sequence[Variable], site: Site) -> Evaluate:
+    """`variables` is the kernel's list, which is complete by the time that this runs."""
+
+    def evaluate(m: Machine) -> None:
+        workgroups = None if m.mask is ALL else _arrived(m, site)
+        for variable in variables:
+            if variable.space == space and (races := m.slots[variable.slot].races):
+                races.barrier(m, workgroups)
+
+    return evaluate
+
+
+def _arrived(m: Machine, site: Site) -> Array | None:
+    """The workgroups at a barrier, or `None` if all are that have not ended."""
+    mask: Array = np.broadcast_to(m.mask, m.shape)
+    arrived = mask.all(axis=1)
+    if np.count_nonzero(absent := mask.any(axis=1)[:, None] & ~mask):
+        invocation, _ = m.first(absent)
+        message = f"{invocation} does not reach this barrier, and others of its workgroup do"
+        raise KernelError("wgsl", message, site, "a barrier must be in uniform control flow")
+    ended = False if m.exited is None else np.broadcast_to(m.exited, m.shape).all(axis=1)
+    return None if (arrived | ended).all() else arrived

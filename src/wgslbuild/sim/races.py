@@ -1,0 +1,242 @@
+"""Finds data races by WGSL's memory model: https://www.w3.org/TR/WGSL/#memory-model
+
+Two accesses race if they touch one cell, come from different invocations, at least one writes, and
+no barrier of their address space lies between them in a workgroup that has both. A cell is a scalar
+or a whole vector. The order in which we ran them plays no part, so reads are only listed, and are
+checked later against whatever was written. Reads between barriers with no write cost nothing.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wgslbuild.sim.machine import LOCAL_SHIFT, WORKGROUP_SHIFT, Machine
+from wgslbuild.sim.values import Array
+
+_LISTED_LIMIT = 2**21
+_LISTING_OVERHEAD = 512
+_ALL_TABLES = 2
+
+
+class Clash(NamedTuple):
+    """Of some accesses, those that race with another."""
+
+    cells: Array
+    tags: Array
+    racing: Array
+    others: Array
+    """The tags of the other sides."""
+
+
+class Table:
+    """The tags of each cell's last writer and of up to two readers. 0 is nobody."""
+
+    def __init__(self, size: int, shift: int, cleared: bool, one_workgroup: bool = False) -> None:
+        """Tags that agree above `shift` are ordered. `one_workgroup`: ignore races between them."""
+        self._size = size
+        self._shift = shift
+        self._one_workgroup = one_workgroup
+        self.writers: Array | None = None
+        self.readers: list[Array] = []
+        self.written = False
+        self._touched: list[Array] | None = [] if cleared else None
+        """`None` if any cell may be."""
+        self._touched_count = 0
+        self._cleared = cleared
+
+    def write(self, cells: Array, tags: Array) -> tuple[Clash | None, Clash | None, list[Clash]]:
+        """The clashes with earlier writes, with each other, and with remembered reads."""
+        if self.writers is None:
+            self.writers = np.zeros(self._size, np.int64)
+        earlier = self.check(cells, tags)
+        self.writers[cells] = tags
+        self.written = True
+        self._touch(cells)
+        reads = [clash for table in self.readers if (clash := self._clash(table, cells, tags))]
+        return earlier, self.check(cells, tags), reads
+
+    def check(self, cells: Array, tags: Array) -> Clash | None:
+        return self._clash(self.writers, cells, tags) if self.written else None
+
+    def remember(self, cells: Array, tags: Array) -> None:
+        """Keeps two readers that are not ordered, so that one of them differs from any writer."""
+        if not self.readers:
+            self.readers.append(np.zeros(self._size, np.int64))
+        first = self.readers[0]
+        held = first.take(cells)
+        first[cells] = np.where(held, held, tags)
+        differing = (first.take(cells) ^ tags) >> self._shift != 0
+        if np.count_nonzero(differing):
+            if len(self.readers) == 1:
+                self.readers.append(np.zeros(self._size, np.int64))
+            self.readers[1][cells[differing]] = tags[differing]
+        self._touch(cells)
+
+    def clear(self, keep: Callable[[Array], Array] | None = None) -> None:
+        """`keep` picks the tags that stay."""
+        tables = self.readers if self.writers is None else [self.writers, *self.readers]
+        if self._touched == [] or not tables:
+            return
+        cells: Array = slice(None) if self._touched is None else np.concatenate(self._touched)
+        self._touched, self._touched_count = [], 0
+        if keep is None:
+            for table in tables:
+                table[cells] = 0
+            self.written = False
+            return
+        if isinstance(cells, slice):
+            cells = np.arange(self._size)
+        left = np.zeros(len(cells), bool)
+        for table in tables:
+            tags = table[cells]
+            kept = (tags != 0) & keep(tags)
+            table[cells] = tags * kept
+            left |= kept
+        self._touch(cells[left])
+
+    def copy_rows(self, row: "Table", workgroups: int) -> None:
+        """Takes over a table that stood for each of several workgroups."""
+        if row._touched == []:
+            return
+        numbers = np.arange(workgroups, dtype=np.int64)[:, None] << WORKGROUP_SHIFT
+        tables = [row.writers, *row.readers]
+        self.writers, *self.readers = (
+            None if table is None else ((table + numbers) * (table != 0)).ravel()
+            for table in tables
+        )
+        self.written, self._touched = row.written, None
+        row.clear()
+
+    def _touch(self, cells: Array) -> None:
+        if self._touched is not None:
+            self._touched.append(cells)
+            self._touched_count += len(cells) + 64
+            if self._touched_count > max(self._size // 4, 2**14):
+                self._touched = None
+
+    def _clash(self, table: Array, cells: Array, tags: Array) -> Clash | None:
+        others = table.take(cells)
+        if not np.count_nonzero(others):
+            return None
+        differences = others ^ tags
+        if not np.count_nonzero(differences):
+            return None
+        racing = (differences >= 1 << self._shift) & (others != 0)
+        if self._one_workgroup:
+            racing &= differences < 1 << WORKGROUP_SHIFT
+        return Clash(cells, tags, racing, others) if np.count_nonzero(racing) else None
+
+
+class Races:
+    """The accesses to one variable. `report` takes reads that clash with writes."""
+
+    def __init__(self, report: Callable[[Machine, Clash], None]) -> None:
+        self.tables: list[Table] = []
+        self.one_row = False
+        """All workgroups have made the same accesses, so the first stands for the others."""
+        self._report = report
+        self._base: Array | None = None
+        self._reads: list[tuple[Array, Array, int]] = []
+        self._listed = 0
+
+    def read(self, m: Machine, cell: Array, mask: Array, tag: int) -> None:
+        self._reads.append((cell, mask, tag))
+        self._listed += _LISTING_OVERHEAD + mask.size + (0 if type(cell) is int else cell.size)
+        if self._listed > _LISTED_LIMIT:
+            self._settle(m, _ALL_TABLES)
+
+    def expect(self, m: Machine, cell: Array, mask: Array) -> None:
+        """Called before an access is put in the tables."""
+
+    def barrier(self, m: Machine, workgroups: Array | None) -> None:
+        """`workgroups` is a mask of those that have reached it, or `None` for all."""
+        raise NotImplementedError
+
+    def _settle(self, m: Machine, remembering: int) -> None:
+        """Checks the listed reads, and puts them in the first so many tables."""
+        reads, self._reads, self._listed = self._reads, [], 0
+        if not reads or not (remembering or any(table.written for table in self.tables)):
+            return
+        for cell, mask, _ in reads:
+            self.expect(m, cell, mask)
+        for cells, tags in self._joined(m, reads):
+            for table in self.tables:
+                if clash := table.check(cells, tags):
+                    self._report(m, clash)
+            for table in self.tables[:remembering]:
+                table.remember(cells, tags)
+
+    def _joined(
+        self, m: Machine, reads: list[tuple[Array, Array, int]]
+    ) -> Iterator[tuple[Array, Array]]:
+        """Small reads are checked together."""
+        together = max(1, 2**14 // m.tags.size)
+        for start in range(0, len(reads), together):
+            cells, tags = [], []
+            for cell, mask, tag in reads[start : start + together]:
+                active = m.active(mask, self.one_row)
+                own = self._base is None or self.one_row
+                cells.append(active.pick(cell if own else cell + self._base))
+                tags.append(active.tags | tag)
+            yield np.concatenate(cells), np.concatenate(tags)
+
+
+def _waiting(m: Machine, workgroups: Array | None) -> Callable[[Array], Array] | None:
+    """Picks the tags of workgroups that have not reached a barrier."""
+    if workgroups is None:
+        return None
+    return lambda tags: ~workgroups.take((tags >> WORKGROUP_SHIFT) - m.workgroups[0], mode="clip")
+
+
+class StorageRaces(Races):
+    """Lasts for a dispatch. Barriers clear one table, and never the one between workgroups."""
+
+    def __init__(self, size: int, barriers: bool, report: Callable[[Machine, Clash], None]) -> None:
+        super().__init__(report)
+        self.tables = [Table(size, WORKGROUP_SHIFT if barriers else LOCAL_SHIFT, cleared=False)]
+        if barriers:
+            self.tables.append(Table(size, LOCAL_SHIFT, cleared=True, one_workgroup=True))
+
+    def barrier(self, m: Machine, workgroups: Array | None) -> None:
+        self._settle(m, 1 if workgroups is None else _ALL_TABLES)
+        self.tables[1].clear(_waiting(m, workgroups))
+
+    def end_batch(self, m: Machine, last: bool) -> None:
+        self._settle(m, 0 if last else 1)
+        for table in self.tables[1:]:
+            table.clear()
+
+
+class WorkgroupRaces(Races):
+    """Lasts for a batch. `base` is where each workgroup's copy of the variable starts."""
+
+    def __init__(self, size: int, base: Array, report: Callable[[Machine, Clash], None]) -> None:
+        super().__init__(report)
+        self._base = base
+        self._row = Table(size, LOCAL_SHIFT, cleared=True)
+        self._rows = Table(size * len(base), LOCAL_SHIFT, cleared=True)
+        self.tables, self.one_row = [self._row], True
+
+    def expect(self, m: Machine, cell: Array, mask: Array) -> None:
+        if self.one_row and (_has_rows(cell) or _has_rows(mask)):
+            self.widen(m)
+
+    def widen(self, m: Machine) -> None:
+        if self.one_row:
+            self._rows.copy_rows(self._row, m.shape[0])
+            self.tables, self.one_row = [self._rows], False
+
+    def barrier(self, m: Machine, workgroups: Array | None) -> None:
+        if workgroups is None:
+            self._settle(m, 0)
+            self.tables[0].clear()
+            self.tables, self.one_row = [self._row], True
+        else:
+            self.widen(m)
+            self._settle(m, _ALL_TABLES)
+            self._rows.clear(_waiting(m, workgroups))
+
+
+def _has_rows(scalar: Array) -> bool:
+    return type(scalar) is np.ndarray and len(scalar) > 1

@@ -1,0 +1,116 @@
+"""Runs a job on numpy, at each subgroup size that matters, and says what is wrong with it."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wgslbuild.base.job import Job
+from wgslbuild.sim import kernel as kernels
+from wgslbuild.sim.execution import Execution, bindings
+from wgslbuild.sim.findings import Finding, NotSimulated
+from wgslbuild.sim.kernel import Kernel
+from wgslbuild.sim.places import Stalled
+from wgslbuild.sim.size_comparison import Comparison
+
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+STEP_LIMIT = 2**24
+"""For one batch. A step is one operation on up to 2,048 invocations."""
+MAX_INVOCATIONS = 2**26
+MAX_BYTES = 768 * 2**20
+"""For the buffers and all that is kept about them."""
+
+_USUAL_SUBGROUP_SIZE = 32
+_NOISY_RUNS = 3
+
+
+class Result(NamedTuple):
+    outputs: dict[str, bytes]
+    """At the subgroup size nearest to 32."""
+    findings: list[Finding]
+    lines: dict[str, set[int]]
+    """For each shader's text, the lines that some invocation ran."""
+
+
+def simulate(
+    job: Job,
+    inputs: Mapping[str, bytes],
+    subgroup_sizes: Sequence[int] = SUBGROUP_SIZES,
+    step_limit: int = STEP_LIMIT,
+) -> Result:
+    """Raises `NotSimulated` or `KernelError`."""
+    loaded = _load(job)
+    refuse_if_too_large(job)
+    uses = [site for kernel in loaded for site in kernel.subgroup_uses]
+    sizes = sorted(subgroup_sizes, key=lambda size: abs(math.log2(size / _USUAL_SUBGROUP_SIZE)))
+    sizes = sizes if uses else sizes[:1]
+
+    def run(size: int, seed: int | None = None) -> Execution:
+        used = loaded if seed is None else _load(job, noisy=True)
+        try:
+            (execution := Execution(job, inputs, used, step_limit)).run(size, seed=seed)
+        except Stalled:
+            (execution := Execution(job, inputs, used, step_limit)).run(size, True, seed)
+        return execution
+
+    findings: dict[Hashable, Finding] = {}
+    found_at: dict[Hashable, list[int]] = {}
+    lines: dict[str, set[int]] = {}
+    comparison = None
+    for size in sizes:
+        execution = run(size)
+        for key, finding in execution.findings().items():
+            known = findings.setdefault(key, finding)
+            if (known.severity, finding.severity) == ("warning", "error"):
+                findings[key] = finding
+            found_at.setdefault(key, []).append(size)
+        for wgsl, numbers in execution.lines().items():
+            lines.setdefault(wgsl, set()).update(numbers)
+        outputs, writers = execution.outputs(), execution.writers
+        del execution
+        if comparison:
+            comparison.add(size, outputs)
+        else:
+            noisy = (run(sizes[0], seed).outputs() for seed in range(_NOISY_RUNS))
+            comparison = Comparison(size, outputs, writers, noisy)
+    assert comparison
+    listed = [_at_sizes(finding, found_at[key], sizes) for key, finding in findings.items()]
+    listed += comparison.findings(uses)
+    return Result(comparison.outputs, sorted(listed, key=lambda f: f.site.start), lines)
+
+
+def _load(job: Job, noisy: bool = False) -> list[Kernel]:
+    return [
+        kernels.load(p["code"], p["entry"], tuple(p["constants"].items()), noisy)
+        for p in job["pipelines"]
+    ]
+
+
+def refuse_if_too_large(job: Job) -> None:
+    """It needs only the buffers' sizes, so a caller can ask before it makes their data."""
+    loaded, invocations, tables = _load(job), 0, 0
+    for dispatch in job["dispatches"]:
+        kernel = loaded[dispatch["pipeline"]]
+        invocations += math.prod(dispatch["workgroups"]) * math.prod(kernel.size)
+        needed = kernel.bytes_per_workgroup
+        for variable, (_, _, size) in bindings(job, kernel, dispatch):
+            count = (3 if variable.is_read else 1) * (2 if kernel.has_storage_barrier else 1)
+            needed += variable.is_written * count * size // variable.unit * np.int64().itemsize
+        tables = max(tables, needed)
+    # A buffer is held as it is given or returned, as we change it, and as flags.
+    total = tables + sum(buffer["size"] for buffer in job["buffers"].values()) * 5 // 2
+    if invocations > MAX_INVOCATIONS:
+        problem = f"{invocations:,} invocations, and the limit is {MAX_INVOCATIONS:,}"
+    elif total > MAX_BYTES:
+        problem = f"it needs {total >> 20:,} MiB, and the limit is {MAX_BYTES >> 20} MiB"
+    else:
+        return
+    raise NotSimulated(f"too large to simulate: {problem}")
+
+
+def _at_sizes(finding: Finding, found_at: Sequence[int], sizes: Sequence[int]) -> Finding:
+    if len(found_at) == len(sizes):
+        return finding
+    listed = ", ".join(map(str, sorted(found_at)))
+    return finding._replace(message=f"{finding.message} (with subgroups of {listed})")

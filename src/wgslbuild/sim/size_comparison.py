@@ -1,0 +1,109 @@
+"""Tells whether outputs differ between subgroup sizes by more than rounding explains.
+
+Another size adds floats in another order. How much that matters depends on the data, so it is
+measured: the job is run a few more times with each sum moved by one unit in its last place.
+"""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from wgslbuild.sim.findings import Finding, Site
+from wgslbuild.sim.values import DTYPES, Array
+from wgslbuild.sim.variables import Variable, occupied
+
+# Differences of up to so many units in the last place need no measuring.
+_ROUNDING = {"f32": 32, "f16": 2}
+_NOISE_MARGIN = 4
+
+
+class Comparison:
+    def __init__(
+        self,
+        size: int,
+        outputs: dict[str, bytes],
+        writers: Mapping[str, tuple[Variable, int, int]],
+        noisy: Iterable[Mapping[str, bytes]],
+    ) -> None:
+        """`noisy` gives the outputs of runs with random rounding. It is read only if needed."""
+        self.outputs = outputs
+        self._size = size
+        self._writers = writers
+        self._noisy = noisy
+        self._differences: dict[str, dict[int, tuple[int, int, Array, Array]]] = {}
+
+    @functools.cached_property
+    def _noise(self) -> dict[tuple[str, str], float]:
+        """For each output and type of scalar, the most that random rounding changed a number."""
+        noise: dict[tuple[str, str], float] = {}
+        for outputs in self._noisy:
+            for name in outputs.keys() & self._writers.keys():
+                for scalar in _ROUNDING.keys() | {"i32", "u32"}:
+                    _, usual, other = self._numbers(name, scalar, outputs[name])
+                    gaps = _gaps(usual, other)
+                    largest = gaps[np.isfinite(gaps)].max(initial=0)
+                    noise[name, scalar] = max(noise.get((name, scalar), 0), largest)
+        return noise
+
+    def add(self, size: int, outputs: Mapping[str, bytes]) -> None:
+        for name, data in outputs.items():
+            if data == self.outputs[name] or name not in self._writers:
+                continue
+            for scalar in ("f32", "f16", "i32", "u32"):
+                offsets, usual, other = self._numbers(name, scalar, data)
+                excess = _gaps(usual, other) - _rounding(scalar, usual)
+                if (excess > 0).any() and (
+                    count := np.count_nonzero(
+                        differing := excess > _NOISE_MARGIN * self._noise[name, scalar]
+                    )
+                ):
+                    at = differing.argmax()
+                    example = int(count), int(offsets[at]), usual[at], other[at]
+                    self._differences.setdefault(name, {}).setdefault(size, example)
+
+    def _numbers(self, name: str, scalar: str, data: bytes) -> tuple[Array, Array, Array]:
+        """The offsets of an output's scalars of one type, and their values in two runs."""
+        variable, start, size = self._writers[name]
+        dtype = np.dtype(DTYPES[scalar])
+        indices = np.flatnonzero(occupied(variable.type, size, scalar)[:: dtype.itemsize // 2])
+        usual, other = (
+            np.frombuffer(raw, dtype, size // dtype.itemsize, start)[indices]
+            for raw in (self.outputs[name], data)
+        )
+        return indices * dtype.itemsize, usual, other
+
+    def findings(self, uses: Sequence[Site]) -> list[Finding]:
+        findings = []
+        for name, by_size in self._differences.items():
+            variable, size = self._writers[name][0], min(by_size)
+            count, offset, usual, other = by_size[size]
+            place, element = variable.describe(offset)
+            message = (
+                f"`{place}` is {usual!s} with subgroups of {self._size}, and {other!s} with {size}"
+            )
+            if len(by_size) > 1:
+                message += f"; the output differs with {', '.join(map(str, sorted(by_size)))}"
+            hint = "make it work at every size, or give the profile a range of subgroup sizes"
+            related = tuple((site, "this depends on the size of subgroups") for site in uses[:4])
+            site = variable.first_store or variable.site
+            where = variable.name, element, None, related, count
+            findings.append(Finding("subgroup-size", "error", message, site, hint, *where))
+        return findings
+
+
+def _gaps(first: Array, second: Array) -> Array:
+    """0 between two NaNs, and infinite between a NaN and a number."""
+    with np.errstate(all="ignore"):
+        gaps = np.abs(first.astype(np.float64) - second)
+        same = (first == second) | (first != first) & (second != second)
+    return np.where(same, 0, np.where(np.isnan(gaps), np.inf, gaps))
+
+
+def _rounding(scalar: str, numbers: Array) -> Array:
+    """A sum that cancels keeps the error of its terms, so small numbers get a typical one's."""
+    if scalar not in _ROUNDING or not len(numbers):
+        return 0
+    sizes = np.abs(np.where(np.isfinite(numbers), numbers, 0)).astype(np.float64)
+    unit = _ROUNDING[scalar] * float(np.finfo(numbers.dtype).eps)
+    return unit * np.maximum(sizes, np.median(sizes))

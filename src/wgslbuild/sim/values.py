@@ -1,0 +1,194 @@
+"""How values are held, and how an unreliable one is traced through later operations.
+
+A scalar is a numpy array that broadcasts to (workgroups in the batch, invocations in a workgroup).
+It is only as large as it has to be: one row if all workgroups agree, and a numpy scalar if all
+invocations do. Vectors, matrices, arrays and structs are tuples. No value is changed in place.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from wgslbuild.wgsl import values as constants
+from wgslbuild.wgsl.layout import ABSTRACT_FLOAT, ABSTRACT_INT, Type
+
+Value = Any
+Array = Any
+"""A numpy array or a numpy scalar."""
+
+DTYPES: dict[str | None, Any] = {
+    "bool": np.bool_,
+    "i32": np.int32,
+    "u32": np.uint32,
+    "f32": np.float32,
+    "f16": np.float16,
+    ABSTRACT_INT: np.int64,
+    ABSTRACT_FLOAT: np.float64,
+}
+RELIABLE = np.uint32(0)
+
+
+class Tracer:
+    """Gives each set of faults a number, its origin. Origin 0 is the empty set."""
+
+    def __init__(self) -> None:
+        self._sets: list[frozenset[Hashable]] = [frozenset()]
+        self._numbers = {self._sets[0]: 0}
+        self.discarded: set[Hashable] = set()
+        """The faults of values that a `select` has dropped."""
+        self.on_fault: Callable[[Array], Array] | None = None
+        """While this is set, every operation is checked. It turns a mask into origins."""
+
+    def origin(self, faults: Iterable[Hashable]) -> int:
+        members = frozenset(faults)
+        if members not in self._numbers:
+            self._numbers[members] = len(self._sets)
+            self._sets.append(members)
+        return self._numbers[members]
+
+    def faults(self, origins: Array) -> set[Hashable]:
+        present = np.flatnonzero(np.bincount(np.ravel(origins)))
+        return {fault for origin in present for fault in self._sets[origin]}
+
+    def merge(self, first: Array, second: Array) -> Array:
+        if first is RELIABLE or first is second:
+            return second
+        if second is RELIABLE:
+            return first
+        high, low = np.maximum(first, second), np.minimum(first, second)
+        mixed = (low != 0) & (low != high)
+        if not np.count_nonzero(mixed):
+            return high
+        high, size = np.array(high), len(self._sets)
+        keys = high[mixed].astype(np.int64) * size + np.asarray(low)[mixed]
+        pairs, places = np.unique(keys, return_inverse=True)
+        unions = [self.origin(self._sets[key // size] | self._sets[key % size]) for key in pairs]
+        high[mixed] = np.take(unions, places)
+        return high[()]
+
+    def trace(self, value: Value, origin: Array) -> Value:
+        """The value with these origins added to all its scalars."""
+        if origin is RELIABLE or not np.count_nonzero(origin):
+            return value
+        if type(value) is tuple:
+            return tuple([self.trace(part, origin) for part in value])
+        return Traced(plain(value), self.merge(origin_of(value), origin), self)
+
+    def apply(self, function: Callable[..., Array], operands: Iterable[Value]) -> "Traced":
+        origin, numbers = RELIABLE, []
+        for operand in operands:
+            origin = self.merge(origin, origin_of(operand))
+            numbers.append(plain(operand))
+        result = function(*numbers)
+        if self.on_fault and result.dtype.kind == "f":
+            faulty = ~np.isfinite(result) & (origin == 0)
+            for number in numbers:
+                faulty = faulty & np.isfinite(number)
+            origin = self.merge(origin, self.on_fault(faulty))
+        return Traced(result, origin, self)
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A scalar that is unreliable wherever `origin` is not 0.
+
+    numpy hands it every operation that it takes part in, so reliable values pay nothing.
+    """
+
+    def __init__(self, value: Array, origin: Array, tracer: Tracer) -> None:
+        self.value = value
+        self.origin = origin
+        self.tracer = tracer
+        self.dtype = value.dtype
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> "Traced":
+        return self.tracer.apply(ufunc, inputs)
+
+    def astype(self, dtype: Any) -> "Traced":
+        return self.tracer.apply(lambda value: value.astype(dtype), (self,))
+
+    def view(self, dtype: Any) -> "Traced":
+        return Traced(self.value.view(dtype), self.origin, self.tracer)
+
+
+def plain(scalar: Value) -> Array:
+    return scalar.value if type(scalar) is Traced else scalar
+
+
+def origin_of(scalar: Value) -> Array:
+    return scalar.origin if type(scalar) is Traced else RELIABLE
+
+
+def apply(function: Callable[..., Array], *operands: Value) -> Value:
+    """Calls an elementwise function that numpy does not hand to `Traced` by itself."""
+    for operand in operands:
+        if type(operand) is Traced:
+            return operand.tracer.apply(function, operands)
+    return function(*operands)
+
+
+def undefined_where(condition: Value, result: Value) -> Value:
+    """For a function whose domain in WGSL is smaller than in numpy."""
+    if type(result) is Traced and (tracer := result.tracer).on_fault:
+        return tracer.trace(result, tracer.on_fault(plain(condition) & (result.origin == 0)))
+    if np.count_nonzero(plain(condition)):
+        raise FloatingPointError
+    return result
+
+
+def map_scalars(function: Callable[[Value], Value], value: Value) -> Value:
+    if type(value) is tuple:
+        return tuple([map_scalars(function, part) for part in value])
+    return function(value)
+
+
+def scalars(value: Value) -> list[Value]:
+    if type(value) is tuple:
+        return [scalar for part in value for scalar in scalars(part)]
+    return [value]
+
+
+def untraced_if_reliable(scalar: Value) -> Value:
+    return scalar if np.count_nonzero(origin_of(scalar)) else plain(scalar)
+
+
+def where(condition: Value, if_true: Value, if_false: Value) -> Value:
+    """The origins of the value that is not chosen are dropped with it."""
+    if type(condition) is Traced:
+        return condition.tracer.trace(where(condition.value, if_true, if_false), condition.origin)
+    if type(condition) is np.bool_ or if_true is if_false:
+        return if_true if condition is np.True_ else if_false
+    if type(if_true) is tuple:
+        return tuple([where(condition, *pair) for pair in zip(if_true, if_false, strict=True)])
+    if type(if_true) is not Traced and type(if_false) is not Traced:
+        return np.where(condition, if_true, if_false)
+    tracer = (if_true if type(if_true) is Traced else if_false).tracer
+    origin = np.where(condition, origin_of(if_true), origin_of(if_false))
+    chosen = Traced(np.where(condition, plain(if_true), plain(if_false)), origin, tracer)
+    return chosen if tracer.on_fault else untraced_if_reliable(chosen)
+
+
+def part_types(type_: Type) -> list[Type]:
+    """The types of a composite's parts. A scalar or atomic has none."""
+    if type_.kind == "struct":
+        return [member.type for member in type_.members]
+    count = type_.length if isinstance(type_.length, int) else type_.count
+    return [type_.element] * count if type_.element else []
+
+
+def zero(type_: Type) -> Value:
+    if type_.kind == "struct":
+        return tuple([zero(member.type) for member in type_.members])
+    if parts := part_types(type_):
+        return (zero(parts[0]),) * len(parts)
+    return DTYPES[type_.scalar](0)
+
+
+def from_constant(constant: constants.Value) -> Value:
+    if isinstance(constant, constants.Zero):
+        return zero(constant.type)
+    if isinstance(constant, constants.Composite):
+        return tuple(map(from_constant, constants.parts(constant)))
+    components = tuple(map(DTYPES[constant.scalar], constant.components))
+    return components if len(components) > 1 else components[0]

@@ -1,0 +1,22 @@
+import contextlib
+
+import pytest
+
+import needs
+from support.simulation import as_arrays, make_job
+from wgslbuild.run.gpu import Gpu
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    needs.adapter()
+    with contextlib.closing(Gpu("naga")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def on_adapter(gpu):
+    def run(wgsl, buffers, workgroups=1):
+        return as_arrays(gpu.run(*make_job(wgsl, buffers, workgroups)), buffers)
+
+    return run

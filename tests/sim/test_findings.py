@@ -1,0 +1,331 @@
+"""What the simulator reports, and what it must not, on kernels of a few lines."""
+
+import numpy as np
+import pytest
+
+from support.simulation import Unwritten, make_job, run
+from wgslbuild.sim import kernel, simulator
+from wgslbuild.sim.findings import Invocation, KernelError, NotSimulated
+
+
+def shader(body, declarations="", element="f32", size=8):
+    """The body starts on line 2."""
+    return (
+        "enable f16; enable subgroups; @group(0) @binding(0) var<storage, read> x: array<f32>; "
+        f"@group(0) @binding(1) var<storage, read_write> y: array<{element}>; "
+        f"@compute @workgroup_size({size}) fn main(@builtin(global_invocation_id) id: vec3u, "
+        "@builtin(local_invocation_index) lane: u32) { let i = id.x; let v = x[i];\n"
+        f"{body}\n}}\n{declarations}"
+    )
+
+
+def simulate(body, declarations="", element="f32", size=8, groups=1, y=None, x=None, **options):
+    x = np.arange(size * groups, dtype=np.float32) if x is None else x
+    buffers = {"x": x, "y": np.zeros(size * groups, np.float32) if y is None else y}
+    return run(shader(body, declarations, element, size), buffers, groups, **options)
+
+
+def verdict(*arguments, **options):
+    findings = simulate(*arguments, **options).findings
+    return [(finding.code, finding.severity, finding.site.line) for finding in findings]
+
+
+def test_a_race_names_both_sides():
+    body = "tile[lane].sum = v;\ny[i] = tile[7u - lane].sum;"
+    types = "struct Slot { top: f16, sum: f32 } var<workgroup> tile: array<Slot, 8>;"
+    (race,) = simulate(body, types, groups=3).findings
+    assert race.message == (
+        "invocation 7 of workgroup 0 writes `tile[7].sum` and invocation 0 of workgroup 0 "
+        "reads it, with nothing to order them"
+    )
+    assert (race.variable, race.element, race.occurrences) == ("tile", 7, 24)
+    assert race.invocation == Invocation((0, 0, 0), (7, 0, 0))
+    assert (race.site.line, race.related[0][0].line) == (2, 3)
+    assert "workgroupBarrier()" in race.hint
+
+
+@pytest.mark.parametrize("body", ["y[i] = y[0];", "y[i] = y[arrayLength(&y) - 1u];"])
+def test_a_race_between_the_first_batch_and_the_last(body):
+    groups = 3 * kernel._BATCH_INVOCATIONS // 64
+    guard = f"if i == 0u || i == arrayLength(&y) - 1u {{ {body} }}"
+    assert verdict(guard, size=64, groups=groups) == [("race", "error", 2)]
+
+
+def test_different_members_of_a_struct_do_not_race():
+    body = "if lane == 0u { s.a = v; } if lane == 1u { s.b = v; } y[i] = v;"
+    assert verdict(body, "struct S { a: f32, b: f32 } var<workgroup> s: S;") == []
+
+
+def test_a_whole_struct_races_with_its_member():
+    body = "if lane == 0u { s = S(v, v); }\nif lane == 1u { y[i] = s.b; }"
+    types = "struct S { a: f32, b: f32 } var<workgroup> s: S;"
+    assert verdict(body, types) == [("race", "error", 2)]
+
+
+@pytest.mark.parametrize(
+    ("body", "severity"),
+    [
+        ("y[0].x = 1.0;", "warning"),
+        ("y[0] = vec2(1.0, 2.0);", "warning"),
+        ("y[0] = vec2(1.0, v);", "error"),
+        ("y[0][lane % 2u] = 1.0;", "error"),
+        ("if lane == 0u { y[0].x = 0.0; } else if lane == 1u { y[0].y = 0.0; }", "error"),
+    ],
+)
+def test_only_the_same_value_in_the_same_place_is_a_warning(body, severity):
+    assert verdict(body, element="vec2f") == [("race", severity, 2)]
+
+
+def test_a_subgroup_operation_orders_no_memory():
+    body = "tile[lane] = v; let sum = subgroupAdd(0.0);\ny[i] = tile[lane ^ 1u] + sum;"
+    assert verdict(body, "var<workgroup> tile: array<f32, 8>;") == [("race", "error", 2)]
+
+
+@pytest.mark.parametrize(
+    ("body", "declarations"),
+    [
+        ("y[i] = grid[0][lane];", "var<workgroup> grid: array<array<f32, 4>, 4>;"),
+        ("y[i] = own[i32(lane) - 1];", "var<private> own: array<f32, 8>;"),
+        ("y[i] = TABLE[lane];", "const TABLE = array(1.0, 2.0);"),
+        ("var big: array<f32, 100>; big[lane * 20u] = v; y[i] = big[0];", ""),
+        ("var q = vec4(v); q[lane] = 1.0; y[i] = q.x;", ""),
+        ("y[i] = mat2x2(v, v, v, v)[lane].x;", ""),
+        ("y[i] = x[8];", ""),
+        ("let unused = x[i + 1u]; y[i] = v;", ""),
+        ("y[i] = select(0.0, x[i + 2u], i < 7u);", ""),
+        ("atomicAdd(&n[lane], 1u); y[i] = v;", "var<workgroup> n: array<atomic<u32>, 4>;"),
+    ],
+)
+def test_each_index_is_checked(body, declarations):
+    assert verdict(body, declarations) == [("out-of-bounds", "error", 2)]
+
+
+def test_out_of_bounds_gives_the_index_and_the_length():
+    (finding,) = simulate("y[i + 3u] = v;", groups=2).findings
+    assert finding.message == (
+        "invocation 5 of workgroup 1 writes `y[i + 3u]` at index 16, and the length is 16"
+    )
+    assert (finding.variable, finding.element, finding.occurrences) == ("y", 16, 3)
+
+
+def test_select_discards_two_bad_reads_after_arithmetic():
+    body = "let a = x[i + 1u];\nlet b = x[i + 2u];\ny[i] = select(0.0, a * b, i < 6u);"
+    assert verdict(body) == [("out-of-bounds", "warning", 2), ("out-of-bounds", "warning", 3)]
+
+
+def test_a_pointer_that_is_never_followed_is_no_access():
+    assert verdict("let p = &x[i + 1u]; if i < 7u { y[i] = *p; }") == []
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("1.0 / v", "v % (v - v)", "log(v)", "log2(v - 1.5)", "inverseSqrt(v)", "acos(v)"),
+        *("asin(v)", "acosh(v)", "atanh(v)", "exp2(v * 20.0)", "sinh(v * 20.0)", "pow(v, v)"),
+        *("cosh(v * 20.0)", "ldexp(v, 200 + i32(i))", "f32(f16(v * 1e4))", "v * 1e38"),
+        *("quantizeToF16(v * 1e4)", "f32(pack2x16float(vec2(v * 1e4)))", "normalize(vec2(v)).x"),
+        *("length(vec2(v * 1e19))", "normalize(vec2(1.0, v * 1e19)).x", "smoothstep(v, v, 0.5)"),
+        *("f32(tanh(f16(v * 2.0)))", "fma(v, 1e38, 1.0)", "f32(u32(sqrt(v - 1.0)))"),
+        *("select(1.0, 2.0, sqrt(v - 1.0) > 0.0)", "x[min(u32(1.0 / v), 7u)]", "f32(f16(i << 16))"),
+        "subgroupAdd(1e38 + v * 0.0) * 0.0",
+    ],
+)
+def test_a_result_that_is_not_finite_reaches_the_output(expression):
+    assert verdict(f"let r = {expression};\ny[i] = r;") == [("non-finite", "warning", 2)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "var a: array<f32, 8>; a[lane] = r; y[i] = a[0];",
+        "var a: array<f32, 100>; a[lane] = r; y[i] = a[0];",
+        "tile[lane] = r; workgroupBarrier(); if lane == 5u { y[i] = min(tile[0], 1.0); }",
+        "var out = 0.0; if r < 0.0 { out = 1.0; } y[i] = out;",
+        "if r > 0.0 { y[i] = 1.0; }",
+        "y[i] = relu(-r);",
+        "if lane == 1u { y[i] = 0.0; } let moved = quadSwapX(r); if lane == 1u { y[i] = moved; }",
+    ],
+)
+def test_it_is_traced_through_memory_calls_and_branches(body):
+    helpers = "var<workgroup> tile: array<f32, 8>;"
+    helpers += "fn relu(a: f32) -> f32 { if a > 0.0 { return a; } return 0.0; }"
+    assert verdict(f"let r = 1.0 / v;\n{body}", helpers) == [("non-finite", "warning", 2)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = select(r, 0.0, v == 0.0);",
+        "var out = r; if v == 0.0 { out = 0.0; } y[i] = out;",
+        "y[i] = r; y[i] = 1.0;",
+        "y[i] = vec2(r, v).y;",
+        "if v > 0.0 && r < 1.0 { y[i] = r; }",
+        "var out = 0.0; if r > 1.0 { out = 1.0; } y[i] = v;",
+        "tile[lane] = r; workgroupBarrier(); y[i] = tile[1];",
+        "y[i] = exp(-v * 100.0) + pow(v, 2.0) + f32(i * 4000000000u / (i - i));",
+    ],
+)
+def test_a_value_that_is_dropped_is_no_fault(body):
+    assert verdict(f"let r = 1.0 / v;\n{body}", "var<workgroup> tile: array<f32, 8>;") == []
+
+
+def test_an_infinity_that_was_given_is_no_fault():
+    result = simulate("y[i] = exp(v - 1.0) + tanh(v);", x=np.full(8, -np.inf, np.float32))
+    assert result.findings == []
+    assert result.outputs["y"].tolist() == [-1] * 8
+
+
+def test_padding_is_not_an_unwritten_output():
+    assert verdict("y[i] = vec3(v);", element="vec3f", y=Unwritten(32)) == []
+    assert verdict("if i < 7u { y[i] = f16(v); }", element="f16", y=Unwritten(7, np.float16)) == []
+
+
+def test_one_component_leaves_the_others_unwritten():
+    (finding,) = simulate("y[i].x = v;", element="vec2f", y=Unwritten(16)).findings
+    assert (finding.code, finding.occurrences) == ("unwritten", 8)
+
+
+def test_an_atomic_reads_what_nothing_wrote():
+    findings = verdict("atomicAdd(&y[i], 1u);", element="atomic<u32>", y=Unwritten(8))
+    assert findings == [("uninitialized", "error", 2)]
+
+
+def test_workgroup_memory_starts_as_zero():
+    result = simulate("y[i] = tile[lane] + 1.0;", "var<workgroup> tile: array<f32, 8>;", groups=2)
+    assert result.findings == []
+    assert result.outputs["y"].tolist() == [1] * 16
+
+
+def test_faults_are_traced_from_one_pass_to_the_next():
+    first, inputs = make_job(
+        shader("y[i] = 1.0 / v;"), {"x": np.arange(8, dtype=np.float32), "y": Unwritten(8)}
+    )
+    first["buffers"]["z"] = dict(first["buffers"]["y"])
+    first["pipelines"].append({**first["pipelines"][0], "code": shader("\ny[i] = min(v, 1.0);")})
+    resources = [("y", 0, 32), ("z", 0, 32)]
+    first["dispatches"].append({**first["dispatches"][0], "pipeline": 1, "resources": resources})
+    (finding,) = simulator.simulate({**first, "outputs": ["z"]}, inputs).findings
+    assert (finding.site.text, finding.related[0][0].line) == ("1.0 / v", 3)
+
+
+SUM = """
+let part = subgroupAdd(v);
+if subgroupElect() { parts[atomicAdd(&used, 1u)] = part; }
+workgroupBarrier();
+var sum = 0.0;
+for (var k = 0u; k < min(atomicLoad(&used), LIMIT); k++) { sum += parts[k]; }
+y[i] = sum;"""
+PARTS = "var<workgroup> parts: array<f32, 64>; var<workgroup> used: atomic<u32>;"
+
+
+def test_rounding_is_no_difference_between_subgroup_sizes():
+    x = np.random.default_rng(0).normal(size=256) * 1000
+    x = (x - x.mean()).astype(np.float32)
+    options = {"declarations": f"{PARTS} const LIMIT = 64u;", "size": 256, "x": x}
+    sums = {simulate(SUM, subgroup_sizes=[size], **options).outputs["y"][0] for size in (4, 8, 32)}
+    assert len(sums) > 1
+    assert verdict(SUM, **options) == []
+
+
+def test_a_small_real_difference_is_one():
+    x = np.ones(256, np.float32)
+    x[-4:] = 0.01
+    options = {"declarations": f"{PARTS} const LIMIT = 63u;", "size": 256, "x": x}
+    assert verdict(SUM, **options) == [("subgroup-size", "error", 8)]
+    assert verdict(SUM, subgroup_sizes=[8, 16, 32], **options) == []
+
+
+def test_a_fault_at_some_sizes_says_which():
+    body = "let width = subgroupAdd(1u); parts[lane / width] = 1.0; y[i] = v;"
+    findings = simulate(body, "var<workgroup> parts: array<f32, 2>;", size=32).findings
+    assert any(f.message.endswith("is 2 (with subgroups of 4, 8)") for f in findings)
+
+
+def test_a_shuffle_from_outside_the_subgroup_counts_only_if_it_is_used():
+    assert verdict("y[i] = quadBroadcast(subgroupShuffleDown(v, 1u), 0u);") == []
+    assert ("non-finite", "warning", 2) in verdict("y[i] = subgroupShuffleDown(v, 1u);")
+
+
+def test_a_workgroup_may_wait_for_an_earlier_one():
+    body = """var before = 0u;
+    while i > 0u && before == 0u { before = atomicLoad(&y[i - 1u]); }
+    atomicStore(&y[i], before + 1u);"""
+    result = simulate(body, element="atomic<u32>", size=1, groups=4, y=np.zeros(4, np.uint32))
+    assert result.outputs["y"].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("for (var k = 0u; k < 2u; k++) {\nwhile v >= 0.0 { y[i] += 1.0; } }", 3),
+        ("while v >= 0.0 {\nfor (var k = 0u; k < 50u; k++) { y[i] += 1.0; } }", 2),
+    ],
+)
+def test_the_step_limit_names_the_loop_that_does_not_end(body, line):
+    with pytest.raises(KernelError) as raised:
+        simulate(body, step_limit=20_000)
+    assert (raised.value.finding.code, raised.value.finding.site.line) == ("step-limit", line)
+
+
+def test_a_large_job_is_refused_before_it_runs():
+    job, inputs = make_job(shader("y[i] = v;"), {"x": Unwritten(8), "y": Unwritten(8)})
+    job["dispatches"][0]["workgroups"] = 65535, 65535, 1
+    with pytest.raises(NotSimulated, match="invocations, and the limit is 67,108,864"):
+        simulator.simulate(job, inputs)
+    job["dispatches"][0]["workgroups"], job["buffers"]["x"]["size"] = (1, 1, 1), 2**40
+    with pytest.raises(NotSimulated, match="MiB, and the limit is 768 MiB"):
+        simulator.simulate(job, inputs)
+
+
+def test_a_long_job_is_refused_after_its_first_batch():
+    with pytest.raises(NotSimulated, match="it would take about"):
+        simulate("y[i] = v;", size=256, groups=4096, step_limit=1000)
+
+
+@pytest.mark.parametrize(
+    ("body", "declarations", "named"),
+    [
+        (
+            "y[i] = textureLoad(t, id.xy, 0).x;",
+            "@group(1) @binding(0) var t: texture_2d<f32>;",
+            "textures",
+        ),
+        ("var m: subgroup_matrix_left<f32, 8, 8>;", "", "subgroup matrices"),
+        ("let m = subgroup_matrix_left<f32, 8, 8>();", "", "subgroup matrices"),
+    ],
+)
+def test_what_is_not_covered_is_named(body, declarations, named):
+    with pytest.raises(NotSimulated, match=named):
+        kernel.load(shader(body, declarations), "main")
+
+
+@pytest.mark.parametrize(
+    ("body", "declarations", "problem"),
+    [
+        ("y[i] = missing;", "", "'missing' is not declared"),
+        ("y[i] = SCALE;", "override BASE: f32; override SCALE = BASE * 2;", "'BASE' has no value"),
+        ("y[i] = t[0];", "override N: u32; var<workgroup> t: array<f32, N>;", "'N' has no value"),
+        ("y[i] = v; if lane < 4u { workgroupBarrier(); }", "", "does not reach this barrier"),
+        ("y[i] = v; again();", "fn again() { again(); }", "calls itself"),
+    ],
+)
+def test_an_invalid_kernel_is_an_error(body, declarations, problem):
+    with pytest.raises(KernelError, match=problem):
+        simulate(body, declarations)
+
+
+def test_a_sum_of_500_terms():
+    assert simulate(f"y[i] = {' + '.join(['v'] * 500)};").outputs["y"][1] == 500
+
+
+def test_assignment_to_a_swizzle():
+    body = "var q = vec4(v); q.wx = vec2(1.0, 2.0); q.yx += q.zw;"
+    body += "y[i] = dot(q, vec4(1, 10, 100, 1000));"
+    assert simulate(body).outputs["y"][2] == 3 + 40 + 200 + 1000
+
+
+def test_the_lines_that_ran():
+    body = "if v > 99.0 {\ny[i] = 1.0;\n} else {\ny[i] = twice(v);\nreturn;\n}\ny[i] = 3.0;"
+    helpers = "fn twice(a: f32) -> f32 {\nreturn a * 2.0;\n}\nfn unused() {}"
+    (lines,) = simulate(body, helpers).lines.values()
+    assert lines == {1, 2, 4, 5, 6, 10, 11}
