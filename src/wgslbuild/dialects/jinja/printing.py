@@ -7,6 +7,7 @@ from jinja2 import TemplateRuntimeError, Undefined
 from jinja2.sandbox import SandboxedFormatter
 
 _PLAIN_SCALARS = (str, bytes, int, float, range, type(None), Undefined)
+_CONTAINERS = (list, tuple, dict, KeysView, ValuesView, ItemsView)
 
 
 def as_wgsl(value: Any) -> str:
@@ -15,7 +16,7 @@ def as_wgsl(value: Any) -> str:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, int | float | Undefined):
+    if isinstance(value, (int, float, Undefined)):
         return str(value)  # Undefined raises, except that of an `if` expression with no `else`
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(as_wgsl, value))}]"
@@ -26,11 +27,12 @@ def as_wgsl(value: Any) -> str:
 
 def require_data(value: Any) -> None:
     """Refuse a macro, a method or a lazy filter's result: Python would print its address."""
-    if isinstance(value, dict | list | tuple | KeysView | ValuesView | ItemsView):
-        for member in value.items() if isinstance(value, dict) else value:
-            require_data(member)
-    elif not isinstance(value, _PLAIN_SCALARS):
+    if isinstance(value, _PLAIN_SCALARS):
+        return
+    if not isinstance(value, _CONTAINERS):
         raise _unprintable(value)
+    for member in value.items() if isinstance(value, dict) else value:
+        require_data(member)
 
 
 def _unprintable(value: Any) -> TemplateRuntimeError:

@@ -6,6 +6,7 @@ include. No value may be larger than the largest output, which bounds the time b
 """
 
 import functools
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from types import GeneratorType
@@ -31,6 +32,7 @@ _ON_TEXT |= {"safe", "string", "striptags", "title", "trim", "truncate", "upper"
 _PRINTING = _ON_TEXT | {"pprint", "tojson", "urlencode", "urlize", "wordcount", "xmlattr"}
 # Filters and methods that allocate as much as a number says, before any result can be checked.
 _PADDING = {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "round", "tojson", "zfill"}
+_FIELD_WITH_MEMBER = re.compile(r"\{[^{}:]*[.\[]")
 
 
 class OverLimit(TemplateRuntimeError):
@@ -93,16 +95,20 @@ class Sandbox(SandboxedEnvironment):
         return "".join(kept)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**" and isinstance(left, int) and isinstance(right, int):
-            _check_bits((left.bit_length() - 1) * right)
-        elif operator == "*":
+        if isinstance(left, int) and isinstance(right, int):  # most are, and they are quick
+            if operator == "**":
+                _check_bits((left.bit_length() - 1) * right)
+            number = self.binop_table[operator](left, right)
+            _check_bits(number.bit_length() if type(number) is int else 0)
+            return number
+        if operator == "*":
             for items, count in ((left, right), (right, left)):
                 if isinstance(items, str | list | tuple) and isinstance(count, int):
                     _check_size(_size(items, {}) * count)
         elif operator == "%" and isinstance(left, str | bytes):
             values = tuple(map(for_format, right if isinstance(right, tuple) else (right,)))
             right = values[0] if isinstance(right, dict) else values
-        result = self._run(super().call_binop, context, operator, left, right)
+        result = self._run(self.binop_table[operator], left, right)
         # `table.keys() - names` is a set, whose order would differ from run to run.
         return [item for item in left if item in result] if type(result) is set else result
 
@@ -113,11 +119,12 @@ class Sandbox(SandboxedEnvironment):
             self._hold(_size([args, kwargs], {}))
         elif isinstance(owner, str) and name in ("format", "format_map"):
             args, kwargs = _for_format(args, kwargs)
-            FieldChecker(self).vformat(owner, args, args[0] if name == "format_map" else kwargs)
+            if _FIELD_WITH_MEMBER.search(owner):
+                FieldChecker(self).vformat(owner, args, args[0] if name == "format_map" else kwargs)
         elif isinstance(owner, str) or name == "escape":
             args = tuple(list(value) if isinstance(value, Iterator) else value for value in args)
-            require_data([args, kwargs])
-            _check_growth(name, owner, [*args, *kwargs.values()])
+            require_data(arguments := [*args, *kwargs.values()])
+            _check_growth(name, owner, arguments)
         result = self._run(super().call, context, function, *args, **kwargs)
         if isinstance(owner, list):
             _check_size(len(owner))
@@ -133,7 +140,7 @@ class Sandbox(SandboxedEnvironment):
                 texts = 3 if name == "replace" else 1
                 args = (*map(as_wgsl, args[:texts]), *args[texts:])
             if name in _PRINTING:
-                require_data([args, kwargs])
+                require_data([*args, *kwargs.values()])
             elif name == "format":
                 args, kwargs = _for_format(args, kwargs)
             elif name == "sum":  # of lists, it copies the total for each
