@@ -20,6 +20,7 @@ from wgslbuild.base.diagnostics import ConfigError
 TOKEN_VARIABLE = "WGSLBUILD_CACHE_TOKEN"
 MAX_ENTRY_BYTES = 4 * 2**20
 MOST_CONNECTIONS = 32
+"""For reading, and as many again for writing."""
 
 _RETRIES = 2
 # An entry that is cut short or encoded fails its checksum, and so counts as damaged.
@@ -86,7 +87,7 @@ class Endpoint:
         return f"{self._path}/{key}{self._query}"
 
     def pool(self, timeout: float) -> urllib3.HTTPConnectionPool:
-        options: dict[str, Any] = {"timeout": timeout, "maxsize": MOST_CONNECTIONS}
+        options: dict[str, Any] = {"timeout": timeout, "maxsize": 2 * MOST_CONNECTIONS}
         if self._tls:
             return urllib3.HTTPSConnectionPool(
                 self._host, self._port, ssl_context=self._tls, **options

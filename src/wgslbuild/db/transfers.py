@@ -1,8 +1,10 @@
 """One run's requests to a remote cache: overlapped, and abandoned when they take too long."""
 
+import math
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from wgslbuild.db.endpoint import MOST_CONNECTIONS, Client, Endpoint, ServerTrouble
@@ -11,11 +13,26 @@ Transfer = Callable[[Client], None]
 
 # A run may wait for its patience plus this much a transfer, so a large project is not cut off.
 _SECONDS_PER_TRANSFER = 0.005
-# More connections only hide latency, and a small server drops those that it has no room for.
-# So each answer earns one more, unless one was so quick that the server must be near.
-_FIRST_CONNECTIONS = 4
-_NEAR_SECONDS = 0.005
+# More connections only hide latency. Past that they compete for the interpreter, and a small
+# server drops them. So there is one for each such period that the quickest answer took.
+_SECONDS_PER_CONNECTION = 0.0005
+_FIRST_CONNECTIONS = 2
 _POLL_SECONDS = 0.1
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self.waiting: deque[Transfer] = deque()
+        self.workers: set[Future[None]] = set()
+        self.working = 0
+        self.allowed = _FIRST_CONNECTIONS
+        self._quickest = math.inf
+
+    def adjust(self, seconds_taken: float) -> None:
+        """Each answer earns at most one more connection."""
+        self._quickest = min(self._quickest, seconds_taken)
+        useful = 1 + int(self._quickest / _SECONDS_PER_CONNECTION)
+        self.allowed = min(self.allowed + 1, useful, MOST_CONNECTIONS)
 
 
 class Transfers:
@@ -25,70 +42,71 @@ class Transfers:
         self.trouble: ServerTrouble | None = None
         self._client = Client(endpoint, patience)
         self._seconds_left = patience
+        self._threads = ThreadPoolExecutor(2 * MOST_CONNECTIONS)
         # Two queues, so that the build does not wait behind its own uploads.
-        self._foreground = ThreadPoolExecutor(MOST_CONNECTIONS)
-        self._background = ThreadPoolExecutor(MOST_CONNECTIONS)
-        self._started: list[Future[None]] = []
-        self._connections = threading.Semaphore(_FIRST_CONNECTIONS)
-        self._allowed = _FIRST_CONNECTIONS
-        self._is_near = False
+        self._foreground, self._background = _Queue(), _Queue()
         self._lock = threading.Lock()
         self._closed = False
+        self._has_idle_connection = False
 
     def start(self, transfer: Transfer) -> None:
         """Do it in the background."""
-        self._started += self._submit(self._background, [transfer])
+        self._enqueue(self._background, [transfer])
 
     def run(self, transfers: Sequence[Transfer]) -> None:
         """Do these, and wait for them."""
-        self._wait_for(self._submit(self._foreground, transfers))
+        self._enqueue(self._foreground, transfers)
+        self._wait_for(self._foreground)
 
     def drain(self) -> None:
-        self._wait_for(self._started)
+        self._wait_for(self._background)
 
     def close(self, trouble: ServerTrouble | None = None) -> None:
         with self._lock:
             if not self._closed:
                 self._closed, self.trouble = True, trouble
-                self._foreground.shutdown(wait=False)
-                self._background.shutdown(wait=False)
+                self._threads.shutdown(wait=False)
                 self._client.close()
 
-    def _submit(self, to: ThreadPoolExecutor, transfers: Sequence[Transfer]) -> list[Future[None]]:
+    def _enqueue(self, queue: _Queue, transfers: Sequence[Transfer]) -> None:
         self._seconds_left += len(transfers) * _SECONDS_PER_TRANSFER
         with self._lock:
-            return [] if self._closed else [to.submit(self._do, transfer) for transfer in transfers]
+            if not self._closed:
+                queue.waiting += transfers
+                self._add_workers(queue)
 
-    def _wait_for(self, pending: Collection[Future[None]]) -> None:
+    def _add_workers(self, queue: _Queue) -> None:
+        for _ in range(min(len(queue.waiting), queue.allowed - queue.working)):
+            queue.working += 1
+            queue.workers.add(self._threads.submit(self._work, queue))
+
+    def _work(self, queue: _Queue) -> None:
+        while True:
+            with self._lock:
+                if self._closed or not queue.waiting or queue.working > queue.allowed:
+                    queue.working -= 1
+                    self._has_idle_connection = True
+                    return
+                transfer = queue.waiting.popleft()
+                self._add_workers(queue)
+            began = time.perf_counter()
+            try:
+                transfer(self._client)
+            except ServerTrouble as trouble:
+                self.close(trouble)
+            queue.adjust(time.perf_counter() - began)
+
+    def _wait_for(self, queue: _Queue) -> None:
         deadline = time.monotonic() + self._seconds_left
-        while pending and not self._closed:
-            done, pending = wait(pending, _POLL_SECONDS)
-            for future in done:
-                future.result()
-            if pending and time.monotonic() > deadline:
+        while queue.workers and not self._closed:
+            done, busy = wait(queue.workers.copy(), _POLL_SECONDS)
+            for worker in done:
+                queue.workers.remove(worker)
+                worker.result()
+            if busy and time.monotonic() > deadline:
                 self.close(ServerTrouble("is too slow"))
-            elif not done and len(pending) <= MOST_CONNECTIONS:
+            elif busy and self._has_idle_connection:
                 # A server that takes one connection at a time waits for an idle one to close.
+                self._has_idle_connection = False
                 self._client.reconnect()
         self._seconds_left = deadline - time.monotonic()
-
-    def _do(self, transfer: Transfer) -> None:
-        self._connections.acquire()
-        began = time.monotonic()
-        try:
-            if not self._closed:
-                transfer(self._client)
-        except ServerTrouble as trouble:
-            self.close(trouble)
-        finally:
-            self._release_connection(time.monotonic() - began)
-
-    def _release_connection(self, seconds_taken: float) -> None:
-        """Give it back, moving the number allowed one step towards what suits this server."""
-        with self._lock:
-            self._is_near |= seconds_taken < _NEAR_SECONDS
-            wanted = _FIRST_CONNECTIONS if self._is_near else MOST_CONNECTIONS
-            step = (wanted > self._allowed) - (wanted < self._allowed)
-            self._allowed += step
-            if step >= 0:
-                self._connections.release(1 + step)
