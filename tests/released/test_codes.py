@@ -1,7 +1,14 @@
 """The code and exit status that each kind of fault is reported with."""
 
+import json
+import shutil
+
 import pytest
 
+import needs
+from released.surface import HERE
+from support.release_projects import commit
+from support.sharing_server import scripted
 from support.workspace import NO_ADAPTER, kernel
 
 FAULTS = {
@@ -54,3 +61,73 @@ def test_stale_digests_and_pins(project):
     project.write("kernels/add.wgsl", project.read("kernels/add.wgsl") + "// edited\n")
     result = project.build("--check")
     assert result.status == 1 and codes(result) >= {"stale", "pin"}
+
+
+def test_a_registry_and_rules_that_disagree_with_the_kernels(project):
+    def variant(**members):
+        return {"wgsl": "add.wgsl", "workgroup": [64, 1, 1], **members}
+
+    bindings = [{"index": 0, "type": "uniform"}, {"index": 1, "type": "storage"}]
+    fields = [{"name": "count", "type": "f32", "offset": 0}]
+    variants = {
+        "bound": variant(bindingsOverride=bindings, workgroup=[8, 1, 1]),
+        "filled": variant(uniformsOverride={"size": 4, "fields": fields}),
+        "half": variant(wgsl="scale/f16_64.wgsl"),
+        "declared": variant(wgsl="scale/f16_64.wgsl", requires=["shader-f16"]),
+    }
+    rules = [{"match": {"n": 1}, "value": value} for value in ("declared", "absent")]
+    project.write("registry.json", json.dumps({"operations": {"op": {"variants": variants}}}))
+    project.write("rules.json", json.dumps({"size": rules}))
+    project.write("rules-other.json", "{}")
+    config = project.read("wgslbuild.toml").replace("pins.json", "absent.json")
+    config = config.replace('"rules.json"', '"rules*.json"\nroutes = { size = "op" }')
+    project.write("wgslbuild.toml", config)
+    result = project.build("--registry", "registry.json")
+    assert result.status == 0
+    assert codes(result) >= {
+        *("binding-type", "binding-missing", "uniform-size", "uniform-field", "workgroup-size"),
+        *("feature-undeclared", "unlisted", "pin-files"),
+        *("route-variant", "route-feature", "route-unreachable", "route-fallback", "route-file"),
+    }
+
+
+def test_a_package_with_faults(project):
+    needs.adapter()
+    folder = "kernels/demo.Times"
+    manifest, tests = project.json(f"{folder}/manifest.json"), project.json(f"{folder}/test.json")
+    manifest["variants"].append({**manifest["variants"][0], "id": "never", "when": ["false"]})
+    (case,) = tests["cases"]
+    case["outputs"]["y"]["data"]["values"][0] += 1
+    tests["cases"].append({**case, "name": "set aside", "skipGpu": True})
+    project.write(f"{folder}/manifest.json", json.dumps(manifest))
+    project.write(f"{folder}/test.json", json.dumps(tests))
+    assert codes(project.build()) >= {"unreached", "unchosen"}
+    result = project.run("test", "--json", "--engine", "naga")
+    assert result.status == 1 and codes(result) >= {"test", "skipped", "untested"}
+
+
+def test_releases_that_are_dirty_damaged_unsigned_or_breaking(project, tmp_path):
+    def refused(*arguments):
+        result = project.run(*arguments, "--json")
+        assert result.status == 1
+        return codes(result)
+
+    commit(project)
+    project.write("reference.py", "# edited")
+    assert "dirty" in refused("release", "--engine", "dawn", "--no-test")
+    release = shutil.copytree(HERE / "stored/release", tmp_path / "release")
+    archive = release / "stored-1.0.0.tar.gz"
+    (project.root / "kernels/unset.wgsl").unlink()
+    assert "breaking" in refused("diff", archive, "--fail-on-breaking")
+    (release / "SHA256SUMS.sig").unlink()
+    needs.program("ssh-keygen", "openssh-client")
+    assert "signature" in refused("verify", archive, "--key", HERE / "stored/release-key.pub")
+    (release / "stored-1.0.0.tgz").write_bytes(b"changed")
+    assert "digest" in refused("verify", archive)
+
+
+def test_a_shared_cache_that_refuses(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    with scripted(lambda request: request.reply(403)) as url:
+        result = workspace.build("--strict", "--remote-cache", url)
+    assert (result.status, result.codes) == (0, ["remote-cache"])

@@ -24,6 +24,22 @@ def test_commands_and_flags():
     assert lost("commands", surface.commands()) == []
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--engine dawn",
+        "cache stats",
+        "cache gc",
+        "init elsewhere",
+        "reflect kernels/add.wgsl",
+        "select size n=1",
+        "package check kernels/demo.Times --engine dawn",
+    ],
+)
+def test_arguments_that_have_no_flag(project, line):
+    assert project.run(*line.split()).status == 0
+
+
 def test_generated_files(built):
     assert lost("generated files", surface.generated_files(built.root / "out")) == []
 
