@@ -4,10 +4,10 @@ Bodies are most of a module, so they are split into words by string operations a
 walked, scope by scope, only when a local has the name of a module-scope declaration.
 """
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
-from collections.abc import Set as AbstractSet
 from hashlib import sha256
 
 from wgslbuild.wgsl.lexer import tokenise
@@ -17,28 +17,35 @@ _PUNCTUATION_TO_SPACE = "".join(
     for character in map(chr, range(128))
 )
 _BLANK_AFTER_DOT = re.compile(r"\.\s+")
+_LONGEST_REMEMBERED = 1024
 _LOCAL = re.compile(r" (?:let|const|var(?: function)?) (\S+)")
 
 
 class Body:
-    def __init__(self, code: str, parameters: list[str]) -> None:
+    def __init__(self, code: str) -> None:
         self._code = code
-        self._parameters = parameters
         # A member keeps its dot, so `params.size` does not mention a constant called `size`.
         spaced = _BLANK_AFTER_DOT.sub(".", code).replace(".", " .")
-        words = spaced.translate(_PUNCTUATION_TO_SPACE).split()
-        joined = " ".join(["", *words])
-        self._words = set(words)
-        self._locals = {"function", *parameters, *_LOCAL.findall(joined)}
+        self._words = spaced.translate(_PUNCTUATION_TO_SPACE).split()
+        joined = " " * bool(self._words) + " ".join(self._words)
+        self._locals = _LOCAL.findall(joined)
         # The characters without blanks, and where words divide, together fix the tokens.
         characters = code.encode(errors="surrogatepass").translate(None, b" \t\n\v\f\r")
         self.digest = sha256(characters + joined.encode(errors="surrogatepass")).digest()
 
-    def uses(self, declared: AbstractSet[str]) -> set[str]:
-        mentioned = self._words & declared
-        if "@" in self._code or not mentioned.isdisjoint(self._locals):
-            mentioned &= free_names(tokenise(self._code), self._parameters)
+    def uses(self, declared: set[str], parameters: list[str]) -> set[str]:
+        mentioned = declared.intersection(self._words)
+        if "@" in self._code or not mentioned.isdisjoint(("function", *parameters, *self._locals)):
+            mentioned &= free_names(tokenise(self._code), parameters)
         return mentioned
+
+
+def scan_body(code: str) -> Body:
+    return _scan_remembered(code) if len(code) <= _LONGEST_REMEMBERED else Body(code)
+
+
+# Kernels share small helpers, and a template's variants share most of their functions.
+_scan_remembered = functools.lru_cache(maxsize=256)(Body)
 
 
 def free_names(tokens: Iterable[str], parameters: Iterable[str]) -> set[str]:

@@ -1,50 +1,62 @@
-"""One module-scope declaration, for reflection. A function's body is only scanned, by `bodies`."""
+"""One module-scope declaration, for reflection. A function's body is left to `bodies`."""
 
 import functools
 from hashlib import sha256
-from typing import NamedTuple
 
-from wgslbuild.wgsl.bodies import Body
-from wgslbuild.wgsl.facts import Stage
+from wgslbuild.wgsl.facts import Binding, Override, Stage
+from wgslbuild.wgsl.lexer import token_offset
 from wgslbuild.wgsl.parser import Parser
-from wgslbuild.wgsl.tree import Attributed, Function, Problem
+from wgslbuild.wgsl.tree import Attributed, Function, Named, Problem
+from wgslbuild.wgsl.typed import Typed
 
-_STAGES: tuple[Stage, ...] = ("compute", "vertex", "fragment")
 _LONGEST_REMEMBERED = 4096
+_STAGES: tuple[Stage, ...] = ("compute", "vertex", "fragment")
 
 
-class Declaration(NamedTuple):
+class Declaration:
     """Holds no position in a module, so that equal text shares one instance."""
 
-    node: Attributed
-    names: set[str]
-    """The names that it refers to outside its body."""
-    digest: bytes
-    """Of its tokens, without the name if it is an entry point."""
-    stage: Stage | None
-    body: Body | None
+    stage: Stage | None = None
+    name_line = 0
+    """How many lines below its start its name is."""
+    tokens = b""
+    """Its tokens, without the name if it is an entry point."""
+    digest = b""
+    """Of `tokens`. A function's digest covers its body too."""
+    # These hold in any module that declares none of its `names`. Each is set when first needed.
+    alone: Typed | None = None
+    binding: Binding | None = None
+    override: Override | None = None
+
+    def __init__(self, node: Attributed, names: set[str]) -> None:
+        self.node = node
+        """Its spans count its own tokens. A function's body is empty."""
+        self.names = names
+        """The names that it refers to."""
 
 
 def parse_declaration(code: str) -> Declaration | Problem:
-    """`code` is plain code, from the first token to the closing `;` or `}`."""
+    """`code` runs from the first token to the closing `;` or `}`, or to a function's `{`."""
     return _parse_remembered(code) if len(code) <= _LONGEST_REMEMBERED else _parse(code)
 
 
 def _parse(code: str) -> Declaration | Problem:
-    brace = -1 if code.startswith("struct") else code.find("{")
-    parser = Parser(code if brace < 0 else code[: brace + 1] + "}")
+    parser = Parser(code + "}" if code.endswith("{") else code, count_tokens=True)
     node = parser.attributed_declaration()
     if node is None or parser.problems:
         return parser.problems[0]
     tokens = parser.tokens[: parser.position]
-    stage = body = None
+    declaration = Declaration(node, parser.mentioned)
+    if isinstance(node, Named) and "\n" in code:
+        declaration.name_line = code.count("\n", 0, token_offset(code, node.name.start))
     if isinstance(node, Function):
         tokens.pop()
-        body = Body(code[brace:], [parameter.name.text for parameter in node.parameters])
-        if stage := next(filter(node.attribute, _STAGES), None):
-            tokens[tokens.index("fn") + 1] = ""
-    content = " ".join(tokens).encode(errors="surrogatepass") + (body.digest if body else b"")
-    return Declaration(node, parser.mentioned, sha256(content).digest(), stage, body)
+        declaration.stage = next((stage for stage in _STAGES if node.attribute(stage)), None)
+        if declaration.stage:
+            tokens[node.name.start] = ""
+    declaration.tokens = " ".join(tokens).encode(errors="surrogatepass")
+    declaration.digest = sha256(declaration.tokens).digest()
+    return declaration
 
 
 # Kernels of one project repeat each other, and a template's variants differ in a few lines.

@@ -10,6 +10,7 @@ from wgslbuild.wgsl.facts import Binding, EntryFacts, Pipeline, WorkgroupVariabl
 WORKGROUP_STORAGE = "maxComputeWorkgroupStorageSize"
 INVOCATIONS = "maxComputeInvocationsPerWorkgroup"
 _AXES = ("maxComputeWorkgroupSizeX", "maxComputeWorkgroupSizeY", "maxComputeWorkgroupSizeZ")
+_SIZE_LIMITS = ("maxUniformBufferBindingSize", "maxStorageBufferBindingSize", "maxBufferSize")
 
 # The slots that each type of binding takes.
 SLOTS: Mapping[str, Mapping[str, int]] = {
@@ -40,19 +41,29 @@ class Demand(NamedTuple):
 def binding_demands(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Demand]:
     """What the entry's bindings need beyond `limits`, and what is unknown."""
     bindings = entry["bindings"]
-    users: dict[str, list[Binding]] = {}
-    for binding in bindings:
-        for limit in SLOTS[binding["type"]]:
-            users.setdefault(limit, []).append(binding)
-    for limit, parts in users.items():
-        slots = sum([SLOTS[part["type"]][limit] for part in parts])
-        for_stage = limit.replace("PerShaderStage", f"In{entry['stage'].title()}Stage")
-        for name in dict.fromkeys((limit, for_stage)):
+    types = [binding["type"] for binding in bindings]
+    taken: dict[str, int] = {}
+    for type_ in dict.fromkeys(types):
+        for limit, slots in SLOTS[type_].items():
+            taken[limit] = taken.get(limit, 0) + slots * types.count(type_)
+    in_stage = f"In{entry['stage'].title()}Stage"
+    for limit, slots in taken.items():
+        for name in (limit, limit.replace("PerShaderStage", in_stage)):
             if slots > limits.get(name, slots):
-                yield Demand(name, slots, parts)
+                yield Demand(
+                    name, slots, [part for part in bindings if limit in SLOTS[part["type"]]]
+                )
 
+    groups, numbers = limits["maxBindGroups"], limits["maxBindingsPerBindGroup"]
+    small = min(limits[limit] for limit in _SIZE_LIMITS)
     for binding in bindings:
-        group, number = binding["group"], binding["binding"]
+        group, number, size = binding["group"], binding["binding"], binding.get("minSize", 0)
+        if (
+            (group is not None and group < groups)
+            and (number is not None and number < numbers)
+            and (size is not None and size <= small)
+        ):
+            continue
         amounts = {
             "maxBindGroups": None if group is None else group + 1,
             "maxBindingsPerBindGroup": None if number is None else number + 1,

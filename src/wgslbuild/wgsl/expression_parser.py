@@ -12,6 +12,7 @@ from wgslbuild.wgsl.lexer import (
     TEMPLATE_START,
     is_name,
     mark_template_lists,
+    tokenise,
     tokenise_with_offsets,
 )
 from wgslbuild.wgsl.tree import Attribute, Expression, Identifier, Name, Problem
@@ -35,6 +36,7 @@ _PRECEDENCE = {
 _PREFIXES = frozenset("-!~*&")
 _OPENERS = frozenset(("(", "[", TEMPLATE_START))
 _CLOSERS = frozenset((")", "]", TEMPLATE_END))
+_ENDS = _CLOSERS | {",", ";"}
 # Their arguments look like names, and refer to no declaration.
 _WORD_ATTRIBUTES = ("builtin", "interpolate", "diagnostic")
 
@@ -43,9 +45,19 @@ class ExpressionParser:
     paths = False
     """Whether an identifier may be a path such as `a::b::c`, as in WESL."""
 
-    def __init__(self, code: str) -> None:
-        """`code` is `lexer.plain_code` of the text."""
-        self.tokens, self.starts, self.ends = tokenise_with_offsets(code)
+    def __init__(self, code: str, count_tokens: bool = False) -> None:
+        """`code` is `lexer.plain_code` of the text.
+
+        With `count_tokens`, spans count tokens and not characters. That is faster, and suits a
+        caller who needs few places: `lexer.token_offset` gives them.
+        """
+        self.starts: Sequence[int]
+        self.ends: Sequence[int]
+        if count_tokens:
+            self.tokens = tokenise(code)
+            self.starts, self.ends = range(len(self.tokens)), range(1, len(self.tokens) + 1)
+        else:
+            self.tokens, self.starts, self.ends = tokenise_with_offsets(code)
         self.position = 0
         self.problems: list[Problem] = []
         self.mentioned: set[str] = set()
@@ -112,11 +124,12 @@ class ExpressionParser:
         while tokens[self.position] == "@":
             attribute = Attribute("", self.starts[self.position])
             self.position += 1
-            if tokens[self.position] in ("diagnostic", "if", "else"):
-                attribute.name = tokens[self.position]
+            name = tokens[self.position]
+            if is_name(name) and (name not in KEYWORDS or name in ("diagnostic", "if", "else")):
+                attribute.name = name
                 self.position += 1
             else:
-                attribute.name = self.name().text
+                self.fail("expected a name")
             if attribute.name in _WORD_ATTRIBUTES:
                 attribute.words = self.words_in_parentheses()
             elif attribute.name != "else" and self.accept("("):
@@ -140,8 +153,17 @@ class ExpressionParser:
     def expression(self) -> Expression:
         if self._depth >= MAX_NESTING:
             return self._skip_deep_expression()
+        tokens, position = self.tokens, self.position
+        # Most expressions in declarations are one token, and reflection reads many of them.
+        if (token := tokens[position]) and tokens[position + 1] in _ENDS:
+            if token.isdigit() and token.isascii():
+                self.position += 1
+                return tree.Literal(token, self.starts[position], self.ends[position])
+            if token.isidentifier() and token not in KEYWORDS:
+                self.position += 1
+                self.mentioned.add(token)
+                return Identifier(token, self.starts[position], self.ends[position])
         self._depth += 1
-        tokens = self.tokens
         right = self.operand()
         waiting: list[tuple[str, Expression]] = []
         while (operator := tokens[self.position]) in _PRECEDENCE:

@@ -18,7 +18,7 @@ from wgslbuild.wgsl.values import NOT_EVALUATED, Numeric, Value
 
 
 @functools.lru_cache(maxsize=1024)
-def _literal(text: str) -> Typed:
+def literal(text: str) -> Typed:
     scalar, value = values.literal(text)
     return Typed(SCALARS[scalar], "const", value)
 
@@ -43,16 +43,19 @@ class ExpressionTyper(ABC):
         """A `fatal` problem is a cycle, or nesting beyond the limit."""
 
     def _expression(self, root: Expression) -> Typed:
-        if isinstance(root, tree.Literal):
-            typed = self.expressions[root] = _literal(root.text)
+        if type(root) is Identifier and not root.template:
+            typed = self.expressions[root] = self._identifier(root)
             return typed
         # Operands come first, from a list, so that a sum of any length needs no recursion.
         nodes: list[Any] = [root]
         for node in nodes:
-            if isinstance(node, tree.Call):
+            kind = type(node)
+            if kind is Identifier:
+                nodes += node.template
+            elif kind is tree.Call:
                 nodes += (*node.callee.template, *node.arguments)
-            else:
-                nodes += (node.base,) if isinstance(node, tree.MemberAccess) else node.children()
+            elif kind is not tree.Literal:
+                nodes += (node.base,) if kind is tree.MemberAccess else node.children()
         for node in reversed(nodes):
             try:
                 typed = _RULES[type(node)](self, node)
@@ -231,7 +234,7 @@ class ExpressionTyper(ABC):
 
 _RULES: dict[type, Callable[[ExpressionTyper, Any], Typed]] = {
     tree.Missing: lambda typer, node: UNTYPED,
-    tree.Literal: lambda typer, node: _literal(node.text),
+    tree.Literal: lambda typer, node: literal(node.text),
     tree.Parenthesised: lambda typer, node: typer.expressions[node.inner],
     tree.Identifier: ExpressionTyper._identifier,
     tree.Unary: ExpressionTyper._unary,

@@ -71,6 +71,7 @@ class Type:
         self.depth: int = element.depth + 1 if element else 0
         self.scalar: str | None = element.scalar if element else name if kind == "scalar" else None
         """What it holds in the end, unless that is a struct of the user's."""
+        self._hash: int = id(self) if kind == "struct" else hash((name, element))
         if self.depth > MAX_TYPE_NESTING:
             raise TypeTooDeep(f"the type nests deeper than {MAX_TYPE_NESTING} levels")
 
@@ -89,7 +90,7 @@ class Type:
         )
 
     def __hash__(self) -> int:
-        return hash(self.name)
+        return self._hash
 
     def __repr__(self) -> str:
         return f"{self.name}<{', '.join(self.arguments)}>" if self.arguments else self.name
@@ -145,6 +146,7 @@ def matrix(columns: int, rows: int, scalar: Type) -> Type:
     return made
 
 
+@functools.lru_cache(maxsize=1024)
 def array(element: Type, length: Length) -> Type:
     """A runtime array is sized as one element, which makes its minimum binding size."""
     stride = round_up(element.align, element.size)

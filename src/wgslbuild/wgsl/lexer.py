@@ -1,10 +1,10 @@
 """WGSL's comments, blank space and tokens: https://www.w3.org/TR/WGSL/#textual-structure
 
-Blanking keeps every offset, so a place in the result is the same place in the source.
+`plain_code` keeps every offset, so a place in the result is the same place in the source.
 """
 
 import re
-from itertools import accumulate
+from itertools import compress, count, islice
 
 # Any character beyond ASCII counts as a letter. Dawn refuses those that Unicode does not allow.
 NAME_CHARACTER = r"[^\x00-/:-@\[-^`{-\x7f]"
@@ -13,13 +13,17 @@ NAME = rf"[^\x00-@\[-^`{{-\x7f]{NAME_CHARACTER}*+"
 TEMPLATE_START = "<:"
 TEMPLATE_END = ":>"
 
+_NOT_NAME_STARTS = frozenset(("", *(c for c in map(chr, range(128)) if not c.isidentifier())))
 _TEMPLATE_PUNCTUATION = frozenset((*"<>()[];:{=", "&&", "||"))
 _COMMENT_START = re.compile("/(?:/[^\n-\r\x85\u2028\u2029]*|\\*)")
+_LINE_COMMENT = re.compile("//.*")
+# With one of these in a text, `//` may start no comment, or one that ends before the line feed.
+_NO_SHORTENING = ("/*", *"\v\f\r\x85\u2028\u2029")
 _BLOCK_MARK = re.compile(r"/\*|\*/")
 _NON_ASCII_BLANKS = "\x85\u200e\u200f\u2028\u2029"
 
 _TOKEN = re.compile(
-    rf"""(\s*+)(
+    rf"""\s*+(
         {NAME}
       | [@(),;] | ::?
       | 0[xX] (?: [0-9a-fA-F]*+ \.? [0-9a-fA-F]*+ [pP] [+-]? \d+ [fh]?
@@ -70,31 +74,43 @@ def plain_code(text: str) -> str:
     return code
 
 
+def short_code(text: str) -> str:
+    """Like `plain_code`, but it only keeps lines and columns, which is less work for all."""
+    if not any(map(text.__contains__, _NO_SHORTENING)):
+        text = _LINE_COMMENT.sub("", text)
+    return plain_code(text)
+
+
 def tokenise(code: str) -> list[str]:
     """The tokens of plain code, then an empty string. Each `>` stands alone, even in `>>`."""
-    return _TOKEN.split(code)[2::3]
+    return _TOKEN.findall(code)
 
 
 def tokenise_with_offsets(code: str) -> tuple[list[str], list[int], list[int]]:
     """The tokens, where they start, and where they end."""
-    # For each token: the empty text between two matches, the blank space, and the token.
-    pieces = _TOKEN.split(code)
-    offsets = list(accumulate(map(len, pieces)))
-    return pieces[2::3], offsets[1::3], offsets[2::3]
+    matches = list(_TOKEN.finditer(code))
+    tokens = [match[1] for match in matches]
+    return tokens, [match.start(1) for match in matches], [match.end() for match in matches]
+
+
+def token_offset(code: str, index: int) -> int:
+    """Where one token of `tokenise` starts."""
+    match = next(islice(_TOKEN.finditer(code), index, None), None)
+    return match.start(1) if match else len(code)
 
 
 def is_name(token: str) -> bool:
-    first = token[:1]
-    return first.isalpha() or first == "_" or first > "\x7f"
+    return token[:1] not in _NOT_NAME_STARTS
 
 
 def mark_template_lists(tokens: list[str]) -> None:
     """Tell `array<f32, 4>` from comparisons: https://www.w3.org/TR/WGSL/#template-lists-sec"""
     pending: list[tuple[int, int]] = []
     depth = 0
-    for index, token in enumerate(tokens):
-        if token not in _TEMPLATE_PUNCTUATION:
-            continue
+    # No list starts before the first `<`, and most tokens are not punctuation.
+    first = tokens.index("<") if "<" in tokens else len(tokens)
+    for index in compress(count(first), map(_TEMPLATE_PUNCTUATION.__contains__, tokens[first:])):
+        token = tokens[index]
         if token == "<":
             if is_name(tokens[index - 1]):
                 pending.append((index, depth))

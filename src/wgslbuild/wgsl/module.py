@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from wgslbuild.base.text import line_and_column
+from wgslbuild.wgsl.bodies import scan_body
 from wgslbuild.wgsl.declarations import Declaration, parse_declaration
 from wgslbuild.wgsl.errors import ReflectionError
-from wgslbuild.wgsl.lexer import plain_code
-from wgslbuild.wgsl.tree import Directive, Name, Named, Problem
+from wgslbuild.wgsl.lexer import short_code, token_offset
+from wgslbuild.wgsl.tree import Directive, Function, Name, Named, Problem
 
 # Up to a declaration's end, or to the start of its block.
 _HEAD = re.compile(r"[\s;]*+([^;{}]*+(.?))", re.ASCII)
@@ -18,24 +19,27 @@ class Module:
     def __init__(self, text: str) -> None:
         self.declarations: dict[str, Declaration] = {}
         self.nodes: dict[str, Named] = {}
-        """Their offsets count from their own starts, and functions' bodies are left empty."""
         self.enables: dict[str, int] = {}
         """The line of each extension."""
-        self._code = plain_code(text)
+        self._code = short_code(text)
         self._sources: dict[str, tuple[str, int, int]] = {}
         """By name: the code, its offset and its first line."""
         self._directives: set[str] = set()
+        self._bodies: dict[str, str] = {}
+        """Each function's. It is scanned if an entry point reaches it."""
         self._uses: dict[str, set[str]] = {}
+        self._digests: dict[str, bytes] = {}
 
         line, counted = 1, 0
-        for start, end in self._spans():
+        for start, middle, end in self._spans():
             line += self._code.count("\n", counted, start)
             counted = start
-            self._add(self._code[start:end], start, line)
-        self._names = set(self.declarations)
+            self._add(start, middle, end, line)
+        self.names = set(self.declarations)
         self._order = {name: place for place, name in enumerate(self.declarations)}
 
-    def _spans(self) -> Iterator[tuple[int, int]]:
+    def _spans(self) -> Iterator[tuple[int, int, int]]:
+        """Where each declaration starts, where its block's content does, and where it ends."""
         code = self._code
         end = 0
         while (head := _HEAD.match(code, end)) and head[1]:
@@ -47,20 +51,26 @@ class Module:
                     raise self._error_at(head.start(2), "this '{' is never closed")
                 depth += code.count("{", end, close) - 1
                 end = close + 1
-            yield start, end
+            yield start, head.end(), end
 
-    def _add(self, code: str, start: int, line: int) -> None:
+    def _add(self, start: int, middle: int, end: int, line: int) -> None:
+        code = self._code[start:middle]
+        if code.startswith("struct"):
+            code = self._code[start:end]
         declaration = parse_declaration(code)
         if isinstance(declaration, Problem):
-            raise self._error_at(start + declaration.start, declaration.message)
+            raise self._error_at(start + token_offset(code, declaration.start), declaration.message)
         node = declaration.node
         if isinstance(node, Named):
             name = node.name.text
             if name in self.declarations:
-                raise self._error_at(start + node.name.start, f"'{name}' is declared twice")
+                offset = start + token_offset(code, node.name.start)
+                raise self._error_at(offset, f"'{name}' is declared twice")
             self.declarations[name] = declaration
             self.nodes[name] = node
             self._sources[name] = code, start, line
+            if isinstance(node, Function):
+                self._bodies[name] = self._code[middle - 1 : end]
         elif isinstance(node, Directive):
             words = [word.text for word in node.words]
             if node.keyword == "diagnostic":
@@ -79,34 +89,40 @@ class Module:
     def line(self, node: Named, inner: Name | None = None) -> int:
         """The line of a declaration's name, or of another name in it."""
         code, _, line = self._sources[node.name.text]
-        return line + code.count("\n", 0, (inner or node.name).start)
+        if inner is None:
+            return line + self.declarations[node.name.text].name_line
+        return line + code.count("\n", 0, token_offset(code, inner.start))
 
     def column(self, node: Named) -> int:
-        offset = self._sources[node.name.text][1] + node.name.start
+        code, start, _ = self._sources[node.name.text]
+        offset = start + token_offset(code, node.name.start)
         return offset - self._code.rfind("\n", 0, offset)
 
-    def uses(self, name: str) -> set[str]:
-        """The declarations that one refers to directly."""
-        used = self._uses.get(name)
-        if used is None:
-            declaration = self.declarations[name]
-            used = self._uses[name] = declaration.names & self._names
-            if declaration.body:
-                used |= declaration.body.uses(self._names)
+    def _scan(self, name: str) -> set[str]:
+        """Notes a declaration's digest, and gives the declarations that it refers to directly."""
+        declaration = self.declarations[name]
+        used = self._uses[name] = declaration.names & self.names
+        self._digests[name] = declaration.digest
+        if isinstance(declaration.node, Function):
+            body = scan_body(self._bodies[name])
+            used |= body.uses(
+                self.names, [field.name.text for field in declaration.node.parameters]
+            )
+            self._digests[name] = sha256(declaration.tokens + body.digest).digest()
         return used
 
     def reach(self, entry: str) -> list[str]:
         """An entry point and all that it statically uses, in source order."""
         reached = {entry}
         waiting = [entry]
-        while waiting:
-            new = self.uses(waiting.pop()) - reached
-            reached |= new
-            waiting += new
+        for name in waiting:
+            if used := self._uses[name] if name in self._uses else self._scan(name):
+                waiting += used - reached
+                reached |= used
         return sorted(reached, key=self._order.__getitem__)
 
     def semantic_digest(self, reached: list[str]) -> str:
         """Of the directives and of these declarations' tokens, whatever their order."""
         directives = ";".join(sorted(self._directives)).encode(errors="surrogatepass")
-        parts = sorted([self.declarations[name].digest for name in reached])
+        parts = sorted(map(self._digests.__getitem__, reached))
         return sha256(b"".join([sha256(directives).digest(), *parts])).hexdigest()

@@ -113,7 +113,7 @@ class Parser(ExpressionParser):
             return fields
         while self._at_field():
             start = self.starts[self.position]
-            attributes = self.attributes()
+            attributes = self.attributes() if self.tokens[self.position] == "@" else ()
             name = self.name()
             type_ = self.type() if self.expect(":") else tree.Missing(self.last_end, self.last_end)
             fields.append(self._finished(kind(name, type_), attributes, start))

@@ -16,15 +16,13 @@ from wgslbuild.wgsl.facts import (
     Struct,
     WorkgroupVariable,
 )
-from wgslbuild.wgsl.layout import Type, opaque, round_up
+from wgslbuild.wgsl.layout import Type, round_up
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.naga_layout import mislaid_structs
 from wgslbuild.wgsl.resources import handle_binding, required_features
 from wgslbuild.wgsl.scope import Scope
 from wgslbuild.wgsl.typed import Typed
 from wgslbuild.wgsl.values import Numeric, as_json
-
-_SAMPLER = opaque("sampler")
 
 
 def reflect_module(text: str, constant_sets: Mapping[str, Sequence[Constants]]) -> ModuleFacts:
@@ -76,6 +74,9 @@ def _struct(type_: Type) -> Struct:
 
 
 def _override(scope: Scope, node: tree.Variable) -> Override:
+    shared = scope.shared(node)
+    if shared and shared.override:
+        return {**shared.override, "line": scope.module.line(node)}
     declared = scope.declared(node)
     override: Override = {
         "name": node.name.text,
@@ -86,6 +87,8 @@ def _override(scope: Scope, node: tree.Variable) -> Override:
     }
     if (number := scope.attribute(node, "id")) is not None:
         override["id"] = number
+    if shared:
+        shared.override = override.copy()
     return override
 
 
@@ -144,31 +147,44 @@ def _entry(
 
 
 def _bindings(scope: Scope, resources: Sequence[tuple[tree.Variable, Typed]]) -> list[Binding]:
-    filtered = any(declared.type == _SAMPLER for _, declared in resources)
+    handles = [typed.type.name for _, typed in resources if typed.type.kind == "opaque"]
     bindings = []
     for variable, declared in resources:
-        if not variable.attribute("binding") or not declared.reference:
-            continue
-        type_, (space, access) = declared.type, declared.reference
-        binding: Binding = {
-            "group": scope.attribute(variable, "group"),
-            "binding": scope.attribute(variable, "binding"),
-            "name": variable.name.text,
-            "type": space,
-            "wgslType": str(type_),
-            "line": scope.module.line(variable),
-        }
-        if space in ("uniform", "storage"):
-            if space == "storage" and access == "read":
-                binding["type"] = "read-only-storage"
-            binding["shape"] = type_.shape
-            binding["minSize"] = type_.size
-        else:
-            binding["type"], layout = handle_binding(type_, filtered)
-            if layout:
-                binding["layout"] = layout
-        bindings.append(binding)
+        shared = scope.shared(variable)
+        if shared and shared.binding:
+            bindings.append(shared.binding.copy())
+            bindings[-1]["line"] = scope.module.line(variable)
+        elif variable.attribute("binding") and declared.reference:
+            space, access = declared.reference
+            bindings.append(_binding(scope, variable, space, access, "sampler" in handles))
+            # A texture's layout depends on the entry's other bindings.
+            if shared and space != "handle":
+                shared.binding = bindings[-1].copy()
     return sorted(bindings, key=lambda binding: (binding["group"] or 0, binding["binding"] or 0))
+
+
+def _binding(
+    scope: Scope, variable: tree.Variable, space: str, access: str, filtered: bool
+) -> Binding:
+    type_ = scope.declared(variable).type
+    binding: Binding = {
+        "group": scope.attribute(variable, "group"),
+        "binding": scope.attribute(variable, "binding"),
+        "name": variable.name.text,
+        "type": space,
+        "wgslType": str(type_),
+        "line": scope.module.line(variable),
+    }
+    if space in ("uniform", "storage"):
+        if space == "storage" and access == "read":
+            binding["type"] = "read-only-storage"
+        binding["shape"] = type_.shape
+        binding["minSize"] = type_.size
+    else:
+        binding["type"], layout = handle_binding(type_, filtered)
+        if layout:
+            binding["layout"] = layout
+    return binding
 
 
 def _pipeline(scope: Scope, function: tree.Named, workgroup: Sequence[tree.Named]) -> Pipeline:

@@ -46,7 +46,8 @@ def binding_feature(binding: Binding) -> str | None:
 
 
 def required_features(extensions: Iterable[str], bindings: Iterable[Binding]) -> list[str]:
-    features = {*map(extension_feature, extensions), *map(binding_feature, bindings)}
+    handles = [binding for binding in bindings if "layout" in binding]
+    features = {*map(extension_feature, extensions), *map(binding_feature, handles)}
     return sorted(feature for feature in features if feature)
 
 

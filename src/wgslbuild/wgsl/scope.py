@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from wgslbuild.wgsl.declarations import Declaration
 from wgslbuild.wgsl.module import Module
-from wgslbuild.wgsl.tree import Identifier, Named, Node, walk
+from wgslbuild.wgsl.tree import Function, Identifier, Named, Node, walk
+from wgslbuild.wgsl.typed import UNTYPED, Typed
 from wgslbuild.wgsl.typer import Typer
 
 
@@ -12,13 +14,31 @@ class Scope(Typer):
         super().__init__(constants)
         self.module = module
 
+    def declared(self, declaration: Named) -> Typed:
+        if typed := self._declared.get(declaration):
+            return typed
+        if not (shared := self.shared(declaration)):
+            return super().declared(declaration)
+        shared.alone = self._declared[declaration] = shared.alone or self._declare(declaration)
+        return shared.alone
+
+    def shared(self, node: Named) -> Declaration | None:
+        """Where to keep what is learnt about a declaration, if that holds in other modules too."""
+        declaration = self.module.declarations[node.name.text]
+        alone = not self._constants and declaration.names.isdisjoint(self.module.names)
+        return declaration if alone else None
+
+    def _declare(self, node: Named) -> Typed:
+        # No valid expression at module scope calls a function.
+        return UNTYPED if isinstance(node, Function) else super()._declare(node)
+
     def _target(self, identifier: Identifier) -> Named | None:
         return self.module.nodes.get(identifier.name)
 
     def _dependencies(self, declaration: Named) -> Iterable[Named]:
         nodes = self.module.nodes
         names = self.module.declarations[declaration.name.text].names
-        return [nodes[name] for name in sorted(names) if name in nodes]
+        return [nodes[name] for name in sorted(names & self.module.names)]
 
     def _report(self, node: Node, message: str, fatal: bool = False) -> None:
         """What has no type is only unknown to reflection, and Dawn will say what is wrong."""

@@ -1,14 +1,20 @@
 """What declarations stand for, under one set of pipeline constants."""
 
 import contextlib
+import functools
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 
 from wgslbuild.wgsl import layout, predeclared, tree, values
-from wgslbuild.wgsl.expression_typer import ExpressionTyper
+from wgslbuild.wgsl.expression_typer import ExpressionTyper, literal
 from wgslbuild.wgsl.layout import UNKNOWN, VOID, MemberSpec, Type
 from wgslbuild.wgsl.tree import Attributed, Expression, Named
 from wgslbuild.wgsl.typed import UNTYPED, Callee, Typed
+
+
+@functools.lru_cache(maxsize=1024)
+def _literal_integer(text: str, lowest: int) -> int | None:
+    return literal(text).integer(lowest)
 
 
 class Typer(ExpressionTyper):
@@ -48,6 +54,8 @@ class Typer(ExpressionTyper):
 
     def integer(self, expression: Expression, lowest: int = 0) -> int | None:
         """The value of an expression, if it is a known integer of at least `lowest`."""
+        if isinstance(expression, tree.Literal):
+            return _literal_integer(expression.text, lowest)
         return (self.expressions.get(expression) or self._expression(expression)).integer(lowest)
 
     def attribute(self, node: Attributed, name: str, lowest: int = 0) -> int | None:
