@@ -1,15 +1,23 @@
-"""Reflection runs before Dawn has judged the text, so it gives facts or a `ReflectionError`."""
+"""The front end runs before Dawn has judged the text.
+
+Reflection gives facts or a `ReflectionError`. The parser and typer give a tree and its problems.
+"""
 
 import json
 import random
 import re
+import sys
 
 import pytest
 
 import needs
+from support.wgsl_expressions import LOCALS, PRELUDE, RandomExpressions
 from support.wgsl_generators import RandomProgram, random_expression, random_structs
+from support.wgsl_typing import gaps
+from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.entry_points import find_entry_points
 from wgslbuild.wgsl.errors import MAX_NESTING, MAX_TYPE_NESTING, ReflectionError
+from wgslbuild.wgsl.program import analyse
 from wgslbuild.wgsl.reflection import reflect_module
 
 PIECE = re.compile(r"\w+|\s+|.")
@@ -19,15 +27,29 @@ INTRUDERS = [
     *("fn", "var", "const", "override", "struct", "alias", "enable", "diagnostic", "for", "let"),
     *("array", "array()", "array<>", "vec4", "vec2(1)", "mat2x2", "atomic", "bitcast", "sampler"),
     *("@align(0)", "@size(1)", "@id(1)", "@compute", "@workgroup_size()", "<storage>", "<>"),
+    *(
+        "if",
+        "else",
+        "switch",
+        "case",
+        "default",
+        "loop",
+        "continuing",
+        "break",
+        "return",
+        "_",
+        "::",
+    ),
+    *("ptr<function,u32>", "texture_2d<f32>", "subgroup_matrix_left<f32>", "buffer", "+=", "++"),
 ]
 
 
-def mutated(rng, text):
+def mutated(rng, text, skew=3):
     pieces = PIECE.findall(text)
     words = [piece for piece in pieces if piece[0].isalnum()]
-    # Declarations come first and are parsed in depth, so most mutations go there.
+    # Reflection reads declarations in depth, and they come first, so `skew` favours the start.
     for _ in range(rng.randint(1, 3)):
-        at = int(len(pieces) * rng.random() ** 3)
+        at = int(len(pieces) * rng.random() ** skew)
         new = rng.choice(([], [rng.choice(INTRUDERS)], [rng.choice(words)], pieces[at : at + 9]))
         pieces[at : at + rng.choice((0, 1, 1, 1, 5))] = new
     return "".join(pieces)
@@ -66,6 +88,61 @@ def test_mutants_of_real_kernels():
 def test_mutants_of_generated_programs():
     rng = random.Random(0)
     assert 200 < fuzz(rng, generated_programs(rng), 4000) < 3800
+
+
+def check_program(text):
+    """Whatever the text, the tree is well formed and every question about it has an answer."""
+    program = analyse(text, {"ou": -1, "value": 1e300})
+    for node in tree.walk(program.tree):
+        position = node.start
+        for child in node.children():
+            assert position <= child.start <= child.end <= node.end, text
+            position = child.end
+        if isinstance(node, tree.MemberAccess):
+            assert not program.member_target(node) or node.member.text in program.member_choices(
+                node
+            )
+    assert all(0 <= start <= end <= len(text) for _, start, end in program.problems)
+    assert program.problems or not [gap for gap in gaps(text, program) if "no type" in gap], text
+    assert (
+        program.names.visible_at(program.tree, len(text) // 2).keys()
+        >= program.names.module_scope.keys()
+    )
+    return program
+
+
+def fuzz_programs(rng, texts, rounds, dawn):
+    """How many mutants had problems. Dawn must refuse each of those."""
+    faulty = 0
+    for _ in range(rounds):
+        text = mutated(rng, rng.choice(texts), skew=0.7)
+        if rng.random() < 0.1:
+            text = text[: rng.randrange(len(text) + 1)]
+        if problems := check_program(text).problems:
+            faulty += 1
+            assert "\ud800" in text or "\0" in text or dawn.module_error(text), (problems, text)
+    return faulty
+
+
+def generated_bodies(rng):
+    generator = RandomExpressions(rng)
+    texts = []
+    while len(texts) < 60:
+        text = f"{PRELUDE} fn f() {{ {LOCALS} let x = {generator.operation()}; }}"
+        if not analyse(text).problems:
+            texts.append(text)
+    return texts + [RandomProgram(rng).text for _ in range(30)]
+
+
+def test_the_typer_on_mutants_of_generated_programs(dawn):
+    rng = random.Random(0)
+    assert 500 < fuzz_programs(rng, generated_bodies(rng), 1000, dawn) < 950
+
+
+def test_the_typer_on_mutants_of_real_kernels(dawn):
+    paths = sorted((needs.doppler() / "src/gpu/kernels").rglob("*.wgsl"))
+    texts = [re.sub("//.*", "", path.read_text(encoding="utf-8")) for path in paths]
+    assert 150 < fuzz_programs(random.Random(0), texts, 300, dawn) < 290
 
 
 @pytest.mark.parametrize(
@@ -110,6 +187,81 @@ def test_types_nest_to_a_stated_limit(user):
     assert reflect_module(text + user.format(f"A{MAX_TYPE_NESTING - 1}"), {})
     with pytest.raises(ReflectionError, match="nests deeper than 128"):
         reflect_module(text + user.format(f"A{MAX_TYPE_NESTING}"), {})
+
+
+@pytest.mark.parametrize(
+    ("start", "middle", "end"),
+    [
+        ("{", "", "}"),
+        ("if true {} else {", "", "}"),
+        ("for (;;) {", "break;", "}"),
+        ("switch 1 { default {", "", "}}"),
+        ("loop { continuing {", "", "}}"),
+    ],
+)
+def test_statements_nest_at_least_as_deep_as_dawn_allows(dawn, start, middle, end):
+    def nested(depth):
+        return f"fn f() {{ {start * depth}{middle}{end * depth} }} const after = 1;"
+
+    deepest = (MAX_NESTING - 2) // (2 if "loop" in start else 1)
+    assert not analyse(nested(deepest)).problems
+    for depth in (MAX_NESTING, 3000):
+        assert dawn.module_error(nested(depth))
+        program = analyse(nested(depth))
+        assert program.problems[0].message == "the code nests deeper than 128 levels"
+        assert "after" in program.names.module_scope
+
+
+def test_inferred_types_nest_to_the_stated_limit():
+    text = "const a0 = 1;" + "".join(f"const a{n + 1} = array(a{n}, a{n});" for n in range(200))
+    (problem,) = analyse(text).problems
+    assert (problem.message, text[problem.start :][:10]) == (
+        "the type nests deeper than 128 levels",
+        "array(a128",
+    )
+
+
+def repeated(piece, count):
+    return "".join(piece.replace("#", str(n)).replace("$", str(n + 1)) for n in range(count))
+
+
+# `[...]` is repeated, with `#` counting up and `$` one ahead of it.
+GROWING = [
+    "fn f(x: u32) { _ = x[ + x]; }",
+    "fn f(x: vec2u) { _ = [- ]x[.yx]; }",
+    "fn f() { let a0 = 1; [let a$ = a#;] }",
+    "fn f() { if true {} [else if false {}] }",
+    "fn f() { switch 1 { [case #: {}] } }",
+    "[const c# = c$ + 1;]",
+    "[const c# = c$ + c0;]",
+    "[const c# = 1;] const all = array([c#,]); fn f(i: u32) { [_ = all;] }",
+    "[fn f#() { f$(); }]",
+    "struct S { [m#: u32,] } const s = S([#,]); fn f() { [_ = s.m#; _ = S(1);] }",
+    "fn f([p#: u32,]) { [f(p#);] }",
+    "fn f() { [(] }",
+    "fn f() { [a < ] }",
+    "fn f() { [@a ] }",
+    "[fn f() { if a {]",
+    "[struct S { a: ]",
+]
+
+
+def grown(pattern, count):
+    return re.sub(r"\[(.*?)\]", lambda match: repeated(match[1], count), pattern)
+
+
+@pytest.mark.parametrize("pattern", GROWING)
+def test_work_is_linear_in_the_text_and_needs_no_recursion(pattern):
+    def calls(count):
+        text, events = grown(pattern, count), []
+        sys.setprofile(lambda *_: events.append(None))
+        try:
+            analyse(text)
+        finally:
+            sys.setprofile(None)
+        return len(events)
+
+    assert calls(1200) < 4.3 * calls(300)
 
 
 LONG = 5000

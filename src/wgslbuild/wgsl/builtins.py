@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wgslbuild.wgsl.layout import Type
+from wgslbuild.wgsl.layout import ABSTRACT_INT, Type
 from wgslbuild.wgsl.operators import binary, dot, joined, transpose, unary
 from wgslbuild.wgsl.values import (
     PACKING,
@@ -42,12 +42,12 @@ def _smoothstep(low: float, high: float, number: float) -> float:
     return ratio * ratio * (3 - 2 * ratio)
 
 
-_AS_IN_PYTHON = "acos acosh asin asinh atan atan2 atanh cos cosh sin sinh tan tanh degrees radians"
+_AS_IN_PYTHON = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "sin", "sinh"),
+    *("tan", "tanh", "exp", "exp2", "ldexp", "log", "log2", "pow", "sqrt"),
+)
 _BY_COMPONENT: dict[str, Callable[..., Any]] = {
-    **{name: getattr(math, name) for name in _AS_IN_PYTHON.split()},
-    **{
-        name: getattr(math, name) for name in ("exp", "exp2", "ldexp", "log", "log2", "pow", "sqrt")
-    },
+    **{name: getattr(math, name) for name in _AS_IN_PYTHON},
     "abs": abs,
     "ceil": lambda number: math.copysign(math.ceil(number), number),
     "clamp": lambda number, low, high: min(max(number, low), high),
@@ -89,6 +89,9 @@ def call(name: str, arguments: Sequence[Value], result: Type) -> Value:
         members = [exact(member.type.scalar or "", *numbers) for member, numbers in halves]
         return Composite(scalar, members, is_struct=True)
     if name == "bitcast":
+        if source.scalar == ABSTRACT_INT:
+            fitting = [exact("i32" if n < 0 else "u32", n) for n in source.components]
+            return wrapped(scalar, joined(fitting).components)
         data = struct.pack(f"<{len(source.components)}{PACKING[source.scalar]}", *source.components)
         return exact(scalar, *struct.unpack(f"<{result.count or 1}{PACKING[scalar]}", data))
     if name.startswith("dot4"):
@@ -143,6 +146,10 @@ def _only(value: Value) -> Any:
     return numeric(value).components[0]
 
 
+def _scaled(value: Value, numerator: float, denominator: float) -> Value:
+    return _multiply(value, binary("/", _like(value, numerator), _like(value, denominator)))
+
+
 def _length(value: Value) -> Value:
     if len(numeric(value).components) == 1:
         return _like(value, abs(_only(value)))
@@ -189,6 +196,7 @@ _ON_WHOLE_VALUES: dict[str, Callable[..., Value]] = {
     "all": lambda value: exact("bool", all(value.components)),
     "any": lambda value: exact("bool", any(value.components)),
     "cross": _cross,
+    "degrees": lambda angle: _scaled(angle, 180, math.pi),
     "determinant": lambda matrix: _determinant([parts(column) for column in parts(matrix)]),
     "distance": lambda left, right: _length(_subtract(left, right)),
     "dot": dot,
@@ -197,6 +205,7 @@ _ON_WHOLE_VALUES: dict[str, Callable[..., Value]] = {
     "length": _length,
     "mix": _mix,
     "normalize": lambda value: binary("/", value, _length(value)),
+    "radians": lambda angle: _scaled(angle, math.pi, 180),
     "reflect": _reflect,
     "refract": _refract,
     "transpose": transpose,

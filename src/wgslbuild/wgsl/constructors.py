@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wgslbuild.wgsl import layout
-from wgslbuild.wgsl.conversions import common, concrete, with_scalar
+from wgslbuild.wgsl.conversions import common, concrete, is_abstract, with_scalar
 from wgslbuild.wgsl.layout import ABSTRACT_FLOAT, ABSTRACT_INT, SCALARS, Type
 from wgslbuild.wgsl.overloads import best
 from wgslbuild.wgsl.predeclared import MATRICES, VECTORS
@@ -65,8 +65,11 @@ def bitcast(target: Type, source: Type) -> Overload | None:
         return None
     if "bool" in (target.scalar, source.scalar):
         return None
-    unsigned = source.scalar == ABSTRACT_INT and target.scalar == "u32"
-    parameter = with_scalar(source, "u32") if unsigned else concrete(source)
-    if parameter.size != target.size and source.scalar in (ABSTRACT_INT, ABSTRACT_FLOAT):
+    parameter = concrete(source)
+    if parameter.size != target.size and is_abstract(source):
         parameter = with_scalar(source, "f16")
-    return Overload([parameter], target) if parameter.size == target.size else None
+    if parameter.size != target.size:
+        return None
+    # Both -1 and 0xFFFFFFFF may be given for the bits of a u32.
+    either_sign = parameter.scalar == "i32" and target.scalar == "u32"
+    return Overload([source if either_sign else parameter], target)

@@ -25,6 +25,7 @@ ABSTRACT_INT = "abstract-int"
 ABSTRACT_FLOAT = "abstract-float"
 
 _LARGEST_SIZE = 2**53
+_LONGEST_SPELLING = 4096
 
 
 class Memory(NamedTuple):
@@ -93,7 +94,9 @@ class Type:
         return self._hash
 
     def __repr__(self) -> str:
-        return f"{self.name}<{', '.join(self.arguments)}>" if self.arguments else self.name
+        text = f"{self.name}<{', '.join(self.arguments)}>" if self.arguments else self.name
+        # Otherwise an enormous name would be copied at each use of its short alias.
+        return text if len(text) <= _LONGEST_SPELLING else text[:_LONGEST_SPELLING] + "..."
 
 
 class MemberSpec(NamedTuple):

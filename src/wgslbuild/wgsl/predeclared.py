@@ -68,7 +68,7 @@ def templated(name: str, arguments: Sequence[Typed]) -> Type:
     if name == "array" and len(types) in (1, 2):
         return layout.array(types[0], arguments[1].integer(1) if types[1:] else "runtime")
     if name == "ptr" and len(types) in (2, 3):
-        return layout.pointer(types[1], memory(types[0].name, *map(str, types[2:])))
+        return layout.pointer(types[1], memory(str(types[0]), *map(str, types[2:])))
     if name == "atomic" and len(types) == 1:
         return layout.atomic(types[0])
     if len(types) == 1 and types[0].kind == "scalar":
@@ -77,10 +77,10 @@ def templated(name: str, arguments: Sequence[Typed]) -> Type:
         if name in MATRICES:
             return layout.matrix(*MATRICES[name], types[0])
     words = [
-        argument.type.name if argument.phase == "type" else str(argument.integer() or "?")
-        for argument in arguments
+        str(argument.type if argument.phase == "type" else argument.integer() or "?")
+        for argument in arguments[:4]
     ]
-    known = words and name in _OPAQUE_TEMPLATES
+    known = 0 < len(arguments) < 4 and name in _OPAQUE_TEMPLATES
     made = layout.opaque(name, words, "opaque" if known else "unknown")
     if known and name == "buffer":
         made.size = arguments[0].integer(1)

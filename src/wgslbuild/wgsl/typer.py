@@ -103,7 +103,7 @@ class Typer(ExpressionTyper):
     def _variable(self, node: tree.Variable, default_space: str) -> Typed:
         initial = self._initial(node)
         if node.keyword == "var":
-            words = [self._type(word).name for word in node.template] or [default_space]
+            words = [str(self._type(word)) for word in node.template] or [default_space]
             return Typed(initial.type, reference=predeclared.memory(*words[:2]))
         if node.keyword == "const":
             return Typed(initial.type, "const", initial.value)
@@ -123,6 +123,8 @@ class Typer(ExpressionTyper):
         """The variable's type, with its initialiser's value."""
         type_ = node.type and self._type(node.type)
         if node.initialiser is None:
+            if type_ is None and node.keyword in ("var", "override") and node.name.text:
+                self._report(node.name, f"'{node.name.text}' needs a type or an initialiser")
             return Typed(type_ or UNKNOWN)
         initial = self._expression(node.initialiser)
         if self._operands((node.initialiser,)) is None:
