@@ -3,7 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wgslbuild.wgsl.entry_points import EntryPoint, find_entry_points
-from wgslbuild.wgsl.lexer import tokenise, without_comments
+from wgslbuild.wgsl.lexer import (
+    plain_code,
+    short_code,
+    tokenise,
+    tokenise_with_offsets,
+    without_comments,
+)
 from wgslbuild.wgsl.reflection import reflect_module
 
 PIECES = ["/*", "*/", "//", "/", "*", "\n", " ", "\u2028", "é", "@", "compute", "fn", "a", "{", ";"]
@@ -40,6 +46,17 @@ def test_blanking_keeps_offsets_and_entry_points_are_where_they_are_said_to_be(t
     )
     for entry in find_entry_points(text):
         assert text.split("\n")[entry.line - 1].startswith(entry.name, entry.column - 1)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*PIECES, "\r", "1.5", "::"]), max_size=30).map("".join))
+def test_tokens_are_at_their_offsets_and_short_code_keeps_their_places(text):
+    tokens, starts, ends = tokenise_with_offsets(plain_code(text))
+    assert [text[start:end] for start, end in zip(starts, ends, strict=True)] == tokens
+    lines = [
+        [line.rstrip() for line in code(text).split("\n")] for code in (plain_code, short_code)
+    ]
+    assert lines[0] == lines[1]
 
 
 def test_numbers_are_single_tokens():

@@ -146,6 +146,25 @@ def test_array_lengths(length, expected):
     assert struct["size"] == (expected and expected * 4)
 
 
+def test_equal_declarations_mean_what_their_own_module_says():
+    shared = "@group(0) @binding(N) var<storage> data: vec2f; override O = N;"
+    main = f"{MAIN}() {{ _ = data; _ = O; }}"
+    for before, number, size in (
+        ("", None, 8),
+        ("const N = 1;\n", 1, 8),
+        ("const N = 2; alias vec2f = u32;\n\n", 2, 4),
+        ("\n", None, 8),
+    ):
+        entry = main_of(before + shared + main)
+        (binding,), (override,) = entry["bindings"], entry["overrides"]
+        assert (binding["binding"], binding["minSize"], override["default"]) == (
+            number,
+            size,
+            number,
+        )
+        assert binding["line"] == override["line"] == before.count("\n") + 1
+
+
 def many(count, declaration, stage=MAIN):
     space, type_ = declaration
     lines = [f"@group(0) @binding({n}) var{space} v{n}: {type_};" for n in range(count)]

@@ -27,15 +27,17 @@ class Body:
         # A member keeps its dot, so `params.size` does not mention a constant called `size`.
         spaced = _BLANK_AFTER_DOT.sub(".", code).replace(".", " .")
         self._words = spaced.translate(_PUNCTUATION_TO_SPACE).split()
-        joined = " " * bool(self._words) + " ".join(self._words)
-        self._locals = _LOCAL.findall(joined)
+        self._joined = " " + " ".join(self._words) if self._words else ""
         # The characters without blanks, and where words divide, together fix the tokens.
         characters = code.encode(errors="surrogatepass").translate(None, b" \t\n\v\f\r")
-        self.digest = sha256(characters + joined.encode(errors="surrogatepass")).digest()
+        self.digest = sha256(characters + self._joined.encode(errors="surrogatepass")).digest()
 
     def uses(self, declared: set[str], parameters: list[str]) -> set[str]:
         mentioned = declared.intersection(self._words)
-        if "@" in self._code or not mentioned.isdisjoint(("function", *parameters, *self._locals)):
+        if not mentioned:
+            return mentioned
+        shadows = ("function", *parameters, *_LOCAL.findall(self._joined))
+        if "@" in self._code or not mentioned.isdisjoint(shadows):
             mentioned &= free_names(tokenise(self._code), parameters)
         return mentioned
 

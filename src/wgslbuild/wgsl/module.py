@@ -1,5 +1,6 @@
 """A module as named declarations in any order, and which of them each one reaches."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from hashlib import sha256
@@ -36,14 +37,15 @@ class Module:
             counted = start
             self._add(start, middle, end, line)
         self.names = set(self.declarations)
-        self._order = {name: place for place, name in enumerate(self.declarations)}
+        self._order = dict(zip(self.declarations, itertools.count()))
 
     def _spans(self) -> Iterator[tuple[int, int, int]]:
         """Where each declaration starts, where its block's content does, and where it ends."""
         code = self._code
         end = 0
         while (head := _HEAD.match(code, end)) and head[1]:
-            start, end = head.span(1)
+            start, middle = head.span(1)
+            end = middle
             depth = int(head[2] == "{")
             while depth:
                 close = code.find("}", end)
@@ -51,7 +53,7 @@ class Module:
                     raise self._error_at(head.start(2), "this '{' is never closed")
                 depth += code.count("{", end, close) - 1
                 end = close + 1
-            yield start, head.end(), end
+            yield start, middle, end
 
     def _add(self, start: int, middle: int, end: int, line: int) -> None:
         code = self._code[start:middle]
@@ -105,9 +107,8 @@ class Module:
         self._digests[name] = declaration.digest
         if isinstance(declaration.node, Function):
             body = scan_body(self._bodies[name])
-            used |= body.uses(
-                self.names, [field.name.text for field in declaration.node.parameters]
-            )
+            parameters = [field.name.text for field in declaration.node.parameters]
+            used |= body.uses(self.names, parameters)
             self._digests[name] = sha256(declaration.tokens + body.digest).digest()
         return used
 
@@ -116,7 +117,8 @@ class Module:
         reached = {entry}
         waiting = [entry]
         for name in waiting:
-            if used := self._uses[name] if name in self._uses else self._scan(name):
+            used = self._uses[name] if name in self._uses else self._scan(name)
+            if used:
                 waiting += used - reached
                 reached |= used
         return sorted(reached, key=self._order.__getitem__)

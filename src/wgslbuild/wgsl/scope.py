@@ -17,10 +17,11 @@ class Scope(Typer):
     def declared(self, declaration: Named) -> Typed:
         if typed := self._declared.get(declaration):
             return typed
-        if not (shared := self.shared(declaration)):
-            return super().declared(declaration)
-        shared.alone = self._declared[declaration] = shared.alone or self._declare(declaration)
-        return shared.alone
+        shared = self.shared(declaration)
+        if shared and shared.alone:
+            self._declared[declaration] = shared.alone
+            return shared.alone
+        return super().declared(declaration)
 
     def shared(self, node: Named) -> Declaration | None:
         """Where to keep what is learnt about a declaration, if that holds in other modules too."""
@@ -29,8 +30,12 @@ class Scope(Typer):
         return declaration if alone else None
 
     def _declare(self, node: Named) -> Typed:
-        # No valid expression at module scope calls a function.
-        return UNTYPED if isinstance(node, Function) else super()._declare(node)
+        if isinstance(node, Function):
+            return UNTYPED  # no valid expression at module scope calls one
+        if shared := self.shared(node):
+            shared.alone = shared.alone or super()._declare(node)
+            return shared.alone
+        return super()._declare(node)
 
     def _target(self, identifier: Identifier) -> Named | None:
         return self.module.nodes.get(identifier.name)
