@@ -52,3 +52,34 @@ def test_the_hub_dialect_manifest_and_planner_import_one_way():
     ]
     assert inside
     assert [(a, b) for a, b in inside if rank[b[1]] > rank[a[1]]] == []
+
+
+def test_hub_is_a_leaf():
+    assert {b[0] for a, b in imports() if a[0] == "hub"} <= {"base", "wgsl", "hub"}
+
+
+# Each of these touches the disk or starts a process for something other than a build's inputs.
+NOT_INPUTS = (
+    *("base/child.py", "base/writing.py", "outputs/writer.py", "project/scaffold.py"),
+    *("runtimes/rendering.py", "live/page.py"),  # our own assets
+    *("live/access.py", "live/plan.py", "live/events.py"),  # what to serve and to watch
+    *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
+    *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
+)
+DISK_ACCESS = re.compile(
+    r"open|subprocess\.\w+|os\.(open|scandir|listdir|walk|l?stat|readlink)"
+    r"|os\.path\.(l?exists|is(dir|file|link)|getsize)"
+    r"|.*\.(read_text|read_bytes|is_file|is_dir|is_symlink|exists|iterdir|r?glob)"
+)
+
+
+def test_only_the_database_reads_inputs():
+    readers = set()
+    for path in SOURCE.rglob("*.py"):
+        name = path.relative_to(SOURCE).as_posix()
+        if not name.startswith("db/") and "/assets/" not in name:
+            nodes = ast.walk(ast.parse(path.read_bytes()))
+            uses = (node for node in nodes if isinstance(node, ast.Attribute | ast.Name))
+            if any(DISK_ACCESS.fullmatch(ast.unparse(node)) for node in uses):
+                readers.add(name)
+    assert readers == set(NOT_INPUTS)

@@ -23,7 +23,7 @@ def build(
     jobs: int | None = None,
 ) -> Report:
     """Build a project. `paths` takes the keys of `[paths]`. Faults come back in the report."""
-    from wgslbuild.workspace.session import Session
+    from wgslbuild.workspace import Workspace
 
     options = Options(
         project=os.fspath(project),
@@ -34,8 +34,8 @@ def build(
         check=check,
         jobs=jobs,
     )
-    with Session(options) as session:
-        return session.build().report
+    with Workspace(options) as workspace:
+        return workspace.update()
 
 
 def check(
@@ -47,22 +47,22 @@ def check(
     strict: bool = False,
 ) -> Report:
     """Validate loose WGSL files, writing nothing. `project` is where profiles are defined."""
-    from wgslbuild.workspace.session import Session
+    from wgslbuild.workspace import Workspace
 
     options = Options(
         project=os.fspath(project), engine=engine, profiles=_listed(profiles), strict=strict
     )
-    with Session(options, keep_cache=False) as session:
-        return session.check(_listed(files))[0]
+    with Workspace(options, keep_cache=False) as workspace:
+        return workspace.check(_listed(files))
 
 
 def reflect(file: StrPath, *, entry: str | None = None) -> dict[str, Any]:
     """A WGSL file's `structs`, `overrides` and `entries`. Raises `WgslbuildError`."""
+    from wgslbuild.workspace import Workspace
     from wgslbuild.workspace.reflect import reflect_file
-    from wgslbuild.workspace.session import Session
 
-    with Session(Options(engine="dawn"), keep_cache=False) as session:
-        report = reflect_file(session, os.fspath(file), entry, [])
+    with Workspace(Options(engine="dawn"), keep_cache=False) as workspace:
+        report = reflect_file(workspace, os.fspath(file), entry, [])
     if not report.ok:
         raise InputError.of(report.diagnostics)
     # Reflection shares objects between results, and the caller may change this one.
@@ -78,12 +78,13 @@ def render(
     dialect: Literal["jinja", "hub"] = "jinja",
 ) -> str:
     """A template's text. Raises `WgslbuildError`."""
-    from wgslbuild.workspace.loose import render_file
+    from wgslbuild.workspace import Workspace
+    from wgslbuild.workspace.render import render_file
 
-    options = Options(project=os.fspath(project))
-    return render_file(os.fspath(template), dict(context or {}), options, dialect)[0]
+    with Workspace(Options(project=os.fspath(project)), keep_cache=False) as workspace:
+        return render_file(workspace, os.fspath(template), dict(context or {}), dialect)[0]
 
 
 def _listed(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     many = [given] if isinstance(given, str | os.PathLike) else given
-    return tuple(os.fspath(each) for each in many)
+    return tuple(os.fspath(path) for path in many)

@@ -15,24 +15,24 @@ from wgslbuild.base.child import Child
 from wgslbuild.engines import pool
 from wgslbuild.engines.naga import without_subgroups_directive
 from wgslbuild.project.options import Options
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 STORAGE_POINTER = "fn f(p: ptr<storage, array<f32>, read_write>) { (*p)[0] = 1.0; }\n" + kernel()
 
 
 @pytest.fixture(scope="module")
-def session(tmp_path_factory):
+def warm(tmp_path_factory):
     root = str(tmp_path_factory.mktemp("cases"))
     options = Options(project=root, engine="dawn", profiles=("webgpu-default",))
-    with Session(options, keep_cache=False) as warm:
-        yield warm
+    with Workspace(options, keep_cache=False) as opened:
+        yield opened
 
 
 @pytest.mark.parametrize("case", needs.shared_files("cases", "*.wgsl"))
-def test_case_gets_its_verdict_on_its_line(session, case):
+def test_case_gets_its_verdict_on_its_line(warm, case):
     text = case.read_text(encoding="utf-8")
     expected = re.match(r"// expect: (valid|error pipeline|error line (\d+))", text)
-    report, _ = session.check([str(case)])
+    report = warm.check([str(case)])
     errors = [each for each in report.diagnostics if each.severity == "error"]
     if expected[2]:
         assert [(each.code, each.line) for each in errors] == [("wgsl", int(expected[2]))]
@@ -103,7 +103,7 @@ def test_a_breached_binding_limit_does_not_hide_a_pipeline_error(workspace):
 def test_a_size_that_only_dawn_knows_is_held_against_the_profile(workspace):
     tile = "var<workgroup> tile: array<f32, u32(length(vec2(3000.0, 4000.0)))>;\n"
     workspace.write("kernels/a.wgsl", tile + kernel("tile[0]"))
-    with Session(Options(project=str(workspace.root), engine="dawn", profiles=("phone",))) as warm:
+    with workspace.open(profiles=("phone",)) as warm:
         for offered, status in ((20_000, 0), (19_984, 1)):
             limits = f"limits = {{ maxComputeWorkgroupStorageSize = {offered} }}"
             workspace.write("wgslbuild.toml", f"[profile.phone]\n{limits}\n")

@@ -10,8 +10,6 @@ import time
 import pytest
 
 from support.workspace import Workspace, kernel, tree
-from wgslbuild.project.options import Options
-from wgslbuild.workspace.session import Session
 
 CONFIG = '[kernel.t]\ntemplate = "t.wgsl.jinja"\nmatrix = { n = [1, 2, 3] }\n'
 # Past the tick within which a file's times cannot vouch for it.
@@ -103,7 +101,7 @@ def test_a_fresh_checkout_with_the_cache_gets_the_right_outputs(built, tmp_path,
     shutil.copytree(built.root, copy.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
     built.write("kernels/a.wgsl", kernel("8.0"))
     imported = modules_imported(copy, "--engine", "dawn", *flags)
-    assert ("wgslbuild.workspace.session" in imported) == absolute
+    assert ("wgslbuild.workspace.build" in imported) == absolute
     assert copy.read("out/wgsl/a.wgsl") == kernel("8.0" if absolute else "7.0")
     assert copy.outputs() == copy.clean_outputs(*flags)
 
@@ -170,12 +168,12 @@ def test_a_cache_in_a_folder_of_the_users_leaves_their_files_alone(built):
     assert mine.exists() and not (built.root / ".gitignore").exists()
 
 
-def test_a_warm_session_follows_a_kernels_folder_that_moves(workspace):
+def test_a_warm_workspace_follows_a_kernels_folder_that_moves(workspace):
     workspace.write("kernels/gpu/a.wgsl", kernel())
-    with Session(Options(project=str(workspace.root), engine="dawn")) as session:
-        assert session.build().report.ok
+    with workspace.open() as warm:
+        assert warm.build().report.ok
         workspace.write("wgslbuild.toml", '[paths]\nkernels = "kernels/gpu"\n')
-        assert session.build().report.ok
+        assert warm.build().report.ok
     assert workspace.outputs() == workspace.clean_outputs()
 
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 import needs
 from wgslbuild.base.diagnostics import InputError, WgslbuildError
 from wgslbuild.base.jsontext import JsonPlaces, parse_json
+from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.paths import glob_matcher
+from wgslbuild.base.refs import ref_id
 from wgslbuild.base.text import decode, line_and_column
-from wgslbuild.outputs.order import sorted_keys
-from wgslbuild.outputs.refs import ref_id
 from wgslbuild.project.config import parse_config
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

@@ -16,8 +16,6 @@ from support.hub_packages import (
     write_package,
 )
 from support.workspace import kernel, tree
-from wgslbuild.project.options import Options
-from wgslbuild.workspace.session import Session
 
 OUT = "out/packages/com.example.Double"
 METADATA = f"{OUT}/build/webgpu/metadata.json"
@@ -111,19 +109,19 @@ def test_an_edit_redoes_only_what_it_changes(project):
     assert project.outputs() == project.clean_outputs()
 
 
-def test_a_warm_session_sees_edits_and_keeps_the_last_good_package(project):
-    with Session(Options(project=str(project.root), engine="dawn")) as session:
-        assert session.build().report.ok
+def test_a_warm_workspace_sees_edits_and_keeps_the_last_good_package(project):
+    with project.open() as warm:
+        assert warm.build().report.ok
         good = project.outputs()
         for line in (2, 3):
             project.write("templates/lib/head.jinja", "\n" * (line - 1) + "const A = nope;\n")
             for _ in range(2):
-                (found,) = session.build().report.diagnostics
+                (found,) = warm.build().report.diagnostics
                 assert (found.file, found.line) == ("templates/lib/head.jinja", line)
         assert project.outputs() == good
         write_files(project.root, {"kernels/double/test.json": {"cases": [case(dtype="int32")]}})
         project.write("templates/lib/head.jinja", "const A = 5;\n")
-        report = session.build().report
+        report = warm.build().report
     assert (report.ok, report.counts["validated"]) == (True, 2)
     assert project.outputs() == project.clean_outputs()
 
@@ -183,3 +181,33 @@ def test_a_name_that_cannot_have_its_own_folder(project, name, words):
     assert (result.status, found["file"]) == (1, "kernels/other/manifest.json")
     assert words in found["message"]
     assert not (project.root / "out").exists()
+
+
+@pytest.mark.parametrize("how", ["in the digests folder", "ignored", "outside"])
+def test_provenance_is_dirty_if_an_input_is_not_as_committed(workspace, tmp_path, how):
+    def git(*arguments):
+        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
+        command = [needs.program("git", "git"), *identity, *arguments]
+        subprocess.run(command, cwd=workspace.root, check=True, capture_output=True)
+
+    def dirty():
+        assert workspace.build().status == 0
+        return workspace.json(METADATA)["provenance"]["kernel"]["dirty"]
+
+    write_package(workspace.root / "src/kernels/double")
+    workspace.write("wgslbuild.toml", '[paths]\nkernels = "src/kernels"\ndigests = "src"\n')
+    workspace.write(".gitignore", "out\nprivate\n")
+    workspace.build()
+    for arguments in (["init"], ["add", "-A"], ["commit", "-m", "first"]):
+        git(*arguments)
+    assert not dirty()
+    if how == "in the digests folder":
+        workspace.write("src/kernels/double/double.wgsl.jinja", SHADER + "// edit")
+    elif how == "ignored":
+        workspace.write("src/kernels/private/a.wgsl", kernel())
+    else:
+        (tmp_path / "a.wgsl").write_text(kernel())
+        (workspace.root / "src/kernels/a.wgsl").symlink_to(tmp_path / "a.wgsl")
+        git("add", "src/kernels")
+        git("commit", "-m", "second")
+    assert dirty()

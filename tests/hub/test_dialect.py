@@ -54,10 +54,14 @@ def test_rendered_text_leads_back_through_includes_macros_and_loops():
     text += "{% endfor %}"
     result = rendering(text, includes={"m.jinja": MACROS})
     assert result.text == "first\n  let a = 5;\n tail\n  let a = 7;\n tail\n"
-    assert result.place(result.text.index("irst")) == ("main.jinja", 1, 2)
-    assert result.place(result.text.rindex("a =")) == ("m.jinja", 3, 7)
-    assert result.place(result.text.index("7")) == ("m.jinja", 3, 11)
-    assert result.place(result.text.rindex("tail")) == ("main.jinja", 4, 15)
+
+    def place(offset):
+        return result.source_map().to_source(offset, offset + 1)[:3]
+
+    assert place(result.text.index("irst")) == ("main.jinja", 1, 2)
+    assert place(result.text.rindex("a =")) == ("m.jinja", 3, 7)
+    assert place(result.text.index("7")) == ("m.jinja", 3, 11)
+    assert place(result.text.rindex("tail")) == ("main.jinja", 4, 15)
 
 
 def test_an_undefined_name_that_prints_as_nothing_is_a_warning():

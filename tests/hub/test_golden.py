@@ -6,6 +6,7 @@ import json
 import pytest
 
 import needs
+import wgslbuild
 from support.hub_packages import rendering
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.hub.jsonlayout import format_json
@@ -13,7 +14,6 @@ from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.hub.planning.shader_text import with_directives
 from wgslbuild.packages.package import load_package
-from wgslbuild.packages.render import render_file
 
 OPERATORS = ["ai.onnx.Abs", "ai.onnx.ConvInteger", "ai.onnx.GRU", "ai.onnx.Identity"]
 
@@ -50,7 +50,7 @@ def test_dialect():
 def test_real_template():
     (template,) = needs.shared("hub/packages/_templates-only/ai.onnx.Conv").iterdir()
     for case in golden("conv-template.json"):
-        text, _ = render_file(template, case["context"])
+        text = wgslbuild.render(template, case["context"], dialect="hub")
         assert sha256(text) == case["renderedSha256"]
         assert sha256(with_directives(text)) == case["withEnablesSha256"]
 

@@ -29,7 +29,7 @@ def test_a_file_that_is_gone_or_empty_may_be_midway_through_a_save(project):
     files = Files(str(project.root))
     path = project.root / "kernels" / "a.wgsl"
     files.read(str(path))
-    baseline = Baseline(files, (), {})
+    baseline = Baseline(files.trace)
     path.touch()
     assert baseline.changes() == []
     for content, midway in ((b"other", False), (b"", True), (None, True)):

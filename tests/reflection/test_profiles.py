@@ -11,10 +11,8 @@ from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.tomltext import TomlDocument
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.project.adapter_file import adapter_json
-from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import load_profiles
 from wgslbuild.wgsl import builtins
-from wgslbuild.workspace.session import Session
 
 STORAGE = "maxComputeWorkgroupStorageSize"
 GREEDY = (
@@ -151,9 +149,8 @@ def test_what_is_unknown_does_not_pass_a_profile_in_silence(workspace, monkeypat
     # As if Dawn had gained a function that the front end lacks.
     monkeypatch.delitem(builtins._BY_COMPONENT, "sin")
     workspace.write("kernels/a.wgsl", kernel(size="u32(sin(1.0) * 200)"))
-    options = Options(project=str(workspace.root), engine="dawn", profiles=("webgpu-compat",))
-    with Session(options) as session:
-        (warning,) = session.build().report.diagnostics
+    with workspace.open(profiles=("webgpu-compat",)) as warm:
+        (warning,) = warm.build().report.diagnostics
     assert (warning.severity, warning.code) == ("warning", "limit")
     assert "not checked against maxComputeInvocationsPerWorkgroup" in warning.message
 
@@ -197,13 +194,13 @@ def test_the_table(workspace):
     }
 
 
-def test_a_warm_session_sees_a_profile_shrink(workspace):
+def test_a_warm_workspace_sees_a_profile_shrink(workspace):
     workspace.write("kernels/a.wgsl", GREEDY)
-    with Session(Options(project=str(workspace.root), engine="dawn", profiles=("big",))) as session:
+    with workspace.open(profiles=("big",)) as warm:
         workspace.write("wgslbuild.toml", BIG)
-        assert session.build().report.diagnostics == []
+        assert warm.build().report.diagnostics == []
         workspace.write("wgslbuild.toml", BIG.replace("= 9", "= 8").replace('"shader-f16"', ""))
-        assert [each.code for each in session.build().report.diagnostics] == ["feature", "limit"]
+        assert [each.code for each in warm.build().report.diagnostics] == ["feature", "limit"]
 
 
 def test_the_documented_snippet_captures_a_real_browser(workspace):

@@ -2,14 +2,12 @@
 
 import ast
 import json
-import random
 import shutil
 import subprocess
 import sys
 
 from support.runtimes_out import entries_of, generate, import_runtime, node, write_out
 from wgslbuild.routing.rules import parse_rules
-from wgslbuild.runtimes.generate import Generator
 
 
 def shader(field="n", comment=""):
@@ -21,12 +19,12 @@ struct U {{ {field}: u32 }}
 
 
 def test_a_comment_changes_only_the_digest_tables_and_one_chunk():
-    generator, sources = Generator(), {f"k{number}.wgsl": shader() for number in range(100)}
+    sources = {f"k{number}.wgsl": shader() for number in range(100)}
     entries = entries_of(sources)
-    before = generate(entries, sources, generator=generator)
+    before = generate(entries, sources)
     edit = {"k7.wgsl": shader(comment="//\n")}
-    after = generate(entries | entries_of(edit), sources | edit, generator=generator)
-    *tables, chunk = [path for path in after if after[path] is not before[path]]
+    after = generate(entries | entries_of(edit), sources | edit)
+    *tables, chunk = [path for path in after if after[path] != before[path]]
     assert tables == ["js/digests.js", "python/wgsl_kernels/digests.json"]
     assert b"export const k7 " in after[chunk]
     assert len([path for path in after if path.startswith("js/kernels/")]) == 4
@@ -66,25 +64,10 @@ def test_equal_structs_are_written_once():
     assert [len(data[table]) for table in ("structs", "signatures", "kernels")] == [2, 2, 3]
 
 
-def test_a_kept_generator_equals_a_fresh_one():
-    rng, generator, entries, rules = random.Random(4), Generator(), {}, []
-    for _ in range(150):
-        kernel = f"k{rng.randrange(5)}.wgsl"
-        if rng.random() < 0.25:
-            entries.pop(f"{kernel}#main", None)
-        elif rng.random() < 0.2:
-            rules[:] = [parse_rules(json.dumps([{"value": kernel}]), "r.json")][: rng.randrange(2)]
-        else:
-            text = shader(rng.choice("nm"), rng.choice(["", "// edit"]))
-            entries.update(entries_of({kernel: text}, group=rng.choice("gh")))
-        kept = generate(entries, rules=rules, generator=generator)
-        assert kept == generate(entries, rules=rules)
-
-
 def test_generation_imports_nothing_heavy():
     script = (
-        "import sys; from wgslbuild.runtimes.generate import Generator; "
-        "Generator().generate({}, {});"
+        "import sys; from wgslbuild.outputs.tables import runtime_groups; "
+        "[group.files() for group in runtime_groups([], {}, None)]; "
         "sys.exit(bool({'jinja2', 'numpy', 'wgpu'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -72,7 +72,7 @@ def test_sarif_fits_its_schema_and_is_the_same_on_a_repeat(repository):
     ]
     assert run["results"][0]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "app/kernels/a%2C%20%C3%A9.wgsl"},
-        "region": {"startLine": 4, "startColumn": 16},
+        "region": {"startLine": 4, "startColumn": 16, "endLine": 4, "endColumn": 23},
     }
     (unplaced,) = run["invocations"][0]["toolExecutionNotifications"]
     assert unplaced["descriptor"]["id"] == "unavailable"

@@ -11,8 +11,6 @@ import needs
 from support.device_packages import write_package
 from support.sharing_server import entries, nginx
 from support.workspace import NO_ADAPTER, Workspace, kernel
-from wgslbuild.project.options import Options
-from wgslbuild.workspace.session import Session
 
 KERNELS = 8
 
@@ -163,12 +161,9 @@ def test_nginx_stops_in_mid_build(clone, server, how):
     workspace = clone()
     master = psutil.Process(server.process.pid)
     processes = [master, *master.children()]
-    options = Options(
-        project=str(workspace.root), engine="dawn", strict=True, remote_cache=server.url
-    )
     try:
-        with Session(options) as session:
-            submit = session.checker.submit
+        with workspace.open(strict=True, remote_cache=server.url) as warm:
+            submit = warm.checker.start
 
             def submit_then_stop(kernels):
                 modules = submit(kernels)
@@ -176,8 +171,8 @@ def test_nginx_stops_in_mid_build(clone, server, how):
                     getattr(process, how)()
                 return modules
 
-            session.checker.submit = submit_then_stop
-            report = session.build().report
+            warm.checker.start = submit_then_stop
+            report = warm.build().report
     finally:
         for process in processes if how == "suspend" else ():
             process.resume()

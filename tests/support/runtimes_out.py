@@ -9,9 +9,13 @@ import subprocess
 import sys
 
 import needs
+from wgslbuild.outputs.entries import make_entry
 from wgslbuild.outputs.interface import interface_digest
+from wgslbuild.outputs.tables import runtime_groups
 from wgslbuild.project.registry import parse_registry
-from wgslbuild.runtimes.generate import Generator
+from wgslbuild.runtimes.generate import FileGroup
+from wgslbuild.runtimes.rendering import fixed_files
+from wgslbuild.runtimes.routes import route_files
 from wgslbuild.wgsl.reflection import reflect_module
 from wgslbuild.wgsl.structs import structs_reached
 
@@ -37,10 +41,14 @@ def entries_of(sources, constant_sets=(), **extra):
     return entries
 
 
-def generate(entries, sources=None, registry=None, rules=(), generator=None):
+def generate(entries, sources=None, registry=None, rules=()):
     """A kernel with no text in `sources` gets an empty one."""
     texts = {entry["kernel"]: "" for entry in entries.values()} | (sources or {})
-    return (generator or Generator()).generate(entries, texts, registry, rules)
+    made = [make_entry(entry, {}, derive=registry is None) for entry in entries.values()]
+    files = dict(fixed_files())
+    for group in (FileGroup(route_files, rules), *runtime_groups(made, texts, registry)):
+        files |= group.files()
+    return files
 
 
 def write_out(out, sources, entries=None, registry=None, rules=()):

@@ -8,6 +8,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import wgslbuild.workspace
+from wgslbuild.project.options import Options
+
 COMMAND = [sys.executable, "-m", "wgslbuild"]
 
 # Hides every Vulkan and EGL driver, which leaves naga with no adapter.
@@ -90,6 +93,13 @@ class Workspace:
 
     def build(self, *arguments, engine="dawn", **options):
         return self.run("build", "--json", "--engine", engine, *arguments, **options)
+
+    def open(self, disk=None, **options):
+        """The project in this process, where results and engines last from build to build."""
+        return wgslbuild.workspace.Workspace(self.options(**options), disk=disk)
+
+    def options(self, **options):
+        return Options(project=str(self.root), **{"engine": "dawn", **options})
 
     def outputs(self):
         return {

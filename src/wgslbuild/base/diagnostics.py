@@ -1,14 +1,30 @@
 """Findings as data, and the exceptions that carry them to the user."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+from wgslbuild.base.spans import Span
 
 Severity = Literal["error", "warning", "note"]
 
 _FEW_NAMES = 16
 _LONGEST_NAME = 200
+
+
+_JSON_NAMES = {"end_line": "endLine", "end_column": "endColumn"}
+
+
+class Related(NamedTuple):
+    """Another place that a diagnostic concerns, such as an earlier declaration."""
+
+    message: str
+    file: str
+    line: int | None = None
+    column: int | None = None
+    end_line: int | None = None
+    end_column: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,18 +52,35 @@ class Diagnostic:
     count: int = 1
     """How many variants share this fault. Above one, `kernels` names them."""
     kernels: tuple[str, ...] = ()
+    end_line: int | None = None
+    end_column: int | None = None
+    """Just past the last character at fault."""
+    related: tuple[Related, ...] = ()
+
+    @classmethod
+    def at(
+        cls, span: Span, severity: Severity, code: str, message: str, **fields: Any
+    ) -> "Diagnostic":
+        return cls(severity, code, message, **span._asdict(), **fields)
+
+    def with_related(self, message: str, span: Span) -> "Diagnostic":
+        """The place also goes into `notes`, which is what text output shows."""
+        if span.line is None:
+            return replace(self, notes=(*self.notes, message))
+        notes = (*self.notes, f"{span.file}:{span.line}: {message}")
+        return replace(self, notes=notes, related=(*self.related, Related(message, *span)))
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            name: list(value) if type(value) is tuple else value
-            for name in self.__slots__
-            if (value := getattr(self, name)) is not None and value != ()
-        }
+        data = _members((name, getattr(self, name)) for name in self.__slots__)
+        if self.related:
+            data["related"] = [_members(place._asdict().items()) for place in self.related]
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Diagnostic":
-        values: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
-        return cls(**values)
+        fields = _fields(data)
+        fields["related"] = tuple(Related(**_fields(place)) for place in data.get("related", ()))
+        return cls(**fields)
 
     def sort_key(self) -> tuple[str, int, int, str, str, str, str]:
         return (
@@ -59,6 +92,19 @@ class Diagnostic:
             self.entry or "",
             self.message,
         )
+
+
+def _members(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return {
+        _JSON_NAMES.get(name, name): list(value) if type(value) is tuple else value
+        for name, value in fields
+        if value is not None and value != ()
+    }
+
+
+def _fields(members: dict[str, Any]) -> dict[str, Any]:
+    names = {member: name for name, member in _JSON_NAMES.items()}
+    return {names.get(k, k): tuple(v) if type(v) is list else v for k, v in members.items()}
 
 
 class WgslbuildError(Exception):

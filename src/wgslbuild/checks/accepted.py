@@ -8,8 +8,10 @@ import json
 from collections.abc import Container, Iterable
 
 from wgslbuild.base.cursor import Cursor
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError
 from wgslbuild.base.document import JsonDocument
+from wgslbuild.db.query import Database, query
+from wgslbuild.project.project import Project
 
 ACCEPTED_FILE = "wgslbuild.accepted.json"
 ACCEPTED_FORMAT = 1
@@ -20,17 +22,30 @@ Finding = dict[str, str]
 _Identity = tuple[tuple[str, str], ...]
 
 
-class AcceptedFindings(JsonDocument):
-    def __init__(self, text: str, file: str) -> None:
-        """Raises a `ConfigError` with every fault."""
-        super().__init__(text, file, ConfigError)
-        self.findings = _read(Cursor.root(self))
+def accepted_path(project: Project) -> str:
+    return project.path(project.config.accepted or ACCEPTED_FILE)
 
-    def sift(self, diagnostics: Iterable[Diagnostic]) -> tuple[list[Diagnostic], int]:
-        """The diagnostics that remain, and how many were set aside. Errors always remain."""
-        found = list(diagnostics)
-        remaining, _ = _match(self.findings, found)
-        return remaining, len(found) - len(remaining)
+
+@query
+def load_accepted(db: Database, path: str) -> list[Finding]:
+    """Empty if there is no such file. Raises a `ConfigError` with every fault."""
+    if db.files.read(path) is None:
+        return []
+    return _read(
+        Cursor.root(JsonDocument(db.files.text(path), db.files.display(path), ConfigError))
+    )
+
+
+def set_aside_accepted(
+    db: Database, project: Project, diagnostics: list[Diagnostic]
+) -> tuple[list[Diagnostic], int]:
+    """The diagnostics that remain, and how many were set aside. Errors always remain."""
+    try:
+        findings = load_accepted(db, accepted_path(project))
+    except WgslbuildError as error:
+        return [*diagnostics, *error.diagnostics], 0
+    remaining = _match(findings, diagnostics)[0] if findings else diagnostics
+    return remaining, len(diagnostics) - len(remaining)
 
 
 def updated_findings(
@@ -38,9 +53,9 @@ def updated_findings(
 ) -> list[Finding]:
     """What accepts these warnings. Old findings stay if they match, or their check did not run."""
     remaining, matched = _match(old, diagnostics)
-    kept = [each for each in old if _identity(each) in matched or each["code"] in unchecked_codes]
-    new = [_finding(each) for each in remaining if each.severity == "warning"]
-    return list({_identity(each): each for each in (*kept, *new)}.values())
+    kept = [item for item in old if _identity(item) in matched or item["code"] in unchecked_codes]
+    new = [_finding(warning) for warning in remaining if warning.severity == "warning"]
+    return list({_identity(finding): finding for finding in (*kept, *new)}.values())
 
 
 def accepted_text(findings: Iterable[Finding]) -> str:

@@ -1,88 +1,93 @@
-"""Reflecting and validating kernels, side by side: the engines compile while we reflect."""
+"""Checking units. The engines compile in their own processes while we reflect and check."""
 
-import functools
-import json
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from wgslbuild.base.diagnostics import Diagnostic, plural
-from wgslbuild.base.webgpu import Profile
-from wgslbuild.checks.module import Module, make_module, reflect_kernel
+from wgslbuild.base.diagnostics import Diagnostic, TransientError, plural
+from wgslbuild.checks import CHECKS
 from wgslbuild.checks.verdicts import diagnose, refuses_module
-from wgslbuild.db.steps import Steps, Task
-from wgslbuild.db.versions import code_version
-from wgslbuild.engines.engine import Engine
-from wgslbuild.engines.machine import INSTALL_HINT
-from wgslbuild.engines.protocol import Verdict
+from wgslbuild.db.query import Database, query
+from wgslbuild.db.store import Shared
+from wgslbuild.engines.engine import Engine, Request, make_request
+from wgslbuild.engines.protocol import INSTALL_HINT, Verdict
 from wgslbuild.project.options import Options
-from wgslbuild.units.kernel import Kernel
-from wgslbuild.wgsl.demands import WORKGROUP_STORAGE
+from wgslbuild.units.shader import Shader, expand, reflect, shader_of
+from wgslbuild.units.unit import Expanded, Unit, fit_as_warning
+
+T = TypeVar("T")
+
+# Expanding all of a large project first would leave the engines idle meanwhile.
+_UNITS_PER_BATCH = 256
 
 
-class Judgement(NamedTuple):
-    diagnostics: list[Diagnostic]
+class Started(NamedTuple):
+    """A unit that the engines may still be compiling."""
+
+    unit: Unit
+    shader: Shader | None
+    """`None` if it could not be expanded."""
+    diagnostics: tuple[Diagnostic, ...]
+    """From expanding it."""
+
+
+class Checked(NamedTuple):
+    unit: Unit
+    shader: Shader | None
     compiles: bool
-    """The judging engine did not refuse the module, so its reflection can be relied on."""
+    """It has text that the judging engine did not refuse, so its reflection can be relied on."""
     by_engine: dict[str, str]
     """`valid`, `invalid` or `unchecked`."""
+    diagnostics: list[Diagnostic]
+    """Before those that variants share are merged."""
 
 
 class Checker:
-    def __init__(self, options: Options, steps: Steps) -> None:
+    def __init__(self, options: Options, db: Database) -> None:
         choice = options.engine
-        names = ("dawn", "naga") if choice in ("auto", "all") else (choice,)
+        self._names = ("dawn", "naga") if choice in ("auto", "all") else (choice,)
         self.engines = [
-            Engine(name, name == "dawn" or choice != "auto", options, steps) for name in names
+            Engine(name, name == "dawn" or choice != "auto", options, db) for name in self._names
         ]
         self._options = options
-        self._steps = steps
+        self._db = db
         self.begin()
 
-    def begin(self, wait_for_naga: bool = True) -> None:
+    def begin(self) -> None:
         self.validated = 0
         """Entries that an engine really compiled in this build."""
-        self._wait_for_all = wait_for_naga
+        self.wait_for_naga = True
         self._not_checked: dict[str, list[tuple[str, str]]] = {}
+        self._too_slow: set[str] = set()
         for engine in self.engines:
             engine.begin()
 
-    def submit(self, kernels: Sequence[Kernel]) -> list[Module]:
-        """Returns once all are reflected. The engines are still at work until `judge`."""
-        memo = self._steps.memo
-        tasks = [memo(("tasks", each), functools.partial(self._tasks, each)) for each in kernels]
-        for engine in self.engines:
-            engine.prepare([validations[engine.name] for _, validations in tasks])
-        self._steps.prefetch(reflection for reflection, _ in tasks)
-        modules = []
-        for kernel, (reflection, validations) in zip(kernels, tasks, strict=True):
-            reflect = functools.partial(self._reflect, kernel, reflection, validations)
-            module = memo(("module", kernel), reflect)
-            for engine in self.engines:
-                engine.request(validations[engine.name], kernel.text, module.pipeline_requests)
-            modules.append(module)
-        return modules
+    def start(self, units: Sequence[Unit]) -> list[Started]:
+        """Expand and reflect the units, and set the engines to work on them."""
+        started = [
+            item for batch in _batches(units, _UNITS_PER_BATCH) for item in self._start(batch)
+        ]
+        for item in started:
+            if item.shader:
+                _check(self._db, item.shader)
+        return started
 
-    def judge(self, module: Module, chosen: Sequence[Profile] = ()) -> Judgement:
-        """Wait for the engines. Call it once a module, as it also counts for the report."""
-        verdicts, outcomes, ran = {}, [], False
-        for engine in self.engines:
-            task = module.validations[engine.name]
-            wait = engine.required or self._wait_for_all
-            verdict = verdicts[engine.name] = engine.verdict(task, len(module.entries), wait)
-            # All else in a verdict follows from the module.
-            outcomes.append(verdict and (verdict.get("unchecked"), verdict.get("crash")))
-            if verdict and "unchecked" in verdict:
+    def wait(self, started: Started) -> Checked:
+        """Call it once for each unit, as it also counts for the report."""
+        unit, shader, from_expanding = started
+        if shader is None:
+            unchecked = dict.fromkeys(self._names, "unchecked")
+            return Checked(unit, None, False, unchecked, list(from_expanding))
+        verdicts, ran = [], False
+        for engine, request in zip(self.engines, self._requests(shader), strict=True):
+            wait = engine.required or self.wait_for_naga
+            verdicts.append(verdict := engine.verdict(request, len(shader.entries), wait))
+            if verdict and "unchecked" in verdict.value:
                 skipped = self._not_checked.setdefault(engine.name, [])
-                skipped.append((module.kernel.name, verdict["unchecked"]))
+                skipped.append((unit.name, verdict.value["unchecked"]))
             elif verdict:
-                ran = ran or engine.ran(task)
-        self.validated += len(module.entries) * ran
-        storage = tuple([each.limits[WORKGROUP_STORAGE] for each in chosen])
-        key = "judgement", module, storage, *outcomes
-        found, compiles, by_engine = self._steps.memo(
-            key, lambda: _judgement(module, verdicts, chosen)
-        )
-        return Judgement(list(found), compiles, by_engine)
+                ran = ran or engine.ran(request)
+        self.validated += len(shader.entries) * ran
+        return _judge(self._db, shader, self._names, tuple(verdicts))
 
     def progress(self) -> tuple[int, int]:
         """The engines' jobs that are done, and all of them. Any thread may ask."""
@@ -114,29 +119,90 @@ class Checker:
         for engine in self.engines:
             engine.close()
 
-    def _tasks(self, kernel: Kernel) -> tuple[Task, dict[str, Task]]:
-        constants = json.dumps(kernel.constant_sets) if kernel.constant_sets else ""
-        inputs = {"WGSL": kernel.text_hash, "pipeline constants": constants}
-        front_end = code_version("wgsl", "base/webgpu.py", "checks/module.py")
-        reflection = Task("reflect", kernel.name, {**inputs, "front end": front_end})
-        inputs["entry points"] = "*" if kernel.wanted is None else " ".join(kernel.wanted)
-        return reflection, {each.name: each.task(kernel.name, inputs) for each in self.engines}
+    def _start(self, units: Sequence[Unit]) -> list[Started]:
+        db, is_shared = self._db, self._options.remote_cache is not None
+        expanded = [(unit, self._expand(unit)) for unit in units]
+        if not (is_shared or self._options.shard):
+            # Text that was never reflected was most likely never compiled either. Starting the
+            # engines now lets them load while we reflect.
+            new = sum(
+                text is not None and not reflect.is_known(db, text, unit.constants)
+                for unit, (text, _, _) in expanded
+            )
+            for engine in self.engines:
+                engine.expect(new)
+        started = []
+        # A remote cache is asked for a whole batch at once.
+        for batch in _batches(expanded, len(expanded) if is_shared else 1):
+            requests = []
+            for unit, (text, _, diagnostics) in batch:
+                shader = None if text is None else shader_of(db, unit)
+                started.append(Started(unit, shader, diagnostics))
+                requests += [self._requests(shader)] if shader else []
+            for index, engine in enumerate(self.engines):
+                engine.submit([by_engine[index] for by_engine in requests])
+        return started
 
-    def _reflect(self, kernel: Kernel, task: Task, validations: dict[str, Task]) -> Module:
-        reflected = self._steps.run(task, functools.partial(reflect_kernel, kernel))
-        return make_module(kernel, task.key, reflected, validations)
+    def _expand(self, unit: Unit) -> Expanded:
+        """Once a file runs into a limit, each of its other variants would take as long to fail."""
+        if unit.file in self._too_slow:
+            return Expanded(None, {})
+        try:
+            return expand(self._db, unit)
+        except TransientError as error:
+            self._too_slow.add(unit.file)
+            return Expanded(None, {}, tuple(error.diagnostics))
+
+    def _requests(self, shader: Shader) -> list[Request]:
+        return _requests(self._db, shader, self._names)
 
 
-def _judgement(
-    module: Module, verdicts: dict[str, Verdict | None], chosen: Sequence[Profile]
-) -> Judgement:
-    by_engine = dict.fromkeys(verdicts, "unchecked")
-    for name, verdict in verdicts.items():
-        if verdict and "unchecked" not in verdict:
-            by_engine[name] = "invalid" if refuses_module(verdict) else "valid"
-    compiles = next(iter(by_engine.values())) != "invalid"
-    found = diagnose(module, verdicts, chosen)
-    for each in found:
-        if each.engine and each.code in ("pipeline", "portability"):
-            by_engine[each.engine] = "invalid"
-    return Judgement(found, compiles, by_engine)
+def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+@query
+def _requests(db: Database, shader: Shader, engines: tuple[str, ...]) -> list[Request]:
+    # Users name a constant even where WebGPU wants its `@id`.
+    overrides = shader.facts["overrides"] if shader.facts else []
+    ids = {override["name"]: str(override["id"]) for override in overrides if "id" in override}
+    pipelines = [
+        (entry.name, {ids.get(name, name): float(value) for name, value in constants.items()})
+        for entry, constants in shader.pipelines()
+    ]
+    return [
+        make_request(engine, shader.name, shader.text, shader.text_hash, pipelines)
+        for engine in engines
+    ]
+
+
+@query
+def _check(db: Database, shader: Shader) -> list[Diagnostic]:
+    return [diagnostic for check in CHECKS for diagnostic in check(shader)]
+
+
+@query
+def _judge(
+    db: Database,
+    shader: Shader,
+    engines: tuple[str, ...],
+    answers: tuple[Shared[Verdict] | None, ...],
+) -> Checked:
+    verdicts = {
+        engine: answer.value if answer and "unchecked" not in answer.value else None
+        for engine, answer in zip(engines, answers, strict=True)
+    }
+    by_engine = {
+        engine: "unchecked" if not verdict else "invalid" if refuses_module(verdict) else "valid"
+        for engine, verdict in verdicts.items()
+    }
+    compiles = by_engine[engines[0]] != "invalid"
+    diagnostics = diagnose(shader, verdicts)
+    for diagnostic in diagnostics:
+        if diagnostic.engine and diagnostic.code in ("pipeline", "portability"):
+            by_engine[diagnostic.engine] = "invalid"
+    diagnostics += _check(db, shader) if compiles else []
+    if not shader.unit.must_fit:
+        diagnostics = fit_as_warning(diagnostics)
+    diagnostics += expand(db, shader.unit).diagnostics
+    return Checked(shader.unit, shader, compiles, by_engine, diagnostics)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, Severity
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
-from wgslbuild.units.kernel import Kernel
+from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.demands import (
     INVOCATIONS,
     WORKGROUP_STORAGE,
@@ -14,7 +14,7 @@ from wgslbuild.wgsl.demands import (
     binding_demands,
     workgroup_demands,
 )
-from wgslbuild.wgsl.facts import Constants, EntryFacts, ModuleFacts, Pipeline
+from wgslbuild.wgsl.facts import Constants, EntryFacts, Pipeline
 from wgslbuild.wgsl.resources import binding_feature, extension_feature
 
 # What a limit counts, by the start of its name.
@@ -69,26 +69,20 @@ def fits_the_defaults(entry: EntryFacts) -> bool:
     return not entry["requiredLimits"] and None not in figures
 
 
-def check_limits(
-    kernel: Kernel, module: ModuleFacts, profiles: Sequence[Profile]
-) -> list[Diagnostic]:
-    """Errors under chosen profiles. With none, warnings above what the kernel declares."""
-    diagnostics: list[Diagnostic] = []
-    for name, entry in module["entries"].items():
-        if kernel.wanted is not None and name not in kernel.wanted:
-            continue
-        for profile in profiles:
-            diagnostics += _limits(kernel, name, entry, profile)
-            diagnostics += _features(kernel, name, entry, module["enables"], profile)
-        if not profiles:
-            diagnostics += _limits(kernel, name, entry, None)
-    return diagnostics
+def check_limits(shader: Shader) -> Iterator[Diagnostic]:
+    """Errors on the unit's devices. With none, warnings above what the kernel declares."""
+    for name, entry in shader.entry_facts():
+        for profile in shader.unit.devices:
+            yield from _limits(shader, name, entry, profile)
+            yield from _features(shader, name, entry, profile)
+        if not (shader.unit.devices or fits_the_defaults(entry)):
+            yield from _limits(shader, name, entry, None)
 
 
 def _limits(
-    kernel: Kernel, name: str, entry: EntryFacts, profile: Profile | None
+    shader: Shader, name: str, entry: EntryFacts, profile: Profile | None
 ) -> Iterator[Diagnostic]:
-    limits = (profile or kernel.requires or DEFAULT_PROFILE).limits
+    limits = (profile or shader.unit.requires or DEFAULT_PROFILE).limits
     breaches: dict[str, list[Excess]] = {}
     unknown: dict[str, None] = {}
     for excess in excesses(entry, limits):
@@ -98,22 +92,22 @@ def _limits(
         elif not _lacks_a_value(entry, excess.constants):
             unknown[limit] = None
 
-    for limit, found in breaches.items():
-        worst, *others = sorted(found, key=lambda excess: -excess.demand.amount)
+    for limit, over in breaches.items():
+        worst, *others = sorted(over, key=lambda excess: -excess.demand.amount)
         if profile:
             offer = f"the profile '{profile.name}' offers"
             hint = "use less, or give this device another variant"
         else:
             declared = limits[limit] != DEFAULT_LIMITS[limit]
             offer = "the kernel declares" if declared else "WebGPU's default is"
-            hint = _declaring_hint(kernel, limit, worst.demand.amount)
+            hint = _declaring_hint(shader, limit, worst.demand.amount)
         parts = worst.demand.parts
         at = (parts[0]["line"], None) if len(parts) == 1 else (entry["line"], entry["column"])
         needs = dict.fromkeys(map(_need, (worst, *others)))
         notes = [f"it also needs {need}" for need in list(needs)[1:]]
         if len(parts) > 1:
-            notes.insert(0, _places(kernel, (part["line"] for part in parts)))
-        yield kernel.diagnostic(
+            notes.insert(0, _places(shader, (part["line"] for part in parts)))
+        yield shader.diagnostic(
             "error" if profile else "warning",
             "limit",
             f"'{name}' needs {_need(worst)}; {offer} {limits[limit]} ({limit})",
@@ -124,7 +118,7 @@ def _limits(
         )
     if unchecked := [limit for limit in unknown if limit not in breaches]:
         severity: Severity = "warning" if profile else "note"
-        yield kernel.diagnostic(
+        yield shader.diagnostic(
             severity,
             "limit",
             f"'{name}' was not checked against {', '.join(unchecked)}: a size or number is unknown",
@@ -159,28 +153,29 @@ def _part(part: Mapping[str, Any]) -> str:
     return f"{part['name']} {part['bytes'] or '?'}" if "bytes" in part else str(part["name"])
 
 
-def _places(kernel: Kernel, lines: Iterable[int]) -> str:
+def _places(shader: Shader, lines: Iterable[int]) -> str:
     by_file: dict[str, dict[str, None]] = {}
     for line in sorted(lines):
-        place = kernel.place(line)
+        place = shader.span(line)
         by_file.setdefault(place.file, {})[str(place.line)] = None
     return "declared at " + "; ".join(f"{file}:{', '.join(at)}" for file, at in by_file.items())
 
 
-def _declaring_hint(kernel: Kernel, limit: str, amount: int) -> str:
-    table = f"[kernel.{kernel.group}]" if kernel.group else "a [kernel.NAME] table"
+def _declaring_hint(shader: Shader, limit: str, amount: int) -> str:
+    table = f"[kernel.{shader.unit.group}]" if shader.unit.group else "a [kernel.NAME] table"
     return f"use less, or declare the need in {table}: requires.limits.{limit} = {amount}"
 
 
 def _features(
-    kernel: Kernel, name: str, entry: EntryFacts, enables: Mapping[str, int], profile: Profile
+    shader: Shader, name: str, entry: EntryFacts, profile: Profile
 ) -> Iterator[Diagnostic]:
+    enables = shader.facts["enables"] if shader.facts else {}
     for feature in entry["requiredFeatures"]:
         if feature in profile.features:
             continue
         lines = [line for word, line in enables.items() if extension_feature(word) == feature]
         lines += [used["line"] for used in entry["bindings"] if binding_feature(used) == feature]
-        yield kernel.diagnostic(
+        yield shader.diagnostic(
             "error",
             "feature",
             f"'{name}' needs the feature '{feature}', which the profile '{profile.name}' lacks",

@@ -1,21 +1,16 @@
 """Buffers that naga lays out otherwise than Dawn does, with no error from either."""
 
 from wgslbuild.base.diagnostics import Diagnostic
-from wgslbuild.units.kernel import Kernel
-from wgslbuild.wgsl.facts import ModuleFacts
+from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.structs import structs_reached
 
 
-def check_mislayout(kernel: Kernel, module: ModuleFacts) -> list[Diagnostic]:
+def check_mislayout(shader: Shader) -> list[Diagnostic]:
     """Only structs that a host shares matter. This needs no engine, so every machine says it."""
-    if "mislaid" not in module:
+    module = shader.facts
+    if module is None or "mislaid" not in module:
         return []
-    bindings = [
-        binding
-        for name, entry in module["entries"].items()
-        if kernel.wanted is None or name in kernel.wanted
-        for binding in entry["bindings"]
-    ]
+    bindings = [binding for _, entry in shader.entry_facts() for binding in entry["bindings"]]
     shared = structs_reached(bindings, module["structs"])
     diagnostics = []
     for struct, fault in module["mislaid"].items():
@@ -27,7 +22,7 @@ def check_mislayout(kernel: Kernel, module: ModuleFacts) -> list[Diagnostic]:
             effect = f"gives '{struct}' the size {fault['naga']}"
         align = module["structs"][fault["cause"]]["align"]
         diagnostics.append(
-            kernel.diagnostic(
+            shader.diagnostic(
                 "warning",
                 "portability",
                 f"naga silently {effect}, not {fault['specified']}: "

@@ -3,13 +3,15 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from wgslbuild.base.diagnostics import Diagnostic, Severity, suggest
+from wgslbuild.base.spans import Span
 from wgslbuild.base.text import line_and_column
-from wgslbuild.base.webgpu import Profile
-from wgslbuild.checks.module import Module
 from wgslbuild.engines.protocol import Verdict
+from wgslbuild.project.config import CONFIG_NAME
+from wgslbuild.project.project import load_config, load_registry
+from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.demands import WORKGROUP_STORAGE
 from wgslbuild.wgsl.entry_points import EntryPoint
 from wgslbuild.wgsl.facts import Constants
@@ -31,85 +33,81 @@ _TINT_ERROR = re.compile(r"^(?::(\d+):(\d+) )?error: (.*)", re.MULTILINE)
 
 
 def refuses_module(verdict: Verdict) -> bool:
-    return "crash" in verdict or any(each["severity"] == "error" for each in verdict["messages"])
+    return "crash" in verdict or any(m["severity"] == "error" for m in verdict["messages"])
 
 
-def diagnose(
-    module: Module, verdicts: Mapping[str, Verdict | None], chosen: Sequence[Profile]
-) -> list[Diagnostic]:
+def diagnose(shader: Shader, verdicts: Mapping[str, Verdict | None]) -> list[Diagnostic]:
     (judge, verdict), *others = verdicts.items()
-    if verdict is None or "unchecked" in verdict:
+    if verdict is None:
         return []
-    found = list(_judge(module, judge, verdict, chosen))
+    diagnostics = list(_judge(shader, judge, verdict))
     if not refuses_module(verdict):
         for engine, opinion in others:
-            if opinion and "unchecked" not in opinion:
-                found += _second_opinion(module, verdict, engine, opinion)
-    return found
+            if opinion:
+                diagnostics += _second_opinion(shader, verdict, engine, opinion)
+    return diagnostics
 
 
-def _judge(
-    module: Module, engine: str, verdict: Verdict, chosen: Sequence[Profile]
-) -> Iterator[Diagnostic]:
+def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic]:
     if "crash" in verdict:
-        yield _crash(module, engine, verdict["crash"])
-    yield from _module_messages(module, engine, verdict)
-    for (entry, constants), error in zip(module.pipelines(), verdict["pipelines"], strict=False):
-        if error and (found := _pipeline_error(module, entry, constants, error, chosen)):
-            yield dataclasses.replace(found, entry=entry.name, engine=engine)
-    if module.unreflected and not refuses_module(verdict):
-        why, line, column = module.unreflected
+        yield _crash(shader, engine, verdict["crash"])
+    yield from _module_messages(shader, engine, verdict)
+    for (entry, constants), error in zip(shader.pipelines(), verdict["pipelines"], strict=False):
+        if error and (fault := _pipeline_error(shader, entry, constants, error)):
+            yield dataclasses.replace(fault, entry=entry.name, engine=engine)
+    if shader.unreflected and not refuses_module(verdict):
+        why, line, column = shader.unreflected
         message = f"the kernel compiles, but its limits and bindings are unknown: {why}"
-        yield module.kernel.diagnostic("warning", "reflection", message, line, column)
+        yield shader.diagnostic("warning", "reflection", message, line, column)
 
 
-def _crash(module: Module, engine: str, how: str) -> Diagnostic:
+def _crash(shader: Shader, engine: str, how: str) -> Diagnostic:
     hint = "look for a very long expression or deep nesting; --timeout allows more time"
-    message = f"{engine} {how} while compiling {module.kernel.name}"
-    return module.kernel.diagnostic("error", "engine", message, engine=engine, hint=hint)
+    message = f"{engine} {how} while compiling {shader.name}"
+    return shader.diagnostic("error", "engine", message, engine=engine, hint=hint)
 
 
-def _module_messages(module: Module, engine: str, verdict: Verdict) -> list[Diagnostic]:
-    kernel = module.kernel
-    only_entry = next(iter(module.entries)) if len(module.entries) == 1 else None
-    found: list[Diagnostic] = []
-    for each in verdict["messages"]:
-        text, line, column = each["text"].strip(), each["line"], each["column"]
-        if each["severity"] == "note" and found:
-            place = kernel.place(line)
-            note = f"{place.file}:{place.line}: {text}" if place.line else text
-            found[-1] = dataclasses.replace(found[-1], notes=(*found[-1].notes, note))
+def _module_messages(shader: Shader, engine: str, verdict: Verdict) -> list[Diagnostic]:
+    only_entry = next(iter(shader.entries)) if len(shader.entries) == 1 else None
+    diagnostics: list[Diagnostic] = []
+    for message in verdict["messages"]:
+        text, place = (
+            message["text"].strip(),
+            (message["line"], message["column"], message.get("length")),
+        )
+        if message["severity"] == "note" and diagnostics:
+            diagnostics[-1] = diagnostics[-1].with_related(text, shader.span(*place))
         else:
-            found.append(
-                kernel.diagnostic(
-                    each["severity"], "wgsl", text, line, column, entry=only_entry, engine=engine
+            diagnostics.append(
+                shader.diagnostic(
+                    message["severity"], "wgsl", text, *place, entry=only_entry, engine=engine
                 )
             )
-    return found
+    return diagnostics
 
 
 def _pipeline_error(
-    module: Module, entry: EntryPoint, constants: Constants, error: str, chosen: Sequence[Profile]
+    shader: Shader, entry: EntryPoint, constants: Constants, error: str
 ) -> Diagnostic | None:
-    kernel = module.kernel
     summary = " ".join(error.split("\n - While")[0].replace("\n - ", " ").split())
     suffix = _with_constants(constants)
     if match := _NO_VALUE.search(error):
-        return _no_value(module, entry, match[1] or match[2] or match[3], suffix)
+        return _no_value(shader, entry, match[1] or match[2] or match[3], suffix)
     if match := _BAD_CONSTANT.search(error):
-        return _bad_constant(module, entry, match[1], summary if match[2] == "with value" else None)
+        return _bad_constant(shader, entry, match[1], summary if match[2] == "with value" else None)
     if match := _TINT_ERROR.search(error):
         line, column = entry.line, entry.column
         if match[1]:
-            line, column = _from_tint(kernel.text, int(match[1]), int(match[2]))
-        return kernel.diagnostic("error", "pipeline", match[3] + suffix, line, column)
+            line, column = _from_tint(shader.text, int(match[1]), int(match[2]))
+        return shader.diagnostic("error", "pipeline", match[3] + suffix, line, column)
     severity: Severity = "error"
     code = "pipeline"
     if _OVER_LIMIT.search(error):
         # The Null device has only the default limits. Where reflection knows what the kernel
         # needs, the limit check reports that against the right profile.
-        if module.facts and module.facts["entries"][entry.name]["requiredLimits"]:
+        if shader.facts and shader.facts["entries"][entry.name]["requiredLimits"]:
             return None
+        chosen = shader.unit.devices
         needed = _STORAGE_NEEDED.search(error)
         if needed and chosen and all(int(needed[1]) <= p.limits[WORKGROUP_STORAGE] for p in chosen):
             return None
@@ -117,7 +115,7 @@ def _pipeline_error(
     elif _NULL_DEVICE.search(error):
         severity, code = "warning", "unchecked"
         summary = f"only a real device can check this pipeline: {summary}"
-    return kernel.diagnostic(severity, code, summary + suffix, entry.line, entry.column)
+    return shader.diagnostic(severity, code, summary + suffix, entry.line, entry.column)
 
 
 def _from_tint(text: str, line: int, column: int) -> tuple[int, int]:
@@ -132,12 +130,12 @@ def _with_constants(constants: Constants) -> str:
     return f" (with {listed})" if listed else ""
 
 
-def _no_value(module: Module, entry: EntryPoint, listed: str, suffix: str) -> Diagnostic:
+def _no_value(shader: Shader, entry: EntryPoint, listed: str, suffix: str) -> Diagnostic:
     keys = sorted(re.findall(r"\w+", listed))
-    overrides = module.facts["overrides"] if module.facts else []
-    unset = [each for each in overrides if {each["name"], str(each.get("id"))} & {*keys}]
-    names = [each["name"] for each in unset] or keys
-    return module.kernel.diagnostic(
+    overrides = shader.facts["overrides"] if shader.facts else []
+    unset = [item for item in overrides if {item["name"], str(item.get("id"))} & {*keys}]
+    names = [override["name"] for override in unset] or keys
+    return shader.diagnostic(
         "warning",
         "override",
         f"no value for {', '.join(names)}, so '{entry.name}' has no pipeline to check{suffix}",
@@ -146,37 +144,44 @@ def _no_value(module: Module, entry: EntryPoint, listed: str, suffix: str) -> Di
     )
 
 
-def _bad_constant(module: Module, entry: EntryPoint, name: str, problem: str | None) -> Diagnostic:
-    kernel = module.kernel
-    declared = [each["name"] for each in module.facts["overrides"]] if module.facts else []
-    return Diagnostic(
+def _bad_constant(shader: Shader, entry: EntryPoint, name: str, problem: str | None) -> Diagnostic:
+    declared = [override["name"] for override in shader.facts["overrides"]] if shader.facts else []
+    return Diagnostic.at(
+        _where_constants_are_listed(shader, entry),
         "error",
         "pipeline",
-        problem or f"the pipeline constant '{name}' is no override of {kernel.file}",
-        *(
-            kernel.locate_constants(entry.name)
-            if kernel.locate_constants
-            else kernel.place(entry.line)
-        ),
-        kernel=kernel.name,
-        params=kernel.params or None,
+        problem or f"the pipeline constant '{name}' is no override of {shader.unit.file}",
+        kernel=shader.name,
+        params=shader.unit.params,
         hint=None if problem else suggest(name, declared),
     )
 
 
+def _where_constants_are_listed(shader: Shader, entry: EntryPoint) -> Span:
+    unit = shader.unit
+    for variant in unit.variants:
+        if unit.registry and variant.entry == entry.name and variant.constants:
+            registry = load_registry(shader.db, unit.registry)
+            return Span(registry.file, *registry.place((*variant.path, "wgslOverrides")))
+    if unit.group:
+        table = load_config(shader.db).table["kernel"][unit.group]
+        return Span(CONFIG_NAME, table["overrides"].line)
+    return shader.span(entry.line)
+
+
 def _second_opinion(
-    module: Module, verdict: Verdict, engine: str, opinion: Verdict
+    shader: Shader, verdict: Verdict, engine: str, opinion: Verdict
 ) -> Iterator[Diagnostic]:
     if "crash" in opinion:
-        yield _crash(module, engine, opinion["crash"])
+        yield _crash(shader, engine, opinion["crash"])
     refusal = f"Dawn accepts this, but {engine} (Firefox, Deno, wgpu) does not: "
-    for each in _module_messages(module, engine, opinion):
-        message = refusal + each.message
-        yield dataclasses.replace(each, severity="warning", code="portability", message=message)
-    errors = zip(module.pipelines(), verdict["pipelines"], opinion["pipelines"], strict=False)
+    for fault in _module_messages(shader, engine, opinion):
+        message = refusal + fault.message
+        yield dataclasses.replace(fault, severity="warning", code="portability", message=message)
+    errors = zip(shader.pipelines(), verdict["pipelines"], opinion["pipelines"], strict=False)
     for (entry, constants), judged, error in errors:
         if error and (judged is None or _OVER_LIMIT.search(judged)):
-            yield module.kernel.diagnostic(
+            yield shader.diagnostic(
                 "warning",
                 "portability",
                 refusal + error + _with_constants(constants),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wgslbuild.cli.text import harmless, paint
+from wgslbuild.cli.text import paint, strip_control_characters
 from wgslbuild.releases.changes import BREAKS_HOSTS, KINDS, Change, Kind
 
 _TITLES: dict[Kind, str] = {
@@ -69,4 +69,4 @@ def _code_span(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return harmless(text).replace("\n", " ")
+    return strip_control_characters(text).replace("\n", " ")

@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+from wgslbuild.db.files import Files
+from wgslbuild.db.git import folder_with_git
+
 
 def repository_path(file: str, project: str) -> str:
     """Outside a repository it is from the working folder, and absolute if it is not under that."""
-    path = Path(os.path.abspath(os.path.join(project, file)))
+    files, path = Files(os.getcwd()), Path(os.path.abspath(os.path.join(project, file)))
     # Files given on the command line are named from the working folder, not from the project.
-    if not os.path.exists(path) and os.path.exists(file):
+    if not files.type_of(str(path)) and files.type_of(file):
         path = Path(os.path.abspath(file))
-    top = next((each for each in path.parents if os.path.exists(each / ".git")), Path.cwd())
+    top = folder_with_git(files, str(path.parent)) or files.root
     return (path.relative_to(top) if path.is_relative_to(top) else path).as_posix()

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-import threading
 from collections.abc import Callable, Iterator
 
 from wgslbuild.cli.terminal import is_terminal, write
@@ -20,6 +19,8 @@ def progress_bar(
     if not is_terminal(sys.stderr):
         yield
         return
+    import threading
+
     ended = threading.Event()
 
     def draw() -> None:

@@ -1,4 +1,4 @@
-"""What `test` and `bench` share: their flags, their session and their last lines."""
+"""What `test` and `bench` share: their flags, their workspace and their last lines."""
 
 import argparse
 import os
@@ -10,9 +10,10 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_diagnostic, paint
+from wgslbuild.db.files import Files
 from wgslbuild.packages.folder import MANIFEST, METADATA, PUBLISHED_FOLDER
 from wgslbuild.project.config import CONFIG_NAME
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -30,18 +31,19 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def open_session(args: argparse.Namespace) -> Session:
+def open_workspace(args: argparse.Namespace) -> Workspace:
     """Outside a project there is no cache, so that the working folder stays as it is."""
-    in_project = args.project or any(map(os.path.exists, (CONFIG_NAME, "kernels")))
-    keep_cache = args.cache_path or (in_project and not _is_download(args.project or "."))
-    return Session(flags.options_from(args), keep_cache=bool(keep_cache))
+    files = Files(os.path.abspath(args.project or "."))
+    in_project = args.project or any(map(files.type_of, (CONFIG_NAME, "kernels")))
+    keep_cache = args.cache_path or (in_project and not _is_download(files))
+    return Workspace(flags.options_from(args), keep_cache=bool(keep_cache))
 
 
-def _is_download(folder: str) -> bool:
+def _is_download(files: Files) -> bool:
     """A download may bring stored results, or a config that puts the cache anywhere."""
     return any(
-        all(os.path.exists(os.path.join(folder, inner, name)) for name in (MANIFEST, METADATA))
-        for inner in ("", PUBLISHED_FOLDER)
+        all(files.type_of(f"{inner}/{name}") for name in (MANIFEST, METADATA))
+        for inner in (".", PUBLISHED_FOLDER)
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from wgslbuild import __version__
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, UnavailableError
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Related, UnavailableError
 from wgslbuild.base.report import Report
 from wgslbuild.cli.annotations import full_message
 from wgslbuild.cli.places import repository_path
@@ -41,6 +41,7 @@ def format_sarif(report: Report, project: str, notes: bool) -> str:
                 "ruleIndex": rules.index(each.code),
                 **_level_and_message(each),
                 "locations": [{"physicalLocation": _location(each, project)}],
+                **_related(each, project),
             }
             for each in placed
         ],
@@ -50,15 +51,32 @@ def format_sarif(report: Report, project: str, notes: bool) -> str:
 
 
 def _level_and_message(found: Diagnostic) -> dict[str, Any]:
+    return {"level": found.severity, "message": _text(full_message(found))}
+
+
+def _text(message: str) -> dict[str, str]:
     # In SARIF, braces mark placeholders and `[text](target)` is a link.
-    text = full_message(found).replace("{", "{{").replace("}", "}}").replace("](", "] (")
-    return {"level": found.severity, "message": {"text": text}}
+    return {"text": message.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
-def _location(found: Diagnostic, project: str) -> dict[str, Any]:
+def _related(diagnostic: Diagnostic, project: str) -> dict[str, Any]:
+    places = [
+        {
+            "id": index,
+            "physicalLocation": _location(place, project),
+            "message": _text(place.message),
+        }
+        for index, place in enumerate(diagnostic.related)
+    ]
+    return {"relatedLocations": places} if places else {}
+
+
+def _location(found: Diagnostic | Related, project: str) -> dict[str, Any]:
     path = repository_path(found.file or "", project)
     uri = Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))
     region = {"startLine": found.line or 1}
     if found.line and found.column:
         region["startColumn"] = found.column
+        if found.end_line and found.end_column:
+            region |= {"endLine": found.end_line, "endColumn": found.end_column}
     return {"artifactLocation": {"uri": uri}, "region": region}

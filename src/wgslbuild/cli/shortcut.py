@@ -1,38 +1,48 @@
-"""A build with nothing to do, answered from its stamp before anything else is imported.
+"""A build with nothing to do, answered from its stored trace before anything else is imported.
 
-The arguments are part of the stamp's key, so reading them loosely here can only cause a miss.
+What a build printed is stored under its exact arguments. So the loose reading of `-C` and `--cache`
+here only says where to look, and a wrong guess is a miss. A project whose config moves the cache
+always misses, and gets the same answer from `Workspace.update` a little later.
 """
 
 import os
 import sys
 
 from wgslbuild.cli.terminal import wants_colour, write_result
-from wgslbuild.db import stamp
-from wgslbuild.engines.machine import driver_variables
+from wgslbuild.db import records
+from wgslbuild.db.disk import Disk
+from wgslbuild.db.replay import StoredTrace
+from wgslbuild.db.trace import OUTPUT
 
 
-def stamp_key(arguments: list[str]) -> str:
-    colour = wants_colour(sys.stdout), wants_colour(sys.stderr)
-    flags = arguments[1:] if arguments[:1] == ["build"] else arguments
-    install = sys.executable, os.path.abspath(__file__), os.environ.get("PYTHONPATH")
-    return ascii((flags, os.getcwd(), install, colour, driver_variables()))
+def remember(arguments: list[str], stored: StoredTrace, status: int, out: str, err: str) -> None:
+    printed = stored.key, stored.id, stored.trace.root, status, out, err
+    records.save(stored.cache, _key(arguments), printed)
 
 
 def replay(arguments: list[str]) -> int | None:
     """Print the last result and give its exit status, if it still holds."""
     if arguments and arguments[0] != "build" and not arguments[0].startswith("-"):
         return None
-    result = stamp.replay(cache_folder(arguments), stamp_key(arguments))
-    if result is None:
+    project, cache = _value(arguments, "-C"), _value(arguments, "--cache")
+    cache = os.path.join(project or "", cache or records.DEFAULT_CACHE)
+    if (printed := records.load(cache, _key(arguments))) is None:
         return None
-    write_result(*result[1:])
-    return result[0]
+    key, identifier, root, status, out, err = printed
+    stored = StoredTrace.load(cache, key, Disk(), root)
+    if stored is None or stored.id != identifier or not stored.inputs_hold():
+        return None
+    if stored.trace.has_changed(OUTPUT):
+        return None
+    if stored.trace.refreshed:
+        stored.save()
+    write_result(out, err)
+    return int(status)
 
 
-def cache_folder(arguments: list[str]) -> str:
-    root = _value(arguments, "-C") or "."
-    cache = _value(arguments, "--cache") or _configured_cache(root) or ".wgslbuild"
-    return os.path.abspath(os.path.join(root, cache))
+def _key(arguments: list[str]) -> str:
+    flags = arguments[1:] if arguments[:1] == ["build"] else arguments
+    return ascii((flags, os.getcwd(), wants_colour(sys.stdout), wants_colour(sys.stderr)))
 
 
 def _value(arguments: list[str], flag: str) -> str | None:
@@ -42,17 +52,3 @@ def _value(arguments: list[str], flag: str) -> str | None:
         if argument.startswith(flag):
             return argument[len(flag) :].removeprefix("=")
     return None
-
-
-def _configured_cache(root: str) -> str | None:
-    try:
-        with open(os.path.join(root, "wgslbuild.toml"), "rb") as stream:
-            config = stream.read()
-        if b"paths" not in config or b"cache" not in config:
-            return None
-        import tomllib
-
-        cache: str = tomllib.loads(config.decode("utf-8-sig"))["paths"]["cache"]
-        return cache.replace("\\", "/")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None  # if the config is at fault, the full build says how

@@ -30,13 +30,18 @@ def paint(text: str, style: str, colour: bool) -> str:
 def format_diagnostic(found: Diagnostic, colour: bool = False) -> str:
     place = ":".join(str(part) for part in (found.file, found.line, found.column) if part)
     label = paint(f"{found.severity}[{found.code}]", found.severity, colour)
-    message = harmless(found.message[:_MESSAGE_WIDTH]).replace("\n\n", "\n").replace("\n", "\n    ")
-    head = f"{paint(harmless(place), 'bold', colour)}: {label}" if place else label
+    message = (
+        strip_control_characters(found.message[:_MESSAGE_WIDTH])
+        .replace("\n\n", "\n")
+        .replace("\n", "\n    ")
+    )
+    head = f"{paint(strip_control_characters(place), 'bold', colour)}: {label}" if place else label
     lines = [f"{head}: {message}"]
     if found.excerpt and found.excerpt.strip():
         lines += _excerpt(found, found.excerpt, colour)
     lines += (
-        f"  {paint(name + ':', 'dim', colour)} {harmless(text)}" for name, text in remarks(found)
+        f"  {paint(name + ':', 'dim', colour)} {strip_control_characters(text)}"
+        for name, text in remarks(found)
     )
     return "\n".join(lines) + "\n"
 
@@ -60,7 +65,9 @@ def format_summary(report: Report, colour: bool = False, notes: bool = False) ->
     parts = [plural(counts["entries"], "entry", "entries")] if counts.get("entries") else []
     parts += [plural(counts["packages"], "package")] if counts.get("packages") else []
     is_bare = counts.get("kernels") and not counts.get("entries")
-    parts += work or ["valid, with no entry point" if is_bare else "up to date"] * report.ok
+    parts += work
+    if report.ok and not work:
+        parts.append("valid, with no entry point" if is_bare else "up to date")
     parts += [plural(errors, "error")] if errors else []
     parts += [plural(warnings, "warning") + " (--strict)" * report.strict] if warnings else []
     parts += [f"{counts['accepted']} accepted"] if counts.get("accepted") else []
@@ -107,13 +114,13 @@ def remarks(found: Diagnostic) -> Iterator[tuple[str, str]]:
 def _excerpt(found: Diagnostic, line: str, colour: bool) -> list[str]:
     caret = (found.caret or 1) - 1
     start = max(0, caret - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-    before = "..." * (start > 0) + harmless(line[start:caret])
+    before = "..." * (start > 0) + strip_control_characters(line[start:caret])
     end = start + _EXCERPT_WIDTH
     gutter = f"{found.line or '':>5} | "
     lines = [
         paint(gutter, "dim", colour)
         + before
-        + harmless(line[caret:end])
+        + strip_control_characters(line[caret:end])
         + "..." * (end < len(line))
     ]
     if found.caret:
@@ -122,7 +129,7 @@ def _excerpt(found: Diagnostic, line: str, colour: bool) -> list[str]:
     return lines
 
 
-def harmless(text: str) -> str:
+def strip_control_characters(text: str) -> str:
     """Users' text must not steer the terminal."""
     return _CONTROLS.sub(lambda found: "    " if found[0] == "\t" else "?", text)
 

@@ -1,1 +1,1 @@
-"""What the build remembers: files as they were read, step results by content, no-op stamps."""
+"""The database: the only way to the inputs, and every result with what it was computed from."""

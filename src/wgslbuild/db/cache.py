@@ -1,4 +1,4 @@
-"""The local content-addressed store: keys to bytes, in SQLite. Trouble with it costs only time.
+"""The local cache: keys to bytes, in SQLite. Trouble with it costs only time.
 
 One database and not a file an entry, because a cold build stores thousands of small results and
 SQLite already makes that atomic and safe between processes.
@@ -8,8 +8,8 @@ import contextlib
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.db import records
@@ -20,7 +20,7 @@ DEFAULT_MAX_BYTES = 512 * 2**20
 _SCHEMA = """CREATE TABLE IF NOT EXISTS entries
     (key TEXT PRIMARY KEY, step TEXT, remote INTEGER, used INTEGER, sealed BLOB)"""
 _BUSY_SECONDS = 5
-_KEYS_A_QUERY = 500
+_TROUBLE = (sqlite3.Error, OSError, UnicodeError)
 _PENDING_ENTRIES = 2000
 # Marking every hit as used would make each build a write.
 _USE_RESOLUTION_SECONDS = 3600
@@ -30,7 +30,7 @@ _DATABASE_SHARE = 0.75
 _HASH_LENGTH = 64
 
 
-class Stored(NamedTuple):
+class Row(NamedTuple):
     data: bytes
     remote: bool
     """Whether it first came from a remote cache."""
@@ -57,32 +57,43 @@ class Cache:
         self.max_bytes = max_bytes
         self._path = os.path.join(folder, DATABASE) if folder else None
         self._connection: sqlite3.Connection | None = None
-        self._pending: dict[str, tuple[str, Stored]] = {}
+        self._pending: dict[str, tuple[str, Row]] = {}
         self._used: list[str] = []
         self._failed = False
+        self._is_new = not self._exists()
 
-    def get_many(self, keys: Sequence[str]) -> dict[str, Stored]:
-        found = {key: self._pending[key][1] for key in keys if key in self._pending}
-        if not keys or not self._exists():
-            return found
-        long_ago = time.time() - _USE_RESOLUTION_SECONDS
-        with self._database() as database:
-            if database is None:
-                return found
-            for start in range(0, len(keys), _KEYS_A_QUERY):
-                some = keys[start : start + _KEYS_A_QUERY]
-                query = "SELECT key, remote, used < ?, sealed FROM entries WHERE key IN ({})"
-                rows = database.execute(query.format(",".join("?" * len(some))), [long_ago, *some])
-                for key, remote, is_old, sealed in rows:
-                    if (data := unseal(str(key), sealed)) is not None:
-                        found.setdefault(key, Stored(data, bool(remote)))
-                        if is_old:
-                            self._used.append(key)
-        return found
+    def has(self, key: str) -> bool:
+        return key in self._pending or self._select("1", key) is not None
 
-    def put(self, key: str, step: str, stored: Stored) -> None:
+    def get(self, key: str) -> Row | None:
+        if key in self._pending:
+            return self._pending[key][1]
+        remote, used, sealed = self._select("remote, used, sealed", key) or (0, 0, None)
+        if (data := unseal(key, sealed)) is None:
+            return None
+        if type(used) is not int or used < time.time() - _USE_RESOLUTION_SECONDS:
+            self._used.append(key)
+        return Row(data, bool(remote))
+
+    def _select(self, columns: str, key: str) -> tuple[Any, ...] | None:
+        # All that a new database holds, this run wrote and still has in memory.
+        if self._is_new:
+            return None
+        if self._connection is None:
+            self._open()
+        try:
+            statement = f"SELECT {columns} FROM entries WHERE key = ?"
+            rows = (
+                self._connection.execute(statement, (key,)).fetchall() if self._connection else []
+            )
+        except _TROUBLE as error:
+            self._give_up(error)
+            return None
+        return rows[0] if rows else None
+
+    def put(self, key: str, step: str, row: Row) -> None:
         if self._path:
-            self._pending[key] = step, stored
+            self._pending[key] = step, row
             if len(self._pending) >= _PENDING_ENTRIES:
                 self.write_pending()
 
@@ -92,7 +103,7 @@ class Cache:
         if self._database_size() > self.max_bytes * _DATABASE_SHARE:
             self.collect(self.max_bytes * _COLLECT_TO)
         self._disconnect()
-        self._failed = False
+        self._failed, self._is_new = False, not self._exists()
 
     def size(self) -> int:
         return self._database_size() + (records.size(self.folder) if self.folder else 0)
@@ -149,8 +160,8 @@ class Cache:
                     database.executemany(
                         "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)",
                         (
-                            (key, step, stored.remote, now, seal(key, stored.data))
-                            for key, (step, stored) in pending.items()
+                            (key, step, row.remote, now, seal(key, row.data))
+                            for key, (step, row) in pending.items()
                         ),
                     )
                     database.executemany(
@@ -165,30 +176,33 @@ class Cache:
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection | None]:
         """The connection if there is one to be had. Its errors end the block, silently."""
-        if self._connection is None and not self._failed:
-            with self._forgiving():
-                self._connect()
-        with self._forgiving():
-            yield self._connection
-
-    def _connect(self) -> None:
-        assert self.folder and self._path
-        records.make_cache_folder(self.folder)
-        self._connection = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
-        # A power cut may then damage the file, which is a miss like any other damage.
-        self._connection.execute("PRAGMA synchronous = OFF")
-        self._connection.execute(_SCHEMA)
-
-    @contextlib.contextmanager
-    def _forgiving(self) -> Iterator[None]:
+        if self._connection is None:
+            self._open()
         try:
-            yield
-        except (sqlite3.Error, OSError, UnicodeError) as error:
-            self._disconnect()
-            # The file is sound when another build holds it or the disk is full.
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            busy = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-            self._failed = isinstance(error, OSError) or code in busy or not self._remove()
+            yield self._connection
+        except _TROUBLE as error:
+            self._give_up(error)
+
+    def _open(self) -> None:
+        if self._failed or not (self.folder and self._path):
+            return
+        try:
+            records.make_cache_folder(self.folder)
+            self._connection = sqlite3.connect(
+                self._path, timeout=_BUSY_SECONDS, check_same_thread=False
+            )
+            # A power cut may then damage the file, which is a miss like any other damage.
+            self._connection.execute("PRAGMA synchronous = OFF")
+            self._connection.execute(_SCHEMA)
+        except _TROUBLE as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        """A damaged file is removed. One that is busy, or on a full disk, is left for next time."""
+        self._disconnect()
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        busy = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+        self._failed = isinstance(error, OSError) or code in busy or not self._remove()
 
     def _remove(self) -> bool:
         try:

@@ -1,170 +1,140 @@
-"""The build's only way to its inputs, so that everything it depended on is known afterwards.
+"""The only way to the inputs. Every question is recorded, so no dependency has to be declared.
 
-A path has one answer for a whole build: the bytes that were hashed are the bytes that are used.
+A path has one answer for a whole run: the bytes that were hashed are the bytes that are used.
 Looking for a file and finding none is a dependency too.
 """
 
 import os
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
 
-from wgslbuild.base.bounds import MAX_FILE_BYTES
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.text import decode
-from wgslbuild.db import probe
-from wgslbuild.db.probe import Listing, Signature
-
-
-class Seen(NamedTuple):
-    signature: Signature | None
-    """`None` when only the content can tell whether it has changed."""
-    hash: str | None
-    data: bytes | None = None
-
-
-class SeenFolder(NamedTuple):
-    signature: Signature | None
-    listing: Listing
+from wgslbuild.db import trace
+from wgslbuild.db.disk import ABSENT, Disk, Listing
+from wgslbuild.db.trace import FILE, FOLDER, OUTPUT, UNREADABLE, Seen, Trace
 
 
 class Files:
-    """Paths are absolute strings. `root` is the folder that messages show paths from."""
+    """A path is absolute, or else relative to `root` as `display` gives it."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, disk: Disk | None = None) -> None:
         self.root = root
-        self.anchored = False
-        """Whether a path that the user gave would mean something else if the project moved."""
-        self._prefix = os.path.join(root, "")
-        self.inputs: dict[str, Seen] = {}
-        self.outputs: dict[str, Seen] = {}
-        self.folders: dict[str, SeenFolder] = {}
-        self.commands: dict[tuple[str, ...], bytes | None] = {}
+        self.disk = disk or Disk()
+        self.trace = Trace(self.disk, root)
+        """All that this run has seen."""
+        self.display, self.path = self.trace.name, self.trace.path
         self.begin()
 
     def begin(self) -> None:
-        """Start a build. What the last one read is reused where it provably has not changed."""
-        self._last_inputs, self.inputs = self.inputs, {}
-        self._last_outputs, self.outputs = self.outputs, {}
-        self._last_folders, self.folders = self.folders, {}
-        self.commands = {}
-        self.unreadable: set[str] = set()
+        """Start a run. What the last one read is reused where it cannot have changed."""
+        self.last, self.trace = self.trace, Trace(self.disk, self.root)
+        self.dependencies: dict[tuple[Hashable, ...], object] = {}
+        """Those of the query that is running. The database swaps it as queries start and end."""
 
-    def resolve(self, given: str) -> str:
-        """A path from a flag or the config, which may have been written on Windows."""
-        given = given.replace("\\", "/")
-        path = os.path.normpath(os.path.join(self.root, given))
-        if os.path.isabs(given):
-            self.anchored |= os.path.join(path, "").startswith(self._prefix)
-        else:
-            self.anchored |= ".." in given
-        return path
+    def observe(self, kind: str, name: str) -> Seen:
+        """Without making it a dependency of the running query."""
+        seen = self.trace.seen[kind]
+        if name not in seen:
+            seen[name] = self.trace.observe(kind, name, self.last.seen[kind].get(name))
+        return seen[name]
 
-    def display(self, path: str) -> str:
-        inside = path.startswith(self._prefix)
-        return path[len(self._prefix) :].replace(os.sep, "/") if inside else path
+    def depend_on(self, kind: str, name: str = "") -> Any:
+        """The value of one of the kinds of input that `trace` lists."""
+        _, _, fingerprint, value = self.observe(kind, name)
+        self.dependencies[kind, name] = fingerprint
+        if value is None and fingerprint and fingerprint.startswith(UNREADABLE):
+            raise InputError(fingerprint, file=name)
+        return value
 
     def read(self, path: str) -> bytes | None:
         """The file's bytes, or `None` if there is no such file."""
-        return self._seen(path).data
-
-    def hash(self, path: str) -> str | None:
-        return self._seen(path).hash
+        data: bytes | None = self.depend_on(FILE, self.display(path))
+        return data
 
     def text(self, path: str) -> str:
         """The normalised text of a file that must exist."""
-        data = self.read(path)
+        data, name = self.read(path), self.display(path)
         if data is None:
-            kind = "a folder" if os.path.isdir(path) else "a pipe or a device"
-            cause = f"this is {kind}, not a file" if os.path.exists(path) else "no such file"
-            raise InputError(cause, file=self.display(path))
-        return decode(data, self.display(path))
+            what = self.type_of(path)
+            raise InputError(f"this is a {what}, not a file" if what else "no such file", file=name)
+        return decode(data, name)
+
+    def type_of(self, path: str) -> str | None:
+        """`file`, `folder` or another noun, and `None` if nothing is there."""
+        what: str | None = self.depend_on(trace.TYPE, self.display(path))
+        return what
 
     def listing(self, path: str) -> Listing:
         """Empty if there is no such folder."""
-        if path not in self.folders:
-            found = probe.signature(path)
-            seen = self._last_folders.get(path)
-            if seen is None or seen.signature != found:
-                vouching = probe.vouching(found)
-                try:
-                    listing, has_links = probe.list_folder(path)
-                except OSError as error:
-                    raise self._cannot_read(path, error.strerror) from None
-                seen = SeenFolder(None if has_links else vouching, listing)
-            self.folders[path] = seen
-        return self.folders[path].listing
+        listing: Listing = self.depend_on(FOLDER, self.display(path))
+        return listing
+
+    def resolve(self, given: str) -> str:
+        """The absolute path for one from a flag or the config, which may be written for Windows."""
+        given = given.replace("\\", "/")
+        if os.path.isabs(given) or ".." in given:
+            self.depend_on(trace.PATH, given)
+        return os.path.normpath(os.path.join(self.root, given))
+
+    def real_path(self, path: str) -> str:
+        """With all links followed, except those that lead to `root` itself."""
+        path = self.path(self.display(path))
+        parent, last = os.path.split(path)
+        if path in (self.root, parent):
+            return path
+        if target := self.depend_on(trace.LINK, self.display(path)):
+            return self.path(target)
+        return os.path.join(self.real_path(parent), last)
 
     def walk(self, top: str, enter: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
         """Each file's path under `top`, with `/`. `enter` can refuse a folder by such a path.
 
-        Names that start with a dot are passed over: editors keep their locks and swaps there.
+        Names that start with a dot are skipped: editors keep their locks and swap files there.
         """
 
-        def visit(folder: str, prefix: str, above: frozenset[str]) -> Iterator[str]:
-            real = os.path.realpath(folder)
+        def visit(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
+            real = self.real_path(folder)
             if real in above:  # a link back up the tree
                 return
-            for name, is_folder in self.listing(folder):
+            for name, is_folder, _ in self.listing(folder):
                 if name.startswith("."):
                     continue
                 if not is_folder:
                     yield prefix + name
                 elif enter(prefix + name):
-                    yield from visit(os.path.join(folder, name), f"{prefix}{name}/", above | {real})
+                    yield from visit(join(folder, name), f"{prefix}{name}/", (*above, real))
 
-        return visit(top, "", frozenset())
+        yield from visit(self.path(self.display(top)), "", ())
 
     def command(self, *command: str) -> bytes | None:
-        """A command's output as an input, or `None` if it fails. A no-op build runs it again."""
-        if command not in self.commands:
-            self.commands[command] = probe.command_output(command)
-        return self.commands[command]
+        """A command's output, or `None` if it fails. It runs in `root`, in a no-op build too."""
+        output: bytes | None = self.depend_on(trace.COMMAND, "\0".join(command))
+        return output
+
+    def contents(self) -> dict[str, bytes]:
+        """The files that this run has read, by name."""
+        return {name: s[3] for name, s in self.trace.seen[FILE].items() if s[3] is not None}
 
     def output_holds(self, path: str, data: bytes) -> bool:
         """Whether an output is already as it should be."""
-        found = probe.signature(path)
-        seen = self._last_outputs.get(path)
-        if seen is None or seen.signature != found:
-            seen = Seen(probe.vouching(found), probe.hash_file(path))
-        # A warm session keeps the bytes, which are mostly the same object again.
-        holds = seen.data == data or (seen.hash is not None and seen.hash == content_hash(data))
-        self.outputs[path] = Seen(seen.signature, seen.hash, data if holds else None)
+        name = self.display(path)
+        seen = self.trace.observe(OUTPUT, name, self.last.seen[OUTPUT].get(name))
+        # In a warm workspace the two are mostly the same object, which saves the hashing.
+        holds = seen[3] == data or (seen[2] is not None and seen[2] == content_hash(data))
+        self.trace.seen[OUTPUT][name] = seen[0], seen[1], seen[2], data if holds else None
         return holds
 
     def wrote(self, path: str, data: bytes) -> None:
-        self.outputs[path] = Seen(None, content_hash(data), data)
-
-    def _seen(self, path: str) -> Seen:
-        if path not in self.inputs:
-            found = probe.signature(path)
-            seen = self._last_inputs.get(path)
-            if seen is None or seen.signature != found:
-                vouching = probe.vouching(found)
-                data = self._load(path, size=found[0])
-                seen = Seen(vouching, None if data is None else content_hash(data), data)
-            self.inputs[path] = seen
-        return self.inputs[path]
-
-    def _load(self, path: str, size: int) -> bytes | None:
-        if size > MAX_FILE_BYTES:
-            raise self._cannot_read(path, f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-        # Opening a pipe or a device could block for ever.
-        if size >= 0 and not os.path.isfile(path):
-            return None
-        try:
-            with open(path, "rb", buffering=0) as stream:
-                return stream.read()
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return None
-        except OSError as error:
-            raise self._cannot_read(path, error.strerror) from None
-
-    def _cannot_read(self, path: str, cause: str | None) -> InputError:
-        self.unreadable.add(path)
-        return InputError(f"cannot read it: {cause}", file=self.display(path))
+        self.trace.seen[OUTPUT][self.display(path)] = ABSENT, False, content_hash(data), data
 
 
 def join(folder: str, relative: str) -> str:
     """The native path of a `/`-separated name under a folder."""
     return folder + os.sep + (relative if os.sep == "/" else relative.replace("/", os.sep))
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether an absolute path is the folder, or under it."""
+    return path == folder or path.startswith(os.path.join(folder, ""))

@@ -8,9 +8,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+DEFAULT_CACHE = ".wgslbuild"
+
 # All in it may be deleted, and the cache may be any folder, so the name must be ours alone.
 _FOLDER = "wgslbuild-records"
-_FORMAT = 1
+_FORMAT = 2
 _KEPT_FILES = 12
 
 

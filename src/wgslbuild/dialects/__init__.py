@@ -19,6 +19,7 @@ The text has LF line ends and no byte-order mark.
 
 DIALECTS = {
     "wgsl": "plain",
+    "jinja": "jinja.renderer",
     "ggml": "preprocessor:GGML",
     "vello": "preprocessor:VELLO",
     "gpp": "preprocessor:GPP",

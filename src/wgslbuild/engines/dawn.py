@@ -123,6 +123,7 @@ class _Device:
         for message in info.messages[0 : info.messageCount] if info.messageCount else ():
             # Tint's lines also end at form feeds and the like, and its columns count bytes.
             before = text.encode()[: message.offset].decode(errors="ignore")
+            through = text.encode()[: message.offset + message.length].decode(errors="ignore")
             placed = message.lineNum > 0
             found.append(
                 {
@@ -130,6 +131,7 @@ class _Device:
                     "text": self._string(message.message),
                     "line": before.count("\n") + 1 if placed else None,
                     "column": len(before) - before.rfind("\n") if placed else None,
+                    "length": len(through) - len(before),
                 }
             )
         return found

@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wgslbuild.base.hashing import content_hash
-from wgslbuild.db.steps import Steps, Task
-from wgslbuild.db.versions import code_version, package_version
-from wgslbuild.engines.machine import machine_fingerprint
+from wgslbuild.db.machine import machine_fingerprint
+from wgslbuild.db.query import Database
+from wgslbuild.db.store import Shared, Task
+from wgslbuild.db.tool import code_hash, package_version
+from wgslbuild.db.trace import MACHINE
 from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 from wgslbuild.project.options import Options
 
@@ -18,10 +19,35 @@ if TYPE_CHECKING:
 
 class Kind(NamedTuple):
     package: str
+    code: tuple[str, ...]
+    """Those of our files that its verdicts depend on."""
     jobs_per_worker: int
+    needs_adapter: bool
 
 
-KINDS = {"dawn": Kind("wgpudawn", 16), "naga": Kind("wgpu", 60)}
+KINDS = {
+    "dawn": Kind("wgpudawn", ("engines/dawn.py",), 16, needs_adapter=False),
+    "naga": Kind("wgpu", ("engines/naga.py", "wgsl/lexer.py"), 60, needs_adapter=True),
+}
+
+
+class Request(NamedTuple):
+    """All that is sent to an engine, and the task that its verdict is stored under."""
+
+    subject: str
+    text: str
+    pipelines: list[PipelineRequest]
+    task: Task
+
+
+def make_request(
+    engine: str, subject: str, text: str, text_hash: str, pipelines: list[PipelineRequest]
+) -> Request:
+    """The adapter is no part of the key, so that a machine without one can use the verdict."""
+    kind = KINDS[engine]
+    compiler = f"{package_version(kind.package)} {code_hash(*kind.code)}"
+    parts = {"WGSL": text_hash, "pipelines": repr(pipelines), "compiler": compiler}
+    return Request(subject, text, pipelines, Task(f"validate:{engine}", parts))
 
 
 def usable_cores() -> int:
@@ -31,77 +57,76 @@ def usable_cores() -> int:
 
 
 class Engine:
-    """Lives as long as the session, so its processes and unfinished jobs outlast a build."""
+    """Lives as long as the workspace, so its processes and unfinished jobs outlast a build."""
 
-    def __init__(self, name: str, required: bool, options: Options, steps: Steps) -> None:
+    def __init__(self, name: str, required: bool, options: Options, db: Database) -> None:
         self.name = name
         self.required = required
         self.on_idle: Callable[[], None] | None = None
         self._kind = KINDS[name]
         self._version = package_version(self._kind.package)
         self._options = options
-        self._steps = steps
+        self._db = db
         self._pool: Pool | None = None
         self._jobs: dict[str, Job] = {}
+        self._no_adapter_on: str | None = None
+        """The machine's fingerprint when this process last looked for an adapter in vain."""
         self.begin()
 
     def begin(self) -> None:
         self._asked: set[str] = set()
-        self._fresh: set[str] = set()
+        self._compiled: dict[str, Shared[Verdict]] = {}
         self._tally: Counter[str] = Counter()
         self._adapters: set[str] = set()
         self._why_unavailable: str | None = None
         self._machine: str | None = None
 
-    def task(self, subject: str, inputs: dict[str, str]) -> Task:
-        """The adapter is no part of the key, so that a machine without one can use the verdict."""
-        compiler = f"{self._version} {code_version('engines', 'wgsl', 'checks/module.py')}"
-        return Task(f"validate:{self.name}", subject, {**inputs, "compiler": compiler})
+    def expect(self, jobs: int) -> None:
+        """Start processes for this many more jobs, while the caller prepares them."""
+        if jobs and not self._is_unavailable():
+            self._started().expect(len(self._jobs) + jobs)
 
-    def prepare(self, tasks: list[Task]) -> None:
-        """Look the verdicts up, and start processes at once if any are missing."""
-        self._steps.prefetch(tasks, shared=True)
-        missing = {task.key for task in tasks if self._needs_job(task)}
-        if missing and not self._known_unavailable():
-            self._started().expect(len(missing))
+    def submit(self, requests: Sequence[Request]) -> None:
+        """Start on those that have no stored verdict."""
+        self._db.store.fetch_shared(request.task for request in requests)
+        for request in requests:
+            key = request.task.key
+            self._asked.add(key)
+            if key in self._jobs or self._stored(request.task) or not self._in_shard(request):
+                continue
+            if not self._is_unavailable():
+                from wgslbuild.engines.pool import Job
 
-    def request(
-        self, task: Task, text: str, pipelines: Callable[[], list[PipelineRequest]]
-    ) -> None:
-        self._asked.add(task.key)
-        if self._needs_job(task) and not self._why_unavailable:
-            from wgslbuild.engines.pool import Job
+                self._jobs[key] = Job(request.text, request.pipelines)
+                self._started().expect(len(self._jobs))
+                # In a watcher, the kernel that was just saved goes before a backlog.
+                self._started().submit(self._jobs[key], urgent=self.on_idle is not None)
 
-            # In a watcher, the kernel that was just saved goes before a backlog.
-            urgent = self.on_idle is not None
-            self._jobs[task.key] = Job(text, pipelines())
-            self._started().submit(self._jobs[task.key], urgent)
-
-    def verdict(self, task: Task, entries: int, wait: bool) -> Verdict | None:
-        """`None` if the engine is unavailable or still at work, or the task is another shard's."""
-        if (job := self._jobs.get(task.key)) and not job.done:
-            if not wait:
+    def verdict(self, request: Request, entries: int, wait: bool) -> Shared[Verdict] | None:
+        """`None` if the engine is unavailable or still at work, or it is another shard's job."""
+        key = request.task.key
+        if (job := self._jobs.get(key)) and key not in self._compiled:
+            if not (job.done or wait):
                 self._tally["pending"] += entries
                 return None
             self._started().wait(job)
-        if job and task.key not in self._fresh:
-            self._collect(task, job)
-        verdict: Verdict | None = job.verdict if job else self._stored(task)
-        if verdict is None:
+            self._collect(request, job)
+        verdict = self._compiled.get(key) if job else self._stored(request.task)
+        if verdict is None or "unchecked" in verdict.value or "crash" in verdict.value:
             self._tally["unchecked"] += entries
-            return None
-        self._tally["unchecked" if {"unchecked", "crash"} & verdict.keys() else "checked"] += (
-            entries
-        )
-        if not job and (found := self._steps.find(task)) and found.remote:
-            self._tally["remote"] += entries
-        if "adapter" in verdict:
-            self._adapters.add(verdict["adapter"])
+        else:
+            self._tally["checked"] += entries
+        if verdict:
+            self._tally["remote"] += entries * verdict.remote
+            if "adapter" in verdict.value:
+                self._adapters.add(verdict.value["adapter"])
+            if "unchecked" in verdict.value:
+                self._db.files.depend_on(MACHINE)
         return verdict
 
-    def ran(self, task: Task) -> bool:
-        """Whether this build got the task's verdict from a process, and not from a cache."""
-        return task.key in self._fresh
+    def ran(self, request: Request) -> bool:
+        """Whether this build got the verdict from a process, and not from a cache."""
+        return request.task.key in self._compiled
 
     def progress(self) -> list[bool]:
         """Whether each job is done. Any thread may ask."""
@@ -112,11 +137,12 @@ class Engine:
         unwanted = {key: job for key, job in self._jobs.items() if key not in self._asked}
         if self._pool:
             self._pool.withdraw(set(unwanted.values()))
-        for key in (*unwanted, *self._fresh):
+        for key in (*unwanted, *self._compiled):
             self._jobs.pop(key, None)
         status = {"name": self.name, "status": self._status(), "version": self._version}
-        if self._why_unavailable:
+        if status["status"] == "unavailable":
             status["reason"] = self._why_unavailable
+            self._db.do_not_keep()
             self.close()  # the next build may find a driver
         elif self._options.shard and self._tally["unchecked"]:
             status["reason"] = "in other shards"
@@ -136,63 +162,55 @@ class Engine:
         self._pool, self._jobs = None, {}
 
     def _status(self) -> str:
-        if self._why_unavailable:
+        if self._why_unavailable and self._tally["unchecked"]:
             return "unavailable"
         if self._tally["pending"]:
             return "pending"
-        if self._fresh:
+        if self._compiled:
             return "ran"
         return "cached" if self._tally["checked"] else "unused"
 
-    def _needs_job(self, task: Task) -> bool:
-        shard = self._options.shard
-        if shard and int(task.inputs["WGSL"][:8], 16) % shard[1] != shard[0] - 1:
-            return False
-        return task.key not in self._jobs and self._stored(task) is None
+    def _in_shard(self, request: Request) -> bool:
+        part, parts = self._options.shard or (1, 1)
+        return int(request.task.parts["WGSL"][:8], 16) % parts == part - 1
 
-    def _stored(self, task: Task) -> Verdict | None:
-        found = self._steps.find(task)
-        if found is None and self.name != "dawn":
-            found = self._steps.find(self._only_here(task))
-        return found.value if found else None
+    def _stored(self, task: Task) -> Shared[Verdict] | None:
+        verdict = self._db.store.find_shared(task)
+        if verdict is None and self._kind.needs_adapter:
+            return self._db.store.find_shared(self._only_here(task))
+        return verdict
 
     def _only_here(self, task: Task) -> Task:
         """For "not checked", which holds for this machine's adapter and must not be shared."""
-        return Task(task.step, task.subject, {**task.inputs, "machine": self._here()})
+        return Task(task.step, {**task.parts, "machine": self._fingerprint()})
 
-    def _collect(self, task: Task, job: "Job") -> None:
+    def _collect(self, request: Request, job: "Job") -> None:
+        subject, _, _, task = request
         if job.verdict is None:
-            hello = self._started().wait_for_hello()
-            self._why_unavailable = hello.get("unavailable")
+            self._why_unavailable = self._started().wait_for_hello().get("unavailable")
             if self._why_unavailable == "no adapter":
-                self._steps.keep(self._availability(), hello)
-            else:
-                self._steps.repeatable = False
-            return
-        self._fresh.add(task.key)
-        if "crash" in job.verdict:
-            self._steps.repeatable = False
-        elif "unchecked" in job.verdict:
-            self._steps.record(self._only_here(task), job.verdict)
+                self._no_adapter_on = self._fingerprint()
+        elif "crash" in job.verdict:
+            self._compiled[task.key] = Shared(job.verdict)
+            self._db.do_not_keep()
         else:
-            self._steps.record(task, job.verdict, shared=True)
+            is_final = "unchecked" not in job.verdict
+            self._compiled[task.key] = self._db.store.record_shared(
+                task if is_final else self._only_here(task), subject, job.verdict, publish=is_final
+            )
 
-    def _known_unavailable(self) -> bool:
-        """An engine that was asked for by name always gets another try."""
+    def _is_unavailable(self) -> bool:
+        """A watcher does not look for an adapter at every save, unless the engine was asked for."""
         if self._version is None:
             self._why_unavailable = f"the package {self._kind.package} is not installed"
-        elif not self.required and (known := self._steps.find(self._availability())):
-            self._why_unavailable = known.value.get("unavailable")
+        elif (
+            not self.required and self._no_adapter_on and self._no_adapter_on == self._fingerprint()
+        ):
+            self._why_unavailable = "no adapter"
         return self._why_unavailable is not None
 
-    def _availability(self) -> Task:
-        return Task(
-            "probe", self.name, {"engine": f"{self.name} {self._version}", "machine": self._here()}
-        )
-
-    def _here(self) -> str:
-        if self._machine is None:
-            self._machine = content_hash(machine_fingerprint().encode())
+    def _fingerprint(self) -> str:
+        self._machine = self._machine or machine_fingerprint()
         return self._machine
 
     def _started(self) -> "Pool":

@@ -20,6 +20,7 @@ _FEATURE_OF_EXTENSION = {
 }
 _ENABLE = re.compile(r"\benable\s[^;]*;")
 _PLACE = re.compile(r"┌─ \w*:(\d+):(\d+)")
+_UNDERLINE = re.compile(r"^ *│ +(\^+)", re.MULTILINE)
 _BOILERPLATE = re.compile(
     r"Validation Error|Caused by:|In wgpuDevice\w+|Shader (?:'' parsing|validation) error:"
 )
@@ -111,12 +112,13 @@ def _message(report: str) -> Message:
     prose = (
         line.removeprefix("= ") for line in lines if line and not re.match(r"[\d ]*[│┌·]", line)
     )
-    place = _PLACE.search(report)
+    place, underline = _PLACE.search(report), _UNDERLINE.search(report)
     return {
         "severity": "error",
         "text": ": ".join(dict.fromkeys(prose)),
         "line": int(place[1]) if place else None,
         "column": int(place[2]) if place else None,
+        "length": len(underline[1]) if underline else 0,
     }
 
 

@@ -4,6 +4,11 @@ from typing import NotRequired, TypedDict
 
 from wgslbuild.base.diagnostics import Severity
 
+INSTALL_HINT = (
+    "install a GPU driver, or a software one: 'apt install mesa-vulkan-drivers libvulkan1' "
+    "on Debian and Ubuntu"
+)
+
 PipelineRequest = tuple[str, dict[str, float]]
 """A compute entry point, and its constants as WebGPU takes them."""
 
@@ -20,6 +25,8 @@ class Message(TypedDict):
     text: str
     line: int | None
     column: int | None
+    length: NotRequired[int]
+    """In characters."""
 
 
 class Verdict(TypedDict):

@@ -1,23 +1,18 @@
-"""What one build looked at, and how the disk differs from that now.
+"""Which of the changes since a build call for another.
 
-File system events only say when to look. This comparison decides whether to build, so an event
-that is late, doubled or about something else can do no harm.
+File system events only say when to look. The build's trace decides whether anything has changed,
+so an event that is late, doubled or about something else can do no harm.
 """
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from wgslbuild.base.hashing import content_hash
-from wgslbuild.db import probe
-from wgslbuild.db.files import Files
+from wgslbuild.db.trace import FILE, FOLDER, LINK, MARKER, TRANSIENT, TYPE, Trace
 
 # Locks, swaps and backups. `4913` is how Vim tests whether it may write in a folder.
 _EDITOR_FILE = re.compile(r"\..*|.*~|#.*#|4913|.*\.(swp|swx|tmp|bak|crswap)|.*___jb_\w+___", re.S)
-_EMPTY = content_hash(b"")
-
-Signatures = Mapping[str, probe.Signature | None]
 
 
 def is_clutter(name: str, is_folder: bool) -> bool:
@@ -32,67 +27,51 @@ class Change(NamedTuple):
 
 
 class Baseline:
-    def __init__(self, files: Files, generated: Collection[str], on_touch: Signatures) -> None:
-        """`generated` are our own folders. For `on_touch`, a new signature is a change."""
-        self.hashes = {path: seen.hash for path, seen in files.inputs.items()}
-        self._listings = {path: seen.listing for path, seen in files.folders.items()}
-        self._file_signatures = {path: seen.signature for path, seen in files.inputs.items()}
-        self._folder_signatures = {path: seen.signature for path, seen in files.folders.items()}
-        self._on_touch = on_touch
-        self._generated = generated
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        # After a crash, a time limit or a full disk, saving the same text is a way to try again.
+        retried = map(trace.path, trace.seen[FILE]) if trace.seen[TRANSIENT] else ()
+        self._on_touch = {path: trace.disk.stat(path) for path in retried}
 
     @property
     def files(self) -> list[str]:
         """Absent ones too."""
-        return [*self.hashes, *self._on_touch]
+        seen = self._trace.seen
+        typed = (name for name, (_, _, what, _) in seen[TYPE].items() if what != "folder")
+        return list(map(self._trace.path, (*seen[FILE], *seen[MARKER], *typed)))
 
     @property
     def folders(self) -> list[str]:
-        return list(self._listings)
+        return list(map(self._trace.path, self._trace.seen[FOLDER]))
 
     def changes(self) -> list[Change]:
         """Costs a `stat` a path. A change is reported until the disk is as the build saw it."""
-        touched = (path for path, known in self._on_touch.items() if probe.signature(path) != known)
-        found = {path: Change(path) for path in touched}
-        for folder in self._listings:
-            found |= {each.path: each for each in self._in_folder(folder)}
-        found |= {each.path: each for each in map(self._in_file, self.hashes) if each}
-        return list(found.values())
+        trace = self._trace
+        touched = (path for path, was in self._on_touch.items() if trace.disk.stat(path) != was)
+        others = (
+            trace.path(name) for kind in (MARKER, TYPE, LINK) for name, _ in trace.changes(kind)
+        )
+        changes = (*map(Change, (*touched, *others)), *self._in_folders(), *self._in_files(None))
+        return list({change.path: change for change in changes}.values())
 
     def edits(self, paths: Collection[str]) -> list[Change]:
         """Without looking at any other path. Empty unless all are inputs that have changed."""
-        found = [each for path in paths if path in self.hashes and (each := self._in_file(path))]
-        return found if len(found) == len(paths) else []
+        names = [name for name in map(self._trace.name, paths) if name in self._trace.seen[FILE]]
+        changes = list(self._in_files(names))
+        return changes if len(changes) == len(paths) else []
 
-    def _in_file(self, path: str) -> Change | None:
-        now = probe.signature(path)
-        if now == self._file_signatures[path]:
-            return None
-        vouching = probe.vouching(now)
-        if (hashed := probe.hash_file(path)) != self.hashes[path]:
-            return Change(path, midway=hashed in (None, _EMPTY))
-        self._file_signatures[path] = vouching
-        return None
+    def _in_files(self, names: Iterable[str] | None) -> Iterator[Change]:
+        for name, (signature, *_) in self._trace.changes(FILE, names):
+            yield Change(self._trace.path(name), midway=signature[0] <= 0)
 
-    def _in_folder(self, folder: str) -> list[Change]:
-        now = probe.signature(folder)
-        if now == self._folder_signatures[folder]:
-            return []
-        vouching = probe.vouching(now)
-        try:
-            listing, has_links = probe.list_folder(folder)
-        except OSError:
-            return [Change(folder)]
-        paths = [
-            os.path.join(folder, name)
-            for name, is_folder in set(listing).symmetric_difference(self._listings[folder])
-            if not is_clutter(name, is_folder)
-        ]
-        found = [
-            Change(path, midway=probe.signature(path)[0] <= 0)
-            for path in paths
-            if path not in self._generated
-        ]
-        if not found and not has_links:
-            self._folder_signatures[folder] = vouching
-        return found
+    def _in_folders(self) -> Iterator[Change]:
+        trace = self._trace
+        for name, (_, _, _, listing) in trace.changes(FOLDER):
+            folder, before = trace.path(name), trace.seen[FOLDER][name][3]
+            if listing is None or before is None:  # it cannot be read, or could not
+                yield Change(folder)
+                continue
+            for entry, is_folder, _ in set(listing).symmetric_difference(before):
+                path = os.path.join(folder, entry)
+                if not is_clutter(entry, is_folder):
+                    yield Change(path, midway=trace.disk.stat(path)[0] <= 0)

@@ -83,7 +83,7 @@ class Events(events.FileSystemEventHandler):
                 self._watches[folder], is_new = (watch, identity), True
         return is_new
 
-    def is_adrift(self) -> bool:
+    def is_stale(self) -> bool:
         """Whether a folder above the watched ones was renamed, replaced or mounted."""
         return any(_identity(path) != known for path, known in self._anchors.items())
 

@@ -10,12 +10,12 @@ from wgslbuild.live.status import Status
 EVENT_FORMAT = 1
 
 
-class Edition(NamedTuple):
+class Update(NamedTuple):
     number: int
     served: Served
     status: Status
 
-    def event(self, known: "Edition | None") -> dict[str, Any]:
+    def event(self, known: "Update | None") -> dict[str, Any]:
         """What a client that has heard of `known` must be told."""
         before, now = known.served.entries if known else {}, self.served.entries
         report = self.status.report
@@ -35,31 +35,31 @@ class Edition(NamedTuple):
 
 
 class Feed:
-    """It keeps no queue: a slow client skips to the latest edition, and holds nothing up."""
+    """It keeps no queue: a slow client skips to the latest update, and holds nothing up."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._latest: Edition | None = None
+        self._latest: Update | None = None
 
     def publish(self, latest: Round) -> None:
         last = self._latest
-        edition = Edition(
+        update = Update(
             last.number + 1 if last else 1,
             Served(latest.build, last.served if last else None),
             Status(latest.build, latest.report, latest.inputs, last.status if last else None),
         )
         with self._changed:
-            self._latest = edition
+            self._latest = update
             self._changed.notify_all()
 
-    def latest(self) -> Edition:
+    def latest(self) -> Update:
         """Waits for the first build."""
         with self._changed:
-            edition = self._changed.wait_for(lambda: self._latest)
-        assert edition
-        return edition
+            update = self._changed.wait_for(lambda: self._latest)
+        assert update
+        return update
 
-    def after(self, known: Edition, timeout: float) -> Edition | None:
+    def after(self, known: Update, timeout: float) -> Update | None:
         with self._changed:
             is_new = self._changed.wait_for(lambda: self._latest is not known, timeout)
             return self._latest if is_new else None

@@ -1,30 +1,31 @@
 """What the server hands out: each kernel's last good version, whatever state the others are in."""
 
-import json
 import os
 import threading
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.paths import path_fault
-from wgslbuild.db.files import join
-from wgslbuild.outputs.entries import Entry, entry_from_manifest
+from wgslbuild.base.refs import entry_digest
+from wgslbuild.checks.checker import Checked
+from wgslbuild.db.files import Files
+from wgslbuild.outputs.entries import Entry, make_entry
 from wgslbuild.outputs.interface import interface_digest
-from wgslbuild.outputs.order import sorted_keys
-from wgslbuild.outputs.refs import entry_digest
-from wgslbuild.outputs.tables import MANIFEST, MANIFEST_FORMAT, index_files
+from wgslbuild.outputs.names import MANIFEST
+from wgslbuild.outputs.tables import MANIFEST_FORMAT, index_files, runtime_groups
 from wgslbuild.project.project import Project
 from wgslbuild.project.registry import Registry
-from wgslbuild.runtimes.generate import Generator
-from wgslbuild.runtimes.routes import route_files
 from wgslbuild.wgsl.facts import ManifestEntry
-from wgslbuild.workspace.kernel_checks import Checked
-from wgslbuild.workspace.session import Build
+from wgslbuild.workspace.build import Build
 
 _PACKAGES = "packages/"
 
 
-class Good(NamedTuple):
+class PassedEntry(NamedTuple):
     entry: Entry
     source: bytes
 
@@ -46,7 +47,7 @@ class Served:
         """Where `out/` is on disk, if that is known and it holds no sources."""
         if build.project:
             self.folder = _own_folder(build.project)
-        self.entries: Mapping[str, Good] = _passing(build)
+        self.entries: Mapping[str, PassedEntry] = _passing(build)
         self._registry: Registry | None = products.registry
         self._files: Mapping[str, bytes] = products.out
         self._is_whole = build.report.ok
@@ -75,23 +76,26 @@ class Served:
     def _mixed(self) -> dict[str, bytes]:
         """The outputs of a build in which each broken kernel was still as it last passed."""
         entries = {key: self.entries[key].entry for key in sorted_keys(list(self.entries))}
-        described = {key: entry.manifest for key, entry in entries.items()}
+        if self._registry is None:  # an entry may date from when there was one
+            entries = {
+                key: entry if entry.derived else make_entry(entry.manifest, {}, derive=True)
+                for key, entry in entries.items()
+            }
         sources = {good.kernel: good.source.decode() for good in self.entries.values()}
+        groups = runtime_groups(entries.values(), sources, self._registry)
         return {
             **{name: data for name, data in self._files.items() if not name.startswith("wgsl/")},
-            **Generator().generate(described, sources, self._registry),
-            # These come from the rule files alone.
-            **{name: self._files[name] for name in route_files([]) if name in self._files},
+            **{name: data for group in groups for name, data in group.files().items()},
             **index_files(entries.values()),
             **{f"wgsl/{each.kernel}": each.source for each in self.entries.values()},
         }
 
 
-def _passing(build: Build) -> dict[str, Good]:
+def _passing(build: Build) -> dict[str, PassedEntry]:
     products = build.products
-    names = {each.module.kernel.name for each in products.kernels if _passes(each)}
+    names = {checked.unit.name for checked in products.checked if _passes(checked)}
     return {
-        key: Good(entry, products.out[f"wgsl/{name}"])
+        key: PassedEntry(entry, products.out[f"wgsl/{name}"])
         for key, entry in products.entries.items()
         if (name := entry.manifest["kernel"]) in names
     }
@@ -109,27 +113,32 @@ def _own_folder(project: Project) -> str | None:
     return None if holds_sources else project.out
 
 
-def _read_from_disk(out: str | None) -> dict[str, Good]:
+def _read_from_disk(out: str | None) -> dict[str, PassedEntry]:
     """What an earlier run left, for a watcher that starts on a broken kernel."""
     if out is None:
         return {}
+    files = Files(out)
     try:
-        with open(os.path.join(out, MANIFEST), "rb") as stream:
-            manifest = json.load(stream)
-        described = manifest["entries"] if manifest["format"] == MANIFEST_FORMAT else {}
-        return {key: good for key, each in described.items() if (good := _verified(out, key, each))}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        root = Cursor.root(JsonDocument(files.text(MANIFEST), MANIFEST))
+        root.format_version(MANIFEST_FORMAT)
+    except InputError:
         return {}
+    entries = root["entries"].entries().items()
+    return {key: passed for key, entry in entries if (passed := _verified(files, entry))}
 
 
-def _verified(out: str, key: str, described: ManifestEntry) -> Good | None:
-    described["interfaceDigest"] = interface_digest(described)  # earlier releases wrote none
-    if ManifestEntry.__required_keys__ - described.keys() or path_fault(described["kernel"]):
+def _verified(files: Files, entry: Cursor) -> PassedEntry | None:
+    kernel, name = entry["kernel"].text(), entry["entry"].text()
+    if not (kernel and name) or path_fault(kernel):
         return None
     try:
-        with open(join(out, f"wgsl/{described['kernel']}"), "rb") as stream:
-            source = stream.read()
-        is_intact = entry_digest(source.decode(), described["entry"]) == described["digest"]
-    except (OSError, ValueError):
+        source = files.text(f"wgsl/{kernel}")
+    except InputError:
         return None
-    return Good(entry_from_manifest(key, described), source) if is_intact else None
+    manifest = {"interfaceDigest": "", **entry.value}  # release 0.1.0 wrote none
+    if ManifestEntry.__required_keys__ - manifest.keys():
+        return None
+    if entry_digest(source, name) != manifest["digest"]:
+        return None
+    manifest["interfaceDigest"] = interface_digest(manifest)
+    return PassedEntry(make_entry(cast(ManifestEntry, manifest), {}, derive=True), source.encode())

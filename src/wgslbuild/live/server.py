@@ -144,13 +144,13 @@ class _Handler(BaseHTTPRequestHandler):
             return
         feed = self.server.feed
         self.wfile.write(b"retry: %d\n\n" % _RECONNECT_MILLISECONDS)
-        known, edition = None, feed.latest()
+        known, update = None, feed.latest()
         while True:
-            self.wfile.write(b"data: %b\n\n" % json.dumps(edition.event(known)).encode())
-            known = edition
+            self.wfile.write(b"data: %b\n\n" % json.dumps(update.event(known)).encode())
+            known = update
             while not (following := feed.after(known, _KEEP_ALIVE_SECONDS)):
                 self.wfile.write(b":\n\n")
-            edition = following
+            update = following
 
     def _begin(self, status: HTTPStatus, headers: dict[str, str]) -> None:
         self.send_response(status)

@@ -2,30 +2,26 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+from wgslbuild.base.refs import entry_key
 from wgslbuild.base.report import Report
 from wgslbuild.base.text import decode
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
+from wgslbuild.checks.checker import Checked
 from wgslbuild.checks.fit import Fit, fit
 from wgslbuild.checks.limits import excesses
-from wgslbuild.checks.module import Module
-from wgslbuild.db.files import Files, Seen, join
-from wgslbuild.outputs.refs import entry_key
-from wgslbuild.project.registry import Variant
-from wgslbuild.units.kernel import Kernel
+from wgslbuild.db.files import Files, join
+from wgslbuild.units.shader import Shader
+from wgslbuild.units.unit import Unit
 from wgslbuild.wgsl.facts import EntryFacts
-from wgslbuild.workspace.kernel_checks import Checked
-from wgslbuild.workspace.session import Build
+from wgslbuild.workspace.build import Build
 
 # Against a device that offers nothing, every use of a limit shows as an excess.
 _NOTHING = dict.fromkeys(DEFAULT_LIMITS, 0)
 _TEMPLATES = "templates/"
-_SHADER_NAME = re.compile(r"([^/]*)/(.*)/(.*)@\w+")
-"""A package's shader is named by its package, variant and pass."""
 _UNBUILT: dict[str, Any] = {"params": {}, "entries": [], "variants": [], "engines": {}, "fits": []}
 
 _Fits = list[Fit | bool | None]
@@ -35,7 +31,11 @@ class Status:
     """It reads only what the build left in memory, so any thread may ask, at any later time."""
 
     def __init__(
-        self, build: Build, report: Report, inputs: Mapping[str, Seen], last: "Status | None" = None
+        self,
+        build: Build,
+        report: Report,
+        inputs: Mapping[str, bytes],
+        last: "Status | None" = None,
     ) -> None:
         """`inputs` are the files as the build read them. `last` lends what it has worked out."""
         self.report = report
@@ -51,12 +51,11 @@ class Status:
         fits: dict[object, _Fits] = {}
         rows = {}
         for name, checked in self._kernels.items():
-            module = checked.module
-            key = module.key, module.kernel.wanted, checked.compiles
+            key = checked.shader, checked.compiles
             fits[key] = self._known_fits.get(key) or [_fits(checked, p) for p in self._profiles]
             rows[name] = self._row(checked) | {"fits": fits[key]}
         self._known_fits = fits
-        # A variant that could not be rendered, or a file that could not be read.
+        # Such as a kernel that the registry names and that does not exist.
         for found in self.report.diagnostics:
             for name in filter(None, found.kernels or [found.kernel]):
                 rows.setdefault(name, {**_UNBUILT, "name": name, "file": found.file})
@@ -79,70 +78,61 @@ class Status:
     def detail(self, name: str) -> dict[str, Any] | None:
         if (checked := self._kernels.get(name)) is None:
             return None
-        module = checked.module
+        shader = checked.shader
         # Text that does not compile may reflect as anything.
-        entries = module.entries if checked.compiles and module.facts else ()
+        entries = shader.entry_facts() if shader and checked.compiles else ()
         return {
-            "source": module.kernel.text,
-            "templates": self._templates(module.kernel),
-            "entries": [self._entry(module, entry) for entry in entries],
+            "source": shader.text if shader else "",
+            "templates": self._templates(checked),
+            "entries": [self._entry(shader, *entry) for entry in entries if shader],
         }
 
     @cached_property
     def _kernels(self) -> dict[str, Checked]:
-        checked = (*self._products.kernels, *self._products.shaders)
-        return {each.module.kernel.name: each for each in checked}
-
-    @cached_property
-    def _variants(self) -> dict[str, list[Variant]]:
-        by_key: dict[str, list[Variant]] = {}
-        for variant in self._products.registry.variants if self._products.registry else ():
-            by_key.setdefault(variant.key, []).append(variant)
-        return by_key
-
-    def _variant_ids(self, kernel: Kernel, entries: Iterable[str]) -> list[str]:
-        keys = (entry_key(kernel.name, entry) for entry in entries)
-        return [variant.id for key in keys for variant in self._variants.get(key, ())]
+        return {checked.unit.name: checked for checked in self._products.checked}
 
     def _row(self, checked: Checked) -> dict[str, Any]:
-        module, kernel = checked.module, checked.module.kernel
-        group, params = kernel.group if kernel.locate else None, kernel.params or {}
-        if shader := kernel.locate and not kernel.group and _SHADER_NAME.fullmatch(kernel.name):
-            group, params = shader[1], {"variant": shader[2], "pass": shader[3], **params}
+        unit, entries = checked.unit, list(checked.shader.entries if checked.shader else ())
+        params = unit.params or {}
+        if unit.uses:
+            params = {"variant": unit.uses[0].variant, "pass": unit.uses[0].pass_id, **params}
         return {
-            "name": kernel.name,
-            "file": kernel.file,
-            "group": group,
+            "name": unit.name,
+            "file": unit.file,
+            "group": None if unit.origin == "file" else unit.group,
             "params": {name: _shown(value) for name, value in params.items()},
-            "entries": list(module.entries),
-            "variants": self._variant_ids(kernel, module.entries),
+            "entries": entries,
+            "variants": _variant_ids(unit, entries),
             "engines": checked.by_engine,
         }
 
-    def _entry(self, module: Module, name: str) -> dict[str, Any]:
-        assert module.facts
-        facts = module.facts["entries"][name]
-        built = self._products.entries.get(entry_key(module.kernel.name, name))
+    def _entry(self, shader: Shader, name: str, facts: EntryFacts) -> dict[str, Any]:
+        assert shader.facts
+        built = self._products.entries.get(entry_key(shader.name, name))
         return {
-            **(built.manifest if built else facts | {"structs": module.facts["structs"]}),
+            **(built.manifest if built else facts | {"structs": shader.facts["structs"]}),
             "entry": name,
-            "variants": self._variant_ids(module.kernel, [name]),
+            "variants": _variant_ids(shader.unit, [name]),
             "uses": _uses(facts),
         }
 
-    def _templates(self, kernel: Kernel) -> list[dict[str, str]]:
+    def _templates(self, checked: Checked) -> list[dict[str, str]]:
         """The template first, then what it includes."""
         project = self._project
-        if not (project and kernel.locate):
+        if project is None or checked.unit.origin == "file":
             return []
-        included = (name for name in kernel.inputs if name.startswith(_TEMPLATES))
-        paths = [join(project.templates, name.removeprefix(_TEMPLATES)) for name in included]
-        display = Files(project.root).display
+        inputs = checked.shader.inputs if checked.shader else ()
+        included = (name.removeprefix(_TEMPLATES) for name in inputs if name.startswith(_TEMPLATES))
+        names = [Files(project.root).display(join(project.templates, name)) for name in included]
         return [
-            {"file": display(path), "text": decode(seen.data, path)}
-            for path in dict.fromkeys([project.path(kernel.file), *paths])
-            if (seen := self._inputs.get(path)) and seen.data is not None
+            {"file": name, "text": decode(self._inputs[name], name)}
+            for name in dict.fromkeys([checked.unit.file, *names])
+            if name in self._inputs
         ]
+
+
+def _variant_ids(unit: Unit, entries: Iterable[str]) -> list[str]:
+    return [variant.id for entry in entries for variant in unit.variants if variant.entry == entry]
 
 
 def _shown(value: object) -> str:
@@ -154,10 +144,10 @@ def _shown(value: object) -> str:
 
 def _fits(checked: Checked, profile: Profile) -> Fit | bool | None:
     """`True`, `None` if that is unknown, or all that the profile lacks."""
-    module = checked.module
-    if not (checked.compiles and module.facts):
+    shader = checked.shader
+    if not (checked.compiles and shader and shader.facts):
         return None
-    fits = [fit(module.facts["entries"][name], profile) for name in module.entries]
+    fits = [fit(entry, profile) for _, entry in shader.entry_facts()]
     limits = dict(sorted(excess for entry in fits for excess in entry["limits"].items()))
     features = sorted({name for entry in fits for name in entry["features"]})
     if limits or features:

@@ -21,16 +21,16 @@ _PATIENCE_SECONDS = 2.0
 
 
 class Waiter:
-    def __init__(self, root: str, poll: bool, notify: Callable[[str], None]) -> None:
-        """`notify` tells the user when events fail and polling takes over."""
+    def __init__(self, root: str, poll: bool, tell_user: Callable[[str], None]) -> None:
+        """`tell_user` is called when events fail and polling takes over."""
         self._root = root
-        self._notify = notify
-        self._stirred = threading.Event()
-        self._events = None if poll else Events(self.stir)
+        self._tell_user = tell_user
+        self._notified = threading.Event()
+        self._events = None if poll else Events(self.notify)
 
-    def stir(self) -> None:
+    def notify(self) -> None:
         """Have `wait` look again. Any thread may call it."""
-        self._stirred.set()
+        self._notified.set()
 
     def wait(self, baseline: Baseline, also: list[str], is_due: Callable[[], bool]) -> list[Change]:
         """Returns when something has changed or `is_due`, which may depend on the files `also`."""
@@ -38,7 +38,7 @@ class Waiter:
             self._follow(baseline, also)
             started = time.monotonic()
             # This finds what changed during the build, or before its folder was watched.
-            if not (self._stirred.is_set() or baseline.changes() or is_due()):
+            if not (self._notified.is_set() or baseline.changes() or is_due()):
                 self._sleep(time.monotonic() - started)
             if (changes := self._settled(baseline)) or is_due():
                 return changes
@@ -57,27 +57,27 @@ class Waiter:
                 pass
         except (OSError, RuntimeError) as error:
             self.close()
-            self._notify(f"cannot watch for events ({error}), so polling instead")
+            self._tell_user(f"cannot watch for events ({error}), so polling instead")
 
-    def _sleep(self, seconds_a_look: float) -> None:
+    def _sleep(self, seconds_per_look: float) -> None:
         if self._events is None:
-            self._stirred.wait(max(_POLL_SECONDS, 2 * seconds_a_look / _POLL_DUTY))
+            self._notified.wait(max(_POLL_SECONDS, 2 * seconds_per_look / _POLL_DUTY))
             return
-        while not self._stirred.wait(_HEARTBEAT_SECONDS) and not self._events.is_adrift():
+        while not self._notified.wait(_HEARTBEAT_SECONDS) and not self._events.is_stale():
             pass
 
     def _settled(self, baseline: Baseline) -> list[Change]:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         midway_since: dict[str, float] = {}
         while True:
-            self._stirred.clear()
+            self._notified.clear()
             now = time.monotonic()
             pause = self._events.seconds_to_settle() if self._events else 0
             if pause <= 0 or now > deadline:
                 touched = self._events.take_touched() if self._events else ()
                 changes = (not midway_since and baseline.edits(touched)) or baseline.changes()
-                since = [midway_since.setdefault(each.path, now) for each in changes if each.midway]
-                if now > deadline or all(now - each > _MIDWAY_SECONDS for each in since):
+                since = [midway_since.setdefault(c.path, now) for c in changes if c.midway]
+                if now > deadline or all(now - start > _MIDWAY_SECONDS for start in since):
                     return changes
                 pause = _MIDWAY_STEP_SECONDS
-            self._stirred.wait(pause)
+            self._notified.wait(pause)

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.db.files import Files, join
-from wgslbuild.outputs.tables import TABLE_JSON
+from wgslbuild.outputs.names import TABLE_JSON
 
 _KEYS_SHOWN = 10
 
@@ -15,24 +16,26 @@ def stale_digests(folder: str, expected: Mapping[str, bytes], files: Files) -> I
     for name, data in expected.items():
         path = join(folder, name)
         try:
-            found = files.text(path)
+            on_disk = files.text(path)
         except InputError as error:
             problem, notes = f"the file is missing or unreadable: {error}", []
         else:
-            if found == data.decode():
+            if on_disk == data.decode():
                 continue
             problem = "the file is stale: the sources give other digests"
-            notes = _differences(found, data) if name == TABLE_JSON else []
+            notes = _differences(on_disk, data) if name == TABLE_JSON else []
         hint = "run 'wgslbuild build' and commit the result"
         yield Diagnostic(
             "error", "stale", problem, files.display(path), hint=hint, notes=tuple(notes)
         )
 
 
-def _differences(found: str, expected: bytes) -> list[str]:
+def _differences(on_disk: str, expected: bytes) -> list[str]:
     try:
-        before = dict(json.loads(found))
-    except (ValueError, TypeError, RecursionError):
+        before = JsonDocument(on_disk, TABLE_JSON).data
+    except InputError:
+        return []
+    if not isinstance(before, dict):
         return []
     now = json.loads(expected)
     notes = [

@@ -1,6 +1,7 @@
 """A package's files. Nothing outside the package, or the project's templates, can be reached."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,8 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument, describe
 from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode, decode_verbatim
-from wgslbuild.db.files import Files, join
+from wgslbuild.db.files import is_within, join
+from wgslbuild.db.query import Database
 from wgslbuild.hub.dialect.source import Source, SourceFile
 from wgslbuild.hub.manifest.model import MANIFEST_SPEC
 from wgslbuild.hub.manifest.sharing import USE, expand_uses
@@ -30,16 +32,24 @@ class PackageFolder:
     taken as it is, because the Hub's loader does.
     """
 
-    def __init__(self, path: str, files: Files, templates: str | None = None) -> None:
+    def __init__(self, db: Database, path: str, templates: str | None = None) -> None:
+        self.db = db
+        self.files = db.files
         self.path = path
-        self.files = files
         self._is_built = Path(path).match(PUBLISHED_FOLDER)
         self.templates = None if self._is_built else templates
+        self.key = ascii([folder and db.files.display(folder) for folder in (path, self.templates)])
 
-    def in_project(self, project: "Project", files: Files) -> "PackageFolder":
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PackageFolder) and self.key == other.key
+
+    def in_project(self, project: "Project") -> "PackageFolder":
         """Only a folder under the project's kernels can use its templates."""
-        own = Path(self.path).resolve().is_relative_to(Path(project.kernels).resolve())
-        return PackageFolder(self.path, files, project.templates if own else None)
+        own = is_within(*map(self.files.real_path, (self.path, project.kernels)))
+        return PackageFolder(self.db, self.path, project.templates if own else None)
 
     @property
     def hint_if_missing(self) -> str | None:
@@ -56,7 +66,7 @@ class PackageFolder:
         path = join(base, name)
         if path_fault(name):
             return None
-        if _leads_out(path, base):
+        if not is_within(*map(self.files.real_path, (path, base))):
             raise InputError(
                 "this is a link to a file outside the package",
                 file=self.files.display(path),
@@ -84,13 +94,16 @@ class PackageFolder:
 
     def names(self) -> list[str]:
         """Everything in the folder and under it but `metadata.json`, as it would be uploaded."""
-        found = []
-        for folder, folders, files in os.walk(self.path):
-            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
-            found += [
-                Path(folder, name).relative_to(self.path).as_posix() for name in files + links
-            ]
-        return sorted(name for name in found if name != METADATA)
+
+        def under(prefix: str) -> Iterator[str]:
+            for name, is_folder, is_link in self.files.listing(
+                join(self.path, prefix).rstrip(os.sep)
+            ):
+                yield from (
+                    under(f"{prefix}{name}/") if is_folder and not is_link else [prefix + name]
+                )
+
+        return sorted(name for name in under("") if name != METADATA)
 
     def metadata(self) -> JsonDocument | None:
         """`metadata.json`, if there is one. Another manifest spec is refused."""
@@ -123,35 +136,28 @@ class PackageFolder:
         return None
 
 
-def _leads_out(path: str, base: str) -> bool:
-    inner = path
-    while len(inner) > len(base) and not os.path.islink(inner):
-        inner = os.path.dirname(inner)
-    has_link = len(inner) > len(base) or os.name == "nt"  # where `islink` misses junctions
-    return has_link and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base))
-
-
 def json_document(data: bytes, label: str) -> JsonDocument:
     text = decode(data, label)
     return JsonDocument(text, label)
 
 
-def find_folder(directory: Path, project: str | None = None) -> PackageFolder:
+def find_folder(db: Database, directory: str | Path) -> PackageFolder:
     """`directory` holds `build/webgpu/`, is that folder, or is a package's source folder.
 
     It is looked for from the working folder, then from the project's.
     """
-    files = Files(os.getcwd())
-    top = os.path.abspath(directory if directory.exists() else Path(project or "", directory))
-    for path in (join(top, PUBLISHED_FOLDER), top):
-        if any(os.path.lexists(join(path, name)) for name in (MANIFEST, METADATA)):
-            if _leads_out(path, top):
-                raise InputError("this is a link that leaves the package", file=files.display(path))
-            return PackageFolder(path, files)
-    raise InputError(
-        f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"
-        if os.path.isdir(top)
-        else "no such folder",
-        file=str(directory),
-        hint=f"give the folder that holds {PUBLISHED_FOLDER}/, or that folder itself",
-    )
+    files, top = db.files, os.path.abspath(directory)
+    if not files.type_of(top):
+        top = os.path.normpath(os.path.join(files.root, directory))
+    if files.type_of(top) == "folder":
+        for path in (join(top, PUBLISHED_FOLDER), top):
+            if any(name in (MANIFEST, METADATA) for name, _, _ in files.listing(path)):
+                if not is_within(*map(files.real_path, (path, top))):
+                    problem = "this is a link that leaves the package"
+                    raise InputError(problem, file=files.display(path))
+                return PackageFolder(db, path)
+        problem = f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"
+    else:
+        problem = "no such folder"
+    hint = f"give the folder that holds {PUBLISHED_FOLDER}/, or that folder itself"
+    raise InputError(problem, file=str(directory), hint=hint)

@@ -1,8 +1,10 @@
 """A package, loaded: its manifest, templates, cases and planner."""
 
+import os
 from pathlib import Path
 
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.db.query import Database, query
 from wgslbuild.hub.cases import Suite, read_suite
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.manifest.reader import read_manifest
@@ -13,6 +15,8 @@ from wgslbuild.packages.folder import BENCHES, MANIFEST, TESTS, PackageFolder, f
 
 
 class Package:
+    """Making one reads only the manifest. Templates and cases are read when they are used."""
+
     def __init__(self, files: PackageFolder) -> None:
         self.files = files
         self.folder = Path(files.path)
@@ -26,25 +30,12 @@ class Package:
             raise InputError.of(faults)
         self.name = self.manifest.op_id
         self.planner = Planner(self.manifest, self.formulas, self.template)
-        self._templates: dict[str, Template | None] = {}
-        self._suites: dict[str, Suite] = {}
 
     def template(self, path: str) -> Template | None:
-        if path not in self._templates:
-            source = self.files.source(path)
-            self._templates[path] = Template(source) if source else None
-        return self._templates[path]
-
-    def forget_templates(self) -> None:
-        """Read them again when next they are needed."""
-        self._templates.clear()
+        return _template(self.files.db, self.files, path)
 
     def suite(self, name: str) -> Suite:
-        if name not in self._suites:
-            document = self.files.document(name)
-            empty = Suite(self.files.label(name), [], [], "")
-            self._suites[name] = read_suite(document) if document else empty
-        return self._suites[name]
+        return load_suite(self.files.db, self.files, name)
 
     @property
     def tests(self) -> Suite:
@@ -55,8 +46,25 @@ class Package:
         return self.suite(BENCHES)
 
 
+@query
+def open_package(db: Database, folder: PackageFolder) -> Package:
+    return Package(folder)
+
+
+@query
+def load_suite(db: Database, folder: PackageFolder, name: str) -> Suite:
+    document = folder.document(name)
+    return read_suite(document) if document else Suite(folder.label(name), [], [], "")
+
+
+@query
+def _template(db: Database, folder: PackageFolder, path: str) -> Template | None:
+    source = folder.source(path)
+    return Template(source) if source else None
+
+
 def load_package(folder: Path, templates: Path | None = None) -> Package:
-    """`templates` is where a source folder's shared templates are."""
-    found = find_folder(folder)
-    shared = str(templates.resolve()) if templates else None
-    return Package(PackageFolder(found.path, found.files, shared))
+    """By itself, outside any workspace. `templates` holds a source folder's shared templates."""
+    db = Database(os.getcwd())
+    shared = os.path.abspath(templates) if templates else None
+    return Package(PackageFolder(db, find_folder(db, folder).path, shared))

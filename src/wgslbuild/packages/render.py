@@ -1,40 +1,35 @@
-"""Rendering one loose template in the Hub's dialect."""
+"""Rendering one template in the Hub's language, outside any plan."""
 
 import os
-from pathlib import Path
 from typing import Any
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.db.files import Files
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.db.files import is_within
+from wgslbuild.db.query import Database
 from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.faults import Fault
-from wgslbuild.hub.dialect.template import Template
+from wgslbuild.hub.dialect.template import Rendering, Template
 from wgslbuild.hub.dialect.values import imported
 from wgslbuild.hub.planning.functions import FUNCTIONS
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.project.project import Project
 
 
-def render_file(
-    path: Path, context: dict[str, Any], project: Project | None = None
-) -> tuple[str, list[Diagnostic]]:
-    """The text with nothing added, and warnings.
-
-    Includes stay within the file's folder and, for a file of the project, its templates.
-    """
-    path, files = path.resolve(), Files(os.getcwd())
-    folder = PackageFolder(str(path.parent), files)
-    if project and path.is_relative_to(templates := Path(project.templates).resolve()):
-        folder = PackageFolder(str(templates), files, str(templates))
-    elif project:
-        folder = folder.in_project(project, files)
-    source = folder.source(path.relative_to(folder.path).as_posix())
+def render_template(
+    db: Database, project: Project, path: str, context: dict[str, Any]
+) -> Rendering:
+    """Includes stay within the file's folder and, for a file of the project, its templates."""
+    path, templates = map(db.files.real_path, (path, project.templates))
+    if is_within(path, templates):
+        folder = PackageFolder(db, templates, templates)
+    else:
+        folder = PackageFolder(db, os.path.dirname(path)).in_project(project)
+    source = folder.source(os.path.relpath(path, folder.path).replace(os.sep, "/"))
     if source is None:
-        raise InputError("no such file", file=files.display(str(path)))
+        raise InputError("no such file", file=db.files.display(path))
     try:
         with Budget():
             scope = {**FUNCTIONS, **imported(context)}
     except Fault as fault:
         raise InputError(f"the context cannot be used: {fault.message}") from None
-    rendering = Template(source).render(scope)
-    return rendering.text, rendering.warnings
+    return Template(source).render(scope)

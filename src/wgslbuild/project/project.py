@@ -1,13 +1,13 @@
 """A project: its config and options resolved into folders and device profiles."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
 from wgslbuild.base.webgpu import Profile
-from wgslbuild.db.files import Files
-from wgslbuild.db.steps import Steps
+from wgslbuild.db.files import join
+from wgslbuild.db.query import ByValue, Database, query
+from wgslbuild.db.records import DEFAULT_CACHE
 from wgslbuild.project.config import CONFIG_NAME, Config, parse_config
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import adapter_profile, load_profiles
@@ -18,11 +18,11 @@ _DEFAULT_PATHS = {
     "templates": "templates",
     "out": "out",
     "digests": "digests",
-    "cache": ".wgslbuild",
+    "cache": DEFAULT_CACHE,
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Project:
     """Paths are absolute. Any folder loads as a project; only a build needs kernels in it."""
 
@@ -42,65 +42,69 @@ class Project:
     """Makes a path from a flag or the config absolute."""
 
 
-def load_project(options: Options, files: Files, steps: Steps) -> Project:
-    root = os.path.abspath(options.project)
-    if not os.path.isdir(root):
+def load_project(db: Database, options: Options) -> Project:
+    """The project in the database's root folder."""
+    if db.files.type_of(".") != "folder":
         raise ConfigError(f"the project folder '{options.project}' does not exist")
-    config = _load_config(os.path.join(root, CONFIG_NAME), files, steps)
-    named = _DEFAULT_PATHS | config.paths | options.paths
-    paths = {name: files.resolve(path) for name, path in named.items()}
-    if paths["out"] == paths["kernels"]:
-        raise ConfigError(
-            "'out' is the kernels folder, so the next build would take outputs for kernels",
-            hint="choose another folder; one inside the kernels folder will do",
-        )
-    profiles = load_profiles(config.table, lambda relative: files.text(files.resolve(relative)))
-    for name in options.profiles:
-        if name.lower().endswith(".json") and name not in profiles:
-            path = files.resolve(name)
-            if files.hash(path) is None:
-                raise ConfigError("there is no such profile file", file=files.display(path))
-            profiles[name] = adapter_profile(name, files.text(path), files.display(path))
-    return Project(
-        root=root,
-        path=files.resolve,
-        config=config,
-        registry=paths.pop("registry", None),
-        profiles=profiles,
-        chosen=_choose(profiles, options, config),
-        **paths,
-    )
+    return _project(db, ByValue(options.paths), options.profiles)
 
 
-def load_registry(project: Project, files: Files, steps: Steps) -> Registry | None:
-    path = project.registry
-    if path is None:
-        return None
-    if files.hash(path) is None:
-        raise ConfigError("there is no such registry file", file=files.display(path))
-    return steps.memo(
-        ("registry", path, files.hash(path)),
-        lambda: parse_registry(files.text(path), files.display(path)),
-    )
+@query
+def load_registry(db: Database, path: str) -> Registry:
+    if db.files.read(path) is None:
+        raise ConfigError("there is no such registry file", file=db.files.display(path))
+    return parse_registry(db.files.text(path), db.files.display(path))
 
 
-def _load_config(path: str, files: Files, steps: Steps) -> Config:
+@query
+def load_config(db: Database) -> Config:
     try:
-        text = "" if files.read(path) is None else files.text(path)
+        text = "" if db.files.read(CONFIG_NAME) is None else db.files.text(CONFIG_NAME)
     except InputError as error:
         (fault,) = error.diagnostics
         raise ConfigError(
             fault.message, file=fault.file, line=fault.line, hint=fault.hint
         ) from None
-    return steps.memo(("config", text), lambda: parse_config(text, CONFIG_NAME))
+    return parse_config(text, CONFIG_NAME)
 
 
-def _choose(profiles: dict[str, Profile], options: Options, config: Config) -> tuple[Profile, ...]:
-    names = dict.fromkeys(options.profiles or config.targets)
+@query
+def _project(db: Database, flags: ByValue[dict[str, str]], asked: tuple[str, ...]) -> Project:
+    files, config = db.files, load_config(db)
+    named = _DEFAULT_PATHS | config.paths | flags.value
+    paths = {name: files.resolve(path) for name, path in named.items()}
+    outputs = paths["out"], join(paths["out"], "wgsl")
+    if files.real_path(paths["kernels"]) in map(files.real_path, outputs):
+        raise ConfigError(
+            "the outputs would go into the kernels folder, and be taken for kernels",
+            hint="choose another 'out', or remove the link; one inside the kernels folder will do",
+        )
+    profiles = load_profiles(config.table, lambda relative: files.text(files.resolve(relative)))
+    for name in asked:
+        if name.lower().endswith(".json") and name not in profiles:
+            path = files.resolve(name)
+            if files.read(path) is None:
+                raise ConfigError("there is no such profile file", file=files.display(path))
+            profiles[name] = adapter_profile(name, files.text(path), files.display(path))
+    return Project(
+        root=files.root,
+        path=files.resolve,
+        config=config,
+        registry=paths.pop("registry", None),
+        profiles=profiles,
+        chosen=_choose(profiles, asked, config),
+        **paths,
+    )
+
+
+def _choose(
+    profiles: dict[str, Profile], asked: tuple[str, ...], config: Config
+) -> tuple[Profile, ...]:
+    names = dict.fromkeys(asked or config.targets)
     for name in names:
         if name not in profiles:
             hint = suggest(name, profiles)
-            if options.profiles:
+            if asked:
                 raise ConfigError(f"there is no profile '{name}'", hint=hint)
             problem = f"names '{name}', which is no profile"
             raise ConfigError.of([config.table.diagnostic("targets", problem, hint)])

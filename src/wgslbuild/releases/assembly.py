@@ -17,7 +17,7 @@ from wgslbuild.releases.npm import NPM_TOP, npm_files
 from wgslbuild.releases.packing import pack
 from wgslbuild.releases.signing import TOOLS
 from wgslbuild.releases.statement import make_statement
-from wgslbuild.workspace.pipeline import Products
+from wgslbuild.workspace.build import Products
 
 _LEGAL_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)(-\w+)?(\.md|\.txt)?", re.IGNORECASE)
 _LATEST_TAR_TIME = 8**11 - 1
@@ -36,7 +36,7 @@ def legal_files(project: Project, files: Files) -> dict[str, bytes]:
     """The project's licence and notice, with LF line ends whatever the checkout has."""
     return {
         name: (files.read(project.path(name)) or b"").replace(b"\r\n", b"\n")
-        for name, is_folder in files.listing(project.root)
+        for name, is_folder, _ in files.listing(project.root)
         if not is_folder and _LEGAL_FILE.fullmatch(name)
     }
 

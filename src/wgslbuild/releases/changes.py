@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.text import decode
-from wgslbuild.outputs.order import sorted_keys
 from wgslbuild.releases.interface import Comparable, breaks
 from wgslbuild.releases.snapshots import PACKAGES, Snapshot
 

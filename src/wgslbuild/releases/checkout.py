@@ -2,16 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
-from pathlib import Path
 from typing import NamedTuple
 
-from wgslbuild.db.probe import command_output
+from wgslbuild.db import git
+from wgslbuild.db.files import Files
 from wgslbuild.project.project import Project
 from wgslbuild.releases.layout import DEFAULT_FOLDER, SUMS
 
 _RELEASE_FILE = re.compile(rf"{SUMS}(\.\w+)?|.+\.(tar\.gz|tgz|intoto\.json)")
-_UNTRACKED = b"??"
 
 
 class Checkout(NamedTuple):
@@ -22,61 +20,48 @@ class Checkout(NamedTuple):
     """Empty only if the project is known to be exactly the commit."""
 
 
-def inspect_checkout(project: Project, inputs: Iterable[str], destination: str) -> Checkout | None:
-    """`None` outside git. The build read `inputs`, and the release goes to `destination`."""
-    root = Path(project.root).resolve()
-
-    def git(*arguments: str) -> bytes | None:
-        return command_output(("git", "--no-optional-locks", "-C", str(root), *arguments))
-
-    if not any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
+def inspect_checkout(files: Files, project: Project, destination: str) -> Checkout | None:
+    """`None` outside git. `files` holds the build's inputs, and `destination` gets the release."""
+    if not git.folder_with_git(files, os.path.realpath(project.root)):
         return None
-    top = git("rev-parse", "--show-toplevel")
-    status = git("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-    if top is None or status is None:
+    repository = git.find_repository(files, project.root)
+    changes = git.changes(files, repository) if repository else None
+    if repository is None or changes is None:
         return Checkout(None, 0, ["'git status' fails here, or git is not installed"])
-    top_folder = Path(os.fsdecode(top.rstrip(b"\r\n"))).resolve()
-    if top_folder != root and git("check-ignore", "--quiet", ".") is not None:
+
+    def names(*paths: str) -> set[str]:
+        return {name for path in paths if (name := git.name_in(files, repository, path))}
+
+    def around(names: set[str]) -> set[str]:
+        return {above for name in names for above in git.and_above(name)}
+
+    if any(status == "ignored" and name in around(names(project.root)) for name, status in changes):
         return None  # a scratch project inside a repository that knows nothing of it
-
-    head = git("log", "-1", "--no-show-signature", "--format=%H %ct")
-    if head is None:
+    if repository.commit is None:
         return Checkout(None, 0, ["there is no commit yet"])
-    scope = _Scope(project, inputs, destination)
-    changes = [
-        os.fsdecode(line[3:])
-        for line in filter(None, status.split(b"\0"))
-        if scope.counts(top_folder / os.fsdecode(line[3:]), line.startswith(_UNTRACKED))
-    ]
-    commit, seconds = head.decode().split()
-    return Checkout(commit, int(seconds), changes)
 
+    inputs = around(names(*files.contents()))
+    sources = names(project.root, project.kernels, project.templates, project.digests)
+    # A folder that holds sources, as with `--to .`, is not set apart.
+    built = names(project.out, project.cache) - around(sources)
+    released = names(project.path(DEFAULT_FOLDER), destination) - around(sources)
 
-class _Scope:
-    """A tracked change counts anywhere in the repository, as it does for a package's provenance."""
-
-    def __init__(self, project: Project, inputs: Iterable[str], destination: str) -> None:
-        sources = (project.root, project.kernels, project.templates, project.digests)
-        self._sources = {Path(each).resolve() for each in sources}
-        self._inputs = {Path(each).resolve() for each in inputs}
-        self._built = self._apart(project.out, project.cache)
-        self._released = self._apart(project.path(DEFAULT_FOLDER), destination)
-
-    def counts(self, path: Path, untracked: bool) -> bool:
-        if path in self._inputs:
+    def counts(name: str, status: str) -> bool:
+        """A tracked change counts anywhere in the repository, as for a package's provenance."""
+        above = git.and_above(name)
+        if name in inputs:
             return True
-        if _under(path, self._built):
+        if status == "ignored" or not built.isdisjoint(above):
             return False
-        if not untracked:
+        if status == "changed":
             return True
-        is_release_file = _RELEASE_FILE.fullmatch(path.name) and path.with_name(SUMS).exists()
-        return _under(path, self._sources) and not (is_release_file or _under(path, self._released))
+        folder, last = os.path.split(os.path.join(repository.top, name))
+        if _RELEASE_FILE.fullmatch(last) and files.type_of(os.path.join(folder, SUMS)):
+            return False
+        return not sources.isdisjoint(above) and released.isdisjoint(above)
 
-    def _apart(self, *folders: str) -> set[Path]:
-        """Those of the folders that hold no sources, as `--to .` does."""
-        resolved = (Path(each).resolve() for each in folders)
-        return {f for f in resolved if not any(s.is_relative_to(f) for s in self._sources)}
-
-
-def _under(path: Path, folders: Collection[Path]) -> bool:
-    return any(each in folders for each in (path, *path.parents))
+    differing = [name for name, status in changes if counts(name, status)]
+    differing += (
+        f"{name} is outside the repository" for name in files.contents() if not names(name)
+    )
+    return Checkout(repository.commit, repository.seconds, differing)

@@ -8,10 +8,10 @@ from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.jsontext import parse_json
+from wgslbuild.base.refs import entry_digest, entry_key
 from wgslbuild.base.text import decode
 from wgslbuild.base.tomltext import TomlDocument
-from wgslbuild.outputs.refs import entry_digest, entry_key
-from wgslbuild.outputs.tables import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
+from wgslbuild.outputs.names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
 from wgslbuild.releases.checksums import format_sums, hash_all, parse_sums
 from wgslbuild.releases.layout import (
     DESCRIPTION,

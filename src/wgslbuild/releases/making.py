@@ -21,7 +21,7 @@ from wgslbuild.releases.layout import (
 )
 from wgslbuild.releases.signing import Signer
 from wgslbuild.releases.statement import describe_checks
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 _CHANGES_SHOWN = 10
 
@@ -37,29 +37,30 @@ class ReleaseRequest:
     test: bool = True
 
 
-def release_session(options: Options, request: ReleaseRequest) -> Session:
+def release_workspace(options: Options, request: ReleaseRequest) -> Workspace:
     """A release vouches only for what this machine checked itself."""
-    return Session(replace(options, check=not request.allow_stale, trust_remote=False, shard=None))
+    return Workspace(
+        replace(options, check=not request.allow_stale, trust_remote=False, shard=None)
+    )
 
 
-def make_release(session: Session, request: ReleaseRequest) -> Report:
+def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
     """Nothing is written unless the report is `ok`."""
     signer = None if request.signing_key is None else Signer(request.signing_key)
     seconds = source_date()
-    build = session.build(write=False)
-    report, project, files = build.report, build.project, session.files
+    build = workspace.build(write=False)
+    report, project, files = build.report, build.project, workspace.db.files
     if project is None or not report.ok:
         return report
     identity = _identity(project.config, request)
     folder, legal = project.path(request.to), legal_files(project, files)
-    inputs = [path for path, seen in files.inputs.items() if seen.hash]
-    checkout = inspect_checkout(project, inputs, folder)
+    checkout = inspect_checkout(files, project, folder)
     if checkout and checkout.changes and not request.allow_dirty:
         return _with(report, [_dirty(checkout)])
 
     tests: Report | str = "there are no packages"
     if report.counts.get("packages"):
-        tests, found = _run_tests(session) if request.test else ("--no-test was given", [])
+        tests, found = _run_tests(workspace) if request.test else ("--no-test was given", [])
         report = _with(report, found)
         if not report.ok:
             return report
@@ -106,14 +107,14 @@ def _identity(config: Config, request: ReleaseRequest) -> Identity:
     return Identity(name, version, config.license)
 
 
-def _run_tests(session: Session) -> tuple[Report | str, list[Diagnostic]]:
+def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
     """The packages' own cases, on whichever of the chosen engines has a real adapter."""
     from wgslbuild.run.testing.suites import run_tests
 
-    context = session.begin()
-    if context.options.engine == "all":  # that asks for both compilers, not for two adapters
-        context = replace(context, options=replace(context.options, engine="auto"))
-    tests = run_tests(context).report(session)
+    workspace.begin()
+    # `--engine all` asks for both compilers, not for two adapters.
+    engine = "auto" if workspace.options.engine == "all" else None
+    tests = run_tests(workspace, engine=engine).report(workspace)
     lacking = next((each for each in tests.diagnostics if each.code == "unavailable"), None)
     if lacking:
         message = f"the packages' tests did not run: {lacking.message}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.outputs.tables import MANIFEST, REFS
+from wgslbuild.outputs.names import MANIFEST, REFS
 from wgslbuild.project.options import Options
 from wgslbuild.releases.integrity import check_contents
 from wgslbuild.releases.manifest import Entries, read_entries
@@ -55,10 +55,10 @@ def _of_release(contents: Contents) -> Snapshot:
 
 
 def _of_project(path: str, options: Options) -> Snapshot:
-    from wgslbuild.workspace.session import Session
+    from wgslbuild.workspace import Workspace
 
-    with Session(replace(options, project=path, engine="dawn")) as session:
-        build = session.build(write=False)
+    with Workspace(replace(options, project=path, engine="dawn")) as workspace:
+        build = workspace.build(write=False)
     errors = [
         replace(each, file=os.path.normpath(os.path.join(path, each.file or "")))
         for each in build.report.diagnostics

@@ -12,7 +12,7 @@ from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.jobs import oversize
 from wgslbuild.run.protocol import Buffer, Job, Pipeline
 from wgslbuild.run.tensors import Array
-from wgslbuild.units.kernel import Kernel
+from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.facts import Binding, Constants, EntryFacts, ModuleFacts
 from wgslbuild.wgsl.reflection import reflect_module
 
@@ -23,7 +23,7 @@ _BUFFER_TYPES = ("uniform", "storage", "read-only-storage")
 
 def run_entry(
     gpu: Gpu,
-    kernel: Kernel,
+    shader: Shader,
     entry: str | None,
     workgroups: Extent,
     inputs: Mapping[str, Any],
@@ -31,10 +31,10 @@ def run_entry(
     constants: Constants | None,
 ) -> dict[str, Array]:
     """The `outputs`, which start poisoned, and each input array that the kernel may write."""
-    entry = _find_entry(kernel.name, reflect_module(kernel.text, {}), entry)
+    entry = _find_entry(shader.name, reflect_module(shader.text, {}), entry)
     if constants is None:
-        constants = next(iter(kernel.sets_of(entry)), {})
-    module = reflect_module(kernel.text, {entry: [constants]})
+        constants = next(iter(shader.unit.constants_of(entry)), {})
+    module = reflect_module(shader.text, {entry: [constants]})
     facts = module["entries"][entry]
     bindings = _match_bindings(entry, facts, inputs, outputs)
     data = {
@@ -55,7 +55,7 @@ def run_entry(
     _require(gpu, facts, buffers)
 
     pipeline: Pipeline = {
-        "code": kernel.text,
+        "code": shader.text,
         "entry": entry,
         "constants": _by_id(module, constants),
         "layout": [(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings.values()],

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.spans import Lines
 from wgslbuild.hub.planning.plan import Plan, PlannedPass
 from wgslbuild.packages.package import Package
 from wgslbuild.run import tensors
@@ -131,8 +132,7 @@ def compile_errors_placed(plan: Plan) -> Iterator[None]:
         message = f"{step.shader} does not compile: {fault}"
         if fault.place is None:
             raise InputError(message) from None
-        before = fault.code.split("\n")[: fault.place[0] - 1]
-        place = step.rendered.place(sum(len(line) + 1 for line in before) + fault.place[1] - 1)
+        place = step.rendered.place(Lines.of(fault.code).offset(*fault.place))
         raise InputError(message, file=place.file, line=place.line) from None
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.report import Report
-from wgslbuild.db.versions import package_version
+from wgslbuild.db.tool import package_version
 from wgslbuild.engines.engine import KINDS
 from wgslbuild.run.protocol import Adapter
 from wgslbuild.run.targets import describe_adapter, no_adapter
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 
 @dataclass
@@ -42,6 +42,6 @@ class Run:
         if missing and (choice != "auto" or len(missing) == len(KINDS)):
             self.diagnostics += no_adapter(list(missing)).diagnostics
 
-    def report(self, session: Session) -> Report:
-        made = session.report(self.diagnostics, self.counts, self.details)
+    def report(self, workspace: Workspace) -> Report:
+        made = workspace.report(self.diagnostics, self.counts, self.details)
         return replace(made, engines=[self.engines[name] for name in sorted(self.engines)])

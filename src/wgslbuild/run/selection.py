@@ -8,11 +8,11 @@ from pathlib import Path
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
 from wgslbuild.hub.cases import Case
 from wgslbuild.packages.folder import PUBLISHED_FOLDER, find_folder
-from wgslbuild.packages.package import Package
+from wgslbuild.packages.package import Package, open_package
 from wgslbuild.run.references.library import References
 from wgslbuild.run.results import Run
 from wgslbuild.units.scan import scan_kernels
-from wgslbuild.workspace.context import Context
+from wgslbuild.workspace import Workspace
 
 Work = list[tuple[Package, list[Case]]]
 
@@ -61,9 +61,9 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     return not patterns or any(name == each or fnmatchcase(name, each) for each in patterns)
 
 
-def gather(context: Context, selection: Selection, file: str, run: Run) -> Work:
+def gather(workspace: Workspace, selection: Selection, file: str, run: Run) -> Work:
     """The chosen cases of each package's `file`. What is wrong with the files goes to `run`."""
-    packages = _load_packages(context, selection.folders, run)
+    packages = _load_packages(workspace, selection.folders, run)
     run.counts["packages"] = len(packages)
     work: Work = []
     for package in packages:
@@ -82,21 +82,21 @@ def gather(context: Context, selection: Selection, file: str, run: Run) -> Work:
     return [(package, list(filter(selection.has_case, cases))) for package, cases in work]
 
 
-def _load_packages(context: Context, folders: Sequence[str], run: Run) -> list[Package]:
+def _load_packages(workspace: Workspace, folders: Sequence[str], run: Run) -> list[Package]:
     """The named packages, or else the project's."""
-    project, packages = context.project, {}
-    for path in folders or scan_kernels(project, context.files).packages:
+    project, packages = workspace.project, {}
+    for path in folders or scan_kernels(project, workspace.db.files).packages:
         try:
-            folder = find_folder(Path(path), project.root).in_project(project, context.files)
-            packages[Path(folder.path).resolve()] = Package(folder)
+            folder = find_folder(workspace.db, path).in_project(project)
+            packages[workspace.db.files.real_path(folder.path)] = open_package(workspace.db, folder)
         except InputError as error:
             run.diagnostics += error.diagnostics
     return list(packages.values())
 
 
-def project_references(context: Context) -> References:
+def project_references(workspace: Workspace) -> References:
     """Only the project's config names code to run: nothing in a package does."""
-    project = context.project
+    project = workspace.project
 
     def file_for(package: Package) -> Path | None:
         named = project.config.references.get(package.name)
@@ -105,17 +105,17 @@ def project_references(context: Context) -> References:
         file = Path(project.path(named))
         if _came_with(package, file) or _came_with(package, Path(project.root)):
             return None
-        if not file.is_file():
+        if workspace.db.files.type_of(str(file)) != "file":
             problem = f"names '{named}' for {package.name}, and there is no such file"
             raise ConfigError.of([project.config.table.diagnostic("references", problem)])
         return file
 
-    return References(file_for, context.files.display)
+    return References(file_for, workspace.db.files.display)
 
 
 def _came_with(package: Package, path: Path) -> bool:
     """Whether a path is part of a download, which may bring a wgslbuild.toml of its own."""
-    folder = package.folder.resolve()
+    folder, path = (Path(package.files.files.real_path(str(p))) for p in (package.folder, path))
     if folder.match(PUBLISHED_FOLDER):
-        return path.resolve().is_relative_to(folder.parents[1])
-    return package.published and path.resolve().is_relative_to(folder)
+        return path.is_relative_to(folder.parents[1])
+    return package.published and path.is_relative_to(folder)

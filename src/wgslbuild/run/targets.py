@@ -10,7 +10,7 @@ from typing import TypeVar
 from wgslbuild.base.diagnostics import UnavailableError
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.engines.engine import KINDS
-from wgslbuild.engines.machine import INSTALL_HINT
+from wgslbuild.engines.protocol import INSTALL_HINT
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.run.gpu import Gpu, NoAdapter
 from wgslbuild.run.protocol import Adapter

@@ -7,7 +7,6 @@ pure function from hashable parts, so that a build joins again only the groups w
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wgslbuild.db.sheet import Sheet
 from wgslbuild.runtimes.bundling import (
     Export,
     chunk_module,
@@ -17,20 +16,16 @@ from wgslbuild.runtimes.bundling import (
 )
 from wgslbuild.runtimes.rendering import (
     PYTHON_PACKAGE,
-    fixed_files,
     json_block,
     quote,
     render,
     render_js,
     to_json,
 )
-from wgslbuild.runtimes.routes import route_files
 from wgslbuild.runtimes.signatures import Definition, SignatureWriter, python_kernel_type
 from wgslbuild.wgsl.facts import ManifestEntry
 
 if TYPE_CHECKING:
-    from wgslbuild.project.registry import Registry
-    from wgslbuild.routing.rules import RulesFile
     from wgslbuild.runtimes.derived import DerivedEntry
 
 
@@ -59,57 +54,6 @@ class FileGroup(NamedTuple):
     def files(self) -> dict[str, bytes]:
         """By their paths under out/."""
         return {path: text.encode() for path, text in self.join(self.parts).items()}
-
-
-class Generator:
-    """Pure, but for a memory of the last call."""
-
-    def __init__(self) -> None:
-        self._described: dict[str, tuple[ManifestEntry, Description, DerivedEntry | None]] = {}
-        self._joined: dict[int, tuple[FileGroup, dict[str, bytes]]] = {}
-
-    def generate(
-        self,
-        entries: Mapping[str, ManifestEntry],
-        sources: Mapping[str, str],
-        registry: "Registry | None" = None,
-        rules: Sequence["RulesFile"] = (),
-        sheet: Sheet | None = None,
-    ) -> dict[str, bytes]:
-        known, self._described = self._described, {}
-        for key, entry in entries.items():
-            old, description, derived = known.get(key, (None, None, None))
-            if old is not entry or description is None:
-                description, derived = _stored(key, entry, sheet or Sheet()), None
-            if registry is None and derived is None:
-                from wgslbuild.runtimes.derived import derive_entry
-
-                derived = derive_entry(entry)
-            self._described[key] = entry, description, derived
-        described = self._described.values()
-        listed = registry.text if registry else tuple([d for _, _, d in described if d])
-        files = dict(fixed_files())
-        groups = file_groups([d for _, d, _ in described], sources, listed)
-        for slot, group in enumerate([FileGroup(route_files, list(rules)), *groups]):
-            if slot not in self._joined or self._joined[slot][0] != group:
-                self._joined[slot] = group, group.files()
-            files |= self._joined[slot][1]
-        return files
-
-
-def _stored(key: str, entry: ManifestEntry, sheet: Sheet) -> Description:
-    """A sheet holds only plain tuples."""
-
-    def plain() -> Any:
-        line, (structs, signature, *texts), export = describe(key, entry)
-        return line, list(map(tuple, structs)), tuple(signature), texts, tuple(export)
-
-    # The digest covers the text, and nothing else but the constants bears on reflection.
-    constants = repr([pipeline["constants"] for pipeline in entry["pipelines"]])
-    identity = "runtimes", key, entry["digest"], constants
-    line, structs, signature, texts, export = sheet.get(identity, plain)
-    listing = Listing(tuple(map(Definition._make, structs)), Definition._make(signature), *texts)
-    return Description(line, listing, Export._make(export))
 
 
 def file_groups(

@@ -1,1 +1,1 @@
-"""Read: from plain files, templates and the registry to kernels of normalised WGSL."""
+"""Units: every shader that there is to check, whatever it comes from, and its WGSL."""

@@ -8,12 +8,10 @@ from wgslbuild.base.paths import glob_matcher
 from wgslbuild.db.files import Files, join
 from wgslbuild.project.project import Project
 
-_PACKAGE_MARK = ("manifest.json", False)
-
 
 class Scan(NamedTuple):
     plain: dict[str, str]
-    """Each file's path, by its kernel name."""
+    """Each file's path under the kernels folder, by its kernel name."""
     packages: list[str]
     """The paths of the package folders."""
 
@@ -25,27 +23,28 @@ def kernel_name(relative: str) -> str:
 
 def scan_kernels(project: Project, files: Files) -> Scan:
     ignored = glob_matcher(map(kernel_name, project.config.ignore))
-    generated = {project.out, project.digests, project.cache}
+    outputs = [join(project.out, name) for name in ("wgsl", "packages")]
+    generated = set(map(files.real_path, (project.out, *outputs, project.cache)))
     scan = Scan({}, [])
 
     def enter(relative: str) -> bool:
         folder, name = join(project.kernels, relative), kernel_name(relative)
-        if folder in generated or ignored(name) or ignored(f"{name}/\0/\0"):
+        if ignored(name) or ignored(f"{name}/\0/\0") or files.real_path(folder) in generated:
             return False
-        if _PACKAGE_MARK in files.listing(folder):
+        if any(entry[:2] == ("manifest.json", False) for entry in files.listing(folder)):
             scan.packages.append(folder)
             return False
         return True
 
     for relative in files.walk(project.kernels, enter):
-        if relative[-5:].lower() == ".wgsl" and not ignored(name := kernel_name(relative)):
-            path = join(project.kernels, relative)
-            if scan.plain.setdefault(name, path) != path:
-                raise InputError(
-                    "two files have this name, and differ only in how an accent is stored",
-                    file=files.display(path),
-                    hint="rename or remove one of them",
-                )
+        if relative[-5:].lower() != ".wgsl" or ignored(name := kernel_name(relative)):
+            continue
+        if scan.plain.setdefault(name, relative) != relative:
+            raise InputError(
+                "two files have this name, and differ only in how an accent is stored",
+                file=files.display(join(project.kernels, relative)),
+                hint="rename or remove one of them",
+            )
     return scan
 
 

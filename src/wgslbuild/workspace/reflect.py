@@ -5,56 +5,50 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.report import Report
-from wgslbuild.checks.limits import check_limits
-from wgslbuild.checks.mislayout import check_mislayout
-from wgslbuild.units.kernel import EVERY_ENTRY
+from wgslbuild.db.query import ByValue
+from wgslbuild.units.loose import loose_units
+from wgslbuild.units.unit import EVERY_ENTRY
 from wgslbuild.wgsl.facts import Constants
-from wgslbuild.workspace.named_files import apply_settings, read_named
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 
 def reflect_file(
-    session: Session, file: str, entry: str | None, constant_sets: list[Constants]
+    workspace: Workspace, file: str, entry: str | None, constant_sets: list[Constants]
 ) -> Report:
     """The reflection is the report's `details`: all of it, or none if the file is at fault."""
-    context = session.begin()
-    kernels, faults = read_named(context, [file])
-    if faults:
-        raise InputError.of(faults)
-    (kernel,) = kernels
-    kernel.wanted = None if entry is None else (entry,)
+    has_profiles = bool(workspace.options.profiles)
+    (unit,) = loose_units(workspace.db, workspace.begin(), [file])
+    unit = unit._replace(
+        entries=None if entry is None else (entry,), devices=unit.devices if has_profiles else ()
+    )
     if constant_sets:
-        kernel.constant_sets = {EVERY_ENTRY: constant_sets}
-    else:
-        apply_settings(context, kernels)
-
-    (module,) = context.checker.submit([kernel])
-    found, compiles, by_engine = context.checker.judge(module)
-    found = [_with_severity(each, bool(kernel.constant_sets)) for each in found]
-    if compiles and entry is not None and entry not in module.declared:
-        hint = suggest(entry, module.declared)
-        found.append(
-            kernel.diagnostic("error", "input", f"there is no entry point '{entry}'", hint=hint)
+        unit = unit._replace(
+            constants=ByValue({EVERY_ENTRY: constant_sets}), group=None, variants=()
         )
-    facts = module.facts
-    if facts is None or "unchecked" in by_engine.values() or not Report(found).ok:
-        return session.report(found)
-
-    found += check_mislayout(kernel, facts)
-    if context.options.profiles:
-        found += check_limits(kernel, facts, context.project.chosen)
+    ((_, shader, compiles, by_engine, diagnostics),) = workspace.findings([unit])
+    if shader is None:
+        raise InputError.of(diagnostics)
+    # Needs are what it prints, so our own check of them neither stops it nor, unasked, shows.
+    needs = [d for d in diagnostics if d.code in ("limit", "feature") and d.engine is None]
+    faults = [_with_severity(d, bool(unit.constants.value)) for d in diagnostics if d not in needs]
+    if compiles and entry is not None and entry not in shader.declared:
+        message, hint = f"there is no entry point '{entry}'", suggest(entry, shader.declared)
+        faults.append(shader.diagnostic("error", "input", message, hint=hint))
+    if shader.facts is None or "unchecked" in by_engine.values() or not Report(faults).ok:
+        return workspace.report(faults)
     details: dict[str, Any] = {
-        "structs": facts["structs"],
-        "overrides": facts["overrides"],
-        "entries": {name: facts["entries"][name] for name in module.entries},
+        "structs": shader.facts["structs"],
+        "overrides": shader.facts["overrides"],
+        "entries": dict(shader.entry_facts()),
     }
-    return session.report(found, {"entries": len(module.entries)}, details)
+    faults += needs if has_profiles else []
+    return workspace.report(faults, {"entries": len(shader.entries)}, details)
 
 
-def _with_severity(found: Diagnostic, has_constants: bool) -> Diagnostic:
-    if found.code == "reflection":
-        return replace(found, severity="error")
+def _with_severity(diagnostic: Diagnostic, has_constants: bool) -> Diagnostic:
+    if diagnostic.code == "reflection":
+        return replace(diagnostic, severity="error")
     # The module is valid, and its host may pass constants that the pipeline can be made with.
-    if found.code == "pipeline" and not has_constants:
-        return replace(found, severity="warning")
-    return found
+    if diagnostic.code == "pipeline" and not has_constants:
+        return replace(diagnostic, severity="warning")
+    return diagnostic

@@ -1,21 +1,21 @@
 """The rules files that the config names, as inputs of a build."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Suggester, suggest
+from wgslbuild.db.query import ByValue, Database, query
+from wgslbuild.project.project import Project
 from wgslbuild.project.registry import Registry
 from wgslbuild.routing.lint import lint_rules
 from wgslbuild.routing.rules import RulesFile, parse_rules
 from wgslbuild.runtimes.derived import variant_features
 from wgslbuild.wgsl.facts import ManifestEntry
-from wgslbuild.workspace.context import Context
+from wgslbuild.workspace.globs import glob
 
 
-def load_rules(context: Context) -> tuple[list[RulesFile], list[Diagnostic]]:
+def load_rules(db: Database, project: Project) -> tuple[list[RulesFile], list[Diagnostic]]:
     """The files that could be read, and the faults of the rest. Tables may name a file twice."""
-    files = context.files
-    matched = [(each, list(context.glob(each.file))) for each in context.project.config.rules]
+    matched = [(config, glob(db, project, config.file)) for config in project.config.rules]
     routes_by_path: dict[str, dict[str, str]] = {}
     for config, paths in matched:
         for path in paths:
@@ -27,10 +27,7 @@ def load_rules(context: Context) -> tuple[list[RulesFile], list[Diagnostic]]:
     faults: list[Diagnostic] = []
     for path, routes in routes_by_path.items():
         try:
-            text, may_be_empty = files.text(path), path not in named_alone
-            parse = functools.partial(parse_rules, text, files.display(path), routes, may_be_empty)
-            key = ("rules", path, files.hash(path), may_be_empty, *routes.items())
-            documents[path] = context.steps.memo(key, parse)
+            documents[path] = _load(db, path, ByValue(routes), path not in named_alone)
         except InputError as error:
             faults += error.diagnostics
 
@@ -46,21 +43,37 @@ def load_rules(context: Context) -> tuple[list[RulesFile], list[Diagnostic]]:
 
 
 def check_routes(
-    context: Context,
+    db: Database,
+    project: Project,
     documents: Sequence[RulesFile],
     registry: Registry | None,
     entries: Mapping[str, ManifestEntry],
 ) -> Iterator[Diagnostic]:
-    config = context.project.config
+    config = project.config
     operations = variant_features(entries, registry)
     # A kernel whose template failed has no entries. That is its fault, not the route's.
-    known = {*operations, *(each.name for each in config.kernels if registry is None)}
+    known = {*operations, *(kernel.name for kernel in config.kernels if registry is None)}
+    hints = Suggester(known)
     for rules in config.rules:
         for name, operation in rules.routes.items():
             if operation not in known:
                 problem = f"sends '{name}' to '{operation}', which is no operation"
-                yield rules.table.diagnostic("routes", problem, suggest(operation, known))
+                yield rules.table.diagnostic("routes", problem, hints.hint(operation))
     for document in documents:
-        routed = [operations.get(each.operation or "") for each in document.lists.values()]
-        lint = functools.partial(lint_rules, document, operations)
-        yield from context.steps.memo(("lint", document, repr(routed)), lint)
+        names = {rules.operation for rules in document.lists.values()}
+        routed = {name: variants for name, variants in operations.items() if name in names}
+        yield from _lint(db, document, ByValue(routed))
+
+
+@query
+def _load(
+    db: Database, path: str, routes: ByValue[dict[str, str]], may_be_empty: bool
+) -> RulesFile:
+    return parse_rules(db.files.text(path), db.files.display(path), routes.value, may_be_empty)
+
+
+@query
+def _lint(
+    db: Database, document: RulesFile, operations: ByValue[dict[str, dict[str, set[str]]]]
+) -> list[Diagnostic]:
+    return lint_rules(document, operations.value)

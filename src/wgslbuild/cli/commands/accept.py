@@ -9,8 +9,8 @@ from wgslbuild.base.diagnostics import plural
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
+from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.accept import accept_warnings
-from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args)) as session, progress_bar(session.checker.progress):
-        report = accept_warnings(session)
+    with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
+        report = accept_warnings(workspace)
     if not report.ok:
         return finish(report, args, "failed: errors cannot be accepted; fix them first\n")
     counts = report.counts

@@ -12,7 +12,7 @@ from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import write
-from wgslbuild.cli.text import harmless
+from wgslbuild.cli.text import strip_control_characters
 from wgslbuild.run.benchmarking.baseline import Baseline, saved
 from wgslbuild.run.benchmarking.measurement import (
     Measurement,
@@ -53,15 +53,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     def show(case: list[Measurement]) -> None:
         if case and not args.json:
-            write(sys.stdout, "".join(harmless(line) + "\n" for line in _table(case)))
+            write(
+                sys.stdout, "".join(strip_control_characters(line) + "\n" for line in _table(case))
+            )
 
     selection = Selection(args.folders, args.cases, args.variants, args.preset)
-    with running.open_session(args) as session:
-        context, baseline = session.begin(), None
+    with running.open_workspace(args) as workspace:
+        baseline = None
+        workspace.begin()
         if args.baseline:
-            baseline = Baseline(context.files.text(os.path.abspath(args.baseline)), args.baseline)
+            baseline = Baseline(
+                workspace.db.files.text(os.path.abspath(args.baseline)), args.baseline
+            )
         settings = Settings(args.seconds, dict(args.set), args.tune, baseline)
-        found, measurements = run_benchmarks(context, selection, settings, show)
+        found, measurements = run_benchmarks(workspace, selection, settings, show)
         if not found.counts["packages"] and not found.diagnostics:
             raise running.no_packages()
         if args.save and measurements:
@@ -69,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
                 write_atomically(args.save, saved(measurements))
             except InputError as error:  # the report still holds what took so long to measure
                 found.diagnostics += error.diagnostics
-        report = found.report(session)
+        report = found.report(workspace)
     return finish(report, args, running.summary(report, args, (), "measured", "failed", "skipped"))
 
 

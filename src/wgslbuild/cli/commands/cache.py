@@ -6,7 +6,7 @@ import re
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 _MEGABYTE = 2**20
 
@@ -28,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args)) as session:
-        folder = session.begin().project.cache
-        cache, lines = session.steps.cache, []
+    with Workspace(flags.options_from(args)) as workspace:
+        folder = workspace.begin().cache
+        cache, lines = workspace.db.store.cache, []
         if args.action == "gc":
             before, limit = cache.size(), args.max_megabytes
             cache.collect(cache.max_bytes if limit is None else int(limit * _MEGABYTE))
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     lines += (f"{step:<16}{n:>8}{_megabytes(total):>12}" for step, (n, total) in usage.items())
     entries = sum(count for count, _ in usage.values())
     lines.append(
-        f"{session.files.display(folder)}: {entries} entries, "
+        f"{workspace.db.files.display(folder)}: {entries} entries, "
         f"{_megabytes(size)} of at most {_megabytes(cache.max_bytes)}"
     )
     steps = {step: {"entries": count, "bytes": total} for step, (count, total) in usage.items()}

@@ -5,7 +5,7 @@ import argparse
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    session = Session(flags.options_from(args), keep_cache=False)
-    with session, progress_bar(session.checker.progress):
-        report, _ = session.check(args.files)
+    workspace = Workspace(flags.options_from(args), keep_cache=False)
+    with workspace, progress_bar(workspace.progress):
+        report = workspace.check(args.files)
     return finish(report, args)

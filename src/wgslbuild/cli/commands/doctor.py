@@ -14,14 +14,14 @@ from wgslbuild.base.report import Report
 from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.db.versions import package_version
+from wgslbuild.db.tool import package_version
 from wgslbuild.engines.adapters import list_adapters
 from wgslbuild.engines.engine import KINDS, Engine
-from wgslbuild.engines.machine import INSTALL_HINT
+from wgslbuild.engines.protocol import INSTALL_HINT
 from wgslbuild.project.adapter_file import adapter_json
 from wgslbuild.project.options import ENGINE_CHOICES
 from wgslbuild.run.gpu import Gpu, NoAdapter
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 _ROLES = {"dawn": "Chrome's compiler, the judge", "naga": "Firefox's compiler, a second opinion"}
 
@@ -39,8 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     engines, faults = [], []
-    with Session(flags.options_from(args), keep_cache=False) as session:
-        for engine in session.checker.engines:
+    with Workspace(flags.options_from(args), keep_cache=False) as workspace:
+        for engine in workspace.checker.engines:
             engines.append(status := _status(engine, args.verbose))
             if engine.required and "reason" in status:
                 message = f"{engine.name} cannot run: {status['reason']}"

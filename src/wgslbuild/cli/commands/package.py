@@ -13,6 +13,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.db.files import Files, join
+from wgslbuild.db.query import Database
 from wgslbuild.hub.jsonlayout import format_json
 from wgslbuild.packages.folder import METADATA, PackageFolder, find_folder, json_document
 
@@ -49,17 +50,15 @@ def run(args: argparse.Namespace) -> int:
 
 def _open(args: argparse.Namespace) -> tuple[PackageFolder, "Project | None"]:
     """A folder under the project's kernels can use its templates. No other package can."""
-    folder = find_folder(args.folder, args.project)
+    options = flags.options_from(args)
+    db = Database(os.path.abspath(options.project))
+    folder = find_folder(db, args.folder)
     if folder.is_published():
         return folder, None
-    from wgslbuild.db.cache import Cache
-    from wgslbuild.db.steps import Steps
     from wgslbuild.project.project import load_project
 
-    options = flags.options_from(args)
-    files = Files(os.path.abspath(options.project))
-    project = load_project(options, files, Steps(Cache(None)))
-    folder = folder.in_project(project, files)
+    project = load_project(db, options)
+    folder = folder.in_project(project)
     return folder, project if folder.templates else None
 
 
@@ -71,8 +70,10 @@ def _verify(args: argparse.Namespace) -> int:
     """compare the files, the id and the variants map with metadata.json"""
     from wgslbuild.packages.publishing.verify import verify_package
 
-    found, result = verify_package(find_folder(args.folder, args.project))
-    report = Report(found, strict=args.strict, details={"package": result})
+    diagnostics, result = verify_package(
+        find_folder(Database(os.path.abspath(args.project or ".")), args.folder)
+    )
+    report = Report(diagnostics, strict=args.strict, details={"package": result})
     return finish(report, args, f"{'ok' if report.ok else 'failed'}: {_verified(result)}\n")
 
 
@@ -88,29 +89,35 @@ def _check(args: argparse.Namespace) -> int:
     """verify, then plan every case on each profile and compile what it reaches"""
     from wgslbuild.cli.progress import progress_bar
     from wgslbuild.cli.terminal import wants_colour
-    from wgslbuild.cli.text import format_summary, harmless
+    from wgslbuild.cli.text import format_summary, strip_control_characters
     from wgslbuild.packages.publishing.verify import verify_package
-    from wgslbuild.workspace.packages import PackageCheck
-    from wgslbuild.workspace.session import Session
+    from wgslbuild.units.passes import package_units
+    from wgslbuild.workspace import Workspace
 
     folder, project = _open(args)
-    found: list[Diagnostic] = []
+    diagnostics: list[Diagnostic] = []
     result: dict[str, Any] = {}
     lines = []
     if folder.is_published():
         try:
-            found, result = verify_package(folder)
+            diagnostics, result = verify_package(folder)
             lines.append(_verified(result))
         except InputError as error:
-            found = error.diagnostics
-    session = Session(flags.options_from(args), keep_cache=project is not None)
-    with session, progress_bar(session.checker.progress):
-        check = PackageCheck(session.begin(), folder)
-        found += check.finish()
-        result |= check.summary()
-        shaders = len(check.shaders)
+            diagnostics = error.diagnostics
+    workspace = Workspace(flags.options_from(args), keep_cache=project is not None)
+    with workspace, progress_bar(workspace.progress):
+        folder = PackageFolder(workspace.db, folder.path, folder.templates)
+        package = package_units(workspace.db, workspace.begin(), folder)
+        checked = workspace.findings(package.units)
+        diagnostics = [
+            *diagnostics,
+            *package.diagnostics,
+            *(d for unit in checked for d in unit.diagnostics),
+        ]
+        result |= package.summary
+        shaders = result.get("shaders", 0)
         counts = {"entries": shaders, "packages": 1, "shaders": shaders}
-        report = session.report(found, counts, {"package": result})
+        report = workspace.report(diagnostics, counts, {"package": result})
     if "cases" in result:
         lines.append(
             f"{plural(result['cases'], 'case')} on {', '.join(result['profiles'])}:"
@@ -118,7 +125,9 @@ def _check(args: argparse.Namespace) -> int:
         )
     lines += (note.message for note in report.notes if note.code in ("unserved", "unreached"))
     summary = format_summary(report, wants_colour(sys.stdout), args.verbose)
-    return finish(report, args, "".join(f"{harmless(line)}\n" for line in lines) + summary)
+    return finish(
+        report, args, "".join(f"{strip_control_characters(line)}\n" for line in lines) + summary
+    )
 
 
 def _metadata(args: argparse.Namespace) -> int:
@@ -169,7 +178,7 @@ def _plan(args: argparse.Namespace) -> int:
         return remarks(report, args)
     _print(plan.to_json())
     renderings = (each.rendered.rendering for each in plan.passes if each.rendered)
-    warnings = dict.fromkeys(found for each in renderings for found in each.warnings)
+    warnings = dict.fromkeys(d for rendering in renderings for d in rendering.warnings)
     return remarks(Report(list(warnings), strict=args.strict), args)
 
 

@@ -6,8 +6,8 @@ from wgslbuild.base.diagnostics import ConfigError, plural
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.workspace.pins import check_pin_files, update_pin_files
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.pin_files import check_pin_files, update_pin_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,17 +20,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args, engine="dawn", check=False)) as session:
-        if not session.begin().project.config.pins:
+    with Workspace(flags.options_from(args, engine="dawn", check=False)) as workspace:
+        if not workspace.begin().config.pins:
             hint = 'name them in wgslbuild.toml: pins = ["models/**/*.json"]'
             raise ConfigError("the project has no files of pins", hint=hint)
-        build = session.build(write=False)
+        build = workspace.build(write=False)
         if not build.report.ok:
             errors = [each for each in build.report.diagnostics if each.severity == "error"]
             return finish(Report(errors), args, summary="")
         digests = {key: each.manifest["digest"] for key, each in build.products.entries.items()}
-        updated = update_pin_files(session.begin(), digests) if args.update else {}
-        documents, found = check_pin_files(session.begin(), digests, args.check)
+        updated = update_pin_files(workspace.db, workspace.begin(), digests) if args.update else {}
+        documents, found = check_pin_files(workspace.db, workspace.begin(), digests, args.check)
         pins = [pin for document in documents.values() for pin in document.pins]
         counts = {
             "entries": len(digests),
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
             "updated": sum(updated.values()),
             "written": len(updated),
         }
-        report = session.report(found, counts)
+        report = workspace.report(found, counts)
     lines = [f"{file}: updated {plural(count, 'pin')}\n" for file, count in updated.items()]
     holders = plural(sum(bool(each.pins) for each in documents.values()), "file")
     total = f"{plural(len(pins), 'pin')} in {holders}"

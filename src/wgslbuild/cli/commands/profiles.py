@@ -10,8 +10,8 @@ from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import paint
+from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.fit_table import fit_table
-from wgslbuild.workspace.session import Session
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
 _STYLES = {"yes": "ok", "no": "error", "unknown": "warning"}
@@ -31,8 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = flags.options_from(args, engine="dawn")
-    with Session(options) as session, progress_bar(session.checker.progress):
-        report = fit_table(session)
+    with Workspace(options) as workspace, progress_bar(workspace.progress):
+        report = fit_table(workspace)
     return finish(report, args, _table([*report.details["profiles"]], report.details["entries"]))
 
 

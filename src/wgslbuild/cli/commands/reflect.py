@@ -7,8 +7,8 @@ import math
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.wgsl.facts import Constants
+from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.reflect import reflect_file
-from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> int:
     options = flags.options_from(
         args, engine="dawn" if args.engine in (None, "auto") else args.engine
     )
-    with Session(options, keep_cache=False) as session:
-        report = reflect_file(session, args.file, args.entry, args.constants)
+    with Workspace(options, keep_cache=False) as workspace:
+        report = reflect_file(workspace, args.file, args.entry, args.constants)
     return finish(
         report, args, json.dumps(report.details, indent=2) + "\n" if report.details else ""
     )

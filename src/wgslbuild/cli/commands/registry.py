@@ -12,7 +12,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.runtimes.correction import correct_registry
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,16 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args, engine="dawn")) as session:
-        build = session.build(write=False)
+    with Workspace(flags.options_from(args, engine="dawn")) as workspace:
+        build = workspace.build(write=False)
     if not build.report.ok:
         errors = [each for each in build.report.diagnostics if each.severity == "error"]
         return finish(Report(errors), args, summary="")
     products = build.products
     data = products.out["registry.json"]
     if products.registry is not None:
-        modules = (each.module for each in products.kernels)
-        facts = {module.kernel.name: module.facts for module in modules if module.facts}
+        shaders = (checked.shader for checked in products.checked if checked.shader)
+        facts = {shader.name: shader.facts for shader in shaders if shader.facts}
         data = correct_registry(products.registry, facts).encode()
     if args.json:
         details = {"registry": json.loads(data)}

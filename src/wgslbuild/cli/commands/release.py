@@ -8,7 +8,7 @@ from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import format_summary
 from wgslbuild.releases.layout import DEFAULT_FOLDER, DEFAULT_NAME, DEFAULT_VERSION
-from wgslbuild.releases.making import ReleaseRequest, make_release, release_session
+from wgslbuild.releases.making import ReleaseRequest, make_release, release_workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +36,8 @@ def run(args: argparse.Namespace) -> int:
         allow_stale=args.allow_stale,
         test=not args.no_test,
     )
-    with release_session(flags.options_from(args), request) as session:
-        report = make_release(session, request)
+    with release_workspace(flags.options_from(args), request) as workspace:
+        report = make_release(workspace, request)
     if "release" not in report.details:
         return finish(report, args)
     lines = "".join(f"{line}\n" for line in _lines(report.details["release"]))

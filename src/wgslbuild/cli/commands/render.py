@@ -11,7 +11,8 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.db.files import Files
-from wgslbuild.workspace.loose import render_file
+from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.render import render_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     context = _read_context(args.context) if args.context else {}
-    text, warnings = render_file(args.file, context, flags.options_from(args), args.dialect)
+    with Workspace(flags.options_from(args), keep_cache=False) as workspace:
+        text, warnings = render_file(workspace, args.file, context, args.dialect)
     if not args.json:
         sys.stdout.buffer.write(text.encode(errors="replace"))
     return finish(

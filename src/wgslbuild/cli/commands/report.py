@@ -13,7 +13,7 @@ from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_summary
 from wgslbuild.live.page import static_page
 from wgslbuild.live.status import Status
-from wgslbuild.workspace.session import Session
+from wgslbuild.workspace import Workspace
 
 _DEFAULT_FILE = "wgslbuild-report.html"
 
@@ -29,15 +29,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args)) as session, progress_bar(session.checker.progress):
-        build = session.build(write=False)
+    with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
+        build = workspace.build(write=False)
     report = build.report
     if build.project is None or not build.products.out:
         return finish(report, args)
     path = build.project.path(args.to or _DEFAULT_FILE)
-    if (seen := session.files.inputs.get(path)) and seen.hash:
-        raise ConfigError("the report would overwrite this input", file=session.files.display(path))
-    write_atomically(path, static_page(Status(build, report, session.files.inputs)))
+    files = workspace.db.files
+    if files.real_path(path) in map(files.real_path, files.contents()):
+        raise ConfigError("the report would overwrite this input", file=files.display(path))
+    write_atomically(path, static_page(Status(build, report, files.contents())))
     report = dataclasses.replace(report, details=report.details | {"file": path})
     summary = format_summary(report, wants_colour(sys.stdout), args.verbose)
     return finish(report, args, f"{summary}wrote {path}\n")

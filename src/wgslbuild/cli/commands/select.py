@@ -12,9 +12,8 @@ from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.routing.rules import RuleList, RulesFile, parse_rules, route_names
 from wgslbuild.routing.selection import Selection, explain_selection
-from wgslbuild.workspace.context import Context
+from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.routes import load_rules
-from wgslbuild.workspace.session import Session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(flags.options_from(args), keep_cache=False) as session:
-        context = session.begin()
-        document, found = _find_list(args.list, _documents(context, args.rules))
-        values = _context_object(context, args.context) | dict(map(_pair, args.values))
+    with Workspace(flags.options_from(args), keep_cache=False) as workspace:
+        workspace.begin()
+        document, found = _find_list(args.list, _documents(workspace, args.rules))
+        values = _context_object(workspace, args.context) | dict(map(_pair, args.values))
     selection = explain_selection(document, found, values)
     faults = []
     if selection["error"]:
@@ -47,11 +46,11 @@ def run(args: argparse.Namespace) -> int:
     return finish(Report(faults, details=details), args, _format(document, found, selection))
 
 
-def _documents(context: Context, file: str | None) -> list[RulesFile]:
+def _documents(workspace: Workspace, file: str | None) -> list[RulesFile]:
     if file is not None:
         path = os.path.abspath(file)
-        return [parse_rules(context.files.text(path), context.files.display(path))]
-    documents, faults = load_rules(context)
+        return [parse_rules(workspace.db.files.text(path), workspace.db.files.display(path))]
+    documents, faults = load_rules(workspace.db, workspace.project)
     if faults:
         raise (ConfigError if any(x.code == "config" for x in faults) else InputError).of(faults)
     if not documents:
@@ -75,12 +74,12 @@ def _find_list(wanted: str, documents: list[RulesFile]) -> tuple[RulesFile, Rule
     raise ConfigError(f"there is no list of rules '{wanted}'", hint=suggest(wanted, known))
 
 
-def _context_object(context: Context, given: str | None) -> dict[str, Any]:
+def _context_object(workspace: Workspace, given: str | None) -> dict[str, Any]:
     if given is None:
         return {}
     inline = given.lstrip().startswith("{")
     text, file = (
-        (given, "--context") if inline else (context.files.text(os.path.abspath(given)), given)
+        (given, "--context") if inline else (workspace.db.files.text(os.path.abspath(given)), given)
     )
     values = parse_json(text, file)
     if not isinstance(values, dict):

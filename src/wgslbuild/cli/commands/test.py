@@ -9,7 +9,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.cli.text import harmless
+from wgslbuild.cli.text import strip_control_characters
 from wgslbuild.run.selection import Selection
 from wgslbuild.run.testing.suites import record_tests, run_tests
 
@@ -36,16 +36,16 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("--overwrite goes with --record")
     selection = Selection(args.folders, args.cases, args.variants)
     progress = [(0, 0)]
-    with running.open_session(args) as session:
-        context = session.begin()
+    with running.open_workspace(args) as workspace:
+        workspace.begin()
         if args.record:
-            found = record_tests(context, selection, args.overwrite)
+            found = record_tests(workspace, selection, args.overwrite)
         else:
             with progress_bar(lambda: progress[-1], "testing"):
-                found = run_tests(context, selection, not args.no_cache, progress.append)
+                found = run_tests(workspace, selection, not args.no_cache, progress.append)
         if not found.counts["packages"] and not found.diagnostics:
             raise running.no_packages()
-        report = found.report(session)
+        report = found.report(workspace)
     counts = ("recorded",) if args.record else ("passed", "failed", "skipped")
     return finish(report, args, running.summary(report, args, _lines(report, args), *counts))
 
@@ -58,8 +58,8 @@ def _lines(report: Report, args: argparse.Namespace) -> Iterator[str]:
         name = f"{each['package']} {each['variant'] or '-'} [{where}]"
         tallies.setdefault(name, Counter())[each["status"]] += 1
         if args.verbose:
-            yield harmless(f"{each['status']:<8}{name} {each['case']}")
+            yield strip_control_characters(f"{each['status']:<8}{name} {each['case']}")
     width = max(map(len, tallies), default=0)
     for name, tally in sorted(tallies.items()):
         counts = (f"{tally[s]} {s}" for s in ("passed", "failed", "skipped") if tally[s])
-        yield harmless(f"{name:<{width}}  {', '.join(counts)}")
+        yield strip_control_characters(f"{name:<{width}}  {', '.join(counts)}")

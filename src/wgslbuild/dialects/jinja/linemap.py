@@ -1,16 +1,18 @@
-"""From a place in rendered text back to the template that wrote it.
+"""The source map of a rendered template.
 
 The template is rendered a second time with a marker before each piece of output. That happens
 only when there is a fault to place, so the text that ships never passes through this.
 """
 
-import bisect
 import difflib
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
+
+from wgslbuild.base.spans import Lines, Piece, SourceMap
 
 # Private-use characters, which filters such as `upper` and `trim` leave alone.
 _OPEN, _CLOSE = "\U0010fff0", "\U0010fff1"
@@ -21,8 +23,9 @@ class Origin(NamedTuple):
     template: str
     line: int
     column: int
-    literal: int = 0
-    """How many characters from here were copied to the output as they are."""
+    length: int
+    is_text: bool
+    """If not, it is a `{{ tag }}`."""
 
 
 class Marked(NodeTransformer):
@@ -42,8 +45,8 @@ class Marked(NodeTransformer):
                 child.data = "\n".join(self._mark_text(*each) for each in pieces)
             else:
                 column = self._find(child.lineno, "{{")
-                self._find(child.lineno, "}}")
-                marker = self._marker(child.lineno, column, 0)
+                length = max(self._find(child.lineno, "}}") - column, 0) + len("}}")
+                marker = self._marker(child.lineno, column, length, is_text=False)
                 children.append(nodes.TemplateData(marker, lineno=child.lineno))
             children.append(child)
         node.nodes = children
@@ -53,10 +56,11 @@ class Marked(NodeTransformer):
         text = piece.lstrip()
         if not text:
             return piece
-        return piece[: -len(text)] + self._marker(line, self._find(line, text), len(text)) + text
+        marker = self._marker(line, self._find(line, text), len(text), is_text=True)
+        return piece[: -len(text)] + marker + text
 
-    def _marker(self, line: int, column: int, literal: int) -> str:
-        self._origins.append(Origin(self._template, line, column, literal))
+    def _marker(self, line: int, column: int, length: int, is_text: bool) -> str:
+        self._origins.append(Origin(self._template, line, column, length, is_text))
         return f"{_OPEN}{len(self._origins) - 1}{_CLOSE}"
 
     def _find(self, line: int, text: str) -> int:
@@ -78,34 +82,35 @@ def agrees(text: str, marked: str) -> bool:
     return _MARKER.sub("", marked).split() == text.split()
 
 
-def origin_of(
-    text: str, marked: str, origins: list[Origin], line: int, column: int
-) -> Origin | None:
+def source_map(
+    text: str, marked: str, origins: list[Origin], text_of: Callable[[str], str]
+) -> SourceMap:
     """`text` is the true rendering, and `marked` the one with markers."""
-    parts = _MARKER.split(marked)
-    plain = "".join(parts[::2])
-    lines = plain.split("\n")
-    if plain != text:  # a filter or a test saw a marker
-        line = _matching_line(text.split("\n"), lines, line)
-    offset = sum(len(each) + 1 for each in lines[: line - 1]) + column - 1
-    if line <= len(lines):
-        content = lines[line - 1]
-        first, last = len(content) - len(content.lstrip()), max(len(content) - 1, 0)
-        offset += min(max(column - 1, first), last) - (column - 1)
-    starts, start = [], 0
-    for before in parts[:-1:2]:
-        start += len(before)
-        starts.append(start)
-    index = bisect.bisect_right(starts, offset) - 1
-    if index < 0 or int(parts[2 * index + 1]) >= len(origins):
-        return None
-    origin = origins[int(parts[2 * index + 1])]
-    return origin._replace(column=origin.column + min(offset - starts[index], origin.literal))
+    true_lines, marked_lines = text.split("\n"), marked.split("\n")
+    if (plain := _MARKER.sub("", marked)) != text:  # a filter or a test saw a marker
+        marked_lines = [marked_lines[i] for i in _matching_lines(true_lines, plain.split("\n"))]
+    pieces, lines, line_start = [], {}, 0
+    for true_line, marked_line in zip(true_lines, marked_lines, strict=True):
+        before, *parts = _MARKER.split(marked_line)
+        start, line_end = line_start + len(before), line_start + len(true_line)
+        for number, output in zip(map(int, parts[::2]), parts[1::2], strict=True):
+            end = min(start + len(output), line_end)
+            if number < len(origins) and (start < end or not output):
+                file, line, column, length, is_text = origins[number]
+                if file not in lines:
+                    lines[file] = Lines.of(text_of(file))
+                offset = lines[file].offset(line, column)
+                pieces.append(Piece(min(start, end), end, file, offset, offset + length, is_text))
+            start = end
+        line_start = line_end + 1
+    return SourceMap(pieces, lines)
 
 
-def _matching_line(true: list[str], other: list[str], line: int) -> int:
+def _matching_lines(true: list[str], other: list[str]) -> list[int]:
+    """For each true line, the index of the nearest of the other lines."""
     matcher = difflib.SequenceMatcher(None, [s.strip() for s in true], [s.strip() for s in other])
-    for _, start, end, other_start, other_end in matcher.get_opcodes():
-        if start < line <= end:
-            return min(other_start + line - start, max(other_end, 1))
-    return len(other)
+    return [
+        min(other_start + line - start, max(other_end - 1, 0))
+        for _, start, end, other_start, other_end in matcher.get_opcodes()
+        for line in range(start, end)
+    ]

@@ -21,24 +21,18 @@ from jinja2 import (
 from jinja2.runtime import Context
 
 from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH
-from wgslbuild.base.diagnostics import InputError, suggest
+from wgslbuild.base.diagnostics import InputError, TransientError, suggest
 from wgslbuild.base.paths import path_fault
-from wgslbuild.base.text import decode, line_at, normalise_newlines
-from wgslbuild.db.steps import Read
-from wgslbuild.dialects.jinja.linemap import Marked, Origin, agrees, origin_of, unmarked_if_value
+from wgslbuild.base.spans import SourceMap
+from wgslbuild.base.text import line_at, normalise_newlines
+from wgslbuild.dialects import Expansion, Params, Read
+from wgslbuild.dialects.jinja.linemap import Marked, Origin, agrees, source_map, unmarked_if_value
 from wgslbuild.dialects.jinja.sandbox import Metered, OverLimit, Sandbox
 
 # Sets a template's frames apart from Python's in a traceback.
 _FRAME_PREFIX = "<template>"
 # Each edit of a faulty template adds markers, and a watcher lives for days.
 _KEPT_ORIGINS = 20_000
-
-
-class TemplateFault(InputError):
-    """Its diagnostic's `file` is the template's name, as `read` takes it."""
-
-    default_code = "template"
-    over_limit = False
 
 
 class _Environment(Sandbox):
@@ -61,49 +55,44 @@ class Renderer(BaseLoader):
     def __init__(self) -> None:
         # Jinja's cache would hide includes from `read` and carry state between variants.
         self._environment = _Environment(loader=self, cache_size=0)
-        self._compiled: dict[str, tuple[bytes, CodeType]] = {}
-        self._marked: dict[str, tuple[bytes, CodeType]] = {}
+        self._compiled: dict[str, tuple[str, CodeType]] = {}
+        self._marked: dict[str, tuple[str, CodeType]] = {}
         self._origins: list[Origin] = []
         self._marking = False
         self._read: Read = lambda _: None
         self._stack: list[str] = []
 
-    def render(self, name: str, context: Mapping[str, Any], read: Read) -> str:
-        """`read` gives the bytes of a template by name, or `None`."""
+    def expand(self, file: str, params: Params, read: Read) -> Expansion:
         try:
-            text = self._run(name, context, read, marking=False)
+            text = self._run(file, params, read, marking=False)
             text.encode()
         except InputError:
             raise
         except Exception as error:  # a template can raise whatever Python can
-            raise self._fault(error, name, context) from None
-        return normalise_newlines(text)
+            raise self._fault(error, file, params) from None
+        return Expansion(normalise_newlines(text))
 
-    def locate(
-        self, name: str, context: Mapping[str, Any], read: Read, text: str, line: int, column: int
-    ) -> Origin | None:
-        """Where a place in `text`, which `render` gave, came from."""
+    def source_map(self, file: str, params: Params, read: Read) -> SourceMap:
         if len(self._origins) > _KEPT_ORIGINS:
             self._marked, self._origins = {}, []
-        best = None
+        text, marked = self.expand(file, params, read).text, ""
         # A marker in a value, as in `if kind() == "f32"`, takes the template another way.
         for unmark_values in (False, True):
             with contextlib.suppress(Exception):
-                marked = self._run(name, context, read, marking=True, unmark_values=unmark_values)
-                best = normalise_newlines(marked)
-                if agrees(text, best):
+                marked = normalise_newlines(self._run(file, params, read, True, unmark_values))
+                if agrees(text, marked):
                     break
-        return None if best is None else origin_of(text, best, self._origins, line, column)
+        return source_map(text, marked, self._origins, lambda name: read(name) or "")
 
     def load(
         self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None
     ) -> Template:
         if fault := path_fault(name):
             raise TemplateRuntimeError(f"the template path '{name}' {fault}")
-        data = self._read(name)
-        if data is None:
+        source = self._read(name)
+        if source is None:
             raise TemplateNotFound(name)
-        template = Template.from_code(environment, self._code(name, data), globals or {})
+        template = Template.from_code(environment, self._code(name, source), globals or {})
         template.root_render_func = self._tracked(name, template.root_render_func)
         return template
 
@@ -120,15 +109,15 @@ class Renderer(BaseLoader):
         self._environment.reset_budget()
         return self._environment.get_template(name).render(_copied(context))
 
-    def _code(self, name: str, data: bytes) -> CodeType:
+    def _code(self, name: str, source: str) -> CodeType:
         known = self._marked if self._marking else self._compiled
-        if name not in known or known[name][0] != data:
-            source, filename = decode(data, name), _FRAME_PREFIX + name
+        if name not in known or known[name][0] != source:
+            filename = _FRAME_PREFIX + name
             tree = Metered().visit(self._environment.parse(source, name, filename))
             if self._marking:
                 tree = Marked(name, source, self._origins).visit(tree)
             tree.set_environment(self._environment)
-            known[name] = data, self._environment.compile(tree, name, filename)
+            known[name] = source, self._environment.compile(tree, name, filename)
         return known[name][1]
 
     def _tracked(
@@ -144,7 +133,7 @@ class Renderer(BaseLoader):
 
         return tracked
 
-    def _fault(self, error: Exception, name: str, context: Mapping[str, Any]) -> TemplateFault:
+    def _fault(self, error: Exception, name: str, context: Mapping[str, Any]) -> InputError:
         line = None
         for frame, number in traceback.walk_tb(error.__traceback__):
             if frame.f_code.co_filename.startswith(_FRAME_PREFIX):
@@ -152,10 +141,10 @@ class Renderer(BaseLoader):
         if isinstance(error, TemplateSyntaxError):
             name, line = error.name or name, error.lineno
         message, hint = _describe(error, context)
-        fault = TemplateFault(message, file=name, line=line, hint=hint)
-        fault.over_limit = isinstance(error, OverLimit | MemoryError)
-        if line and (data := self._read(name)):
-            excerpt = line_at(decode(data, name), line)
+        kind = TransientError if isinstance(error, OverLimit | MemoryError) else InputError
+        fault = kind(message, code="template", file=name, line=line, hint=hint)
+        if line and (source := self._read(name)):
+            excerpt = line_at(source, line)
             fault.diagnostics = [dataclasses.replace(fault.diagnostics[0], excerpt=excerpt)]
         return fault
 
@@ -191,3 +180,6 @@ def _describe(error: Exception, context: Mapping[str, Any]) -> tuple[str, str | 
             "?"
         ) else "add it to the kernel's 'params' or 'matrix'"
     return message, None
+
+
+DIALECT = Renderer()

@@ -1,6 +1,6 @@
 """What goes wrong in a template or an expression."""
 
-from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.diagnostics import TransientError
 
 
 class Fault(Exception):
@@ -21,7 +21,7 @@ class LimitFault(Fault):
     """A bound on time or size was reached. Unlike other faults, it is never just "false"."""
 
 
-class LimitError(InputError):
+class LimitError(TransientError):
     """A `LimitFault` with its place. Trying the next request would only run into it again."""
 
 

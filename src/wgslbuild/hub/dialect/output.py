@@ -1,7 +1,6 @@
 """Rendered text that remembers which part of the template wrote each piece of it."""
 
-from bisect import bisect_right
-from itertools import accumulate
+from collections.abc import Iterator
 
 from wgslbuild.hub.dialect.budget import joined
 
@@ -23,20 +22,17 @@ class Composed(str):
 
     pieces: list[str]
 
-    def origin(self, offset: int) -> int:
-        """The template offset that wrote the character at `offset`."""
-        ends = list(accumulate(map(len, self.pieces)))
-        if not ends:
-            return 0
-        index = min(bisect_right(ends, offset), len(ends) - 1)
-        piece = self.pieces[index]
-        within = min(offset - ends[index] + len(piece), len(piece) - 1)
-        if isinstance(piece, Literal):
-            return piece.at + within
-        if isinstance(piece, Composed) and piece:
-            return piece.origin(within)
-        tag = self.pieces[index - 1]
-        return tag.at if isinstance(tag, Tag) else 0
+    def origins(self) -> Iterator[tuple[str, int, bool]]:
+        """Each piece, the template offset that wrote it, and whether it is the template's text."""
+        before = ""
+        for piece in self.pieces:
+            if isinstance(piece, Composed):
+                yield from piece.origins()
+            elif isinstance(piece, Literal):
+                yield piece, piece.at, True
+            elif piece:
+                yield piece, before.at if isinstance(before, Tag) else 0, False
+            before = piece
 
 
 def compose(pieces: list[str]) -> Composed:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH, MAX_RENDERED_CHARACTERS
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.spans import Span
 from wgslbuild.base.text import line_and_column
 from wgslbuild.hub.dialect.values import SPACE
 
@@ -23,12 +24,6 @@ class SourceFile(NamedTuple):
     label: str
     """How diagnostics name the file."""
     text: str
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-    column: int
 
 
 Reader = Callable[[str], SourceFile | None]
@@ -50,10 +45,18 @@ class Source:
         self._paste(file, (path,))
         self.text = "".join(self._parts)
 
-    def place(self, offset: int) -> Place:
-        index = bisect_right(self._starts, offset) - 1
-        file, start = self._origins[index]
-        return Place(file.label, *line_and_column(file.text, start + offset - self._starts[index]))
+    def place(self, offset: int) -> Span:
+        file, start, _ = next(self.origins(offset, offset))
+        return Span(file.label, *line_and_column(file.text, start))
+
+    def origins(self, start: int, end: int) -> Iterator[tuple[SourceFile, int, int]]:
+        """The parts of files that a part of `text` was pasted from."""
+        for index in range(bisect_right(self._starts, start) - 1, len(self._starts)):
+            (file, at), first = self._origins[index], self._starts[index]
+            last = first + len(self._parts[index])
+            yield file, at + max(start - first, 0), at + min(end, last) - first
+            if last >= end:
+                return
 
     def _copy(self, file: SourceFile, start: int, end: int) -> None:
         self._starts.append(self._size)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
+from wgslbuild.base.spans import MapBuilder, SourceMap, Span
 from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.expression_parser import ExpressionParser
 from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler
@@ -10,7 +11,7 @@ from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault, too_deep
 from wgslbuild.hub.dialect.globals import TEMPLATE_GLOBALS
 from wgslbuild.hub.dialect.lexer import tokenize
 from wgslbuild.hub.dialect.output import Composed, compose
-from wgslbuild.hub.dialect.source import Place, Source, Trimmed
+from wgslbuild.hub.dialect.source import Source, Trimmed
 from wgslbuild.hub.dialect.statements import UNPRINTED, TemplateCompiler
 from wgslbuild.hub.dialect.syntax import Node, walk
 from wgslbuild.hub.dialect.template_parser import TemplateParser
@@ -97,9 +98,9 @@ class Rendering:
         self.text = str(text)
         self.warnings = warnings
 
-    def place(self, offset: int) -> Place:
-        """Where to edit the character at this offset of the text."""
-        return self._template.place(self._composed.origin(offset))
+    def source_map(self, start: int = 0) -> SourceMap:
+        """`start` is the length of what has been put before the text."""
+        return self._template.source_map(self._composed, start)
 
 
 class Template:
@@ -118,8 +119,26 @@ class Template:
         self.reads = _reads(tree)
         """Each name that it mentions, with the attribute taken of it or else `None`."""
 
-    def place(self, at: int) -> Place:
+    def place(self, at: int) -> Span:
         return self.source.place(self._trimmed.original_offset(at))
+
+    def source_map(self, rendered: Composed, start: int) -> SourceMap:
+        texts = {file.label: file.text for file in self.source.files.values()}
+        builder = MapBuilder(texts.__getitem__)
+        builder.length = start
+        for piece, at, is_literal in rendered.origins():
+            if not is_literal:
+                offset = self._trimmed.original_offset(at)
+                file, first, _ = next(self.source.origins(offset, offset))
+                builder.replace(len(piece), file.label, first, file.text.find("}}", first) + 2)
+                continue
+            # Line by line, as trimming may have cut text out between two lines.
+            for line in piece.splitlines(keepends=True):
+                offset = self._trimmed.original_offset(at)
+                for file, first, last in self.source.origins(offset, offset + len(line)):
+                    builder.copy(file.label, first, last)
+                at += len(line)
+        return builder.finish()
 
     def render(self, context: Scope) -> Rendering:
         """`context` holds the dialect's values: see `values.imported`."""
@@ -150,8 +169,8 @@ class Template:
         )
 
     def _report(self, severity: Severity, fault: Fault) -> Diagnostic:
-        place = self.place(fault.at or 0)
-        return Diagnostic(severity, "template", fault.message, *place, hint=fault.hint)
+        span = self.place(fault.at or 0)
+        return Diagnostic.at(span, severity, "template", fault.message, hint=fault.hint)
 
     def _error(self, fault: Fault) -> Exception:
         kind = LimitError if isinstance(fault, LimitFault) else InputError

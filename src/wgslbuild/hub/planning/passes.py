@@ -236,7 +236,7 @@ class PassPlanner:
             buffer = self._context.buffers.get(binding.resource or "")
             if isinstance(buffer, BoundTensor) and buffer.storage == "int64":
                 for offset in shader_text.computed_elements(shader.wgsl, binding.name):
-                    file, line, column = shader.place(offset)
+                    file, line, column, *_ = shader.place(offset)
                     raise InputError(
                         f"'{binding.name}' holds int64, which a shader may copy but not compute on",
                         code="template",

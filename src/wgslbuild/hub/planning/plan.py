@@ -4,7 +4,7 @@ import hashlib
 import math
 from typing import Any, NamedTuple
 
-from wgslbuild.hub.dialect.source import Place
+from wgslbuild.base.spans import SourceMap, Span
 from wgslbuild.hub.dialect.template import Rendering
 from wgslbuild.hub.dtypes import buffer_size
 from wgslbuild.hub.manifest.model import Pass
@@ -54,10 +54,12 @@ class Shader(NamedTuple):
     wgsl: str
     rendering: Rendering
 
-    def place(self, offset: int) -> Place:
+    def source_map(self) -> SourceMap:
+        return self.rendering.source_map(len(self.wgsl) - len(self.rendering.text))
+
+    def place(self, offset: int) -> Span:
         """Where to edit the character at this offset of `wgsl`."""
-        directives = len(self.wgsl) - len(self.rendering.text)
-        return self.rendering.place(max(0, offset - directives))
+        return self.source_map().to_source(offset, offset + 1) or Span("")
 
 
 class PlannedPass(NamedTuple):

@@ -12,13 +12,22 @@ from wgslbuild.packages.publishing.metadata import kept_fields, make_metadata, v
 from wgslbuild.packages.publishing.verify import encoding_fault
 
 
-def published_json(folder: PackageFolder) -> dict[str, str]:
-    """The manifest and the suites in the published layout, so that formatting changes no id."""
-    return {
+def source_files(package: Package) -> tuple[dict[str, bytes], dict[str, list[str]]]:
+    """What a source folder publishes, and each variant's templates.
+
+    JSON gets the published layout, so that formatting changes no id. Includes are pasted in.
+    """
+    folder = package.files
+    texts = {
         name: format_file(parse_exactly(document.text), document.file)
         for name in (MANIFEST, *SUITES)
         if (document := folder.document(name))
     }
+    variants = {variant.id: variant.shaders() for variant in package.manifest.variants}
+    for path in dict.fromkeys(path for paths in variants.values() for path in paths):
+        if source := folder.source(path):
+            texts[path] = source.text
+    return {name: text.encode() for name, text in texts.items()}, variants
 
 
 def derive_metadata(
@@ -27,10 +36,7 @@ def derive_metadata(
     """The metadata of a folder's files, and warnings. A source folder's are those it builds to."""
     package = Package(folder)
     if folder.templates and not package.published:
-        variants = {variant.id: variant.shaders() for variant in package.manifest.variants}
-        sources = {path: folder.source(path) for paths in variants.values() for path in paths}
-        texts = published_json(folder) | {path: each.text for path, each in sources.items() if each}
-        files = {name: text.encode() for name, text in texts.items()}
+        files, variants = source_files(package)
     else:
         variants = variants_map(package.manifest, folder)
         files = _files_as_they_are(folder)

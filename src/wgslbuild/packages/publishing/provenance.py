@@ -1,39 +1,36 @@
 """The git commit that a package is built from, and whether the sources differ from it."""
 
-import os
-from pathlib import Path
+from collections.abc import Collection, Iterable
 from typing import Any
 
+from wgslbuild.db import git
 from wgslbuild.db.files import Files
 from wgslbuild.project.project import Project
 
 
-def git_provenance(project: Project, files: Files) -> dict[str, Any] | None:
+def git_provenance(
+    files: Files, project: Project, inputs: Collection[str], generated: Iterable[str]
+) -> dict[str, Any] | None:
     """`None` outside git, and before the first commit.
 
-    Dirty means that a tracked file has changed, or that the kernels or templates have an
-    untracked one. What the build itself writes never counts, or a second build would differ.
+    It is dirty if a tracked file has changed, if the kernels or templates have an untracked one,
+    or if an input is not in the commit. What the build writes, which is `generated`, never counts,
+    or a second build would differ.
     """
-    found = files.command("git", "-C", project.kernels, "rev-parse", "--show-toplevel", "HEAD")
-    if found is None:
+    repository = git.find_repository(files, project.kernels)
+    if repository is None or repository.commit is None:
         return None
-    top, sha = os.fsdecode(found).rstrip("\n").rsplit("\n", 1)
-
-    def within(*folders: str) -> list[str]:
-        paths = (Path(os.path.realpath(folder)) for folder in folders)
-        return [path.relative_to(top).as_posix() for path in paths if path.is_relative_to(top)]
-
-    generated = within(project.out, project.digests, project.cache)
-    status = files.command(
-        *("git", "--no-optional-locks", "-C", top, "status", "--porcelain", "-z"),
-        *("--untracked-files=all", "--no-renames", "--", "."),
-        *(f":(exclude,literal){path}" for path in generated if path != "."),
-    )
-    if status is None:
+    names = [git.name_in(files, repository, path) for path in inputs]
+    around_inputs = {above for name in names if name for above in git.and_above(name)}
+    excluded = [p for p in generated if git.name_in(files, repository, p) not in around_inputs]
+    changes = git.changes(files, repository, excluded)
+    if changes is None:
         return None
-    sources = within(project.kernels, project.templates)
-    dirty = any(
-        not change.startswith("??") or any(map(Path(change[3:]).is_relative_to, sources))
-        for change in filter(None, os.fsdecode(status).split("\0"))
+    sources = {git.name_in(files, repository, p) for p in (project.kernels, project.templates)}
+    dirty = None in names or any(
+        status == "changed"
+        or name in around_inputs
+        or (status == "untracked" and not sources.isdisjoint(git.and_above(name)))
+        for name, status in changes
     )
-    return {"kernel": {"sha": sha, "dirty": dirty}}
+    return {"kernel": {"sha": repository.commit, "dirty": dirty}}

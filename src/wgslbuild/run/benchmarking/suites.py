@@ -16,7 +16,7 @@ from wgslbuild.run.results import Run
 from wgslbuild.run.selection import Selection, Work, gather, project_references
 from wgslbuild.run.targets import engines_for, open_targets
 from wgslbuild.run.testing.tester import Tester
-from wgslbuild.workspace.context import Context
+from wgslbuild.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,18 @@ class Settings:
 
 
 def run_benchmarks(
-    context: Context,
+    workspace: Workspace,
     selection: Selection,
     settings: Settings,
     on_case: Callable[[list[Measurement]], None] = lambda _: None,
 ) -> tuple[Run, list[Measurement]]:
     """`on_case` gets each case's measurements as soon as they are made."""
-    options = context.options
+    options = workspace.options
     if len(options.profiles) > 1:
         raise ConfigError("bench takes one --profile")
-    profile = context.project.chosen[0] if options.profiles else None
+    profile = workspace.project.chosen[0] if options.profiles else None
     run = Run(counts={"measured": 0, "failed": 0, "skipped": 0}, details={"benchmarks": []})
-    gathered = gather(context, selection, BENCHES, run)
+    gathered = gather(workspace, selection, BENCHES, run)
     work = [(package, case) for package, cases in gathered for case in cases]
     if not work:
         if gathered and selection.is_narrowed and not run.has_errors:
@@ -50,12 +50,12 @@ def run_benchmarks(
     measurements: list[Measurement] = []
     troubles: list[Outcome] = []
     with (
-        contextlib.closing(project_references(context)) as references,
+        contextlib.closing(project_references(workspace)) as references,
         open_targets(engines_for(options.engine), profile, options.timeout, 1) as opened,
     ):
         targets, missing = opened
         run.note_missing(missing, options.engine)
-        tester = Tester(context.steps, references, profile) if settings.tune else None
+        tester = Tester(workspace.db.store, references, profile) if settings.tune else None
         for target in list(targets.values())[: 1 if options.engine == "auto" else None]:
             run.note_engine("ran", [target.adapter])
             for package, case in work:

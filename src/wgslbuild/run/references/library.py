@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wgslbuild.base.child import Child, ChildEnded
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.db.versions import package_version
+from wgslbuild.db.tool import package_version
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.packages.package import Package

@@ -10,7 +10,7 @@ from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.engines.engine import usable_cores
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.jsonlayout import format_file, parse_exactly
-from wgslbuild.packages.checking.coverage import misstated_shapes
+from wgslbuild.packages.coverage import misstated_shapes
 from wgslbuild.packages.folder import TESTS
 from wgslbuild.packages.package import Package
 from wgslbuild.run.outcomes import Outcome, count, diagnose
@@ -20,38 +20,45 @@ from wgslbuild.run.selection import Selection, Work, gather, project_references
 from wgslbuild.run.targets import engines_for, open_targets
 from wgslbuild.run.testing.recording import record
 from wgslbuild.run.testing.tester import Tester
-from wgslbuild.workspace.context import Context
+from wgslbuild.workspace import Workspace
 
 # Each device holds its own buffers, and a GPU runs one at a time anyway.
 _MOST_DEVICES = 4
 
 
 def run_tests(
-    context: Context,
+    workspace: Workspace,
     selection: Selection | None = None,
     reuse: bool = True,
     on_case: Callable[[tuple[int, int]], None] = lambda _: None,
+    engine: str | None = None,
 ) -> Run:
-    """By default all of the project's packages. With none, no device is opened."""
-    selection, options = selection or Selection(), context.options
+    """By default all of the project's packages. With none, no device is opened.
+
+    `engine` takes the place of the workspace's own choice.
+    """
+    choice = engine or workspace.options.engine
+    selection, options = selection or Selection(), workspace.options
     run = Run(counts=count(()), details={"results": []})
-    work = _gather(context, selection, run)
+    work = _gather(workspace, selection, run)
     if not any(cases for _, cases in work):
         return run
     outcomes: list[Outcome] = []
-    with contextlib.closing(project_references(context)) as references:
-        for profile in context.project.chosen if options.profiles else (None,):
-            tester = Tester(context.steps, references, profile, reuse)
-            outcomes += _run_engines(context, profile, tester, work, selection, run, on_case)
+    with contextlib.closing(project_references(workspace)) as references:
+        for profile in workspace.project.chosen if options.profiles else (None,):
+            tester = Tester(workspace.db.store, references, profile, reuse)
+            outcomes += _run_engines(
+                workspace, choice, profile, tester, work, selection, run, on_case
+            )
     if selection.variants and not outcomes and not run.has_errors and not options.shard:
         raise selection.nothing_matches()
 
-    for engine in {each.adapter["engine"] for each in outcomes}:
-        own = [each for each in outcomes if each.adapter["engine"] == engine]
+    for name in {each.adapter["engine"] for each in outcomes}:
+        own = [each for each in outcomes if each.adapter["engine"] == name]
         origins = Counter(each.origin for each in own if each.status != "skipped")
         status = "ran" if origins["ran"] else "cached" if origins else "unused"
         run.note_engine(status, [each.adapter for each in own])
-        run.engines[engine] |= {"cached": origins["cache"], "remote": origins["remote"]}
+        run.engines[name] |= {"cached": origins["cache"], "remote": origins["remote"]}
     run.counts |= count(outcomes)
     run.details["results"] = [each.to_json() for each in outcomes]
     run.diagnostics += diagnose(outcomes, "test")
@@ -61,11 +68,11 @@ def run_tests(
     return run
 
 
-def record_tests(context: Context, selection: Selection, overwrite: bool) -> Run:
+def record_tests(workspace: Workspace, selection: Selection, overwrite: bool) -> Run:
     """It needs no adapter. A file changes only if a case of it was recorded."""
     run = Run(counts={"recorded": 0, "written": 0})
-    with contextlib.closing(project_references(context)) as references:
-        for package, cases in _gather(context, selection, run):
+    with contextlib.closing(project_references(workspace)) as references:
+        for package, cases in _gather(workspace, selection, run):
             _record_package(package, cases, references, overwrite, run)
     return run
 
@@ -96,19 +103,20 @@ def _record_package(
             )
 
 
-def _gather(context: Context, selection: Selection, run: Run) -> Work:
+def _gather(workspace: Workspace, selection: Selection, run: Run) -> Work:
     """This shard's cases: every Nth, counted across the packages."""
-    part, parts = context.options.shard or (1, 1)
+    part, parts = workspace.options.shard or (1, 1)
     work: Work = []
     before = 0
-    for package, cases in gather(context, selection, TESTS, run):
+    for package, cases in gather(workspace, selection, TESTS, run):
         work.append((package, cases[(part - 1 - before) % parts :: parts]))
         before += len(cases)
     return work
 
 
 def _run_engines(
-    context: Context,
+    workspace: Workspace,
+    choice: str,
     profile: Profile | None,
     tester: Tester,
     work: Work,
@@ -116,16 +124,17 @@ def _run_engines(
     run: Run,
     on_case: Callable[[tuple[int, int]], None],
 ) -> list[Outcome]:
-    options, wants = context.options, selection.has_variant
+    options, wants = workspace.options, selection.has_variant
     size = options.jobs or min(_MOST_DEVICES, usable_cores())
     outcomes: list[Outcome] = []
-    with open_targets(engines_for(options.engine), profile, options.timeout, size) as opened:
+    with open_targets(engines_for(choice), profile, options.timeout, size) as opened:
         targets, missing = opened
         done, total = 0, len(targets) * sum(len(cases) for _, cases in work)
         for target in targets.values():
             for package, cases in work:
                 for outcome in tester.run(package, cases, target, wants):
-                    done += not outcomes or outcomes[-1].case != outcome.case
+                    if not outcomes or outcomes[-1].case != outcome.case:
+                        done += 1
                     outcomes.append(outcome)
                     on_case((done, total))
                 tester.announce(package, cases, target.adapter)
@@ -134,9 +143,9 @@ def _run_engines(
         if all(each is not None for each in recalled):
             outcomes += (outcome for each in recalled for outcome in each or ())
             del missing[engine]
-        elif context.steps.remote:
+        elif workspace.db.store.remote:
             missing[engine] += ", and the remote cache lacks some of its results"
-    run.note_missing(missing, options.engine)
+    run.note_missing(missing, choice)
     return outcomes
 
 

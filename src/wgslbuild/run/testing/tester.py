@@ -9,8 +9,8 @@ from functools import partial
 
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.webgpu import Profile
-from wgslbuild.db.steps import Result, Steps, Task
-from wgslbuild.db.versions import code_version, package_version
+from wgslbuild.db.store import Shared, Store, Task
+from wgslbuild.db.tool import code_hash, package_version
 from wgslbuild.engines.engine import KINDS
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.planning.plan import Plan
@@ -37,9 +37,9 @@ class _Trial:
 
 class Tester:
     def __init__(
-        self, steps: Steps, references: References, profile: Profile | None, reuse: bool = True
+        self, store: Store, references: References, profile: Profile | None, reuse: bool = True
     ) -> None:
-        self._steps = steps
+        self._store = store
         self._references = references
         self._profile = profile
         self._reuse = reuse
@@ -63,7 +63,7 @@ class Tester:
 
     def announce(self, package: Package, cases: Sequence[Case], adapter: Adapter) -> None:
         """Tell the shared cache which adapter ran these cases, for machines that have none."""
-        if remote := self._steps.remote:
+        if remote := self._store.remote:
             for case in cases:
                 key = self._announcement(package, case, adapter["engine"])
                 remote.publish(key, json.dumps(adapter).encode())
@@ -75,8 +75,8 @@ class Tester:
 
         The cases are planned for that adapter here, so a changed shader or case is a miss.
         """
-        remote = self._steps.remote
-        if not (remote and self._reuse and self._steps.trust_remote):
+        remote = self._store.remote
+        if not (remote and self._reuse and self._store.trust_remote):
             return None
         keys = [self._announcement(package, case, engine) for case in cases]
         adapters = remote.fetch(keys)
@@ -92,7 +92,7 @@ class Tester:
         for each in prepared:
             if isinstance(each, Outcome):
                 outcome = each
-            elif stored := self._steps.find(each.task):
+            elif stored := self._store.find_shared(each.task):
                 outcome = _replayed(each.outcome, stored)
             elif trouble := _why_never_stored(each.data):
                 outcome = each.outcome.ended_by(trouble)
@@ -106,12 +106,12 @@ class Tester:
     def _announcement(self, package: Package, case: Case, engine: str) -> str:
         profile = self._profile
         allowed = profile and (sorted(profile.features), sorted(profile.limits.items()))
-        names = (code_version("run"), engine, allowed, package.name, case.name)
-        return Task("test-adapter", case.name, {"names": repr(names)}).key
+        names = (code_hash("run"), engine, allowed, package.name, case.name)
+        return Task("test-adapter", {"names": repr(names)}).key
 
     def _prefetch(self, prepared: Sequence[Outcome | _Trial]) -> None:
         tasks = [each.task for each in prepared if isinstance(each, _Trial)]
-        self._steps.prefetch(tasks, shared=True)
+        self._store.fetch_shared(tasks)
 
     def _prepare(
         self, package: Package, case: Case, adapter: Adapter, wants: Callable[[str], bool]
@@ -138,7 +138,7 @@ class Tester:
     ) -> tuple[Outcome | _Trial, Future[str | None] | None]:
         if isinstance(trial, Outcome):
             return trial, None
-        if self._reuse and (stored := self._steps.find(trial.task)):
+        if self._reuse and (stored := self._store.find_shared(trial.task)):
             return _replayed(trial.outcome, stored), None
         data = trial.data
         try:
@@ -163,7 +163,11 @@ class Tester:
             return trial.outcome.ended_by(trouble)
         if not wrong and (lacking := trial.data.expected.lacking):
             return trial.outcome.ended_by(lacking)
-        self._steps.record(trial.task, {"wrong": wrong}, shared=True)
+        outcome = trial.outcome
+        subject = (
+            f"{outcome.package} {outcome.case} {outcome.variant} ({outcome.adapter['engine']})"
+        )
+        self._store.record_shared(trial.task, subject, {"wrong": wrong})
         return _judged(trial.outcome, wrong)
 
 
@@ -171,13 +175,12 @@ def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Tas
     engine = outcome.adapter["engine"]
     return Task(
         "test",
-        f"{outcome.package} {outcome.case} {outcome.variant} ({engine})",
         {
             "the shader": content_hash(repr(make_job(package, plan)).encode()),
             "the data": data.key,
             "the adapter": content_hash(json.dumps(outcome.adapter).encode()),
             "the engine": f"{engine} {package_version(KINDS[engine].package)}",
-            "wgslbuild": code_version("run"),
+            "wgslbuild": code_hash("run"),
         },
     )
 
@@ -193,6 +196,6 @@ def _judged(outcome: Outcome, wrong: str | None) -> Outcome:
     return replace(outcome, status="failed" if wrong else "passed", message=wrong)
 
 
-def _replayed(outcome: Outcome, stored: Result) -> Outcome:
+def _replayed(outcome: Outcome, stored: Shared[dict[str, str | None]]) -> Outcome:
     judged = _judged(outcome, stored.value["wrong"])
     return replace(judged, origin="remote" if stored.remote else "cache")

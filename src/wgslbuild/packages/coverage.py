@@ -1,26 +1,67 @@
-"""Which variants each case reaches on each device, and what is left over on either side."""
+"""Which variants each case reaches on each device, and what is left over on either side.
+
+It never sees a case's name, place or data, so editing those plans nothing again.
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
-from wgslbuild.hub.cases import Case, Suite
+from wgslbuild.db.query import ByValue, Database, stored_query
+from wgslbuild.hub.cases import Case
 from wgslbuild.hub.dialect.faults import LimitError
 from wgslbuild.hub.manifest.model import Variant
 from wgslbuild.hub.planning.lint import unknown_names
 from wgslbuild.hub.planning.plan import Selection
 from wgslbuild.hub.planning.request import RefusedRequest
-from wgslbuild.packages.checking.targets import Target
-from wgslbuild.packages.folder import SUITES
-from wgslbuild.packages.package import Package
+from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.package import Package, open_package
+from wgslbuild.packages.targets import Target, Targets
 
 _REASONS_SHOWN = 6
 
 
-def measure_coverage(package: Package, targets: Mapping[str, Target]) -> dict[str, Any]:
-    """JSON data. A variant's `uses` are `[suite, case index, target, whether it wins]`."""
-    return _Coverage(package, targets).measure()
+class Reach(NamedTuple):
+    """A case that a variant is eligible for, on one device."""
+
+    case: int
+    target: str
+    wins: bool
+
+
+class CaseCoverage(NamedTuple):
+    errors: list[Diagnostic]
+    disagreements: list[str]
+    """How the case contradicts the manifest, in ways that planning does not notice."""
+    unserved: list[str]
+    """The targets on which no variant serves it."""
+    reasons: list[str]
+    is_expected: bool
+    """Whether it is no fault that it is unserved there."""
+
+
+class Coverage(NamedTuple):
+    reaches: dict[str, list[Reach]]
+    """By variant."""
+    cases: list[CaseCoverage]
+    diagnostics: list[Diagnostic]
+
+
+def anonymous(case: Case) -> Case:
+    """The case, with only what planning depends on."""
+    inputs, outputs = (
+        {name: tensor._replace(data=None, dist=None) for name, tensor in side.items()}
+        for side in (case.inputs, case.outputs)
+    )
+    return case._replace(name="", index=0, line=0, inputs=inputs, outputs=outputs)
+
+
+@stored_query("plan")
+def measure_coverage(
+    db: Database, folder: PackageFolder, cases: ByValue[list[Case]], profiles: Targets
+) -> Coverage:
+    return _Measurer(open_package(db, folder), profiles.value).measure(cases.value)
 
 
 def misstated_shapes(package: Package, case: Case) -> Iterator[str]:
@@ -46,52 +87,27 @@ def misstated_shapes(package: Package, case: Case) -> Iterator[str]:
             yield f"gives '{name}' the shape {stated}; the manifest infers {inferred}"
 
 
-class _Coverage:
+class _Measurer:
     def __init__(self, package: Package, targets: Mapping[str, Target]) -> None:
         self._package = package
         self._targets = targets
-        self._found = unknown_names(package.manifest, package.formulas)
-        self._uses: dict[str, list[tuple[str, int, str, bool]]] = {
-            variant.id: [] for variant in package.manifest.variants
-        }
-        self._obstacles: dict[str, dict[str, None]] = {name: {} for name in self._uses}
-        self._unserved: list[dict[str, Any]] = []
-        self._cases = 0
+        self._reaches: dict[str, list[Reach]] = {v.id: [] for v in package.manifest.variants}
+        self._obstacles: dict[str, dict[str, None]] = {name: {} for name in self._reaches}
 
-    def measure(self) -> dict[str, Any]:
-        for name in SUITES:
-            try:
-                suite = self._package.suite(name)
-            except InputError as error:
-                self._found += error.diagnostics
-                continue
-            self._found += suite.unsupported
-            self._cases += len(suite.cases)
-            for case in suite.cases:
-                self._case(name, suite, case)
-        variants = self._package.manifest.variants
+    def measure(self, cases: list[Case]) -> Coverage:
+        package = self._package
+        results = [self._case(index, case) for index, case in enumerate(cases)]
         compiled = {
-            name: [use for use in uses if self._targets[use[2]].compiled]
-            for name, uses in self._uses.items()
+            name: [reach for reach in reaches if self._targets[reach.target].compiled]
+            for name, reaches in self._reaches.items()
         }
-        self._found += (
-            gap for each in variants if (gap := self._gap(each, bool(compiled[each.id])))
-        )
-        return {
-            "name": self._package.name,
-            "variants": {
-                each.id: {"shaders": each.shaders(), "uses": compiled[each.id]} for each in variants
-            },
-            "cases": self._cases,
-            "unserved": self._unserved,
-            "diagnostics": [found.to_json() for found in dict.fromkeys(self._found)],
-        }
+        gaps = (self._gap(v, bool(compiled[v.id])) for v in package.manifest.variants)
+        unknown = unknown_names(package.manifest, package.formulas)
+        return Coverage(compiled, results, [*unknown, *filter(None, gaps)])
 
-    def _case(self, suite_name: str, suite: Suite, case: Case) -> None:
-        def report(severity: Severity, code: str, problem: str, **fields: Any) -> None:
-            message = f"the case '{case.name}' {problem}"
-            self._found.append(Diagnostic(severity, code, message, suite.file, case.line, **fields))
-
+    def _case(self, index: int, case: Case) -> CaseCoverage:
+        errors: list[Diagnostic] = []
+        disagreements: list[str] = []
         failures: dict[str, list[str]] = {}
         served, applicable = False, False
         for name, target in self._targets.items():
@@ -99,54 +115,43 @@ class _Coverage:
                 failures[name] = [f"it {unmet}"]
                 continue
             applicable = True
-            selection, failures[name] = self._select(case, target)
+            selection, failures[name] = self._select(case, target, errors)
             if selection is not None:
-                self._record(suite_name, case, name, selection)
+                self._record(index, case, name, selection)
                 if selection.winner and not served:
-                    for problem in self._disagreements(case, target):
-                        report("warning", "case", problem)
-                served = served or selection.winner is not None
-
+                    disagreements += self._disagreements(case, target)
+                    served = True
         missed = [name for name, why in failures.items() if why and self._targets[name].compiled]
-        if missed:
-            self._unserved.append({"case": case.name, "file": suite_name, "profiles": missed})
-            expected = served or not applicable or case.skip is not None
-            report(
-                "note" if expected else "warning",
-                "unserved",
-                f"is served by no variant on {', '.join(missed)}",
-                notes=tuple(([case.skip] if case.skip else []) + failures[missed[-1]]),
-            )
+        reasons = ([case.skip] if case.skip else []) + (failures[missed[-1]] if missed else [])
+        is_expected = served or not applicable or case.skip is not None
+        return CaseCoverage(errors, disagreements, missed, reasons, is_expected)
 
-    def _select(self, case: Case, target: Target) -> tuple[Selection | None, list[str]]:
+    def _select(
+        self, case: Case, target: Target, errors: list[Diagnostic]
+    ) -> tuple[Selection | None, list[str]]:
         """The selection, and why it has no winner."""
         try:
             selection = self._package.planner.select(case.request, target.device)
         except LimitError:
             raise
         except RefusedRequest as refusal:
-            (found,) = refusal.diagnostics
-            return None, [f"{found.message} ({found.hint})" if found.hint else found.message]
+            (fault,) = refusal.diagnostics
+            return None, [f"{fault.message} ({fault.hint})" if fault.hint else fault.message]
         except InputError as error:
             if case.skip is None and target.compiled:
-                where: dict[str, Any] = {
-                    "kernel": self._package.name,
-                    "params": {"case": case.name},
-                }
-                self._found += (dataclasses.replace(each, **where) for each in error.diagnostics)
+                errors += error.diagnostics
             return None, [error.diagnostics[0].message]
         reasons = [f"{name}: {reason}" for name, reason in selection.rejected.items()]
         return selection, [] if selection.winner else _first_few(reasons)
 
-    def _record(self, suite: str, case: Case, target: str, selection: Selection) -> None:
-        for name in self._uses:
+    def _record(self, index: int, case: Case, target: str, selection: Selection) -> None:
+        for name, reaches in self._reaches.items():
             if name not in selection.eligible and name not in selection.superseded:
                 self._obstacles[name][selection.rejected[name]] = None
             elif case.skip is None:
-                self._uses[name].append((suite, case.index, target, name == selection.winner))
+                reaches.append(Reach(index, target, name == selection.winner))
 
     def _disagreements(self, case: Case, target: Target) -> Iterator[str]:
-        """Where a case contradicts the manifest in ways that planning does not notice."""
         yield from misstated_shapes(self._package, case)
         for metric in case.metrics:
             try:
@@ -155,14 +160,14 @@ class _Coverage:
                 yield f"has a faulty metric: {error}"
 
     def _gap(self, variant: Variant, compiled: bool) -> Diagnostic | None:
-        uses = self._uses[variant.id]
-        severity: Severity = "note" if uses else "warning"
+        reaches = self._reaches[variant.id]
+        severity: Severity = "note" if reaches else "warning"
         hint = None
-        if not uses:
+        if not reaches:
             problem, hint = "is reached by no case, so it is not compiled", "add a case for it"
         elif not compiled:
             problem = "is reached by no case on the chosen profiles, so it is not compiled"
-        elif not any(wins for *_, wins in uses):
+        elif not any(reach.wins for reach in reaches):
             problem = "is eligible for some cases, and chosen for none"
         else:
             return None

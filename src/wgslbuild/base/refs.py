@@ -1,5 +1,6 @@
 """An entry's key, digest and ref, as Doppler defines them."""
 
+import functools
 import hashlib
 import re
 
@@ -25,5 +26,6 @@ def kernel_ref(kernel: str, entry: str, digest: str) -> dict[str, str]:
     return {"id": ref_id(kernel, entry), "version": REF_VERSION, "digest": f"sha256:{digest}"}
 
 
+@functools.lru_cache(maxsize=2**15)
 def _token(lowered: str) -> str:
     return _NOT_ALPHANUMERIC.sub(".", lowered).strip(".") or "kernel"

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
+from wgslbuild.db.query import ByValue, Database, query
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.project.project import Project
@@ -30,7 +31,11 @@ class Target(NamedTuple):
     """If not, it only tells a variant that needs a better device from one that nothing reaches."""
 
 
-def targets_of(project: Project) -> dict[str, Target]:
+Targets = ByValue[dict[str, Target]]
+
+
+@query
+def targets_of(db: Database, project: Project) -> Targets:
     """The chosen profiles; with none, WebGPU's defaults, the project's own and a desktop GPU."""
     own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
     targets = {}
@@ -43,4 +48,4 @@ def targets_of(project: Project) -> dict[str, Target]:
             )
     desktop = Device.from_profile(_DESKTOP, _COMMON_SUBGROUP_SIZE)
     targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
-    return targets
+    return ByValue(targets)

@@ -1,0 +1,92 @@
+"""Git's state, as an input."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wgslbuild.db.files import Files, is_within, join
+from wgslbuild.db.trace import MARKER
+
+
+class Repository(NamedTuple):
+    top: str
+    """Its working tree."""
+    commit: str | None
+    """`None` before the first commit."""
+    seconds: int
+    """The commit's time."""
+
+
+class Change(NamedTuple):
+    name: str
+    """From the top of the repository. It is a folder if git ignores all of it, or a submodule."""
+    status: str
+    """`changed`, `untracked` or `ignored`."""
+
+
+def folder_with_git(files: Files, folder: str) -> str | None:
+    """The nearest, from `folder` up, that holds `.git`."""
+    while not files.type_of(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder
+
+
+def find_repository(files: Files, folder: str) -> Repository | None:
+    """`None` outside git, or if git fails."""
+    folder = files.real_path(folder)
+    folder_with_git(files, folder)  # so that a watcher sees a repository that appears later
+    places = _git(files, folder, "rev-parse", "--show-cdup", "--absolute-git-dir")
+    if places is None:
+        return None
+    up, git_folder = os.fsdecode(places).removesuffix("\n").split("\n", 1)
+    # A watcher does not run git again until a commit, a reset or a checkout writes one of these.
+    for marker in ("HEAD", "logs/HEAD"):
+        files.depend_on(MARKER, files.display(os.path.normpath(join(git_folder, marker))))
+    top = os.path.normpath(os.path.join(folder, up))
+    if not is_within(top, files.root):
+        top = os.path.normpath(os.path.join(os.path.realpath(folder), up))
+    head = _git(files, folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
+    commit, seconds = head.decode().split() if head else (None, "0")
+    return Repository(top, commit, int(seconds))
+
+
+def changes(
+    files: Files, repository: Repository, excluded: Iterable[str] = ()
+) -> list[Change] | None:
+    """How the working tree differs from the commit, or `None` if git fails."""
+    names = (name_in(files, repository, path) for path in excluded)
+    status = _git(
+        files,
+        repository.top,
+        *("status", "--porcelain", "-z", "--no-renames"),
+        *("--untracked-files=all", "--ignored=matching", "--", "."),
+        *(f":(exclude,literal){name}" for name in names if name not in (None, ".")),
+    )
+    if status is None:
+        return None
+    words = {"??": "untracked", "!!": "ignored"}
+    return [
+        Change(line[3:].rstrip("/"), words.get(line[:2], "changed"))
+        for line in filter(None, os.fsdecode(status).split("\0"))
+    ]
+
+
+def name_in(files: Files, repository: Repository, path: str) -> str | None:
+    """A path's name from the top of the repository, links followed. `None` if it is outside."""
+    real = files.real_path(path)
+    if is_within(real, files.root) and not is_within(repository.top, files.root):
+        real = os.path.realpath(files.root) + real[len(files.root) :]
+    if not is_within(real, repository.top):
+        return None
+    return os.path.relpath(real, repository.top).replace(os.sep, "/")
+
+
+def _git(files: Files, folder: str, *arguments: str) -> bytes | None:
+    return files.command("git", "--no-optional-locks", "-C", files.display(folder), *arguments)
+
+
+def and_above(name: str) -> list[str]:
+    """A name in a repository, and every folder that it is in."""
+    parts = name.split("/")
+    return [".", *("/".join(parts[: end + 1]) for end in range(len(parts)))]

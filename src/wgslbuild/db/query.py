@@ -1,0 +1,243 @@
+"""Tracked queries: functions whose results are kept until something that they used changes.
+
+    @query
+    def line_count(db: Database, file: str) -> int:
+        return db.files.text(file).count("\\n")
+
+A query's arguments, the inputs that it reads and the queries that it asks are its key. If it runs
+again and gives an equal result, the queries that asked it do not run again. Results are shared,
+so nobody may change one. A `WgslbuildError` is kept and raised again like any other result.
+"""
+
+import json
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, TransientError, WgslbuildError
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.db.disk import Disk
+from wgslbuild.db.files import Files
+from wgslbuild.db.store import Store, Task
+from wgslbuild.db.tool import tool_hash
+from wgslbuild.db.trace import FILE, TRANSIENT
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_Key = tuple[Any, ...]
+"""A query followed by its arguments, or an input's kind and name."""
+_Input = tuple[str, str]
+
+
+def _as_json(value: object) -> object:
+    return sorted(value) if isinstance(value, set | frozenset) else vars(value)
+
+
+_encode = json.JSONEncoder(check_circular=False, default=_as_json).encode
+
+
+class ByValue(Generic[T]):
+    """Lets lists and dicts be a query's argument. Unlike `==`, it tells 1 from 1.0 and True."""
+
+    __slots__ = ("key", "value")
+
+    def __init__(self, value: T) -> None:
+        self.value = value
+        self.key = _encode(value)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ByValue) and self.key == other.key
+
+
+class _Failure(NamedTuple):
+    error: type[WgslbuildError]
+    diagnostics: list[Diagnostic]
+
+
+class _Result:
+    __slots__ = ("dependencies", "run", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.dependencies: dict[_Key, object] = {}
+        """In the order of use: each input's fingerprint, and each query's `_Result`."""
+        self.run = 0
+        """The last run in which it was known to be current."""
+
+
+class Query(Generic[*Arguments, T]):
+    def __init__(
+        self,
+        function: Callable[["Database", *Arguments], T],
+        stored: bool = False,
+        step: str | None = None,
+    ) -> None:
+        self.function = function
+        self.stored = stored
+        self.step = step
+
+    def __call__(self, db: "Database", *arguments: *Arguments, about: str = "") -> T:
+        """`about` names the work for `--explain`."""
+        value: T = db.ask((self, *arguments), about)
+        return value
+
+    def is_known(self, db: "Database", *arguments: *Arguments) -> bool:
+        """For a query that reads nothing: whether it can be answered without running."""
+        return db.is_known((self, *arguments))
+
+    def files_read(self, db: "Database", *arguments: *Arguments) -> list[str]:
+        """The names of the files that the result depends on, absent ones too."""
+        return db.files_read((self, *arguments))
+
+
+def query(function: Callable[["Database", *Arguments], T]) -> Query[*Arguments, T]:
+    """Its results are kept in memory. Its arguments must be hashable."""
+    return Query(function)
+
+
+def stored_query(
+    step: str | None = None,
+) -> Callable[[Callable[["Database", *Arguments], T]], Query[*Arguments, T]]:
+    """Its results are also kept in the cache, under the contents of all that it read.
+
+    Its arguments are strings, numbers, `None`, tuples, or objects with a `key`, like `ByValue`.
+    They name files by `Files.display`, so that a moved project finds its results. A result is
+    plain data, named tuples and dataclasses. With a `step`, its runs are counted and explained.
+    """
+    return lambda function: Query(function, stored=True, step=step)
+
+
+class Database:
+    """For one thread at a time. With no cache given to `store`, it keeps results only in memory."""
+
+    def __init__(self, root: str, disk: Disk | None = None) -> None:
+        self.files = Files(root, disk)
+        self.store = Store(root)
+        self._results: dict[_Key, _Result] = {}
+        self._run = 1
+
+    def begin(self) -> None:
+        """Start a run: inputs may have changed since the last one."""
+        self._run += 1
+        self.files.begin()
+        self.store.begin()
+
+    def sweep(self) -> None:
+        """Forget what this run has not used, so that a watcher's memory stays flat."""
+        self._results = {k: r for k, r in self._results.items() if r.run == self._run}
+        self.store.sweep()
+
+    def do_not_keep(self) -> None:
+        """The running query's result may be different next time, as after a crash."""
+        self.files.depend_on(TRANSIENT)
+
+    def ask(self, key: _Key, about: str = "") -> Any:
+        result = self._current(key, about)
+        if result.dependencies:  # one with none can never change
+            self.files.dependencies[key] = result
+        if type(result.value) is _Failure:
+            raise result.value.error.of(result.value.diagnostics)
+        return result.value
+
+    def is_known(self, key: _Key) -> bool:
+        return key in self._results or self.store.has(_task(key))
+
+    def files_read(self, key: _Key | None = None) -> list[str]:
+        """By one query, or else by the running one so far, through all that it has asked."""
+        dependencies = self._current(key, "").dependencies if key else self.files.dependencies
+        return [name for kind, name in _inputs(dependencies) if kind == FILE]
+
+    def _current(self, key: _Key, about: str) -> _Result:
+        result = self._results.get(key)
+        if result is None or (result.run != self._run and not self._holds(result, about)):
+            outer = self.files.dependencies
+            dependencies: dict[_Key, object] = {}
+            self.files.dependencies = dependencies
+            try:
+                value = self._load_or_run(key, about) if key[0].stored else self._execute(key)
+            finally:
+                self.files.dependencies = outer
+            if result is None or result.value != value:
+                result = self._results[key] = _Result(value)
+            result.dependencies = dependencies
+        result.run = self._run
+        return result
+
+    def _holds(self, result: _Result, about: str) -> bool:
+        """It stops at the first change, as the query may no longer need what came after."""
+        for key, before in result.dependencies.items():
+            if type(key[0]) is str:
+                if self.files.observe(*key)[2] != before:
+                    return False
+            elif self._current(key, about) is not before:
+                return False
+        return True
+
+    def _execute(self, key: _Key) -> Any:
+        try:
+            return key[0].function(self, *key[1:])
+        except WgslbuildError as error:
+            if isinstance(error, TransientError):
+                self.do_not_keep()
+            return _Failure(type(error), error.diagnostics)
+
+    def _load_or_run(self, key: _Key, about: str) -> Any:
+        """The cache holds what the query last read, and its result for those inputs' contents."""
+        task = _task(key)
+        if known := self.store.load(task):
+            inputs, value = known
+            if not inputs:
+                return value
+            now = {(kind, name): self.files.observe(kind, name)[2] for kind, name in inputs}
+            if known := self.store.load(_with_inputs(task, now)):
+                self.files.dependencies.update(now.items())
+                return known[1]
+        value = self._execute(key)
+        read = _inputs(self.files.dependencies)
+        if (TRANSIENT, "") not in read:
+            if read:
+                self.store.save(task, (list(read), None))
+                task = _with_inputs(task, read)
+            self.store.save(task, ((), value))
+            if key[0].step:
+                self.store.count(task, about)
+        return value
+
+
+def _inputs(dependencies: dict[_Key, object]) -> dict[_Input, object]:
+    """The inputs behind some dependencies, with their fingerprints."""
+    inputs: dict[_Input, object] = {}
+    for key, used in dependencies.items():
+        if type(used) is _Result:
+            inputs.update(_inputs(used.dependencies))
+        else:
+            inputs[key] = used
+    return inputs
+
+
+def _task(key: _Key) -> Task:
+    function = key[0].function
+    name = f"{function.__module__}.{function.__name__}"
+    parts = dict(zip(function.__code__.co_varnames[1:], map(_argument_key, key[1:]), strict=False))
+    return Task(
+        key[0].step or function.__name__.strip("_"), {**parts, "wgslbuild": tool_hash() + name}
+    )
+
+
+def _with_inputs(task: Task, inputs: dict[_Input, object]) -> Task:
+    contents = {f"{kind} '{name}'": repr(value) for (kind, name), value in inputs.items()}
+    return Task(task.step, task.parts | contents)
+
+
+def _argument_key(argument: Hashable) -> str:
+    if isinstance(argument, tuple):
+        parts: Iterable[str] = map(_argument_key, argument)
+        text = "\0".join([type(argument).__name__, *parts, ""])
+    elif argument is None or isinstance(argument, int | float):
+        return repr(argument)
+    else:
+        text = argument if isinstance(argument, str) else argument.key  # type: ignore[attr-defined]
+    return content_hash(text.encode(errors="surrogatepass")) if len(text) > 60 else repr(text)

@@ -1,0 +1,81 @@
+"""The stored trace of a whole build. While it holds, the build need not run at all.
+
+Names in it are relative, and contents decide where signatures differ, so it also holds for a
+fresh checkout with a restored cache. A no-op build depends on this module importing little.
+"""
+
+import os
+import sys
+
+from wgslbuild.db import records
+from wgslbuild.db.disk import Disk
+from wgslbuild.db.trace import INPUT_KINDS, Trace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class StoredTrace:
+    def __init__(self, cache: str, key: str, trace: Trace, record: "dict[str, Any]") -> None:
+        self.cache = cache
+        self.key = key
+        self.trace = trace
+        self._record = record
+
+    @classmethod
+    def create(cls, cache: str, key: str, trace: Trace) -> "StoredTrace":
+        return cls(cache, key, trace, {"id": os.urandom(16), **_install()})
+
+    @classmethod
+    def load(cls, cache: str, key: str, disk: Disk, root: str) -> "StoredTrace | None":
+        record = records.load(cache, key)
+        return cls(cache, key, Trace(disk, root, record["seen"]), record) if record else None
+
+    @property
+    def id(self) -> bytes:
+        """Ties the trace to the records of its build's results."""
+        identifier: bytes = self._record["id"]
+        return identifier
+
+    def attach(self, name: str, value: object) -> None:
+        """Store a result of this build beside its trace. It is made of Python's plain types."""
+        records.save(self.cache, f"{name} {self.key}", (self.id, value))
+
+    def attached(self, name: str) -> "Any":
+        """`None` if it is missing, or belongs to another build."""
+        identifier, value = records.load(self.cache, f"{name} {self.key}") or (None, None)
+        return value if identifier == self.id else None
+
+    def inputs_hold(self) -> bool:
+        return not self.trace.has_changed(*INPUT_KINDS) and self._is_same_tool()
+
+    def save(self) -> None:
+        self._record["seen"] = {
+            kind: {name: (*seen[:3], None) for name, seen in names.items()}
+            for kind, names in self.trace.seen.items()
+        }
+        records.save(self.cache, self.key, self._record)
+
+    def _is_same_tool(self) -> bool:
+        stat, signatures = Disk().stat, self._record["tool files"]
+        if self._record["install"] == _location() and all(
+            stat(path) == signature for path, signature in signatures.items()
+        ):
+            return True
+        install = _install()
+        if install["tool"] != self._record["tool"]:
+            return False
+        self._record |= install
+        self.trace.refreshed = True
+        return True
+
+
+def _install() -> "dict[str, Any]":
+    from wgslbuild.db.tool import this_install, tool_hash
+
+    return {"install": _location(), "tool": tool_hash(), "tool files": this_install().signatures}
+
+
+def _location() -> tuple[str | None, ...]:
+    return sys.executable, os.path.abspath(__file__), os.environ.get("PYTHONPATH")

@@ -1,0 +1,172 @@
+"""Results that outlast the process: in the local cache, and in one that a team shares."""
+
+import io
+import json
+import pickle
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from wgslbuild.base.diagnostics import WgslbuildError
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.db.cache import Cache, Row
+
+T = TypeVar("T")
+
+RENDER_STEP = "render"
+"""The step whose runs the report counts as `rendered`."""
+
+
+class Task:
+    """One run of a step. The same named `parts` make its key and explain why it ran."""
+
+    __slots__ = ("key", "parts", "step")
+
+    def __init__(self, step: str, parts: dict[str, str]) -> None:
+        self.step = step
+        self.parts = parts
+        self.key = content_hash(ascii((step, parts)).encode())
+
+
+class Shared(Generic[T]):
+    """A result that may be shared between machines. It is JSON data, which is safe to download."""
+
+    __slots__ = ("remote", "value")
+
+    def __init__(self, value: T, remote: bool = False) -> None:
+        self.value = value
+        self.remote = remote
+        """Whether it first came from a remote cache."""
+
+
+class Explanation(NamedTuple):
+    step: str
+    subject: str
+    reason: str
+
+
+class Remote(Protocol):
+    """A shared cache. No method raises or waits long, whatever the server does."""
+
+    def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]: ...
+
+    def publish(self, key: str, data: bytes) -> None: ...
+
+    def offer(self, key: str, data: bytes) -> None:
+        """Publish it unless the server has a sound entry for the key."""
+
+
+class Store:
+    def __init__(self, project: str) -> None:
+        self.cache = Cache(None)
+        self.remote: Remote | None = None
+        self.trust_remote = True
+        """When false, results that ever came from a remote cache are misses."""
+        self.explain = False
+        self._project = project
+        self._shared: dict[str, Shared[Any]] = {}
+        self.begin()
+
+    def begin(self) -> None:
+        self.runs: Counter[str] = Counter()
+        """How many times each step really ran in this run."""
+        self.explanations: list[Explanation] = []
+        self._asked: set[str] = set()
+
+    def sweep(self) -> None:
+        self._shared = {key: kept for key, kept in self._shared.items() if key in self._asked}
+
+    def has(self, task: Task) -> bool:
+        return self.cache.has(task.key)
+
+    def load(self, task: Task) -> Any:
+        """A local result, or `None`."""
+        row = self.cache.get(task.key)
+        try:
+            return _Unpickler(io.BytesIO(row.data)).load() if row and not row.remote else None
+        except Exception:  # whatever is wrong with it, it is a miss
+            return None
+
+    def save(self, task: Task, value: object) -> None:
+        if self.cache.folder:
+            self.cache.put(task.key, task.step, Row(pickle.dumps(value, -1), remote=False))
+
+    def count(self, task: Task, subject: str) -> None:
+        """Note that a step really ran, and with what, so that its next run can be explained."""
+        self.runs[task.step] += 1
+        last = Task("explain", {"project": self._project, task.step: subject})
+        if self.explain:
+            reason = _reason(self.load(last), task.parts)
+            self.explanations.append(Explanation(task.step, subject, reason))
+        self.save(last, task.parts)
+
+    def find_shared(self, task: Task) -> Shared[Any] | None:
+        """It asks the remote cache only through `fetch_shared`."""
+        if task.key not in self._asked:
+            self._asked.add(task.key)
+            if task.key not in self._shared and (row := self.cache.get(task.key)):
+                self._remember(task.key, row)
+        return self._shared.get(task.key)
+
+    def fetch_shared(self, tasks: Iterable[Task]) -> None:
+        """Give the local and the remote cache what only the other has, in one exchange."""
+        if self.remote is None:
+            return
+        missing = {}
+        for task in tasks:
+            if task.key in self._shared:
+                continue
+            if (known := self.find_shared(task)) is None:
+                missing[task.key] = task.step
+            elif not known.remote:  # a downloaded result is never uploaded
+                self.remote.offer(task.key, _encode(known.value))
+        for key, data in self.remote.fetch(list(missing) if self.trust_remote else []).items():
+            self.cache.put(key, missing[key], Row(data, remote=True))
+            self._remember(key, Row(data, remote=True))
+
+    def record_shared(self, task: Task, subject: str, value: T, publish: bool = True) -> Shared[T]:
+        """Store the result of a step that has just run."""
+        data = _encode(value)
+        self.cache.put(task.key, task.step, Row(data, remote=False))
+        if publish and self.remote:
+            self.remote.publish(task.key, data)
+        self.count(task, subject)
+        self._asked.add(task.key)
+        shared = self._shared[task.key] = Shared(value)
+        return shared
+
+    def _remember(self, key: str, row: Row) -> None:
+        if self.trust_remote or not row.remote:
+            try:
+                self._shared[key] = Shared(json.loads(row.data), row.remote)
+            except ValueError:
+                return
+
+
+class _Unpickler(pickle.Unpickler):
+    """A cache can come with a cloned project, so loading it builds our data types and no more."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("wgslbuild.") and "__" not in module and name.isidentifier():
+            kind = super().find_class(module, name)
+            is_ours = isinstance(kind, type) and kind.__module__ == module
+            if is_ours and (
+                issubclass(kind, tuple | WgslbuildError) or hasattr(kind, "__dataclass_fields__")
+            ):
+                return kind
+        raise pickle.UnpicklingError(f"{module}.{name} is not a type of result")
+
+
+def _encode(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _reason(before: Mapping[str, str] | None, now: Mapping[str, str]) -> str:
+    if before is None:
+        return "it has not run before"
+    changed = [name for name in now if name in before and before[name] != now[name]]
+    # A file is shown by its last name alone, as in "'common.jinja' changed".
+    names = (re.sub(r"^\w+ '(.*/)?", "'", name) for name in changed or before.keys() ^ now.keys())
+    listed = ", ".join(sorted(set(names)))
+    return f"{listed} changed" if listed else "its result is no longer in the cache"

@@ -1,0 +1,186 @@
+"""A package's cases, planned on each device, down to the distinct shaders that they select.
+
+One query finds what the cases reach, and then one for each variant renders it. So an edit to a
+template renders only the variants that use it. The planner is imported only if one has to run.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
+from wgslbuild.base.spans import SourceMap
+from wgslbuild.db.query import ByValue, Database, stored_query
+from wgslbuild.packages.folder import MANIFEST, SUITES, PackageFolder
+from wgslbuild.packages.targets import Targets
+from wgslbuild.packages.uses import CaseName, Slot, Use
+
+if TYPE_CHECKING:
+    from wgslbuild.hub.cases import Case
+    from wgslbuild.packages.coverage import CaseCoverage, Reach
+
+
+class PlannedShader(NamedTuple):
+    text: str
+    file: str
+    """Its template, as messages show it."""
+    uses: list[Use[CaseName]]
+
+
+class PlannedPackage(NamedTuple):
+    name: str
+    shaders: list[PlannedShader]
+    broken: dict[str, str]
+    """The template of each variant that could not be rendered."""
+    diagnostics: list[Diagnostic]
+    summary: dict[str, Any]
+    """For the report of `package check`."""
+
+
+@stored_query()
+def plan_package(db: Database, folder: PackageFolder, profiles: Targets) -> PlannedPackage:
+    """Raises `InputError` if the manifest is at fault or a limit is reached."""
+    return _Planning(db, folder, profiles).plan()
+
+
+@stored_query()
+def shader_source_map(
+    db: Database, folder: PackageFolder, profiles: Targets, text: str, use: ByValue[Use[CaseName]]
+) -> SourceMap:
+    """Few are ever asked for, so each comes from planning its case again."""
+    from wgslbuild.packages.package import open_package
+
+    package, (variant, _, _, case, target, *_) = open_package(db, folder), use.value
+    request = package.suite(case.suite).cases[case.position].request
+    passes = package.planner.plan(request, profiles.value[target].device, variant).passes
+    return next(p.rendered for p in passes if p.rendered and p.wgsl == text).source_map()
+
+
+class _Planning:
+    def __init__(self, db: Database, folder: PackageFolder, targets: Targets) -> None:
+        from wgslbuild.packages.package import open_package
+
+        self._db = db
+        self._folder = folder
+        self._targets = targets
+        self._package = open_package(db, folder)
+        self._diagnostics: list[Diagnostic] = []
+        self._cases: list[tuple[CaseName, Case]] = []
+        self._files: dict[str, str | None] = {}
+        """Each pass's template as messages show it, or `None` if it could not be read."""
+        self._shaders: dict[str, list[Use[CaseName]]] = {}
+
+    def plan(self) -> PlannedPackage:
+        from wgslbuild.packages.coverage import anonymous, measure_coverage
+
+        folder = self._folder
+        self._read_cases()
+        cases = ByValue([anonymous(case) for _, case in self._cases])
+        coverage = measure_coverage(
+            self._db, folder, cases, self._targets, about=folder.label(MANIFEST)
+        )
+        self._diagnostics += coverage.diagnostics
+        results = list(zip(self._cases, coverage.cases, strict=True))
+        for (name, case), result in results:
+            self._report_case(name, case, result)
+        broken = {}
+        for variant in self._package.manifest.variants:
+            files = [self._template_file(path) for path in variant.shaders()]
+            if not (all(files) and self._render(variant.id, coverage.reaches[variant.id])):
+                broken[variant.id] = next(filter(None, files), folder.label(MANIFEST))
+        shaders = [
+            PlannedShader(text, self._files[uses[0].template] or "", uses)
+            for text, uses in self._shaders.items()
+        ]
+        summary = {
+            "name": self._package.name,
+            "profiles": [name for name, target in self._targets.value.items() if target.compiled],
+            "cases": len(self._cases),
+            "variants": list(coverage.reaches),
+            "shaders": len(shaders),
+            "unreached": [name for name, reaches in coverage.reaches.items() if not reaches],
+            "unserved": [
+                {"case": name.name, "file": name.suite, "profiles": result.unserved}
+                for (name, _), result in results
+                if result.unserved
+            ],
+        }
+        diagnostics = list(dict.fromkeys(self._diagnostics))
+        return PlannedPackage(self._package.name, shaders, broken, diagnostics, summary)
+
+    def _read_cases(self) -> None:
+        for name in SUITES:
+            try:
+                suite = self._package.suite(name)
+            except InputError as error:
+                self._diagnostics += error.diagnostics
+                continue
+            self._diagnostics += suite.unsupported
+            self._cases += ((CaseName(case.name, name, case.index), case) for case in suite.cases)
+
+    def _report_case(self, name: CaseName, case: "Case", result: "CaseCoverage") -> None:
+        def report(severity: Severity, code: str, problem: str, *notes: str) -> None:
+            message, file = f"the case '{case.name}' {problem}", self._folder.label(name.suite)
+            self._diagnostics.append(
+                Diagnostic(severity, code, message, file, case.line, notes=notes)
+            )
+
+        for error in result.errors:
+            self._diagnostics.append(
+                replace(error, kernel=self._package.name, params={"case": case.name})
+            )
+        for problem in result.disagreements:
+            report("warning", "case", problem)
+        if result.unserved:
+            problem = f"is served by no variant on {', '.join(result.unserved)}"
+            report(
+                "note" if result.is_expected else "warning", "unserved", problem, *result.reasons
+            )
+
+    def _template_file(self, path: str) -> str | None:
+        if path not in self._files:
+            try:
+                source = self._folder.source(path)
+            except InputError as error:
+                source = None
+                self._diagnostics += error.diagnostics
+            else:
+                self._diagnostics += [] if source else [_absent(self._folder, path)]
+            self._files[path] = source.files[path].label if source else None
+        return self._files[path]
+
+    def _render(self, variant: str, reaches: "list[Reach]") -> bool:
+        """Whether every request could be rendered."""
+        from wgslbuild.packages.shaders import render_variant
+
+        kernel = f"{self._package.name}/{variant}"
+        names = [self._cases[reach.case][0] for reach in reaches]
+        requests = [(self._cases[case][1].request, target, wins) for case, target, wins in reaches]
+        rendered = render_variant(
+            self._db, self._folder, variant, ByValue(requests), self._targets, about=kernel
+        )
+        for index, fault in rendered.diagnostics:
+            if index is not None:
+                params = {"case": names[index].name, "profile": reaches[index].target}
+                fault = replace(fault, kernel=kernel, params=params)
+            self._diagnostics.append(fault)
+        for text, uses in rendered.shaders.items():
+            self._shaders.setdefault(text, []).extend(_named(use, names) for use in uses)
+        return not any(
+            fault.severity == "error" and fault.code != "limit" for _, fault in rendered.diagnostics
+        )
+
+
+def _named(use: Use[int], names: list[CaseName]) -> Use[CaseName]:
+    slots = [Slot(*slot[:3], names[slot.case], slot.fields) for slot in use.slots]
+    return Use(*use[:3], names[use.case], use.target, use.threads, slots)
+
+
+def _absent(folder: PackageFolder, path: str) -> Diagnostic:
+    shared = f" or in {folder.files.display(folder.templates)}" if folder.templates else ""
+    message = f"a pass uses the template '{path}', which is not in the package{shared}"
+    document = folder.document(MANIFEST)
+    before = document.text.partition(f'"{path}"') if document else ("", "", "")
+    line = before[0].count("\n") + 1 if before[1] else None
+    return Diagnostic(
+        "error", "input", message, folder.label(MANIFEST), line, hint=folder.hint_if_missing
+    )

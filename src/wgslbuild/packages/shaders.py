@@ -1,0 +1,119 @@
+"""Planning one variant for every request that reaches it, down to its distinct shaders."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.db.query import ByValue, Database, stored_query
+from wgslbuild.db.store import RENDER_STEP
+from wgslbuild.hub.dialect.faults import LimitError
+from wgslbuild.hub.planning.plan import Plan, PlannedPass
+from wgslbuild.hub.planning.request import Request
+from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.package import Package, open_package
+from wgslbuild.packages.targets import Target, Targets
+from wgslbuild.packages.uses import Slot, Use
+
+
+class RenderedVariant(NamedTuple):
+    """Requests are known by their index in the list that was given."""
+
+    shaders: dict[str, list[Use[int]]]
+    """By their WGSL."""
+    diagnostics: list[tuple[int | None, Diagnostic]]
+
+
+@stored_query(RENDER_STEP)
+def render_variant(
+    db: Database,
+    folder: PackageFolder,
+    variant: str,
+    requests: ByValue[list[tuple[Request, str, bool]]],
+    profiles: Targets,
+) -> RenderedVariant:
+    """Each request comes with its target, and whether this variant is the one chosen for it."""
+    package = open_package(db, folder)
+    (definition,) = (item for item in package.manifest.variants if item.id == variant)
+    try:
+        for path in definition.shaders():
+            package.template(path)
+    except InputError as error:
+        return RenderedVariant({}, [(None, fault) for fault in error.diagnostics])
+    shaders: dict[str, dict[object, Use[int]]] = {}
+    first_at_place: dict[object, tuple[int | None, Diagnostic]] = {}
+    for index, (request, name, wins) in enumerate(requests.value):
+        target = profiles.value[name]
+        try:
+            plan = package.planner.plan(request, target.device, variant)
+        except LimitError:
+            raise
+        except InputError as error:
+            faults = error.diagnostics
+            # A request that the variant cannot be planned for does no harm while another wins.
+            if not wins and faults[0].code != "template":
+                faults = [dataclasses.replace(fault, severity="warning") for fault in faults]
+        else:
+            faults = [*_oversized(package, plan, target)]
+            for planned in _distinct_passes(plan):
+                assert planned.rendered
+                faults += planned.rendered.rendering.warnings
+                if all(planned.dispatch):  # a pass that is skipped is never compiled
+                    use = _use(plan, planned, index, name)
+                    _add(shaders.setdefault(planned.rendered.wgsl, {}), use, id(planned.definition))
+        for fault in faults:
+            place = fault.severity, fault.code, fault.file, fault.line, fault.column
+            first_at_place.setdefault(place, (index, fault))
+    uses = {wgsl: list(by_pass.values()) for wgsl, by_pass in shaders.items()}
+    return RenderedVariant(uses, list(first_at_place.values()))
+
+
+def _distinct_passes(plan: Plan) -> Sequence[PlannedPass]:
+    firsts: dict[object, PlannedPass] = {}
+    for planned in plan.passes:
+        if planned.rendered:
+            firsts.setdefault(
+                (id(planned.definition), id(planned.rendered), all(planned.dispatch)), planned
+            )
+    return list(firsts.values())
+
+
+def _use(plan: Plan, planned: PlannedPass, request: int, target: str) -> Use[int]:
+    slots = []
+    for binding, definition in zip(planned.bindings, planned.definition.bindings, strict=True):
+        buffers = plan.intermediates if binding.scratch else plan.tensors
+        size = buffers[binding.resource].byte_size if binding.resource else len(binding.data)
+        fields = tuple((field.name, field.type) for field in definition.fields)
+        slots.append(Slot(binding.name, binding.buffer, size, request, fields))
+    return Use(
+        plan.variant, planned.id, planned.shader, request, target, planned.workgroup_threads, slots
+    )
+
+
+def _add(uses: dict[object, Use[int]], use: Use[int], definition: int) -> None:
+    """One use for each pass and device is enough, with the smallest buffers that any case has."""
+    slots = uses.setdefault((definition, use.target, use.threads), use).slots
+    slots[:] = (
+        min(pair, key=lambda slot: slot.size) for pair in zip(slots, use.slots, strict=True)
+    )
+
+
+def _oversized(package: Package, plan: Plan, target: Target) -> Iterator[Diagnostic]:
+    """Intermediates too large for a device that the caller's own tensors fit on."""
+    limit = min(
+        ("maxStorageBufferBindingSize", "maxBufferSize"), key=target.device.limits.__getitem__
+    )
+    most = target.device.limits[limit]
+    if any(tensor.byte_size > most for tensor in plan.tensors.values()):
+        return
+    (variant,) = (each for each in package.manifest.variants if each.id == plan.variant)
+    for name, scratch in plan.intermediates.items():
+        if scratch.byte_size > most:
+            yield package.formulas.document.diagnostic(
+                "error",
+                "limit",
+                variant.intermediates[name].shape.path,
+                f"makes '{name}' {scratch.byte_size} bytes;"
+                f" the profile '{target.profile.name}' offers {most} ({limit})",
+                f"compare its size with device.limits.{limit} in the variant's 'when'",
+            )

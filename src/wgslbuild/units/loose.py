@@ -1,0 +1,36 @@
+"""Units for WGSL files that are named one by one, as on a command line."""
+
+import os
+
+from wgslbuild.db.files import is_within, join
+from wgslbuild.db.query import Database
+from wgslbuild.project.project import Project
+from wgslbuild.units.listing import list_units
+from wgslbuild.units.scan import kernel_name
+from wgslbuild.units.sources import FileSource, Folder
+from wgslbuild.units.unit import Unit
+
+
+def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
+    """Files are named from the working folder.
+
+    One that is a kernel of the project, or was built from one, gets that kernel's settings.
+    """
+    here = Folder(db.files.display(os.getcwd()), shown="")
+    names = {file: _name_in(project, os.path.abspath(file)) for file in files}
+    has_settings = any(names.values()) and (project.registry or project.config.kernels)
+    listed = {unit.name: unit for unit in list_units(db, project).units} if has_settings else {}
+    units = []
+    for file, name in names.items():
+        unit = Unit(file, "loose", FileSource(here, file), project.chosen)
+        if own := listed.get(name or ""):
+            unit = own._replace(name=file, origin="loose", source=unit.source, entries=None)
+        units.append(unit)
+    return units
+
+
+def _name_in(project: Project, path: str) -> str | None:
+    for folder in (join(project.out, "wgsl"), project.kernels):
+        if is_within(path, folder):
+            return kernel_name(os.path.relpath(path, folder).replace(os.sep, "/"))
+    return None

@@ -1,0 +1,152 @@
+"""One build, stage by stage."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
+from wgslbuild.base.report import Report
+from wgslbuild.checks import PROJECT_CHECKS
+from wgslbuild.checks.checker import Checked
+from wgslbuild.db.files import Files
+from wgslbuild.db.query import Database, query
+from wgslbuild.outputs.entries import Entry, collect_entries
+from wgslbuild.outputs.names import LOCK
+from wgslbuild.outputs.tables import digest_files, index_files, runtime_groups
+from wgslbuild.outputs.writer import Outputs, write_outputs
+from wgslbuild.project.project import Project, load_registry
+from wgslbuild.project.registry import Registry
+from wgslbuild.runtimes.generate import FileGroup
+from wgslbuild.runtimes.rendering import fixed_files
+from wgslbuild.runtimes.routes import route_files
+from wgslbuild.units.listing import list_units
+from wgslbuild.units.shader import Shader
+
+if TYPE_CHECKING:
+    from wgslbuild.routing.rules import RulesFile
+    from wgslbuild.workspace import Workspace
+
+
+@dataclass
+class Products:
+    """All that a build made, faulty units included."""
+
+    registry: Registry | None = None
+    checked: list[Checked] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    """By key, in table order."""
+    out: dict[str, bytes] = field(default_factory=dict)
+    digests: dict[str, bytes] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """Before accepted findings are set aside and those that variants share are merged."""
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def outputs(self, project: Project, files: Files) -> Outputs:
+        digests, out, kernels = map(files.display, (project.digests, project.out, project.kernels))
+        return Outputs(digests, self.digests, out, self.out, kernels)
+
+
+@dataclass(frozen=True)
+class Build:
+    report: Report
+    products: Products
+    project: Project | None
+    """`None` if the config could not be read."""
+
+
+def run_build(workspace: "Workspace", write: bool) -> Build:
+    db, project, options = workspace.db, workspace.project, workspace.options
+    products = _make(workspace)
+    if options.check and all(
+        d.severity != "error" or d.code == "pin" for d in products.diagnostics
+    ):
+        from wgslbuild.outputs.staleness import stale_digests
+
+        products.diagnostics += stale_digests(project.digests, products.digests, db.files)
+    report = workspace.report(products.diagnostics, products.counts)
+    db.sweep()
+    if report.ok and write and not options.check and not options.shard:
+        try:
+            outputs = products.outputs(project, db.files)
+            report.counts["written"] = write_outputs(outputs, project.cache, db.files)
+        except WgslbuildError as error:
+            db.do_not_keep()
+            report = replace(report, diagnostics=[*report.diagnostics, *error.diagnostics])
+    return Build(report, products, project)
+
+
+def _make(workspace: "Workspace") -> Products:
+    db, project, checker = workspace.db, workspace.project, workspace.checker
+    listing = list_units(db, project)
+    started = checker.start(listing.units)
+    shaders = [item.shader for item in started if item.shader]
+    diagnostics = list(listing.diagnostics)
+    if listing.packages:  # imported here, so that a project with none does not pay for them
+        from wgslbuild.workspace import packages
+
+        for package in packages.plan(db, project, listing.packages):
+            started += checker.start(package.units)
+            diagnostics += package.diagnostics
+
+    # The engines are at work in their own processes. All that needs no verdict is done meanwhile.
+    registry = load_registry(db, project.registry) if project.registry else None
+    entries = collect_entries(db, shaders)
+    rules, together = _check_host(workspace, registry, entries)
+    together += _check_together(db, tuple(shaders))
+    out = dict(fixed_files())
+    sources = {shader.name: shader.text for shader in shaders}
+    for group in (
+        FileGroup(route_files, rules),
+        *runtime_groups(entries.values(), sources, registry),
+    ):
+        out |= _join(db, group)
+    out |= {f"wgsl/{shader.name}": shader.data for shader in shaders}
+    digests = digest_files(entries.values())
+    counts = {"entries": len(entries), "kernels": len(shaders)}
+    if listing.packages:
+        published = packages.publish(db, project, listing.packages)
+        out |= published.out
+        digests[LOCK] += published.lock_sections
+        diagnostics += published.diagnostics
+        passes = sum(item.shader is not None for item in started) - len(shaders)
+        counts |= {"packages": len(listing.packages), "shaders": passes}
+    out |= index_files(entries.values())  # the manifest is written last, after all that it names
+    db.store.cache.write_pending()
+
+    checked = list(map(checker.wait, started))
+    # What follows from a kernel that is missing or does not compile would only be noise.
+    broken = {result.unit.name for result in checked if not result.compiles}
+    broken |= {diagnostic.kernel for diagnostic in listing.diagnostics if diagnostic.kernel}
+    diagnostics += (diagnostic for result in checked for diagnostic in result.diagnostics)
+    diagnostics += (diagnostic for diagnostic in together if diagnostic.kernel not in broken)
+    return Products(registry, checked, entries, out, digests, diagnostics, counts)
+
+
+def _check_host(
+    workspace: "Workspace", registry: Registry | None, entries: dict[str, Entry]
+) -> "tuple[tuple[RulesFile, ...], list[Diagnostic]]":
+    """The application's routing rules, and what is wrong with those and with its pins."""
+    db, project = workspace.db, workspace.project
+    rules: list[RulesFile] = []
+    diagnostics: list[Diagnostic] = []
+    if project.config.rules:
+        from wgslbuild.workspace.routes import check_routes, load_rules
+
+        rules, diagnostics = load_rules(db, project)
+        manifests = {key: entry.manifest for key, entry in entries.items()}
+        diagnostics += check_routes(db, project, rules, registry, manifests)
+    if project.config.pins:
+        from wgslbuild.workspace.pin_files import check_pin_files
+
+        digests = {key: entry.manifest["digest"] for key, entry in entries.items()}
+        diagnostics += check_pin_files(db, project, digests, workspace.options.check)[1]
+    return tuple(rules), diagnostics
+
+
+@query
+def _check_together(db: Database, shaders: tuple[Shader, ...]) -> list[Diagnostic]:
+    return [diagnostic for check in PROJECT_CHECKS for diagnostic in check(shaders)]
+
+
+@query
+def _join(db: Database, group: FileGroup) -> dict[str, bytes]:
+    return group.files()

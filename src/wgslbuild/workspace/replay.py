@@ -1,0 +1,81 @@
+"""Saving a whole build with its trace, and answering a later build from that."""
+
+import dataclasses
+from typing import TYPE_CHECKING, NamedTuple
+
+from wgslbuild.base.diagnostics import WgslbuildError
+from wgslbuild.base.report import Report
+from wgslbuild.db.disk import Disk
+from wgslbuild.db.replay import StoredTrace
+from wgslbuild.db.trace import OUTPUT, TRANSIENT
+from wgslbuild.project.options import Options
+
+if TYPE_CHECKING:
+    from wgslbuild.db.query import Database
+    from wgslbuild.workspace.build import Build
+
+
+class SavedBuild(NamedTuple):
+    trace: StoredTrace
+    report: Report
+    """What the same build reports when it has nothing to do."""
+
+
+def save(options: Options, build: "Build", db: "Database") -> SavedBuild | None:
+    """`None` if the build met something that the next one may not, such as a crash."""
+    trace, project = db.files.trace, build.project
+    if project is None or trace.seen[TRANSIENT]:
+        return None
+    stored = StoredTrace.create(project.cache, _key(options), trace)
+    report = _as_repeated(build.report)
+    # Three records, so that a build reads only as much as it needs.
+    if trace.seen[OUTPUT]:
+        stored.attach("outputs", tuple(build.products.outputs(project, db.files)))
+    stored.attach("report", report.to_json())
+    stored.save()
+    db.store.cache.trim_records()
+    return SavedBuild(stored, report)
+
+
+def restore(
+    options: Options, cache: str, disk: Disk, root: str
+) -> tuple[Report, SavedBuild] | None:
+    """`None` if anything differs or goes wrong: the full build then does it, or says why not."""
+    stored = StoredTrace.load(cache, _key(options), disk, root)
+    if not (stored and stored.inputs_hold() and (reported := stored.attached("report"))):
+        return None
+    report, written = Report.from_json(reported, options.strict), 0
+    if stored.trace.has_changed(OUTPUT):
+        from wgslbuild.db.files import Files
+        from wgslbuild.outputs.writer import Outputs, write_outputs
+
+        if (outputs := stored.attached("outputs")) is None:
+            return None
+        files = Files(root, disk)
+        files.last = files.trace = stored.trace
+        try:
+            written = write_outputs(Outputs(*outputs), cache, files)
+        except WgslbuildError:
+            return None
+        stored.trace.refreshed = True
+    if stored.trace.refreshed:
+        stored.save()
+    counts = report.counts | {"written": written}
+    return dataclasses.replace(report, counts=counts), SavedBuild(stored, report)
+
+
+def _key(options: Options) -> str:
+    return repr(dataclasses.replace(options, project="."))
+
+
+def _as_repeated(report: Report) -> Report:
+    return dataclasses.replace(
+        report,
+        counts=report.counts | {"rendered": 0, "validated": 0, "written": 0},
+        engines=[
+            {key: value for key, value in engine.items() if key != "log"}
+            | ({"status": "cached"} if engine["status"] == "ran" else {})
+            for engine in report.engines
+        ],
+        details={name: [] for name in report.details},
+    )
