@@ -128,6 +128,15 @@ def test_digests_are_recomputed_from_the_wgsl(files, alone):
     assert "WGSL of scale.wgsl#main is missing" in faults(repack(alone, relisted(forged)))
 
 
+def test_the_copy_of_the_wgsl_for_bundlers_is_checked_too(files, alone):
+    edited = files["js/kernels/0.js"].replace(b"= 1.0;", b"= 2.0;")
+    assert "0.js: it and the manifest disagree on scale.wgsl#main" in faults(
+        repack(alone, relisted(files | {"js/kernels/0.js": edited}))
+    )
+    del files["js/kernels/0.js"]
+    assert "kernels.js: it lacks" in faults(repack(alone, relisted(files)))
+
+
 def test_every_table_must_agree_with_the_manifest(files, alone):
     digest = json.loads(files["manifest.json"])["entries"]["scale.wgsl#main"]["digest"].encode()
     tables = [name for name, data in files.items() if digest in data and name != "manifest.json"]

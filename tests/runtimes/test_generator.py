@@ -8,6 +8,7 @@ import sys
 
 from support.runtimes_out import entries_of, generate, import_runtime, node, write_out
 from wgslbuild.routing.rules import parse_rules
+from wgslbuild.runtimes.bundling import read_chunk
 
 
 def shader(field="n", comment=""):
@@ -51,6 +52,8 @@ def test_every_kernel_is_exported_with_its_text_under_a_name_of_its_own(tmp_path
     shutil.rmtree(out / "wgsl")
     exported = node(out, body)
     assert all(text == sources[key.rpartition("#")[0]] for key, _, text in exported)
+    chunk = read_chunk((out / "js/kernels/0.js").read_bytes().decode())
+    assert {key: text for key, (_, text) in chunk.items()} == {k: text for k, _, text in exported}
     by_key = {key: name for key, name, _ in exported}
     clashing = {by_key.pop(f"a{mark}b.wgsl#main") for mark in "-_"}
     assert [name[:4] for name in clashing] == ["a_b$", "a_b$"]

@@ -23,11 +23,13 @@ from wgslbuild.releases.layout import (
 from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.npm import NPM_TOP
 from wgslbuild.releases.reading import Contents
+from wgslbuild.runtimes.bundling import CHUNKS_FOLDER, read_chunk
 from wgslbuild.runtimes.rendering import PYTHON_PACKAGE
 
 Table = Mapping[str, str | None]
 """The digest that a file gives for each key, or `None` where it gives something else."""
 
+_KERNELS_MODULE = "js/kernels.js"
 _SCRIPT_ROW = re.compile(r'^\s*("(?:[^"\\\n]|\\.)*"): "([0-9a-f]{64})",?$', re.MULTILINE)
 
 
@@ -47,7 +49,11 @@ def check_contents(contents: Contents) -> Sound:
         raise InputError(problem, file=contents.path)
     entries = read_entries(_needed(contents, MANIFEST), contents.display(MANIFEST))
     digests = {key: entry["digest"] for key, entry in entries.items()}
-    if faults := [*_digest_faults(contents, entries), *_table_faults(contents, digests)]:
+    if faults := [
+        *_digest_faults(contents, entries),
+        *_table_faults(contents, digests),
+        *_chunk_faults(contents, digests),
+    ]:
         raise InputError.of(faults)
     return Sound(identity, entries)
 
@@ -136,3 +142,19 @@ def _table_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Di
             if key not in digests or table.get(key) != digests[key]:
                 yield _fault(contents, name, f"it and the manifest disagree on {key}")
                 break
+
+
+def _chunk_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
+    """The copies of the WGSL that bundlers take. Release 0.1.0 wrote none."""
+    missing = dict(digests) if _KERNELS_MODULE in contents.files else {}
+    for name in filter(lambda name: name.startswith(CHUNKS_FOLDER), contents.files):
+        try:
+            exports = read_chunk(contents.files[name].decode())
+        except (ValueError, LookupError):
+            yield _fault(contents, name, "the kernels in this module cannot be read")
+            continue
+        for key, (digest, source) in exports.items():
+            if not missing.pop(key, None) == digest == entry_digest(source, key.rpartition("#")[2]):
+                yield _fault(contents, name, f"it and the manifest disagree on {key}")
+    if missing:
+        yield _fault(contents, _KERNELS_MODULE, f"it lacks {next(iter(missing))}")

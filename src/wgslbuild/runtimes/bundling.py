@@ -6,6 +6,7 @@ edit; one for each, with its types, would triple the files that every build writ
 """
 
 import hashlib
+import json
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from typing import NamedTuple
 from wgslbuild.runtimes.rendering import render
 from wgslbuild.runtimes.signatures import Definition
 from wgslbuild.wgsl.facts import ManifestEntry
+
+CHUNKS_FOLDER = "js/kernels/"
 
 _KERNELS_PER_CHUNK = 32
 _MAX_CHUNKS = 64
@@ -88,7 +91,24 @@ def chunk_module(chunk: tuple[int, tuple[Export, ...], tuple[str, ...]]) -> dict
             f'  {kernel.key}, "{kernel.digest}",\n  {kernel.facts},\n'
             f"  {{\n{tables}\n  }},\n  {variables[kernel.kernel]},\n);\n"
         )
-    return {f"js/kernels/{number}.js": "\n".join(parts)}
+    return {f"{CHUNKS_FOLDER}{number}.js": "\n".join(parts)}
+
+
+def read_chunk(text: str) -> dict[str, tuple[str, str]]:
+    """The digest and WGSL by key. Raises `ValueError` or `LookupError` if this is no chunk."""
+    if "defineKernel" not in text:
+        raise ValueError("not a chunk")
+    pattern = (
+        r"^const (\S+) = `((?:[^`\\]|\\.)*+)`;$"
+        r'|^export const [^\n]*\n  ("[^\n]*"), "(\w+)",\n.*?\n  \},\n  (\S+),\n\);$'
+    )
+    sources, exports = {}, {}
+    for variable, literal, key, digest, used in re.findall(pattern, text, re.M | re.S):
+        if variable:
+            sources[variable] = re.sub(r"\\(.)", r"\1", literal)
+        else:
+            exports[json.loads(key)] = digest, sources[used]
+    return exports
 
 
 def index_modules(chunks: tuple[tuple[tuple[str, str], ...], ...]) -> dict[str, str]:
