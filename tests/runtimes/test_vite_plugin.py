@@ -26,10 +26,18 @@ const values = { params: { count: 1, a: 2, bounds: [0, 50] }, x: [1], y: [10] };
 const { y } = await w.runKernel(device, held, values, { threads: 1 });
 document.querySelector("output").textContent = y[0];
 """,
+    "spawn": """
+const worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
+worker.onmessage = ({ data }) => (document.querySelector("output").textContent = data);
+""",
+    "worker": """
+import { getKernel, loadSource } from "../out/js/index.js";
+loadSource(getKernel("saxpy.wgsl#main")).then((text) => postMessage(text.split("\\n")[0]));
+""",
 }
 CONFIG = """
 import wgslbuild from "./out/js/vite.js";
-const input = ["index", "held"].map((name) => `browser/${name}.html`);
+const input = %s.map((name) => `browser/${name}.html`);
 const plugins = [wgslbuild({ args: ["--engine", "dawn"], %s })];
 export default { root: "browser", plugins, build: { rollupOptions: { input } } };
 """
@@ -94,7 +102,7 @@ def test_the_example_follows_each_save_in_the_dev_server(example, page):
 
 
 def test_vite_build_builds_the_kernels_and_ships_their_wgsl(example, page):
-    example.write("vite.config.js", CONFIG % "")
+    example.write("vite.config.js", CONFIG % (["index", "held"], ""))
     edit_saxpy(example, "3")
     done = vite_build(example.root)
     assert done.returncode == 0, done.stdout
@@ -109,6 +117,15 @@ def test_vite_build_builds_the_kernels_and_ships_their_wgsl(example, page):
     assert f"{url}/events" not in requests
 
 
+def test_a_workers_bundle_gets_the_wgsl_too(example, page):
+    example.write("vite.config.js", CONFIG % (["spawn"], ""))
+    done = vite_build(example.root)
+    assert done.returncode == 0, done.stdout
+    with serve(example.root / "browser/dist") as url:
+        page.goto(f"{url}/spawn.html")
+        expect_output(page, "// y = a * x + y, clamped to a range.")
+
+
 def test_vite_build_fails_on_a_broken_kernel_or_a_missing_command(example):
     edit_saxpy(example, "oops")
     done = vite_build(example.root)
@@ -116,6 +133,6 @@ def test_vite_build_fails_on_a_broken_kernel_or_a_missing_command(example):
     assert "kernels/saxpy.wgsl:19:18: error[wgsl]: unresolved value 'oops'" in done.stdout
     assert not (example.root / "browser/dist").exists()
 
-    example.write("vite.config.js", CONFIG % 'command: "./not-here"')
+    example.write("vite.config.js", CONFIG % (["index"], 'command: "./not-here"'))
     done = vite_build(example.root)
     assert (done.returncode, "Cannot run ./not-here: ENOENT" in done.stdout) == (1, True)

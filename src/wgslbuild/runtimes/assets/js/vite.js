@@ -16,9 +16,27 @@ const MOST_SHOWN = 20;
 
 export default function wgslbuild({ project, command = "wgslbuild", args = [] } = {}) {
   let config, tool, watcher;
-  return {
+  // Vite bundles each worker apart, with plugins of its own.
+  const bundling = {
     name: "wgslbuild",
     enforce: "pre",
+
+    load(id, { ssr } = {}) {
+      if (id.split("?")[0] !== `${JS}/internal/dev.js`) return null;
+      const isProduction = config.command === "build" || Boolean(ssr) || !hasSocket(config);
+      const dev = isProduction ? "const dev = null" : '{ dev } from "./vite-client.js"';
+      return `export ${dev};\nexport const isProduction = ${isProduction};\n`;
+    },
+
+    generateBundle(_, bundle) {
+      emitWgsl(this, Object.values(bundle));
+    },
+  };
+
+  return {
+    ...bundling,
+
+    config: () => ({ worker: { plugins: () => [{ ...bundling }] } }),
 
     configResolved(resolved) {
       config = resolved;
@@ -31,17 +49,6 @@ export default function wgslbuild({ project, command = "wgslbuild", args = [] } 
       const { ok, text } = await runBuild(tool);
       if (!ok) this.error(`The kernels do not build.\n${text}`);
       config.logger.info(text);
-    },
-
-    load(id, { ssr } = {}) {
-      if (id.split("?")[0] !== `${JS}/internal/dev.js`) return null;
-      const isProduction = config.command === "build" || Boolean(ssr) || !hasSocket(config);
-      const dev = isProduction ? "const dev = null" : '{ dev } from "./vite-client.js"';
-      return `export ${dev};\nexport const isProduction = ${isProduction};\n`;
-    },
-
-    generateBundle(_, bundle) {
-      emitWgsl(this, Object.values(bundle));
     },
 
     async configureServer(server) {
