@@ -77,7 +77,7 @@ jobs:
         with:
           sarif_file: ${{ runner.temp }}/kernels.sarif
       - if: github.ref_type == 'tag'
-        run: wgslbuild release --engine all --version "${GITHUB_REF_NAME#v}"
+        run: wgslbuild release --to dist --engine all --version "${GITHUB_REF_NAME#v}"
       - if: github.ref_type == 'tag'
         uses: actions/upload-artifact@v7
         with:

@@ -48,7 +48,7 @@ def follow(page, workspace):
 
 def test_the_tutorial(workspace):
     follow("tutorial.md", workspace)
-    assert (workspace.root / "dist/demo-1.0.0.tar.gz").exists()
+    assert (workspace.root / "releases/demo-1.0.0.tar.gz").exists()
 
 
 def test_moving_from_doppler(workspace):

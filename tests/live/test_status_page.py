@@ -1,6 +1,7 @@
 """The status page in headless Chromium: live from the watcher, and as a static report."""
 
 import json
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -389,3 +390,33 @@ def test_a_stopped_watcher_leaves_what_was_loaded_and_says_so(project, watch, pa
     watch("--serve", watcher.first["url"].rstrip("/").rpartition(":")[2])
     page.locator(".code", has_text="2.0").wait_for()
     assert page.get_by_role("status").count() == 0
+
+
+def test_packages_whose_include_is_broken_are_listed_with_that_file(workspace, watch, page):
+    shutil.copytree(needs.REPOSITORY / "templates/ops", workspace.root / "templates/ops")
+    for package in ("kernels/ai.onnx.GRU", "kernels/ai.onnx.LSTM"):
+        shutil.copytree(needs.REPOSITORY / package, workspace.root / package)
+        (workspace.root / package / "bench.json").unlink()
+        suite = workspace.json(f"{package}/test.json")
+        workspace.write(f"{package}/test.json", json.dumps(suite | {"cases": suite["cases"][:1]}))
+    page.goto(watch("--serve", "0").first["url"])
+    page.fill("#search", "LSTM/general variant=general")
+    show(page, listed(page)[0])
+    page.fill("#search", "")
+
+    include = "templates/ops/rnn-activations.wgsl.jinja"
+    sound = workspace.read(include)
+    workspace.write(include, sound.replace("{% endif %}", "", 1))
+    page.get_by_role("heading", name="ai.onnx.LSTM/general", exact=True).wait_for()
+    assert "this block has no {% endif %}" in page.inner_text(".finding")
+    assert page.inner_text(".tab[aria-pressed=true]") == include
+    assert "{% if" in page.inner_text(".line.error")
+    assert {name.partition("/")[0] for name in listed(page)} == {"ai.onnx.GRU", "ai.onnx.LSTM"}
+    assert page.locator("a.row .mark.error").count() == len(listed(page))
+
+    workspace.write(include, sound)
+    page.get_by_text("dawn: valid").wait_for()
+    workspace.write("kernels/ai.onnx.GRU/manifest.json", '{\n  "name": oops\n}')
+    page.get_by_role("button", name="Errors").click()
+    show(page, "kernels/ai.onnx.GRU")
+    assert page.locator(".line.error").get_attribute("data-line") == "2"

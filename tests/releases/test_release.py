@@ -215,6 +215,15 @@ def test_npm_gets_a_name_and_a_version_that_it_takes():
     assert list(map(npm_name, ["ai.onnx_Ops", "_x", "核"])) == ["ai.onnx_ops", "x", "kernels"]
 
 
+def test_the_config_can_name_the_folder_and_the_flag_wins(project):
+    project.write("wgslbuild.toml", project.read("wgslbuild.toml") + '[paths]\nreleases = "made"\n')
+    commit(project)
+    for arguments, folder in [((), "made"), (("--to", "other"), "other")]:
+        assert release(project, *arguments).status == 0
+        assert (project.root / folder / ARCHIVE).exists()
+    assert not (project.root / "dist").exists()
+
+
 def test_a_folder_that_cannot_be_written_is_an_error(project):
     assert release(project, "--to", "LICENSE").codes == ["output"]
 

@@ -9,7 +9,7 @@ import pytest
 
 import needs
 from support.browser import serve
-from support.bundlers import node_modules, vite_dev
+from support.bundlers import node_modules, typescript_errors, vite_dev
 from support.runtimes_out import node
 from support.workspace import Workspace, tree
 
@@ -146,8 +146,4 @@ def test_typescript_finds_the_packages_types(app, tmp_path):
         "upload(null, saxpy.bindings.params, { count: 1, a: 2, bounds: [0, 1] });\n"
         "upload(null, saxpy.bindings.params, { count: 1, b: 2, bounds: [0, 1] });\n"
     )
-    tsc = needs.npm_packages(*needs.TYPESCRIPT) / "node_modules/typescript/bin/tsc"
-    options = "--strict --noEmit --skipLibCheck --module nodenext --lib es2022 app.mts"
-    command = [needs.program("node", "nodejs"), tsc, *options.split()]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert [line[:10] for line in done.stdout.splitlines() if " error " in line] == ["app.mts(4,"]
+    assert typescript_errors(tmp_path) == ["app.mts(4"]

@@ -19,6 +19,15 @@ def node_modules():
     return needs.npm_packages(*BUNDLERS) / "node_modules"
 
 
+def typescript_errors(folder):
+    """The file and line of each error in app.mts, or in the types that it imports."""
+    tsc = needs.npm_packages(*needs.TYPESCRIPT) / "node_modules/typescript/bin/tsc"
+    options = "--strict --noEmit --skipDefaultLibCheck --module nodenext --lib es2022 app.mts"
+    command = [needs.program("node", "nodejs"), tsc, *options.split()]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return [line.partition(",")[0] for line in done.stdout.splitlines() if " error " in line]
+
+
 def _vite(*arguments):
     """The command and its environment, in which the plugin finds this `wgslbuild`."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -22,7 +22,7 @@ from wgslbuild.project.registry import Registry
 from wgslbuild.wgsl.facts import ManifestEntry
 from wgslbuild.workspace.build import Build
 
-_PACKAGES = "packages/"
+_PACKAGE_FILES = ("packages/", "operators/", "js/operators.")
 
 
 class PassedEntry(NamedTuple):
@@ -60,7 +60,7 @@ class Served:
         self.entries = {**kept, **self.entries}
         # A package's files vouch for each other, so they wait for a build that passes.
         others = {
-            name: data for name, data in self._files.items() if not name.startswith(_PACKAGES)
+            name: data for name, data in self._files.items() if not name.startswith(_PACKAGE_FILES)
         }
         self._files = {**last._files, **others} if last else others
         if last and not products.out:

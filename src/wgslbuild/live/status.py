@@ -1,11 +1,13 @@
 """The status page's data: an index of all kernels, and each kernel's detail on demand."""
 
+import contextlib
 import json
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.refs import entry_key
 from wgslbuild.base.report import Report
 from wgslbuild.base.text import decode
@@ -82,7 +84,7 @@ class Status:
         # Text that does not compile may reflect as anything.
         entries = shader.entry_facts() if shader and checked.compiles else ()
         return {
-            "source": shader.text if shader else "",
+            "source": shader.text if shader else None,
             "templates": self._templates(checked),
             "entries": [self._entry(shader, *entry) for entry in entries if shader],
         }
@@ -117,18 +119,28 @@ class Status:
         }
 
     def _templates(self, checked: Checked) -> list[dict[str, str]]:
-        """The template first, then what it includes."""
+        """The template first, then what it includes, and any other file that has a fault."""
         project = self._project
         if project is None or checked.unit.origin == "file":
             return []
         inputs = checked.shader.inputs if checked.shader else ()
         included = (name.removeprefix(_TEMPLATES) for name in inputs if name.startswith(_TEMPLATES))
         names = [Files(project.root).display(join(project.templates, name)) for name in included]
-        return [
-            {"file": name, "text": decode(self._inputs[name], name)}
-            for name in dict.fromkeys([checked.unit.file, *names])
-            if name in self._inputs
-        ]
+        names += self._files_at_fault.get(checked.unit.name, ())
+        templates = []
+        for name in dict.fromkeys([checked.unit.file, *names]):
+            with contextlib.suppress(KeyError, InputError):  # its fault may be that it is no text
+                templates.append({"file": name, "text": decode(self._inputs[name], name)})
+        return templates
+
+    @cached_property
+    def _files_at_fault(self) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {}
+        for diagnostic in self.report.diagnostics:
+            for kernel in diagnostic.kernels or [diagnostic.kernel]:
+                if kernel and diagnostic.file:
+                    files.setdefault(kernel, []).append(diagnostic.file)
+        return files
 
 
 def _variant_ids(unit: Unit, entries: Iterable[str]) -> list[str]:

@@ -9,5 +9,8 @@ DIGEST_FILES = (TABLE_JS, TABLE_JSON, LOCK)
 REFS = "kernel-refs.json"
 MANIFEST = "manifest.json"
 OWNED_LIST = ".wgslbuild-outputs"
-OUT_NAMES = (REFS, MANIFEST, OWNED_LIST, "registry.json", "wgsl", "js", "python", "packages")
+OUT_NAMES = (
+    *(REFS, MANIFEST, OWNED_LIST, "registry.json"),
+    *("wgsl", "js", "python", "packages", "operators"),
+)
 """The files and folders at the top of `out/`."""

@@ -67,6 +67,7 @@ class _Planning:
         self._cases: list[tuple[CaseName, Case]] = []
         self._files: dict[str, str | None] = {}
         """Each pass's template as messages show it, or `None` if it could not be read."""
+        self._file_faults: dict[str, list[Diagnostic]] = {}
         self._shaders: dict[str, list[Use[CaseName]]] = {}
 
     def plan(self) -> PlannedPackage:
@@ -85,6 +86,11 @@ class _Planning:
         broken = {}
         for variant in self._package.manifest.variants:
             files = [self._template_file(path) for path in variant.shaders()]
+            self._diagnostics += (
+                replace(fault, kernel=f"{self._package.name}/{variant.id}")
+                for path in variant.shaders()
+                for fault in self._file_faults.get(path, ())
+            )
             if not (all(files) and self._render(variant.id, coverage.reaches[variant.id])):
                 broken[variant.id] = next(filter(None, files), folder.label(MANIFEST))
         shaders = [
@@ -142,9 +148,9 @@ class _Planning:
                 source = self._folder.source(path)
             except InputError as error:
                 source = None
-                self._diagnostics += error.diagnostics
+                self._file_faults[path] = error.diagnostics
             else:
-                self._diagnostics += [] if source else [_absent(self._folder, path)]
+                self._file_faults[path] = [] if source else [_absent(self._folder, path)]
             self._files[path] = source.files[path].label if source else None
         return self._files[path]
 
@@ -159,18 +165,18 @@ class _Planning:
             self._db, self._folder, variant, ByValue(requests), self._targets, about=kernel
         )
         for index, fault in rendered.diagnostics:
+            params = None
             if index is not None:
                 params = {"case": names[index].name, "profile": reaches[index].target}
-                fault = replace(fault, kernel=kernel, params=params)
-            self._diagnostics.append(fault)
+            self._diagnostics.append(replace(fault, kernel=kernel, params=params))
         for text, uses in rendered.shaders.items():
-            self._shaders.setdefault(text, []).extend(_named(use, names) for use in uses)
+            self._shaders.setdefault(text, []).extend(with_case_names(use, names) for use in uses)
         return not any(
             fault.severity == "error" and fault.code != "limit" for _, fault in rendered.diagnostics
         )
 
 
-def _named(use: Use[int], names: list[CaseName]) -> Use[CaseName]:
+def with_case_names(use: Use[int], names: list[CaseName]) -> Use[CaseName]:
     slots = [Slot(*slot[:3], names[slot.case], slot.fields) for slot in use.slots]
     return Use(*use[:3], names[use.case], use.target, use.threads, slots)
 

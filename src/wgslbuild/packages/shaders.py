@@ -55,11 +55,11 @@ def render_variant(
                 faults = [dataclasses.replace(fault, severity="warning") for fault in faults]
         else:
             faults = [*_oversized(package, plan, target)]
-            for planned in _distinct_passes(plan):
+            for planned in distinct_passes(plan):
                 assert planned.rendered
                 faults += planned.rendered.rendering.warnings
                 if all(planned.dispatch):  # a pass that is skipped is never compiled
-                    use = _use(plan, planned, index, name)
+                    use = use_of(plan, planned, index, name)
                     _add(shaders.setdefault(planned.rendered.wgsl, {}), use, id(planned.definition))
         for fault in faults:
             place = fault.severity, fault.code, fault.file, fault.line, fault.column
@@ -68,7 +68,7 @@ def render_variant(
     return RenderedVariant(uses, list(first_at_place.values()))
 
 
-def _distinct_passes(plan: Plan) -> Sequence[PlannedPass]:
+def distinct_passes(plan: Plan) -> Sequence[PlannedPass]:
     firsts: dict[object, PlannedPass] = {}
     for planned in plan.passes:
         if planned.rendered:
@@ -78,7 +78,7 @@ def _distinct_passes(plan: Plan) -> Sequence[PlannedPass]:
     return list(firsts.values())
 
 
-def _use(plan: Plan, planned: PlannedPass, request: int, target: str) -> Use[int]:
+def use_of(plan: Plan, planned: PlannedPass, request: int, target: str) -> Use[int]:
     slots = []
     for binding, definition in zip(planned.bindings, planned.definition.bindings, strict=True):
         buffers = plan.intermediates if binding.scratch else plan.tensors

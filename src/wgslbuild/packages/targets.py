@@ -1,5 +1,6 @@
 """The devices that a package's cases are planned for."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
@@ -29,6 +30,8 @@ class Target(NamedTuple):
     device: Device
     compiled: bool
     """If not, it only tells a variant that needs a better device from one that nothing reaches."""
+    subgroup_size: int | None = None
+    """If its plans may assume one."""
 
 
 Targets = ByValue[dict[str, Target]]
@@ -38,14 +41,18 @@ Targets = ByValue[dict[str, Target]]
 def targets_of(db: Database, project: Project) -> Targets:
     """The chosen profiles; with none, WebGPU's defaults, the project's own and a desktop GPU."""
     own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
-    targets = {}
-    for profile in project.chosen or (DEFAULT_PROFILE, *own):
-        targets[profile.name] = Target(profile, Device.from_profile(profile), True)
-        if "subgroups" in profile.features:  # A profile gives no size, and variants ask for one.
-            sized = Device.from_profile(profile, _COMMON_SUBGROUP_SIZE)
-            targets[f"{profile.name}+subgroups{_COMMON_SUBGROUP_SIZE}"] = Target(
-                profile, sized, True
-            )
+    targets = targets_for(project.chosen or (DEFAULT_PROFILE, *own))
     desktop = Device.from_profile(_DESKTOP, _COMMON_SUBGROUP_SIZE)
     targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
     return ByValue(targets)
+
+
+def targets_for(profiles: Iterable[Profile]) -> dict[str, Target]:
+    targets = {}
+    for profile in profiles:
+        targets[profile.name] = Target(profile, Device.from_profile(profile), True)
+        if "subgroups" in profile.features:  # A profile gives no size, and variants ask for one.
+            size = _COMMON_SUBGROUP_SIZE
+            sized = Target(profile, Device.from_profile(profile, size), True, size)
+            targets[f"{profile.name}+subgroups{size}"] = sized
+    return targets

@@ -8,6 +8,7 @@ from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.tomltext import TomlDocument
 from wgslbuild.project.kernel_config import KernelConfig, read_kernel
 from wgslbuild.project.options import PATH_NAMES
+from wgslbuild.project.requests import RequestConfig, read_request
 
 CONFIG_NAME = "wgslbuild.toml"
 CONFIG_FORMAT = 1
@@ -15,7 +16,7 @@ CONFIG_FORMAT = 1
 _KEYS = (
     *("format", "name", "version", "license"),
     *("ignore", "pins", "accepted", "targets"),
-    *("paths", "kernel", "profile", "rules", "references", "cache"),
+    *("paths", "kernel", "profile", "request", "rules", "references", "cache"),
 )
 _MAX_CACHE_MEGABYTES = 10**12
 
@@ -42,6 +43,7 @@ class Config:
     targets: tuple[str, ...]
     paths: dict[str, str]
     kernels: list[KernelConfig]
+    requests: list[RequestConfig]
     rules: list[RulesConfig]
     references: dict[str, str]
     cache_megabytes: int | None
@@ -52,7 +54,7 @@ def parse_config(text: str, file: str) -> Config:
     root = Cursor.root(TomlDocument(text, file))
     root.format_version(CONFIG_FORMAT, default=1)
     root.is_object(_KEYS, what="setting")
-    root["paths"].is_object(PATH_NAMES, what="setting")
+    root["paths"].is_object((*PATH_NAMES, "releases"), what="setting")
     root["cache"].is_object(("max_megabytes",), what="setting")
     config = Config(
         table=root,
@@ -65,6 +67,7 @@ def parse_config(text: str, file: str) -> Config:
         targets=root["targets"].texts(),
         paths={name: _path(at) for name, at in root["paths"].entries().items() if at.name()},
         kernels=[read_kernel(name, table) for name, table in root["kernel"].entries().items()],
+        requests=[read_request(table) for table in root["request"].one_or_many()],
         rules=[_rules(table) for table in root["rules"].one_or_many()],
         references={name: _path(path) for name, path in _dotted(root["references"])},
         cache_megabytes=root["cache"]["max_megabytes"].whole(1, _MAX_CACHE_MEGABYTES),

@@ -19,6 +19,7 @@ _DEFAULT_PATHS = {
     "out": "out",
     "digests": "digests",
     "cache": DEFAULT_CACHE,
+    "releases": "dist",
 }
 
 
@@ -34,6 +35,7 @@ class Project:
     out: str
     digests: str
     cache: str
+    releases: str
     profiles: dict[str, Profile]
     """All that are defined, built-in ones first."""
     chosen: tuple[Profile, ...]

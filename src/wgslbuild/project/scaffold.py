@@ -8,7 +8,7 @@ from wgslbuild.base.writing import write_atomically
 from wgslbuild.project.config import CONFIG_NAME
 
 _STARTER = Path(__file__).with_name("starter")
-_IGNORED = (b"/out/", b"/.wgslbuild/", b"/dist/", b"/wgslbuild-report.html")
+_IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
 
 
 def create_project(root: Path) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wgslbuild.db import git
 from wgslbuild.db.files import Files
 from wgslbuild.project.project import Project
-from wgslbuild.releases.layout import DEFAULT_FOLDER, SUMS
+from wgslbuild.releases.layout import SUMS
 
 _RELEASE_FILE = re.compile(rf"{SUMS}(\.\w+)?|.+\.(tar\.gz|tgz|intoto\.json)")
 
@@ -44,7 +44,7 @@ def inspect_checkout(files: Files, project: Project, destination: str) -> Checko
     sources = names(project.root, project.kernels, project.templates, project.digests)
     # A folder that holds sources, as with `--to .`, is not set apart.
     built = names(project.out, project.cache) - around(sources)
-    released = names(project.path(DEFAULT_FOLDER), destination) - around(sources)
+    released = names(project.releases, destination) - around(sources)
 
     def counts(name: str, status: str) -> bool:
         """A tracked change counts anywhere in the repository, as for a package's provenance."""

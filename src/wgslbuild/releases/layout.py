@@ -17,7 +17,6 @@ FILE_LIST = "FILES.sha256"
 DIGESTS_FOLDER = "digests"
 SUMS = "SHA256SUMS"
 
-DEFAULT_FOLDER = "dist"
 # Not the folder's name or a git tag: those differ between clones of one commit.
 DEFAULT_NAME = "kernels"
 DEFAULT_VERSION = "0.0.0"

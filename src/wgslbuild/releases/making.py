@@ -11,7 +11,6 @@ from wgslbuild.project.options import Options
 from wgslbuild.releases.assembly import assemble, legal_files, source_date, write_release
 from wgslbuild.releases.checkout import Checkout, inspect_checkout
 from wgslbuild.releases.layout import (
-    DEFAULT_FOLDER,
     DEFAULT_NAME,
     DEFAULT_VERSION,
     SUMS,
@@ -28,7 +27,7 @@ _CHANGES_SHOWN = 10
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseRequest:
-    to: str = DEFAULT_FOLDER
+    to: str | None = None
     name: str | None = None
     version: str | None = None
     signing_key: str | None = None
@@ -53,7 +52,8 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
     if project is None or not report.ok:
         return report
     identity = _identity(project.config, request)
-    folder, legal = project.path(request.to), legal_files(project, files)
+    folder = project.releases if request.to is None else project.path(request.to)
+    legal = legal_files(project, files)
     checkout = inspect_checkout(files, project, folder)
     if checkout and checkout.changes and not request.allow_dirty:
         return _with(report, [_dirty(checkout)])

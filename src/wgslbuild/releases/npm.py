@@ -13,9 +13,10 @@ _FOLDERS = ("js/", "wgsl/")
 _FILES = (MANIFEST, REFS, "registry.json")
 # The plugin builds a project's sources, which the package does not hold.
 _VITE_PLUGIN = ("js/vite", "js/internal/vite-")
+_SHORT_NAMES = ("kernels", "operators", "runtime", "all-wgsl", "hot")
 _EXPORTS = {
     ".": "./js/index.js",
-    **{f"./{name}": f"./js/{name}.js" for name in ("kernels", "runtime", "all-wgsl", "hot")},
+    **{f"./{name}": f"./js/{name}.js" for name in _SHORT_NAMES},
     # Every path that could be imported before the package had `exports`, with or without `.js`.
     "./js": "./js/index.js",
     "./js/*.js": "./js/*.js",

@@ -1,6 +1,7 @@
 """A package's units: one for each distinct shader that its cases select."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
@@ -51,7 +52,8 @@ def package_units(db: Database, project: Project, folder: PackageFolder) -> Pack
     except InputError as error:
         label = db.files.display(folder.path)
         failed = Unit(label, "pass", FailedSource(folder.label(MANIFEST), {}), (), label)
-        return PackageUnits([failed], error.diagnostics, {})
+        faults = [replace(fault, kernel=label) for fault in error.diagnostics]
+        return PackageUnits([failed], faults, {})
 
     def unit_of(shader: PlannedShader) -> Unit:
         first, text_hash = shader.uses[0], content_hash(shader.text.encode())

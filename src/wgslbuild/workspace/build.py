@@ -80,19 +80,25 @@ def _make(workspace: "Workspace") -> Products:
     started = checker.start(listing.units)
     shaders = [item.shader for item in started if item.shader]
     diagnostics = list(listing.diagnostics)
-    if listing.packages:  # imported here, so that a project with none does not pay for them
+    out = dict(fixed_files())
+    # Imported here, so that a project with none does not pay for them.
+    if listing.packages or project.config.requests:
         from wgslbuild.workspace import packages
+        from wgslbuild.workspace.requests import plan_requests
 
         for package in packages.plan(db, project, listing.packages):
             started += checker.start(package.units)
             diagnostics += package.diagnostics
+        requested = plan_requests(db, project, tuple(listing.packages))
+        started += checker.start(requested.units)
+        diagnostics += requested.diagnostics
+        out |= requested.out
 
     # The engines are at work in their own processes. All that needs no verdict is done meanwhile.
     registry = load_registry(db, project.registry) if project.registry else None
     entries = collect_entries(db, shaders)
     rules, together = _check_host(workspace, registry, entries)
     together += _check_together(db, tuple(shaders))
-    out = dict(fixed_files())
     sources = {shader.name: shader.text for shader in shaders}
     for group in (
         FileGroup(route_files, rules),

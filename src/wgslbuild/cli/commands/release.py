@@ -7,13 +7,13 @@ from typing import Any
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import format_summary
-from wgslbuild.releases.layout import DEFAULT_FOLDER, DEFAULT_NAME, DEFAULT_VERSION
+from wgslbuild.releases.layout import DEFAULT_NAME, DEFAULT_VERSION
 from wgslbuild.releases.making import ReleaseRequest, make_release, release_workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--to", default=DEFAULT_FOLDER, metavar="DIR", help="in the project (default: %(default)s)")
+    add("--to", metavar="DIR", help="in the project (default: paths.releases, or dist)")
     add("--name", help=f"default: the config's name, or {DEFAULT_NAME}")
     add("--version", help=f"default: the config's version, or {DEFAULT_VERSION}")
     add("--sign", metavar="KEY", help="sign SHA256SUMS with this minisign or SSH key file")

@@ -52,7 +52,12 @@ def admit(manifest: Manifest, formulas: Formulas, request: Request) -> tuple[Req
         scope = _inference_scope(manifest, formulas, request, tensors, wanted)
         for port in wanted:
             dtype = _output_dtype(manifest, port, request, tensors)
-            inferred = Tensor(dtype, _output_shape(port, formulas, scope))
+            shape = request.output_shapes.get(port.name)
+            if shape is not None and not is_shape(list(shape)):
+                raise RefusedRequest(f"the shape of '{port.name}' must be integers from 0 up")
+            inferred = Tensor(
+                dtype, _output_shape(port, formulas, scope) if shape is None else shape
+            )
             tensors[port.name] = _bind(manifest, port, inferred, tensors)
     complete = {name: Tensor(tensor.dtype, tensor.shape) for name, tensor in tensors.items()}
     return dataclasses.replace(request, tensors=complete), tensors

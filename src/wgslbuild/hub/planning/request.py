@@ -27,6 +27,8 @@ class Request:
     tunables: Mapping[str, Any] = field(default_factory=dict)
     outputs: tuple[str, ...] = ()
     """Optional outputs to infer too."""
+    output_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """Shapes that the caller gives for some of `outputs`. Their dtypes are still inferred."""
 
 
 class RefusedRequest(InputError):

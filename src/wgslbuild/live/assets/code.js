@@ -52,10 +52,11 @@ function sourceView(row, { source, templates }) {
   const inFile = (file) => marksBy(row.findings, (each) => each.file === file && each.line);
   const pane = (title, block) => h(".card.pane", h("header", title), block);
   if (templates.length === 0) {
+    if (source === null) return h("p.card.empty.quiet", "The file could not be read.");
     return pane(h("code", row.file), codeBlock("source", source, inFile(row.file), false));
   }
   // A finding's line is the template's. In the rendered text, its excerpt shows where it is.
-  const lines = source.split("\n");
+  const lines = source?.split("\n") ?? [];
   const rendered = marksBy(row.findings, ({ excerpt }) => {
     const at = excerpt ? lines.indexOf(excerpt) : -1;
     return at === lines.lastIndexOf(excerpt) && at + 1;
@@ -77,6 +78,7 @@ function sourceView(row, { source, templates }) {
   const wanted = (fault && fault !== place.fault) || !place.template ? worst?.file : place.template;
   place.fault = fault;
   show(templates.find(({ file }) => file === wanted) ?? templates[0]);
+  if (source === null) return left;
   const title = [h("code", row.name), h("span.quiet", "rendered")];
   return h(".panes", left, pane(title, codeBlock("source", source, rendered, false)));
 }

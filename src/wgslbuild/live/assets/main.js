@@ -40,10 +40,15 @@ async function refresh() {
   await drawMain();
 }
 
-/** A package's shader has its text's hash in its name, so each edit renames it. */
+/**
+ * A package's shader has its text's hash in its name, so each edit renames it. While it cannot be
+ * rendered, one row stands for its whole variant.
+ */
 function followRename({ group, params }) {
-  const isHeir = (each) => each.group === group && settings(each.params) === settings(params);
-  const heir = page.project.kernels.find(isHeir);
+  const siblings = page.project.kernels.filter((row) => row.group === group);
+  const heir =
+    siblings.find((row) => settings(row.params) === settings(params)) ??
+    siblings.find((row) => params.variant && row.params.variant === params.variant);
   if (!heir) return;
   places.set(heir.name, currentPlace());
   history.replaceState(null, "", linkTo((page.kernel = heir.name)));

@@ -1,5 +1,6 @@
 import type * as gpu from "./internal/webgpu.js";
 import type { Kernel, Signature } from "./kernel.js";
+import type { Operator } from "./operator.js";
 
 /** The flags that routing rules and `isVariantAvailable` test. */
 export function getCapabilities(device: gpu.Device | gpu.Adapter): {
@@ -14,10 +15,10 @@ export function checkDevice<S extends Signature>(
   constants?: S["constants"],
 ): void;
 
-/** A device with all that `kernels` need, on top of what `descriptor` asks for. */
+/** A device with all that these kernels and operators need, on top of what `descriptor` asks for. */
 export function requestDevice(
   adapter: gpu.Adapter | null,
-  kernels: Iterable<Pick<Kernel, "key" | "requiredFeatures" | "requiredLimits">>,
+  kernels: Iterable<Pick<Kernel, "key" | "requiredFeatures" | "requiredLimits"> | Operator<unknown>>,
   descriptor?: {
     label?: string;
     requiredFeatures?: Iterable<string>;

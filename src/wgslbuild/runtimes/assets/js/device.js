@@ -1,6 +1,7 @@
 // Whether a device can run a kernel, and asking an adapter for one that can.
 
 import { workgroupUnder } from "./internal/constants.js";
+import { shortfalls } from "./internal/shortfalls.js";
 
 export function getCapabilities(device) {
   return {
@@ -23,7 +24,8 @@ export async function requestDevice(adapter, kernels, descriptor = {}) {
   if (!adapter) throw new Error("There is no WebGPU adapter.");
   const features = new Set(descriptor.requiredFeatures);
   const limits = { ...descriptor.requiredLimits };
-  for (const { key, requiredFeatures, requiredLimits } of kernels) {
+  const needs = [...kernels].flatMap((kernel) => kernel.plansFor?.(adapter) ?? kernel);
+  for (const { key, requiredFeatures, requiredLimits } of needs) {
     const lacks = shortfalls(adapter, requiredFeatures, requiredLimits);
     if (lacks.length > 0) {
       throw new Error(`${key} cannot run on this adapter: it needs ${lacks.join("; ")}.`);
@@ -52,13 +54,4 @@ function limitsUnder(kernel, constants) {
     maxComputeInvocationsPerWorkgroup: x * y * z,
     maxComputeWorkgroupStorageSize: workgroupBytes,
   };
-}
-
-function shortfalls(offer, features, limits) {
-  return [
-    ...features.filter((name) => !offer.features.has(name)).map((name) => `the feature ${name}`),
-    ...Object.entries(limits)
-      .filter(([name, needed]) => needed > offer.limits[name])
-      .map(([name, needed]) => `${name} of ${needed}, where the limit is ${offer.limits[name]}`),
-  ];
 }

@@ -4,6 +4,7 @@ export * from "./kernel-ref.js";
 export * from "./kernel.js";
 export * from "./loader.js";
 export type { Input, NumberArray, Packer, Typed } from "./packing.js";
+export * from "./operator.js";
 export * from "./registry.js";
 export * from "./routing.js";
 export * from "./rule-matcher.js";

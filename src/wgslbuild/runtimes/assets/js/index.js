@@ -5,6 +5,7 @@ export * from "./device.js";
 export * from "./kernel-ref.js";
 export { Kernel } from "./kernel.js";
 export * from "./loader.js";
+export * from "./operator.js";
 export * from "./registry.js";
 export * from "./routing.js";
 export * from "./rule-matcher.js";

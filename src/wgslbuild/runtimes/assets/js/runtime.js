@@ -2,4 +2,5 @@
 
 export * from "./device.js";
 export { loadPipeline, loadShaderModule, loadSource } from "./internal/pipelines.js";
+export * from "./operator.js";
 export * from "./run.js";

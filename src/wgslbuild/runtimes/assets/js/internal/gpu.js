@@ -1,4 +1,4 @@
-// The WebGPU calls behind run.js and operators.js.
+// The WebGPU calls behind run.js and operator.js.
 
 // The values of GPUBufferUsage, which is no global under Node.
 export const STORAGE = 128;

@@ -3,8 +3,7 @@
 import { checkDevice } from "../device.js";
 import { pipelineConstants } from "./constants.js";
 import { dev } from "./dev.js";
-
-const cachesByDevice = new WeakMap();
+import { once } from "./once.js";
 
 export async function loadSource(kernel) {
   dev?.reloadOnChange(kernel);
@@ -45,16 +44,4 @@ export async function loadPipeline(device, kernel, { constants, source } = {}) {
       throw new Error(`This device refuses ${kernel.key}: ${cause.message}`, { cause });
     }
   });
-}
-
-/** Callers share one promise. A failure is forgotten, so that a later call tries again. */
-function once(device, key, make) {
-  if (!cachesByDevice.has(device)) cachesByDevice.set(device, new Map());
-  const cache = cachesByDevice.get(device);
-  if (!cache.has(key)) {
-    const promise = make();
-    promise.catch(() => cache.delete(key));
-    cache.set(key, promise);
-  }
-  return cache.get(key);
 }

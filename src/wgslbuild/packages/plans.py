@@ -1,0 +1,198 @@
+"""One request of the config, planned for one device, as data that a host can run with no planner.
+
+docs/calling.md describes the format. The planner is imported only if it has to run.
+"""
+
+import struct
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.refs import entry_digest
+from wgslbuild.base.spans import SourceMap
+from wgslbuild.db.query import ByValue, Database, stored_query
+from wgslbuild.db.store import RENDER_STEP
+from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.targets import Target
+from wgslbuild.packages.uses import ENTRY, Use
+from wgslbuild.project.requests import Call
+
+if TYPE_CHECKING:
+    from wgslbuild.hub.planning.plan import BoundTensor, Plan
+    from wgslbuild.packages.package import Package
+
+BUFFER_LIMITS = ("maxStorageBufferBindingSize", "maxBufferSize")
+_REASONS_SHOWN = 3
+
+
+class TensorJson(TypedDict):
+    dtype: str
+    shape: list[int]
+    storage: NotRequired[str]
+    packed: NotRequired[bool]
+    narrowing: NotRequired[str]
+
+
+class BufferJson(TypedDict):
+    bytes: int
+    written: bool
+
+
+class PipelineJson(TypedDict):
+    shader: str
+    bindings: list[str]
+
+
+class PassJson(TypedDict):
+    pipeline: int
+    resources: list[str | int]
+    """By binding: a buffer's name, or an index into `uniforms`."""
+    workgroups: list[int]
+    submit: NotRequired[bool]
+
+
+class Steps(TypedDict):
+    variant: str
+    buffers: dict[str, BufferJson]
+    pipelines: list[PipelineJson]
+    uniforms: list[list[int]]
+    passes: list[PassJson]
+
+
+class RequestShader(NamedTuple):
+    text: str
+    file: str
+    """Its template, as messages show it."""
+    uses: list[Use[int]]
+
+
+class PlannedRequest(NamedTuple):
+    tensors: dict[str, TensorJson]
+    results: list[str]
+    steps: Steps
+    shaders: dict[str, RequestShader]
+    """By digest."""
+    warnings: list[Diagnostic]
+
+
+class Unserved(NamedTuple):
+    reasons: list[str]
+
+
+@stored_query(RENDER_STEP)
+def plan_request(
+    db: Database, folder: PackageFolder, call: ByValue[Call], target: ByValue[Target]
+) -> PlannedRequest | Unserved:
+    """Raises `RefusedRequest` for a call that no device could serve."""
+    from wgslbuild.packages.package import open_package
+    from wgslbuild.packages.shaders import distinct_passes, use_of
+
+    package = open_package(db, folder)
+    plan = _best_plan(package, call.value, target.value.device)
+    if isinstance(plan, Unserved):
+        return plan
+    shaders: dict[str, RequestShader] = {}
+    warnings: list[Diagnostic] = []
+    for planned in plan.passes:
+        if planned.rendered is None:
+            raise InputError(f"the template '{planned.shader}' is missing from {package.name}")
+    for planned in distinct_passes(plan):
+        if planned.rendered and all(planned.dispatch) and (source := folder.source(planned.shader)):
+            text, file = planned.rendered.wgsl, source.files[planned.shader].label
+            shader = shaders.setdefault(entry_digest(text, ENTRY), RequestShader(text, file, []))
+            shader.uses.append(use_of(plan, planned, 0, target.value.profile.name))
+            warnings += planned.rendered.rendering.warnings
+    return PlannedRequest(
+        {port: _tensor_json(tensor) for port, tensor in plan.tensors.items()},
+        [port for port in package.manifest.outputs if port in plan.tensors],
+        _steps(plan, {shader.text: digest for digest, shader in shaders.items()}),
+        shaders,
+        warnings,
+    )
+
+
+@stored_query()
+def request_source_map(
+    db: Database, folder: PackageFolder, call: ByValue[Call], target: ByValue[Target], text: str
+) -> SourceMap:
+    from wgslbuild.packages.package import open_package
+
+    plan = _best_plan(open_package(db, folder), call.value, target.value.device)
+    assert not isinstance(plan, Unserved)
+    return next(p.rendered for p in plan.passes if p.rendered and p.wgsl == text).source_map()
+
+
+def _best_plan(package: "Package", call: Call, device: Device) -> "Plan | Unserved":
+    """That of the best variant whose buffers fit the device."""
+    manifest = package.manifest
+    for name in call.inputs:
+        if name in manifest.outputs and name not in manifest.inputs:
+            raise RefusedRequest(f"'{name}' is an output, not an input", "list it under outputs")
+    request = Request(
+        {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()},
+        call.attrs,
+        call.args,
+        outputs=tuple(call.outputs),
+        output_shapes={n: tuple(s) for n, s in call.outputs.items() if isinstance(s, list)},
+    )
+    selection = package.planner.select(request, device)
+    limit = min(BUFFER_LIMITS, key=device.limits.__getitem__)
+    too_large = []
+    for variant in selection.eligible:
+        plan = package.planner.plan(request, device, variant)
+        size, name = max(((size, name) for name, size in _sizes(plan).items()), default=(0, ""))
+        if size <= device.limits[limit]:
+            return plan
+        too_large = [f"'{name}' takes {size:,} bytes, and {limit} is {device.limits[limit]:,}"]
+    return Unserved(too_large or list(dict.fromkeys(selection.rejected.values()))[:_REASONS_SHOWN])
+
+
+def _sizes(plan: "Plan") -> dict[str, int]:
+    tensors = {name: tensor.byte_size for name, tensor in plan.tensors.items()}
+    return tensors | {name: scratch.byte_size for name, scratch in plan.intermediates.items()}
+
+
+def _tensor_json(tensor: "BoundTensor") -> TensorJson:
+    described: TensorJson = {"dtype": tensor.dtype, "shape": list(tensor.shape)}
+    if tensor.storage != tensor.dtype:
+        described["storage"] = tensor.storage
+    if tensor.packed:
+        described["packed"] = True
+    if tensor.narrowing:
+        described["narrowing"] = tensor.narrowing
+    return described
+
+
+def _steps(plan: "Plan", digests: dict[str, str]) -> Steps:
+    pipelines: dict[tuple[str, ...], int] = {}
+    uniforms: dict[bytes, int] = {}
+    written = set()
+    passes: list[PassJson] = []
+    for planned in plan.passes:
+        if not all(planned.dispatch):
+            continue
+        bindings = planned.bindings
+        pipeline = digests[planned.wgsl or ""], *(binding.buffer for binding in bindings)
+        written |= {binding.resource for binding in bindings if binding.buffer == "storage"}
+        passes.append(
+            {
+                "pipeline": pipelines.setdefault(pipeline, len(pipelines)),
+                "resources": [
+                    binding.resource or uniforms.setdefault(binding.data, len(uniforms))
+                    for binding in bindings
+                ],
+                "workgroups": list(planned.dispatch),
+            }
+        )
+        if planned.submit_after:
+            passes[-1]["submit"] = True
+    return {
+        "variant": plan.variant,
+        "buffers": {
+            n: {"bytes": size, "written": n in written} for n, size in _sizes(plan).items()
+        },
+        "pipelines": [{"shader": digest, "bindings": kinds} for digest, *kinds in pipelines],
+        "uniforms": [list(struct.unpack(f"<{len(data) // 4}I", data)) for data in uniforms],
+        "passes": passes,
+    }
