@@ -135,7 +135,7 @@ def _verified(files: Files, entry: Cursor) -> PassedEntry | None:
         source = files.text(f"wgsl/{kernel}")
     except InputError:
         return None
-    manifest = {"interfaceDigest": "", **entry.value}  # release 0.1.0 wrote none
+    manifest = {**entry.value, "interfaceDigest": ""}  # release 0.1.0 wrote none
     if ManifestEntry.__required_keys__ - manifest.keys():
         return None
     if entry_digest(source, name) != manifest["digest"]:
