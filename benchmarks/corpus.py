@@ -64,9 +64,9 @@ def measure(corpus: Corpus, runs: int) -> None:
     def row(label: str, work: Callable[[], float], target: float) -> None:
         print_row(label, paired(work, corpus.naive, runs), target)
 
-    row("cold build, --engine dawn", corpus.cold, 1.25)
-    row("one edited kernel, --engine dawn", corpus.one_edit, 0.5)
+    row("cold build, --engine dawn", corpus.cold, 0.85)
+    row("one edited kernel, --engine dawn", corpus.one_edit, 0.25)
     corpus.build()
     time.sleep(SETTLE_SECONDS)
-    row("no-op, default engines", corpus.no_op, 0.12)
+    row("no-op, default engines", corpus.no_op, 0.05)
     row("fresh checkout, warm cache, default engines", corpus.fresh_checkout, 0.3)

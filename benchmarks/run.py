@@ -9,6 +9,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+import compare
 import corpus
 import package_plan
 import scale
@@ -26,6 +27,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=GROUPS, help="a group (repeatable)")
     parser.add_argument("--runs", type=int, default=9, help="pairs for each row (default: 9)")
+    parser.add_argument(
+        "--against", type=Path, metavar="CHECKOUT", help="compare with another checkout's .venv"
+    )
     args = parser.parse_args()
     groups = args.only or GROUPS
 
@@ -38,6 +42,12 @@ def main() -> None:
     print_head()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
+        if args.against:
+            compileall.compile_dir(args.against / "src", quiet=1)
+            compare.measure(
+                args.against.resolve(), needs.doppler(), needs.SHARED, scratch, args.runs
+            )
+            return
         doppler = corpus.Corpus(needs.doppler(), scratch / "doppler")
         if "corpus" in groups:
             corpus.measure(doppler, args.runs)
@@ -58,7 +68,7 @@ def _watch(doppler: corpus.Corpus, runs: int) -> None:
     figures = measure_watch(doppler.kernels, doppler.registry)
     naive = statistics.median([*baselines, *(doppler.naive() for _ in range(runs))])
     for label, seconds, target in (
-        ("watch: save to verdict, median", figures.median, 0.07),
+        ("watch: save to verdict, median", figures.median, 0.03),
         ("watch: save to verdict, 95th percentile", figures.p95, 0.15),
     ):
         print_row(label, Paired(seconds, naive, seconds / naive), target)

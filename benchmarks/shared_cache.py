@@ -4,13 +4,15 @@ import contextlib
 import json
 import os
 import socket
+import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+import timing
 
 _SERVE = Path(__file__).resolve().parent.parent / "contrib" / "cache-server" / "serve"
 _START_SECONDS = 30
@@ -21,17 +23,17 @@ class SharedCacheSeconds(NamedTuple):
     warm: float
 
 
-def time_shared_cache(kernels: Path, registry: Path, repeats: int = 3) -> SharedCacheSeconds:
+def time_shared_cache(
+    kernels: Path, registry: Path, repeats: int = 3, baselines: int = 3
+) -> SharedCacheSeconds:
     """The median seconds of whole `--engine all` processes, each in a new, empty project."""
     sources = ["--kernels", str(kernels.resolve()), "--registry", str(registry.resolve())]
     with tempfile.TemporaryDirectory() as scratch, cache_server(Path(scratch, "server")) as server:
         shared = [*sources, "--remote-cache", server.url]
-        _build(scratch, shared, validates=True)
-        pairs = [
-            (_build(scratch, sources, validates=True), _build(scratch, shared, validates=False))
-            for _ in range(repeats)
-        ]
-    return SharedCacheSeconds(*(sorted(each)[repeats // 2] for each in zip(*pairs, strict=True)))
+        uncached = [_build(scratch, shared, validates=True)]
+        uncached += (_build(scratch, sources, validates=True) for _ in range(baselines))
+        warm = [_build(scratch, shared, validates=False) for _ in range(repeats)]
+    return SharedCacheSeconds(statistics.median(uncached[1:] or uncached), statistics.median(warm))
 
 
 class CacheServer(NamedTuple):
@@ -60,7 +62,7 @@ def cache_server(folder: Path, env: dict[str, str] | None = None) -> Iterator[Ca
 
 def _build(scratch: str, arguments: list[str], validates: bool) -> float:
     clone = tempfile.mkdtemp(dir=scratch)
-    command = [sys.executable, "-m", "wgslbuild", "-C", clone, "--engine", "all", "--json"]
+    command = [timing.command(), "-C", clone, "--engine", "all", "--json"]
     began = time.perf_counter()
     done = subprocess.run([*command, *arguments], stdout=subprocess.PIPE)
     seconds = time.perf_counter() - began

@@ -1,5 +1,6 @@
 """Timing whole processes, and printing each figure beside its baseline and its target."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -7,11 +8,26 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
-WGSLBUILD = str(Path(sys.executable).with_name("wgslbuild"))
+INSTALL = ContextVar("install", default=Path(sys.executable).parent)
+"""The folder of the command that is being timed."""
+
+
+@contextlib.contextmanager
+def using(install: Path) -> Iterator[None]:
+    token = INSTALL.set(install)
+    try:
+        yield
+    finally:
+        INSTALL.reset(token)
+
+
+def command() -> str:
+    return str(INSTALL.get() / "wgslbuild")
 
 
 class Run(NamedTuple):
@@ -21,24 +37,24 @@ class Run(NamedTuple):
     out: str
 
 
-def timed(command: Sequence[str | Path], cwd: Path | None = None) -> Run:
+def timed(arguments: Sequence[str | Path], cwd: Path | None = None) -> Run:
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, stdout=out, stderr=err)
+        process = subprocess.Popen(arguments, cwd=cwd, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
         if process.returncode:
-            sys.exit(f"{command} failed:\n{(out.read() + err.read()).decode()[-2000:]}")
+            sys.exit(f"{arguments} failed:\n{(out.read() + err.read()).decode()[-2000:]}")
         kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
         return Run(seconds, kilobytes / 1024, out.read().decode())
 
 
 def build(project: Path, *flags: str | Path, expect: dict[str, Any]) -> Run:
     """One build, which must report the `counts` that make it the work being measured."""
-    run = timed([WGSLBUILD, "build", "--json", *flags], project)
+    run = timed([command(), "build", "--json", *flags], project)
     counts = json.loads(run.out)["counts"]
     if any(counts[name] != value for name, value in expect.items()):
         sys.exit(f"expected {expect}, and the build reported {counts}")

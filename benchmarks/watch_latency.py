@@ -12,13 +12,13 @@ import json
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import timing
 
 EARLY_SAVES = 100
 IDLE_SECONDS = 10.0
@@ -58,7 +58,7 @@ class WatchFigures:
 def measure_watch(kernels: Path, registry: Path, saves: int = 1000) -> WatchFigures:
     """`kernels` is edited, so give it a scratch copy. `saves` is at least 2."""
     with tempfile.TemporaryDirectory() as project:
-        command = [sys.executable, "-m", "wgslbuild", "watch", "--engine", "dawn", "-C", project]
+        command = [timing.command(), "watch", "--engine", "dawn", "-C", project]
         command += ["--kernels", str(kernels.resolve()), "--registry", str(registry.resolve())]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as watcher:
             try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from wgslbuild.base.spans import Span
@@ -71,9 +72,9 @@ class Diagnostic:
         return replace(self, notes=notes, related=(*self.related, Related(message, *span)))
 
     def to_json(self) -> dict[str, Any]:
-        data = _members((name, getattr(self, name)) for name in self.__slots__)
+        data = _members(_MEMBER_NAMES, _VALUES(self))
         if self.related:
-            data["related"] = [_members(place._asdict().items()) for place in self.related]
+            data["related"] = [_members(_RELATED_NAMES, place) for place in self.related]
         return data
 
     @classmethod
@@ -94,10 +95,17 @@ class Diagnostic:
         )
 
 
-def _members(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+_VALUES = attrgetter(*Diagnostic.__slots__)
+_MEMBER_NAMES, _RELATED_NAMES = (
+    [_JSON_NAMES.get(name, name) for name in names]
+    for names in (Diagnostic.__slots__, Related._fields)
+)
+
+
+def _members(names: list[str], values: Iterable[Any]) -> dict[str, Any]:
     return {
-        _JSON_NAMES.get(name, name): list(value) if type(value) is tuple else value
-        for name, value in fields
+        name: list(value) if type(value) is tuple else value
+        for name, value in zip(names, values, strict=True)
         if value is not None and value != ()
     }
 

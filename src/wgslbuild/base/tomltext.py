@@ -1,7 +1,6 @@
 """TOML that users write: parsing with clear errors, and finding the line that sets a key."""
 
 import re
-import tomllib
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +20,11 @@ class TomlDocument(Document):
 
     def __init__(self, text: str, file: str, error: type[WgslbuildError] = ConfigError) -> None:
         super().__init__(text, file, None, error)
+        if not text:  # as for a project with no config, which then need not import tomllib
+            self.data = {}
+            return
+        import tomllib
+
         # tomllib's time and memory grow with the square of a dotted key's length.
         if long_key := re.search(rf"\.(?:[ \t]*(?:{_KEY})[ \t]*\.){{{MAX_TOML_DEPTH}}}", text):
             line, _ = line_and_column(text, long_key.start())

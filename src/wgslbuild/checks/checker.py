@@ -64,7 +64,7 @@ class Checker:
     def start(self, units: Sequence[Unit]) -> list[Started]:
         """Expand and reflect the units, and set the engines to work on them."""
         started = [
-            item for batch in _batches(units, _UNITS_PER_BATCH) for item in self._start(batch)
+            item for batch in batches(units, _UNITS_PER_BATCH) for item in self._start(batch)
         ]
         for item in started:
             if item.shader:
@@ -133,7 +133,7 @@ class Checker:
                 engine.expect(new)
         started = []
         # A remote cache is asked for a whole batch at once.
-        for batch in _batches(expanded, len(expanded) if is_shared else 1):
+        for batch in batches(expanded, len(expanded) if is_shared else 1):
             requests = []
             for unit, (text, _, diagnostics) in batch:
                 shader = None if text is None else shader_of(db, unit)
@@ -157,7 +157,7 @@ class Checker:
         return _requests(self._db, shader, self._names)
 
 
-def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 

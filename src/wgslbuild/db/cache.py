@@ -60,7 +60,12 @@ class Cache:
         self._pending: dict[str, tuple[str, Row]] = {}
         self._used: list[str] = []
         self._failed = False
-        self._is_new = not self._exists()
+        self._keys: set[str] | None = None if self._exists() else set()
+        """All keys in a database that this run began, which saves asking for the others."""
+
+    @property
+    def is_new(self) -> bool:
+        return self._keys is not None
 
     def has(self, key: str) -> bool:
         return key in self._pending or self._select("1", key) is not None
@@ -75,11 +80,26 @@ class Cache:
             self._used.append(key)
         return Row(data, bool(remote))
 
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Lock the file once for many lookups. Other builds cannot write to it meanwhile."""
+        if not self.is_new:
+            with self._database() as database:
+                if database:
+                    database.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._stop_reading()
+
+    def _stop_reading(self) -> None:
+        if self._connection and self._connection.in_transaction:
+            self._connection.rollback()
+
     def _select(self, columns: str, key: str) -> tuple[Any, ...] | None:
-        # All that a new database holds, this run wrote and still has in memory.
-        if self._is_new:
+        if self._keys is not None and key not in self._keys:
             return None
-        if self._connection is None:
+        if self._connection is None and self._exists():
             self._open()
         try:
             statement = f"SELECT {columns} FROM entries WHERE key = ?"
@@ -93,9 +113,13 @@ class Cache:
 
     def put(self, key: str, step: str, row: Row) -> None:
         if self._path:
-            self._pending[key] = step, row
-            if len(self._pending) >= _PENDING_ENTRIES:
-                self.write_pending()
+            self.add({key: (step, row)})
+
+    def add(self, entries: dict[str, tuple[str, Row]]) -> None:
+        """Steps and rows by key. They stay in memory for a while, in case they are read next."""
+        if len(self._pending) >= _PENDING_ENTRIES:
+            self.write_pending()
+        self._pending |= entries
 
     def flush(self) -> None:
         """End a build: write what is pending, keep to the size limit and let go of the file."""
@@ -103,7 +127,7 @@ class Cache:
         if self._database_size() > self.max_bytes * _DATABASE_SHARE:
             self.collect(self.max_bytes * _COLLECT_TO)
         self._disconnect()
-        self._failed, self._is_new = False, not self._exists()
+        self._failed, self._keys = False, None
 
     def size(self) -> int:
         return self._database_size() + (records.size(self.folder) if self.folder else 0)
@@ -150,9 +174,12 @@ class Cache:
     def write_pending(self) -> None:
         if not (self._pending or self._used):
             return
+        self._stop_reading()  # two readers that both went on to write would wait for each other
         now = int(time.time())
         pending, self._pending = self._pending, {}
         used, self._used = self._used, []
+        if self._keys is not None:
+            self._keys.update(pending)
         # The second attempt serves when the first found the file damaged and removed it.
         for _ in range(2):
             with self._database() as database:

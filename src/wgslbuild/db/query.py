@@ -85,7 +85,7 @@ class Query(Generic[*Arguments, T]):
         return value
 
     def is_known(self, db: "Database", *arguments: *Arguments) -> bool:
-        """For a query that reads nothing: whether it can be answered without running."""
+        """Whether it has run before with these arguments. What it read may have changed since."""
         return db.is_known((self, *arguments))
 
     def files_read(self, db: "Database", *arguments: *Arguments) -> list[str]:

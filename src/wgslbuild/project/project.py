@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.db.files import join
-from wgslbuild.db.query import ByValue, Database, query
+from wgslbuild.db.query import ByValue, Database, query, stored_query
 from wgslbuild.db.records import DEFAULT_CACHE
 from wgslbuild.project.config import CONFIG_NAME, Config, parse_config
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import adapter_profile, load_profiles
-from wgslbuild.project.registry import Registry, parse_registry
+from wgslbuild.project.registry import Registry, Variant, parse_registry
 
 _DEFAULT_PATHS = {
     "kernels": "kernels",
@@ -51,11 +51,23 @@ def load_project(db: Database, options: Options) -> Project:
     return _project(db, ByValue(options.paths), options.profiles)
 
 
-@query
 def load_registry(db: Database, path: str) -> Registry:
-    if db.files.read(path) is None:
-        raise ConfigError("there is no such registry file", file=db.files.display(path))
-    return parse_registry(db.files.text(path), db.files.display(path))
+    return _registry(db, db.files.display(path))
+
+
+@query
+def _registry(db: Database, file: str) -> Registry:
+    if db.files.read(file) is None:
+        raise ConfigError("there is no such registry file", file=file)
+    registry = Registry(db.files.text(file), file)
+    registry.variants = _registry_variants(db, file)
+    return registry
+
+
+@stored_query()
+def _registry_variants(db: Database, file: str) -> list[Variant]:
+    """Checking the shape of a large registry takes a fifth of a small build."""
+    return parse_registry(db.files.text(file), file).variants
 
 
 @query

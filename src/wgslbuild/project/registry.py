@@ -1,8 +1,7 @@
 """A hand-kept kernel registry in Doppler's schema: read, checked for shape, and resolved."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.document import JsonDocument
@@ -19,35 +18,31 @@ BINDING_TYPES = (
 )
 
 
-@dataclass(slots=True)
-class RegistryBinding:
+class RegistryBinding(NamedTuple):
     group: int
     """Doppler's schema has only group 0; we add a `group` key for the others."""
-    index: int
+    index: int  # type: ignore[assignment]
     name: str | None
     type: str
     optional: bool
     path: JsonPath
 
 
-@dataclass(slots=True)
-class UniformField:
+class UniformField(NamedTuple):
     name: str
     type: str
     offset: int
     path: JsonPath
 
 
-@dataclass(slots=True)
-class Uniforms:
+class Uniforms(NamedTuple):
     size: int | None
     """`None` if the registry gives none, as when the block is a bare map of fields."""
     fields: list[UniformField]
     path: JsonPath
 
 
-@dataclass(slots=True)
-class Variant:
+class Variant(NamedTuple):
     operation: str
     name: str
     wgsl: str

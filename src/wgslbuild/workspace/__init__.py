@@ -149,6 +149,9 @@ class Workspace:
             if restored := replay.restore(options, cache, self._disk, self.root):
                 report, self.saved = restored
                 return report
+        if self._project and self.db.store.cache.is_new and not options.shard:
+            for engine in self.checker.engines:  # they load while the stages do
+                engine.expect(1)
         build = self.build()
         if build.project and build.products.out:
             self.saved = replay.save(options, build, self.db)

@@ -20,6 +20,7 @@ from wgslbuild.runtimes.rendering import fixed_files
 from wgslbuild.runtimes.routes import route_files
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.shader import Shader
+from wgslbuild.workspace.spreading import unit_batches
 
 if TYPE_CHECKING:
     from wgslbuild.routing.rules import RulesFile
@@ -77,8 +78,11 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
 def _make(workspace: "Workspace") -> Products:
     db, project, checker = workspace.db, workspace.project, workspace.checker
     listing = list_units(db, project)
-    started = checker.start(listing.units)
-    shaders = [item.shader for item in started if item.shader]
+    batches = unit_batches(db, workspace.options, listing.units)
+    with db.store.cache.reading():
+        started = [item for batch in batches for item in checker.start(batch)]
+        shaders = [item.shader for item in started if item.shader]
+        entries = collect_entries(db, shaders)
     diagnostics = list(listing.diagnostics)
     out = dict(fixed_files())
     # Imported here, so that a project with none does not pay for them.
@@ -86,7 +90,7 @@ def _make(workspace: "Workspace") -> Products:
         from wgslbuild.workspace import packages
         from wgslbuild.workspace.requests import plan_requests
 
-        for package in packages.plan(db, project, listing.packages):
+        for package in packages.plan(db, project, packages.spread(workspace, listing.packages)):
             started += checker.start(package.units)
             diagnostics += package.diagnostics
         requested = plan_requests(db, project, tuple(listing.packages))
@@ -96,7 +100,6 @@ def _make(workspace: "Workspace") -> Products:
 
     # The engines are at work in their own processes. All that needs no verdict is done meanwhile.
     registry = load_registry(db, project.registry) if project.registry else None
-    entries = collect_entries(db, shaders)
     rules, together = _check_host(workspace, registry, entries)
     together += _check_together(db, tuple(shaders))
     sources = {shader.name: shader.text for shader in shaders}

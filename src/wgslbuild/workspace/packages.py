@@ -1,6 +1,6 @@
 """A project's Hub packages in a build: their units, and the files to publish."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import tomli_w
@@ -10,10 +10,16 @@ from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database
 from wgslbuild.outputs.names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.packages.folder import MANIFEST, PackageFolder
-from wgslbuild.packages.publishing.bundle import bundle
+from wgslbuild.packages.planned import plan_package
+from wgslbuild.packages.publishing.bundle import bundle, read_contents
 from wgslbuild.packages.publishing.provenance import git_provenance
+from wgslbuild.packages.targets import Targets, targets_of
 from wgslbuild.project.project import Project
 from wgslbuild.units.passes import PackageUnits, package_units
+from wgslbuild.units.shader import reflect
+from wgslbuild.units.unit import NO_CONSTANTS
+from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.spreading import spare_cores
 
 
 class Published(NamedTuple):
@@ -23,7 +29,28 @@ class Published(NamedTuple):
     diagnostics: list[Diagnostic]
 
 
-def plan(db: Database, project: Project, paths: Sequence[str]) -> Iterator[PackageUnits]:
+def spread(workspace: Workspace, paths: Sequence[str]) -> Iterable[str]:
+    """The packages in turn. If several were never planned, workers plan those side by side."""
+    db, project = workspace.db, workspace.project
+    targets, spare = targets_of(db, project), spare_cores(db, workspace.options)
+    folders = (PackageFolder(db, path, project.templates) for path in paths)
+    if spare < 2 or sum(not plan_package.is_known(db, folder, targets) for folder in folders) < 2:
+        return paths
+    from wgslbuild.db.workers import prepared
+
+    jobs = [(path, project.templates, targets) for path in paths]
+    return (path for path, _, _ in prepared(db, prepare_package, jobs, spare))
+
+
+def prepare_package(db: Database, job: tuple[str, str, Targets]) -> None:
+    path, templates, targets = job
+    folder = PackageFolder(db, path, templates)
+    for shader in plan_package(db, folder, targets).shaders:
+        reflect(db, shader.text, NO_CONSTANTS, about=shader.file)
+    read_contents(db, folder)
+
+
+def plan(db: Database, project: Project, paths: Iterable[str]) -> Iterator[PackageUnits]:
     return (package_units(db, project, PackageFolder(db, p, project.templates)) for p in paths)
 
 

@@ -1,0 +1,55 @@
+"""Spreading the work of a large build over the machine's cores."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from wgslbuild.checks import CHECKS
+from wgslbuild.checks.checker import batches
+from wgslbuild.db.disk import Disk
+from wgslbuild.db.query import Database
+from wgslbuild.engines.engine import usable_cores
+from wgslbuild.outputs.entries import collect_entries
+from wgslbuild.project.options import Options
+from wgslbuild.units.shader import expand, shader_of
+from wgslbuild.units.unit import Unit
+
+_UNITS_PER_JOB = 128
+# How much work must be left for workers to gain. On two cores the engines keep one busy already.
+_WORTH_SECONDS = 0.5
+_WORTH_SECONDS_ON_TWO_CORES = 3.0
+
+
+def spare_cores(db: Database, options: Options) -> int:
+    """None if workers would not see our inputs, or could not hand their results over."""
+    if type(db.files.disk) is not Disk or db.store.cache.folder is None:
+        return 0
+    return (options.jobs or usable_cores()) - 1
+
+
+def unit_batches(db: Database, options: Options, units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
+    """If the caller's work on one batch shows that much is left, workers prepare the rest."""
+    spare = spare_cores(db, options)
+    if not spare or len(units) <= 2 * _UNITS_PER_JOB:
+        yield units
+        return
+    jobs = list(batches(units, _UNITS_PER_JOB))
+    worth = _WORTH_SECONDS if spare > 1 else _WORTH_SECONDS_ON_TWO_CORES
+    for done, job in enumerate(jobs, 1):
+        began, runs = time.thread_time(), db.store.runs.total()
+        yield job
+        was_new = db.store.runs.total() - runs >= len(job) / 2
+        # The first batch also pays for imports, so it says little about the others.
+        if was_new and done > 1 and (time.thread_time() - began) * (len(jobs) - done) > worth:
+            from wgslbuild.db.workers import prepared
+
+            yield from prepared(db, prepare_units, jobs[done:], max(spare, 2))
+            return
+
+
+def prepare_units(db: Database, units: Sequence[Unit]) -> None:
+    """Ask every stored query that a build will ask about these units."""
+    shaders = [shader_of(db, unit) for unit in units if expand(db, unit).text is not None]
+    for shader in shaders:
+        for check in CHECKS:
+            list(check(shader))
+    collect_entries(db, (shader for shader in shaders if shader.unit.is_output))

@@ -1,0 +1,64 @@
+"""Workers prepare a large build's results, and change nothing but its speed."""
+
+import pytest
+
+from support.hub_packages import write_package
+from support.workspace import kernel
+from wgslbuild.db import query, workers
+from wgslbuild.workspace import spreading
+
+VARIANTS = 24
+
+
+@pytest.fixture
+def project(workspace, monkeypatch):
+    monkeypatch.setattr(spreading, "_UNITS_PER_JOB", 4)
+    monkeypatch.setattr(spreading, "_WORTH_SECONDS", 0)
+    workspace.write("templates/t.jinja", kernel("{{ n }}.0"))
+    config = f'[kernel.t]\ntemplate = "t.jinja"\nmatrix.n = {list(range(VARIANTS))}'
+    workspace.write("wgslbuild.toml", config)
+    for name in ("One", "Two"):
+        write_package(workspace.root / "kernels" / name, name=name)
+    return workspace
+
+
+@pytest.fixture
+def run_here(monkeypatch):
+    """The steps of the queries that this process runs itself."""
+    steps, execute = [], query.Database._execute
+
+    def noting(db, key):
+        steps.append(key[0].step)
+        return execute(db, key)
+
+    monkeypatch.setattr(query.Database, "_execute", noting)
+    return steps
+
+
+def test_workers_do_the_work_and_it_is_counted(project, run_here):
+    with project.open(jobs=3, explain=True) as opened:
+        report = opened.build().report
+    assert (report.ok, report.counts["rendered"]) == (True, VARIANTS + 2)
+    assert (run_here.count("render"), run_here.count("plan")) == (8, 0)
+    assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
+    assert project.outputs() == project.clean_outputs("-j", "1")
+
+
+def test_a_fault_that_a_worker_meets_is_reported_once(project):
+    project.write("templates/t.jinja", kernel("{{ 1 // (n - 20) }}.0"))
+    project.write("kernels/Two/manifest.json", "{")
+    with project.open(jobs=3) as opened:
+        faults = [(d.file, d.count) for d in opened.build().report.diagnostics]
+    assert faults == [("kernels/Two/manifest.json", 1), ("templates/t.jinja", 1)]
+
+
+def test_a_worker_that_dies_costs_only_time(project, monkeypatch):
+    class Killed(workers.Child):
+        def __init__(self, module):
+            super().__init__(module)
+            self.kill()
+
+    monkeypatch.setattr(workers, "Child", Killed)
+    with project.open(jobs=3) as opened:
+        assert opened.build().report.counts["rendered"] == VARIANTS + 2
+    assert project.outputs() == project.clean_outputs()
