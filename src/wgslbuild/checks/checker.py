@@ -28,6 +28,8 @@ class Started(NamedTuple):
     """`None` if it could not be expanded."""
     diagnostics: tuple[Diagnostic, ...]
     """From expanding it."""
+    requests: list[Request]
+    """One for each engine."""
 
 
 class Checked(NamedTuple):
@@ -50,6 +52,7 @@ class Checker:
         ]
         self._options = options
         self._db = db
+        self._is_first_run = True
         self.begin()
 
     def begin(self) -> None:
@@ -73,12 +76,12 @@ class Checker:
 
     def wait(self, started: Started) -> Checked:
         """Call it once for each unit, as it also counts for the report."""
-        unit, shader, from_expanding = started
+        unit, shader, from_expanding, requests = started
         if shader is None:
             unchecked = dict.fromkeys(self._names, "unchecked")
             return Checked(unit, None, False, unchecked, list(from_expanding))
         verdicts, ran = [], False
-        for engine, request in zip(self.engines, self._requests(shader), strict=True):
+        for engine, request in zip(self.engines, requests, strict=True):
             wait = engine.required or self.wait_for_naga
             verdicts.append(verdict := engine.verdict(request, len(shader.entries), wait))
             if verdict and "unchecked" in verdict.value:
@@ -96,6 +99,7 @@ class Checker:
 
     def finish(self) -> tuple[list[dict[str, Any]], list[Diagnostic]]:
         """Each engine's status, and an error for each check that was asked for and did not run."""
+        self._is_first_run = False
         statuses = [engine.finish() for engine in self.engines]
         errors = []
         for engine, status in zip(self.engines, statuses, strict=True):
@@ -122,7 +126,7 @@ class Checker:
     def _start(self, units: Sequence[Unit]) -> list[Started]:
         db, is_shared = self._db, self._options.remote_cache is not None
         expanded = [(unit, self._expand(unit)) for unit in units]
-        if not (is_shared or self._options.shard):
+        if self._is_first_run and not (is_shared or self._options.shard):
             # Text that was never reflected was most likely never compiled either. Starting the
             # engines now lets them load while we reflect.
             new = sum(
@@ -134,13 +138,12 @@ class Checker:
         started = []
         # A remote cache is asked for a whole batch at once.
         for batch in batches(expanded, len(expanded) if is_shared else 1):
-            requests = []
             for unit, (text, _, diagnostics) in batch:
                 shader = None if text is None else shader_of(db, unit)
-                started.append(Started(unit, shader, diagnostics))
-                requests += [self._requests(shader)] if shader else []
+                requests = _requests(db, shader, self._names) if shader else []
+                started.append(Started(unit, shader, diagnostics, requests))
             for index, engine in enumerate(self.engines):
-                engine.submit([by_engine[index] for by_engine in requests])
+                engine.submit([s.requests[index] for s in started[-len(batch) :] if s.requests])
         return started
 
     def _expand(self, unit: Unit) -> Expanded:
@@ -152,9 +155,6 @@ class Checker:
         except TransientError as error:
             self._too_slow.add(unit.file)
             return Expanded(None, {}, tuple(error.diagnostics))
-
-    def _requests(self, shader: Shader) -> list[Request]:
-        return _requests(self._db, shader, self._names)
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

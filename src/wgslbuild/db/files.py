@@ -121,8 +121,12 @@ class Files:
         """Whether an output is already as it should be."""
         name = self.display(path)
         seen = self.trace.observe(OUTPUT, name, self.last.seen[OUTPUT].get(name))
-        # In a warm workspace the two are mostly the same object, which saves the hashing.
-        holds = seen[3] == data or (seen[2] is not None and seen[2] == content_hash(data))
+        # A warm workspace has the bytes, mostly as the same object. A stored trace has a hash.
+        holds = (
+            seen[3] == data
+            if seen[3] is not None
+            else bool(seen[2]) and seen[2] == content_hash(data)
+        )
         self.trace.seen[OUTPUT][name] = seen[0], seen[1], seen[2], data if holds else None
         return holds
 

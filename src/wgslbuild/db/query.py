@@ -127,7 +127,8 @@ class Database:
 
     def sweep(self) -> None:
         """Forget what this run has not used, so that a watcher's memory stays flat."""
-        self._results = {k: r for k, r in self._results.items() if r.run == self._run}
+        for key in [key for key, result in self._results.items() if result.run != self._run]:
+            del self._results[key]
         self.store.sweep()
 
     def do_not_keep(self) -> None:

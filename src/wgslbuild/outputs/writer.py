@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.writing import cannot_write, folder_lock, path_token
+from wgslbuild.db.disk import Signature
 from wgslbuild.db.files import Files, is_within, join
 from wgslbuild.db.trace import FILE, OUTPUT
 from wgslbuild.outputs.names import OWNED_LIST, REFS
@@ -57,11 +58,8 @@ def write_outputs(outputs: Outputs, cache: str, files: Files) -> int:
 def _write(outputs: Outputs, out: "_Folder", digests: "_Folder", files: Files) -> int:
     wanted, inputs = outputs.out_files, _Inputs(files)
     changed = {name for name, data in wanted.items() if not out.holds(name, data)}
-    # Git may have given the committed tables CRLF line ends, and would see a change in LF ones.
     changed_digests = [
-        name
-        for name, data in outputs.digest_files.items()
-        if not (digests.holds(name, data) or digests.holds(name, data.replace(b"\n", b"\r\n")))
+        n for n, data in outputs.digest_files.items() if not digests.holds_text(n, data)
     ]
     for folder, names in ((out, wanted), (digests, outputs.digest_files)):
         for name in names:
@@ -160,12 +158,24 @@ class _Folder:
     def holds(self, name: str, data: bytes) -> bool:
         return self._files.output_holds(self.path(name), data)
 
+    def holds_text(self, name: str, data: bytes) -> bool:
+        """Git may have given a committed file CRLF line ends, and would see a change in LF ones."""
+        if self.holds(name, data):
+            return True
+        size = self._signature(name)[0]
+        return size == len(data) + data.count(b"\n") and self.holds(
+            name, data.replace(b"\n", b"\r\n")
+        )
+
     def path(self, name: str) -> str:
         return join(self._root, name)
 
     def inode(self, name: str) -> int:
+        return self._signature(name)[3]
+
+    def _signature(self, name: str) -> Signature:
         """As `holds` found it."""
-        return self._files.trace.seen[OUTPUT][self._files.display(self.path(name))][0][3]
+        return self._files.trace.seen[OUTPUT][self._files.display(self.path(name))][0]
 
     def read(self, name: str) -> bytes | None:
         data: bytes | None = self._files.trace.observe(
