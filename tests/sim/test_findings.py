@@ -318,6 +318,11 @@ def test_a_sum_of_500_terms():
     assert simulate(f"y[i] = {' + '.join(['v'] * 500)};").outputs["y"][1] == 500
 
 
+def test_an_argument_may_call_the_same_function():
+    helper = "fn less(a: f32, b: f32) -> f32 { return a - b; }"
+    assert simulate("y[i] = less(10.0, less(v, 1.0));", helper).outputs["y"][3] == 8
+
+
 def test_assignment_to_a_swizzle():
     body = "var q = vec4(v); q.wx = vec2(1.0, 2.0); q.yx += q.zw;"
     body += "y[i] = dot(q, vec4(1, 10, 100, 1000));"

@@ -153,13 +153,14 @@ def return_(value: Evaluate | None, slot: int) -> Execute:
     return execute
 
 
-def call(arguments: Sequence[tuple[int, Evaluate]], body: Execute, result: int) -> Evaluate:
-    """Each call has its own copy of the function, so its arguments cannot disturb its slots."""
-
+def call(
+    parameters: Sequence[int], arguments: Sequence[Evaluate], body: Execute, result: int
+) -> Evaluate:
     def evaluate(m: Machine) -> object:
         slots, mask, control = m.slots, m.mask, m.control
-        for slot, argument in arguments:
-            slots[slot] = argument(m)
+        # An argument may call the same function, so none is stored before all are known.
+        for slot, value in zip(parameters, [argument(m) for argument in arguments], strict=True):
+            slots[slot] = value
         slots[result] = None
         body(m)
         m.mask, value = mask, slots[result]

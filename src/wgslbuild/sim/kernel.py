@@ -1,6 +1,7 @@
 """An entry point, compiled once, that runs any dispatch in batches of workgroups."""
 
 import functools
+import gc
 import math
 import sys
 from collections.abc import Iterable, Mapping
@@ -32,10 +33,16 @@ def load(
 ) -> "Kernel":
     """Raises `NotSimulated` or `KernelError`."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    # Compiling makes many objects and no garbage. Looking for some doubles its time.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         return Kernel(Compiler(wgsl, analyse(wgsl, dict(constants)), noisy), entry)
     except RecursionError:
         raise NotSimulated("its expressions or calls nest too deeply for the simulator") from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class Kernel:

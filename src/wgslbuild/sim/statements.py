@@ -1,4 +1,4 @@
-"""Compiles an entry point's statements, with a copy of each function for each call of it."""
+"""Compiles an entry point's statements, and the functions that it calls."""
 
 from collections.abc import Callable, Sequence
 
@@ -31,6 +31,7 @@ class Compiler(ExpressionCompiler):
         """Those being compiled, with the slots of their results."""
         self._jumps: set[type] = set()
         self._assigned: set[int] = set()
+        self._compiled: dict[tree.Function, tuple[list[int], Execute, int, set[int]]] = {}
 
     def variable(self, declaration: tree.Variable) -> Place:
         variable = self._new_variable(declaration)
@@ -82,18 +83,34 @@ class Compiler(ExpressionCompiler):
         return body, result
 
     def call_function(self, node: tree.Call, function: tree.Function) -> Evaluate:
-        arguments: list[tuple[int, Evaluate]] = []
+        """A function that takes a pointer is compiled for each call, so the variable is known."""
+        slots: list[int] = []
+        values: list[Evaluate] = []
         bound: list[Place | int] = []
         for argument in node.arguments:
             if self.type_of(argument).memory:
                 place, indices = self._pointer(argument)
-                arguments += indices
                 bound.append(place)
             else:
                 bound.append(slot := self.slot())
-                arguments.append((slot, self.expression(argument)))
-        self.bound.update(zip(function.parameters, bound, strict=True))
-        return flow.call(arguments, *self.function(function))
+                indices = [(slot, self.expression(argument))]
+            slots += [slot for slot, _ in indices]
+            values += [value for _, value in indices]
+        if (compiled := self._compiled.get(function)) is None:
+            self.bound.update(zip(function.parameters, bound, strict=True))
+            outer, first_slot, self._assigned = self._assigned, self.slot_count, set()
+            compiled = slots, *self.function(function), self._outliving(first_slot)
+            self._assigned = outer
+            if not any(isinstance(parameter, Place) for parameter in bound):
+                self._compiled[function] = compiled
+        slots, body, result, assigned = compiled
+        self._assigned |= assigned
+        return flow.call(slots, values, body, result)
+
+    def _outliving(self, first_slot: int) -> set[int]:
+        """The assigned variables but for the locals from this slot on."""
+        private = {variable.slot for variable, _ in self.private}
+        return {slot for slot in self._assigned if slot < first_slot or slot in private}
 
     def _pointer(self, node: tree.Expression) -> tuple[Place, list[tuple[int, Evaluate]]]:
         if (place := self.place(node)) is None:
@@ -161,11 +178,9 @@ class Compiler(ExpressionCompiler):
         outer_jumps, outer_assigned, first_slot = self._jumps, self._assigned, self.slot_count
         self._jumps, self._assigned = set(), set()
         execute = compile_()
-        jumps, assigned = self._jumps - set(catches), self._assigned
+        jumps, assigned = self._jumps - set(catches), self._outliving(first_slot)
         self._jumps, self._assigned = outer_jumps | jumps, outer_assigned | assigned
-        private = {variable.slot for variable, _ in self.private}
-        outliving = [slot for slot in assigned if slot < first_slot or slot in private]
-        return flow.decided_by_conditions(execute, outliving, bool(jumps))
+        return flow.decided_by_conditions(execute, list(assigned), bool(jumps))
 
     def _declaration(self, node: tree.Variable) -> Execute | None:
         if node.keyword == "const":
