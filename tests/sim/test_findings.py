@@ -127,6 +127,7 @@ def test_a_pointer_that_is_never_followed_is_no_access():
         *("length(vec2(v * 1e19))", "normalize(vec2(1.0, v * 1e19)).x", "smoothstep(v, v, 0.5)"),
         *("f32(tanh(f16(v * 2.0)))", "fma(v, 1e38, 1.0)", "f32(u32(sqrt(v - 1.0)))"),
         *("select(1.0, 2.0, sqrt(v - 1.0) > 0.0)", "x[min(u32(1.0 / v), 7u)]", "f32(f16(i << 16))"),
+        "atan2(v, v)",
         "subgroupAdd(1e38 + v * 0.0) * 0.0",
     ],
 )
@@ -233,6 +234,12 @@ def test_a_small_real_difference_is_one():
     options = {"declarations": f"{PARTS} const LIMIT = 63u;", "size": 256, "x": x}
     assert verdict(SUM, **options) == [("subgroup-size", "error", 8)]
     assert verdict(SUM, subgroup_sizes=[8, 16, 32], **options) == []
+
+
+def test_the_order_in_which_a_counter_hands_out_places_is_no_difference():
+    body = """let width = subgroupAdd(1u);
+    for (var k = 0u; k < width; k++) { if lane % width == k { y[atomicAdd(&next, 1u)] = v; } }"""
+    assert verdict(body, "var<workgroup> next: atomic<u32>;") == []
 
 
 def test_a_fault_at_some_sizes_says_which():

@@ -13,7 +13,7 @@ from wgslbuild.sim.memory import Block, Memory
 from wgslbuild.sim.races import StorageRaces
 from wgslbuild.sim.variables import Variable, occupied
 
-INVOCATIONS_PER_STEP = 2048
+INVOCATIONS_PER_STEP = 1024
 """An operation on this many invocations takes about as long as starting one does."""
 STEP_LIMITS_PER_RUN = 8
 

@@ -37,6 +37,8 @@ class ExpressionCompiler(ABC):
         """Those in memory."""
         self.builtins: dict[str, Site] = {}
         """The first use of each built-in function and value."""
+        self.takes_tickets = False
+        """An atomic counter hands out numbers, so the order of its results may be any."""
         self.bound: dict[Named, Place | int] = {}
         """Variables and pointers are places. Other names are the slots of their values."""
 
@@ -278,6 +280,7 @@ class ExpressionCompiler(ABC):
             return after(indices, lambda m: (wait(m), load(m), wait(m))[1])
         if callee.name not in places.ATOMICS:
             raise self.unsupported(f"the function {callee.name}", node.callee)
+        self.takes_tickets |= used and callee.name in ("atomicAdd", "atomicSub")
         operands = [self.expression(argument) for argument in node.arguments[1:]]
         return places.atomic(callee.name, place, operands, site, used)
 

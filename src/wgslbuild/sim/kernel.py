@@ -71,6 +71,7 @@ class Kernel:
         self.variables = compiler.variables
         self.access_sites = compiler.access_sites
         self.has_storage_barrier = "storageBarrier" in compiler.builtins
+        self.takes_tickets = compiler.takes_tickets
         uses = [
             site
             for name, site in compiler.builtins.items()

@@ -190,7 +190,8 @@ class Machine:
         """Repeats an operation for which numpy raised, checking each step of it."""
         self.steps += SLOW_PATH_STEPS
         tracer = self.tracer
-        tracer.on_fault = lambda mask: self.suspect(site, mask, "has no finite result", *operands)
+        problem = "overflows or is undefined"
+        tracer.on_fault = lambda mask: self.suspect(site, mask, problem, *operands)
         watched = map_scalars(lambda x: Traced(plain(x), origin_of(x), tracer), operands)
         with np.errstate(all="ignore"):
             result = function(*watched)

@@ -111,7 +111,7 @@ _COMPONENTWISE: dict[str, Function] = {
     "asin": np.arcsin,
     "asinh": _limited(np.arcsinh, math.sqrt),
     "atan": np.arctan,
-    "atan2": np.arctan2,
+    "atan2": lambda y, x: undefined_where((y == 0) & (x == 0), np.arctan2(y, x)),
     "atanh": np.arctanh,
     "ceil": np.ceil,
     "clamp": _clamp,

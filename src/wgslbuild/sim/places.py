@@ -10,7 +10,7 @@ from wgslbuild.sim import atomics
 from wgslbuild.sim.findings import Finding, Site
 from wgslbuild.sim.machine import ALL, SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.sim.memory import Access, Memory
-from wgslbuild.sim.values import RELIABLE, Array, Traced, Value, origin_of, plain, where
+from wgslbuild.sim.values import RELIABLE, Array, Traced, Value, origin_of, plain, where, zero
 from wgslbuild.sim.variables import Variable, cells, from_cells, to_cells
 from wgslbuild.wgsl.layout import Type
 
@@ -209,6 +209,9 @@ def loader(place: Place, site: Site, tag: int) -> Evaluate:
             loaded = (memory.load(m, access, cell, None, mask) for access in accesses)
             value = from_cells(place.type, loaded)
             m.steps += len(accesses)
+        if mask is not m.mask and variable.binding:
+            # Of the results that WGSL allows beyond a buffer's end, devices mostly give zero.
+            value = where(mask, value, zero(place.type))
         return value if origin is RELIABLE else m.tracer.trace(value, origin)
 
     return load

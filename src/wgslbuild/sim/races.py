@@ -158,6 +158,7 @@ class Races:
         reads, self._reads, self._listed = self._reads, [], 0
         if not reads or not (remembering or any(table.written for table in self.tables)):
             return
+        m.steps += 12 * len(reads)
         for cell, mask, _ in reads:
             self.expect(m, cell, mask)
         for cells, tags in self._joined(m, reads):

@@ -16,7 +16,7 @@ from wgslbuild.sim.size_comparison import Comparison
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2**24
-"""For one batch. A step is one operation on up to 2,048 invocations."""
+"""For one batch. A step is one operation on up to 1,024 invocations."""
 MAX_INVOCATIONS = 2**26
 MAX_BYTES = 768 * 2**20
 """For the buffers and all that is kept about them."""
@@ -73,7 +73,8 @@ def simulate(
             comparison.add(size, outputs)
         else:
             noisy = (run(sizes[0], seed).outputs() for seed in range(_NOISY_RUNS))
-            comparison = Comparison(size, outputs, writers, noisy)
+            any_order = any(kernel.takes_tickets for kernel in loaded)
+            comparison = Comparison(size, outputs, writers, noisy, any_order)
     assert comparison
     listed = [_at_sizes(finding, found_at[key], sizes) for key, finding in findings.items()]
     listed += comparison.findings(uses)

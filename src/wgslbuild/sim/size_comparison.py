@@ -25,8 +25,13 @@ class Comparison:
         outputs: dict[str, bytes],
         writers: Mapping[str, tuple[Variable, int, int]],
         noisy: Iterable[Mapping[str, bytes]],
+        any_order: bool,
     ) -> None:
-        """`noisy` gives the outputs of runs with random rounding. It is read only if needed."""
+        """`noisy` gives the outputs of runs with random rounding. It is read only if needed.
+
+        `any_order`: the same numbers in other places are no difference.
+        """
+        self._any_order = any_order
         self.outputs = outputs
         self._size = size
         self._writers = writers
@@ -53,11 +58,12 @@ class Comparison:
             for scalar in ("f32", "f16", "i32", "u32"):
                 offsets, usual, other = self._numbers(name, scalar, data)
                 excess = _gaps(usual, other) - _rounding(scalar, usual)
-                if (excess > 0).any() and (
-                    count := np.count_nonzero(
-                        differing := excess > _NOISE_MARGIN * self._noise[name, scalar]
-                    )
-                ):
+                if not (excess > 0).any():
+                    continue
+                if self._any_order and not _gaps(np.sort(usual), np.sort(other)).any():
+                    continue
+                differing = excess > _NOISE_MARGIN * self._noise[name, scalar]
+                if count := np.count_nonzero(differing):
                     at = differing.argmax()
                     example = int(count), int(offsets[at]), usual[at], other[at]
                     self._differences.setdefault(name, {}).setdefault(size, example)
