@@ -61,7 +61,9 @@ def races(kernel: Path, packages: Path, scratch: Path, runs: int) -> None:
         return run.seconds
 
     def theirs() -> float:
-        run = timed(["node", "--input-type=module", "-e", DETECT_RACES, kernel, str(SIDE)], packages)
+        run = timed(
+            ["node", "--input-type=module", "-e", DETECT_RACES, kernel, str(SIDE)], packages
+        )
         assert json.loads(run.out) == {"races": [], "errors": [], "last": SIDE}, run.out
         return run.seconds
 

@@ -17,14 +17,15 @@ PAGES = [needs.REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
 BLOCK = re.compile(r"([^\n]*)\n\n```(\w+)\n(.*?)```", re.DOTALL)
 
 
-def follow(page, workspace):
+def follow(page, workspace, until=None):
     """Do as a reader would: save each file that the page names, and run each command."""
     identity = {
         f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
     }
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     commands = 0
-    for lead, language, body in BLOCK.findall((DOCS / page).read_text(encoding="utf-8")):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    for lead, language, body in BLOCK.findall(text.partition(until)[0] if until else text):
         if language != "console":
             verb, name = re.search(r"\b(as|to) `(\S+)`:$", lead).groups()
             workspace.write(name, (workspace.read(name) + "\n" if verb == "to" else "") + body)
@@ -58,6 +59,12 @@ def test_moving_from_doppler(workspace):
     follow("doppler.md", workspace)
     assert workspace.read(table) != published
     assert workspace.read(table).split("\n")[2:] == published.split("\n")[2:]
+
+
+def test_the_simulators_example_which_the_readme_quotes(workspace):
+    follow("simulator.md", workspace, until="## Where it runs")
+    readme, page = (path.read_text(encoding="utf-8") for path in (PAGES[0], DOCS / "simulator.md"))
+    assert re.search(r"\$ wgslbuild run .*?```", readme, re.DOTALL)[0] in page
 
 
 def test_the_api_example(workspace, monkeypatch):

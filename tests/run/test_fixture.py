@@ -99,7 +99,7 @@ def test_broken(run_kernel):
 """
 
 
-def test_a_users_pytest_run_finds_the_fixture_and_skips_with_no_adapter(workspace):
+def test_a_users_pytest_run_finds_the_fixture_and_falls_back_with_no_adapter(workspace):
     needs.adapter()
     workspace.write("gpu/templates/fill.wgsl.jinja", kernel("{{ value }}"))
     workspace.write(
@@ -120,4 +120,4 @@ def test_a_users_pytest_run_finds_the_fixture_and_skips_with_no_adapter(workspac
     printed = run({})
     assert "1 failed, 2 passed" in printed and "templates/fill.wgsl.jinja:4: " in printed
     printed = run(NO_ADAPTER)
-    assert "1 passed, 2 skipped" in printed and "mesa-vulkan-drivers" in printed
+    assert "1 failed, 2 passed" in printed and "mesa-vulkan-drivers" in printed

@@ -1,17 +1,26 @@
 """The repository's plain and templated kernels, against numpy."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import needs
+from wgslbuild.run.fixture import KernelRunner
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 TYPES = {"f32": (np.float32, 1e-5), "f16": (np.float16, 2e-3)}
 each_type = pytest.mark.parametrize("dtype", TYPES)
 
 
-@pytest.fixture(autouse=True)
-def _adapter():
-    needs.adapter()
+@pytest.fixture(scope="module", params=["auto", "sim"])
+def run_kernel(request):
+    """On an adapter, and on the simulator, where any finding fails the test."""
+    if request.param == "auto":
+        needs.adapter()
+    with contextlib.closing(KernelRunner(needs.REPOSITORY, request.param, None)) as runner:
+        yield runner
 
 
 def sample(dtype, *shape):

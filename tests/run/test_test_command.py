@@ -188,17 +188,21 @@ def test_shards_meet_in_a_shared_cache_that_serves_a_machine_with_no_adapter(
             flags = "--json", "--cache", "other", "--remote-cache", server.url
             return workspace.run("test", *flags, env=NO_ADAPTER)
 
+        def fell_back(result):
+            return "simulated" in [note["code"] for note in result.report["notes"]]
+
         assert shard(1) == {"a", "c"}
-        assert elsewhere().status == 3
+        assert fell_back(elsewhere())
         assert shard(2) == {"b"}
         result = elsewhere()
         assert (result.status, tally(result)) == (0, (4, 0, 2))
-        assert {each["origin"] for each in result.report["results"]} == {"remote"}
-        (engine,) = (each for each in result.report["engines"] if each["status"] == "cached")
+        assert not fell_back(result)
+        assert {r["origin"] for r in result.report["results"] if r["engine"] != "sim"} == {"remote"}
+        (engine,) = (e for e in result.report["engines"][:2] if e["status"] == "cached")
         assert engine["remote"] == 4 and engine["adapter"]
 
         write_package(workspace, [case("a")], direct="y[i] = 0.0;")
-        assert elsewhere().status == 3
+        assert fell_back(elsewhere())
 
 
 def test_a_port_that_changes_in_place_and_ports_on_the_wrong_side(workspace, on_device):
@@ -241,11 +245,11 @@ def is_alive(process):
 
 def test_with_no_adapter_the_status_is_3_and_says_what_to_install(workspace):
     write_package(workspace)
-    for command in ("test", "bench"):
-        result = workspace.run(command, "--json", env=NO_ADAPTER)
+    for command in ("test", "--engine", "all"), ("bench",):
+        result = workspace.run(*command, "--json", env=NO_ADAPTER)
         assert (result.status, result.codes) == (3, ["unavailable"])
         assert "mesa-vulkan-drivers" in result.diagnostics[0]["hint"]
-        assert [each["status"] for each in result.report["engines"]] == ["unavailable"] * 2
+        assert [each["status"] for each in result.report["engines"][:2]] == ["unavailable"] * 2
 
 
 def test_mistakes_in_the_command_are_named_before_any_device_opens(workspace):

@@ -57,6 +57,13 @@ class Diagnostic:
     end_column: int | None = None
     """Just past the last character at fault."""
     related: tuple[Related, ...] = ()
+    variable: str | None = None
+    """This and the rest are the simulator's, for the first time that a fault occurred."""
+    index: int | None = None
+    workgroup: tuple[int, int, int] | None = None
+    invocation: tuple[int, int, int] | None = None
+    """Within its workgroup."""
+    occurrences: int | None = None
 
     @classmethod
     def at(

@@ -43,6 +43,8 @@ DEFAULT_LIMITS: Mapping[str, int] = {
     "maxComputeWorkgroupsPerDimension": 65535,
 }
 
+SUBGROUP_SIZES = 4, 128
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -51,6 +53,8 @@ class Profile:
     name: str
     features: frozenset[str]
     limits: Mapping[str, int]
+    subgroup_sizes: tuple[int, int] = SUBGROUP_SIZES
+    """The smallest and the largest that it may use."""
 
 
 DEFAULT_PROFILE = Profile("webgpu-default", frozenset(), DEFAULT_LIMITS)

@@ -1,11 +1,13 @@
 """The accepted-findings file: known warnings that a project sets aside, to use `--strict` now.
 
 A finding is known by what it says and where it applies, never by its line. So it stays accepted
-as files are edited, and comes back if one of its values changes.
+as files are edited, and comes back if one of its values changes. The simulator's are known by their
+variable and the text of their line. They can be accepted even as errors, and by a comment too.
 """
 
 import json
-from collections.abc import Container, Iterable
+import re
+from collections.abc import Callable, Iterable
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError
@@ -15,8 +17,18 @@ from wgslbuild.project.project import Project
 
 ACCEPTED_FILE = "wgslbuild.accepted.json"
 ACCEPTED_FORMAT = 1
+SIMULATOR = "sim"
+SIMULATOR_CODES = (
+    "race",
+    "out-of-bounds",
+    "uninitialized",
+    "unwritten",
+    "subgroup-size",
+    "non-finite",
+)
 
-_KEYS = ("code", "variant", "kernel", "entry", "file", "message")
+_KEYS = ("code", "variant", "kernel", "entry", "file", "message", "variable", "excerpt")
+_COMMENT = re.compile(r"wgslbuild:\s*accept\b([\w\s,-]*)")
 
 Finding = dict[str, str]
 _Identity = tuple[tuple[str, str], ...]
@@ -39,22 +51,47 @@ def load_accepted(db: Database, path: str) -> list[Finding]:
 def set_aside_accepted(
     db: Database, project: Project, diagnostics: list[Diagnostic]
 ) -> tuple[list[Diagnostic], int]:
-    """The diagnostics that remain, and how many were set aside. Errors always remain."""
+    """The diagnostics that remain, and how many were set aside."""
     try:
         findings = load_accepted(db, accepted_path(project))
     except WgslbuildError as error:
         return [*diagnostics, *error.diagnostics], 0
     remaining = _match(findings, diagnostics)[0] if findings else diagnostics
+    remaining = [fault for fault in remaining if not accepted_by_comment(db, fault)]
     return remaining, len(diagnostics) - len(remaining)
 
 
+def accepted_by_comment(db: Database, fault: Diagnostic) -> bool:
+    """`// wgslbuild: accept race`, on its line or on that of a race's other side."""
+    if fault.code not in SIMULATOR_CODES:
+        return False
+    comments = (_COMMENT.search(source_line(db, *place)) for place in lines_at_fault(fault))
+    return any(fault.code in re.split(r"[\s,]+", comment[1]) for comment in comments if comment)
+
+
+def lines_at_fault(fault: Diagnostic) -> frozenset[tuple[str | None, int | None]]:
+    others = fault.related if fault.code == "race" else ()
+    return frozenset([(fault.file, fault.line), *((side.file, side.line) for side in others)])
+
+
+def source_line(db: Database, file: str | None, line: int | None) -> str:
+    """Empty if there is no such line."""
+    if not file or not line or db.files.type_of(file) != "file":
+        return ""
+    return "".join(db.files.text(file).split("\n")[line - 1 : line])
+
+
+def _can_be_accepted(fault: Diagnostic) -> bool:
+    return fault.severity == "warning" or fault.code in SIMULATOR_CODES
+
+
 def updated_findings(
-    old: list[Finding], diagnostics: Iterable[Diagnostic], unchecked_codes: Container[str]
+    old: list[Finding], diagnostics: Iterable[Diagnostic], is_unchecked: Callable[[Finding], bool]
 ) -> list[Finding]:
     """What accepts these warnings. Old findings stay if they match, or their check did not run."""
     remaining, matched = _match(old, diagnostics)
-    kept = [item for item in old if _identity(item) in matched or item["code"] in unchecked_codes]
-    new = [_finding(warning) for warning in remaining if warning.severity == "warning"]
+    kept = [item for item in old if _identity(item) in matched or is_unchecked(item)]
+    new = [_finding(fault) for fault in remaining if _can_be_accepted(fault)]
     return list({_identity(finding): finding for finding in (*kept, *new)}.values())
 
 
@@ -80,7 +117,7 @@ def _match(
     matched: set[_Identity] = set()
     for diagnostic in diagnostics:
         views = {tuple((key, getattr(diagnostic, key)) for key in keys) for keys in key_sets}
-        if diagnostic.severity == "warning" and not views.isdisjoint(identities):
+        if _can_be_accepted(diagnostic) and not views.isdisjoint(identities):
             matched |= views & identities
         else:
             remaining.append(diagnostic)
@@ -88,11 +125,13 @@ def _match(
 
 
 def _finding(diagnostic: Diagnostic) -> Finding:
-    if diagnostic.variant:
-        where: tuple[str, ...] = ("variant",)
+    if diagnostic.code in SIMULATOR_CODES:
+        keys: tuple[str, ...] = ("kernel", "file", "variable", "excerpt")
+    elif diagnostic.variant:
+        keys = ("variant", "message")
     else:
-        where = ("kernel", "entry") if diagnostic.kernel else ("file",)
-    values = ((key, getattr(diagnostic, key)) for key in ("code", *where, "message"))
+        keys = ("kernel", "entry", "message") if diagnostic.kernel else ("file", "message")
+    values = ((key, getattr(diagnostic, key)) for key in ("code", *keys))
     return {key: value for key, value in values if value is not None}
 
 

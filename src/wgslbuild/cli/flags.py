@@ -25,13 +25,13 @@ def add_project(parser: argparse.ArgumentParser, paths: bool = True) -> None:
         group.add_argument(f"--{name}", dest=f"{name}_path", metavar=metavar, help=_PATH_HELP[name])
 
 
-def add_checking(parser: argparse.ArgumentParser) -> None:
+def add_checking(parser: argparse.ArgumentParser, simulator: bool = False) -> None:
     group = parser.add_argument_group("checking")
-    group.add_argument(
-        "--engine",
-        choices=ENGINE_CHOICES,
-        help="auto (default): Dawn, and naga if it has an adapter; all: fail without both",
-    )
+    engines = "auto (default): Dawn, and naga if it has an adapter; all: fail without both"
+    if simulator:
+        engines += "; both add the simulator's warnings; sim: the simulator alone, with errors"
+    choices = (*ENGINE_CHOICES, "sim") if simulator else ENGINE_CHOICES
+    group.add_argument("--engine", choices=choices, help=engines)
     group.add_argument(
         "--profile",
         dest="profiles",
@@ -87,6 +87,8 @@ def options_from(args: argparse.Namespace, **fixed: Any) -> Options:
     chosen = {name: given[name] for name in Options.__dataclass_fields__ if name in given}
     chosen["paths"] = {n: given[f"{n}_path"] for n in PATH_NAMES if f"{n}_path" in given}
     chosen["profiles"] = tuple(chosen.get("profiles", ()))
+    if chosen.get("engine") == "sim":  # it compiles nothing, so Dawn still judges the WGSL
+        chosen["engine"] = "dawn"
     return Options(**chosen | fixed)
 
 

@@ -1,4 +1,4 @@
-"""What `test` and `bench` share: their flags, their workspace and their last lines."""
+"""What `test`, `bench` and `run` share: their flags, their workspace and their last lines."""
 
 import argparse
 import os
@@ -11,7 +11,6 @@ from wgslbuild.cli import flags
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_diagnostic, paint
 from wgslbuild.db.files import Files
-from wgslbuild.packages.folder import MANIFEST, METADATA, PUBLISHED_FOLDER
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.workspace import Workspace
 
@@ -41,6 +40,8 @@ def open_workspace(args: argparse.Namespace) -> Workspace:
 
 def _is_download(files: Files) -> bool:
     """A download may bring stored results, or a config that puts the cache anywhere."""
+    from wgslbuild.packages.folder import MANIFEST, METADATA, PUBLISHED_FOLDER
+
     return any(
         all(files.type_of(f"{inner}/{name}") for name in (MANIFEST, METADATA))
         for inner in (".", PUBLISHED_FOLDER)
@@ -60,10 +61,15 @@ def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *cou
     notes = [] if args.verbose else [format_diagnostic(each, colour) for each in report.notes]
     dimmed = [paint(line, "dim", colour) for line in _engine_lines(report)]
     parts = [f"{report.counts.get(name, 0)} {name}" for name in counts]
+    if "failed" not in counts:
+        errors = sum(each.severity == "error" for each in report.diagnostics)
+        parts += [plural(errors, "error")] if errors else []
     if warnings := sum(each.severity == "warning" for each in report.diagnostics):
         parts.append(plural(warnings, "warning") + " (--strict)" * report.strict)
     verdict = paint("ok", "ok", colour) if report.ok else paint("failed", "error", colour)
-    return "".join(notes) + "\n".join([*lines, *dimmed, f"{verdict}: {', '.join(parts)}\n"])
+    return "".join(notes) + "\n".join(
+        [*lines, *dimmed, f"{verdict}: {', '.join(parts) or 'no findings'}\n"]
+    )
 
 
 def _engine_lines(report: Report) -> Iterator[str]:

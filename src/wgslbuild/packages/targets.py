@@ -51,7 +51,9 @@ def targets_for(profiles: Iterable[Profile]) -> dict[str, Target]:
     targets = {}
     for profile in profiles:
         targets[profile.name] = Target(profile, Device.from_profile(profile), True)
-        if "subgroups" in profile.features:  # A profile gives no size, and variants ask for one.
+        smallest, largest = profile.subgroup_sizes
+        is_possible = smallest < largest and smallest <= _COMMON_SUBGROUP_SIZE <= largest
+        if "subgroups" in profile.features and is_possible:  # Some variants ask for one size.
             size = _COMMON_SUBGROUP_SIZE
             sized = Target(profile, Device.from_profile(profile, size), True, size)
             targets[f"{profile.name}+subgroups{size}"] = sized

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.cursor import Cursor, Faults
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.document import JsonDocument
-from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, SUBGROUP_SIZES
 
 ADAPTER_FORMAT = 1
+SUBGROUP_KEYS = "subgroupMinSize", "subgroupMaxSize"
 MAX_LIMIT = 2**64
 """WebGPU's limits have 64 bits, and JavaScript rounds the largest one up to this."""
 
@@ -30,9 +32,26 @@ def adapter_json(features: Iterable[str], limits: Mapping[str, int]) -> str:
     return json.dumps(saved, indent=2) + "\n"
 
 
-def parse_adapter(text: str, file: str) -> tuple[list[str], dict[str, int]]:
-    """The features and limits in `{features, limits}`, or in a browser's `adapter.limits` alone."""
-    root = Cursor.root(JsonDocument(text, file, ConfigError))
+class SavedAdapter(NamedTuple):
+    features: list[str]
+    limits: dict[str, int]
+    subgroup_sizes: tuple[int, int] = SUBGROUP_SIZES
+
+
+def read_subgroup_sizes(table: Cursor, default: tuple[int, int]) -> tuple[int, int]:
+    ends = []
+    for key, end in zip(SUBGROUP_KEYS, default, strict=True):
+        at = table.optional(key)
+        given = at.check(at.value in (4, 8, 16, 32, 64, 128), "a power of two from 4 to 128")
+        ends.append(int(at.value) if given else end)
+    if ends[0] > ends[1]:
+        table.fault(f"has a {SUBGROUP_KEYS[0]} above its {SUBGROUP_KEYS[1]}")
+    return ends[0], ends[1]
+
+
+def parse_adapter(text: str, file: str) -> SavedAdapter:
+    """From `{features, limits, info}`, or from a browser's `adapter.limits` alone."""
+    root = Cursor.root(document := JsonDocument(text, file, ConfigError))
     root.check(type(root.value) is dict, "an object", _CAPTURE_HINT)
     root.format_version(ADAPTER_FORMAT, default=1)
     listed = root["features"]
@@ -47,8 +66,16 @@ def parse_adapter(text: str, file: str) -> tuple[list[str], dict[str, int]]:
     }
     if not (limits or root.faults):
         table.fault("names no WebGPU limit", _CAPTURE_HINT)
+    sizes = SUBGROUP_SIZES
+    if "subgroups" in features:
+        # Release 0.1.0 ignored these keys, so a file whose sizes make no sense still opens.
+        info = root["adapterInfo"] or root["info"]
+        given = read_subgroup_sizes(
+            Cursor(info.value, info.path, faults := Faults(document)), sizes
+        )
+        sizes = sizes if faults else given
     root.faults.raise_faults()
-    return features, limits
+    return SavedAdapter(features, limits, sizes)
 
 
 def _limit_name(key: str) -> str | None:

@@ -5,8 +5,14 @@ from dataclasses import replace
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import WgslbuildError, suggest
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
-from wgslbuild.project.adapter_file import MAX_LIMIT, parse_adapter
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, SUBGROUP_SIZES, Profile
+from wgslbuild.project.adapter_file import (
+    MAX_LIMIT,
+    SUBGROUP_KEYS,
+    SavedAdapter,
+    parse_adapter,
+    read_subgroup_sizes,
+)
 
 # https://www.w3.org/TR/webgpu/#limits, the column for compatibility mode
 _COMPATIBILITY_LIMITS = {
@@ -71,10 +77,11 @@ def load_profiles(config: Cursor, read_text: Callable[[str], str]) -> dict[str, 
     for name, table in root["profile"].entries().items():
         if name in BUILT_IN_PROFILES:
             table.fault("is built in", "give your profile another name")
-        table.is_object(("features", "limits", "file"), what="setting")
-        features, limits = _adapter(table["file"], read_text)
+        table.is_object(("features", "limits", "file", *SUBGROUP_KEYS), what="setting")
+        features, limits, sizes = _adapter(table["file"], read_text)
         features += _features(table["features"])
-        profiles[name] = _profile(name, features, limits | _limits(table["limits"]))
+        limits |= _limits(table["limits"])
+        profiles[name] = _profile(name, features, limits, read_subgroup_sizes(table, sizes))
     root.faults.raise_faults()
     return profiles
 
@@ -94,13 +101,13 @@ def read_requirements(table: Cursor) -> Profile:
     return _profile("requires", (), limits)
 
 
-def _adapter(at: Cursor, read_text: Callable[[str], str]) -> tuple[list[str], dict[str, int]]:
+def _adapter(at: Cursor, read_text: Callable[[str], str]) -> SavedAdapter:
     if (file := at.text()) is not None:
         try:
             return parse_adapter(read_text(file), file)
         except WgslbuildError as error:
             at.faults.extend(replace(fault, code="config") for fault in error.diagnostics)
-    return [], {}
+    return SavedAdapter([], {})
 
 
 def _features(at: Cursor) -> tuple[str, ...]:
@@ -121,11 +128,16 @@ def _limits(table: Cursor) -> dict[str, int]:
     }
 
 
-def _profile(name: str, features: Iterable[str], named: Mapping[str, int]) -> Profile:
+def _profile(
+    name: str,
+    features: Iterable[str],
+    named: Mapping[str, int],
+    subgroup_sizes: tuple[int, int] = SUBGROUP_SIZES,
+) -> Profile:
     limits = dict(DEFAULT_LIMITS)
     # Outside compatibility mode, the vertex and fragment stages get what any stage gets.
     for resource in ("maxStorageBuffers", "maxStorageTextures"):
         if (amount := named.get(f"{resource}PerShaderStage")) is not None:
             limits[f"{resource}InVertexStage"] = limits[f"{resource}InFragmentStage"] = amount
     offered = {each for given in features for each in (given, *_IMPLIED_FEATURES.get(given, ()))}
-    return Profile(name, frozenset(offered), {**limits, **named})
+    return Profile(name, frozenset(offered), {**limits, **named}, subgroup_sizes)

@@ -120,6 +120,9 @@ def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
         message = f"the packages' tests did not run: {lacking.message}"
         warning = replace(lacking, severity="warning", message=message)
         return lacking.message, [warning if each is lacking else each for each in tests.diagnostics]
+    if simulated := next((note for note in tests.notes if note.code == "simulated"), None):
+        warning = replace(simulated, severity="warning", code="unavailable")
+        return tests, [*tests.diagnostics, warning]
     return tests if tests.engines else "there are no test cases", tests.diagnostics
 
 

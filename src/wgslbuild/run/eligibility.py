@@ -11,16 +11,8 @@ from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.packages.package import Package
-from wgslbuild.run.jobs import buffer_sizes, oversize
-from wgslbuild.run.protocol import FEATURES, LANGUAGE_FEATURES
-
-
-class Skip(Exception):
-    """A check that cannot run here. It is `expected` if the package itself says so."""
-
-    def __init__(self, reason: str, expected: bool = False) -> None:
-        super().__init__(reason)
-        self.expected = expected
+from wgslbuild.run.jobs import buffer_sizes
+from wgslbuild.run.protocol import FEATURES, LANGUAGE_FEATURES, Skip, oversize
 
 
 def runnable_variants(package: Package, request: Request, device: Device) -> list[str]:

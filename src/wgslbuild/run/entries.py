@@ -1,41 +1,56 @@
-"""Runs one entry point of a WGSL module on numpy arrays, by binding name."""
+"""The job that runs one entry point on numpy arrays, which are given by binding name."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.checks.accepted import SIMULATOR
 from wgslbuild.run import packing, tensors
-from wgslbuild.run.eligibility import Skip
-from wgslbuild.run.gpu import Gpu
-from wgslbuild.run.jobs import oversize
-from wgslbuild.run.protocol import Buffer, Job, Pipeline
+from wgslbuild.run.protocol import Adapter, Buffer, Job, Pipeline, Skip, oversize
 from wgslbuild.run.tensors import Array
-from wgslbuild.units.shader import Shader
+from wgslbuild.units.shader import Shader, shader_of
 from wgslbuild.wgsl.facts import Binding, Constants, EntryFacts, ModuleFacts
-from wgslbuild.wgsl.reflection import reflect_module
 
 Extent = int | Sequence[int]
 
 _BUFFER_TYPES = ("uniform", "storage", "read-only-storage")
 
 
-def run_entry(
-    gpu: Gpu,
+class EntryJob(NamedTuple):
+    job: Job
+    inputs: dict[str, bytes]
+    shader: Shader
+    """With only the entry and the constants that the job runs."""
+    wanted: dict[str, tuple["np.dtype[Any]", tuple[int, ...]]]
+
+    def results(self, data: Mapping[str, bytes]) -> dict[str, Array]:
+        """The outputs, which must have been written, and each input that the kernel may write."""
+        results = {name: tensors.from_bytes(data[name], *self.wanted[name]).copy() for name in data}
+        for name, array in results.items():
+            if name not in self.inputs:
+                _assert_written(name, array)
+        return results
+
+
+def plan_entry(
+    adapter: Adapter,
     shader: Shader,
     entry: str | None,
     workgroups: Extent,
     inputs: Mapping[str, Any],
     outputs: Mapping[str, Extent],
     constants: Constants | None,
-) -> dict[str, Array]:
-    """The `outputs`, which start poisoned, and each input array that the kernel may write."""
-    entry = _find_entry(shader.name, reflect_module(shader.text, {}), entry)
-    if constants is None:
-        constants = next(iter(shader.unit.constants_of(entry)), {})
-    module = reflect_module(shader.text, {entry: [constants]})
-    facts = module["entries"][entry]
+) -> EntryJob:
+    """The `outputs` start poisoned. Raises `Skip` if the adapter cannot run it."""
+    entry = _find_entry(shader.name, _reflected(shader), entry)
+    given = constants and {name: float(value) for name, value in constants.items()}
+    shader = shader_of(shader.db, shader.unit.only(entry, given))
+    module, facts = _reflected(shader), entry_facts(shader)
+    if adapter["engine"] == SIMULATOR:
+        refuse_textures(facts["bindings"])
     bindings = _match_bindings(entry, facts, inputs, outputs)
     data = {
         name: packing.pack(value, bindings[name].get("shape"), module["structs"], name)
@@ -50,35 +65,58 @@ def run_entry(
         is_fixed = isinstance(shape, dict) and type(shape.get("length")) is int
         if name in data and is_fixed and size < least:
             raise ValueError(f"'{name}' has too few values for {binding['wgslType']}")
-        size = max(size + -size % 4, least)
-        buffers[name] = {"size": size, "fill": fill, "clear": False}
-    _require(gpu, facts, buffers)
-
-    pipeline: Pipeline = {
-        "code": shader.text,
-        "entry": entry,
-        "constants": _by_id(module, constants),
-        "layout": [(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings.values()],
-    }
+        buffers[name] = {"size": max(size + -size % 4, least), "fill": fill, "clear": False}
+        if fill is not None:
+            buffers[name]["unwritten"] = size
     if not 1 <= len(counts := _extent(workgroups)) <= 3:
         raise ValueError(f"workgroups takes one to three numbers, not {workgroups}")
     x, y, z = (*counts, 1, 1)[:3]
-    resources = [(name, 0, each["size"]) for name, each in buffers.items()]
-    job: Job = {
+    job = one_dispatch(shader, buffers, (x, y, z), list(wanted))
+    require(adapter, shader, job)
+    return EntryJob(job, data, shader, wanted)
+
+
+def _reflected(shader: Shader) -> ModuleFacts:
+    if shader.unreflected:
+        raise InputError.of([shader.diagnostic("error", "wgsl", *shader.unreflected)])
+    assert shader.facts
+    return shader.facts
+
+
+def entry_facts(shader: Shader) -> EntryFacts:
+    """Of a shader that has one entry, as do those of the functions below."""
+    (entry,) = shader.entries
+    return _reflected(shader)["entries"][entry]
+
+
+def one_dispatch(
+    shader: Shader, buffers: dict[str, Buffer], workgroups: tuple[int, int, int], outputs: list[str]
+) -> Job:
+    """`buffers` are by binding name."""
+    ((entry, constants),) = shader.pipelines()
+    bindings = entry_facts(shader)["bindings"]
+    pipeline: Pipeline = {
+        "code": shader.text,
+        "entry": entry.name,
+        "constants": _by_id(_reflected(shader), constants),
+        "layout": [(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings],
+    }
+    resources = [(b["name"], 0, buffers[b["name"]]["size"]) for b in bindings]
+    return {
         "buffers": buffers,
         "pipelines": [pipeline],
         "dispatches": [
-            {"pipeline": 0, "resources": resources, "workgroups": (x, y, z), "submit": False}
+            {"pipeline": 0, "resources": resources, "workgroups": workgroups, "submit": False}
         ],
-        "outputs": list(wanted),
+        "outputs": outputs,
     }
-    results = {
-        name: tensors.from_bytes(raw, *wanted[name]).copy()
-        for name, raw in gpu.run(job, data).items()
-    }
-    for name in outputs:
-        _assert_written(name, results[name])
-    return results
+
+
+def refuse_textures(bindings: Iterable[Binding]) -> None:
+    for binding in bindings:
+        if binding["type"] not in _BUFFER_TYPES:
+            what = f"'{binding['name']}' is a {binding['wgslType']}"
+            raise Skip(f"{what}, and textures and samplers are not covered")
 
 
 def _extent(extent: Extent) -> tuple[int, ...]:
@@ -136,14 +174,16 @@ def _wanted(
     return wanted
 
 
-def _require(gpu: Gpu, facts: EntryFacts, buffers: Mapping[str, Buffer]) -> None:
-    device = gpu.open()["device"]
+def require(adapter: Adapter, shader: Shader, job: Job) -> None:
+    """Raises `Skip` if the device lacks something."""
+    device, facts = adapter["device"], entry_facts(shader)
     if lacking := sorted({*facts["requiredFeatures"]} - {*device["features"]}):
         raise Skip(f"the device lacks {', '.join(lacking)}")
     for limit, needed in facts["requiredLimits"].items():
         if needed > device["limits"].get(limit, needed):
             raise Skip(f"it needs a {limit} of {needed}, over the device's")
-    if reason := oversize({name: each["size"] for name, each in buffers.items()}, device["limits"]):
+    sizes = {name: buffer["size"] for name, buffer in job["buffers"].items()}
+    if reason := oversize(sizes, device["limits"]):
         raise Skip(reason)
 
 

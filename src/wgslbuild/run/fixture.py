@@ -1,38 +1,56 @@
 """What the `run_kernel` fixture gives a test: the project's kernels, and a device to run them."""
 
 import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import pytest
 
-from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError, suggest
+from wgslbuild.base.diagnostics import Diagnostic, InputError, WgslbuildError, suggest
+from wgslbuild.checks.accepted import SIMULATOR, SIMULATOR_CODES, set_aside_accepted
+from wgslbuild.engines.protocol import INSTALL_HINT
 from wgslbuild.project.options import Options
-from wgslbuild.run.eligibility import Skip
-from wgslbuild.run.entries import Extent, run_entry
+from wgslbuild.run.entries import EntryJob, Extent, plan_entry
+from wgslbuild.run.findings import merge_findings, place_finding
 from wgslbuild.run.gpu import Gpu, NoAdapter
-from wgslbuild.run.protocol import DeviceFault
-from wgslbuild.run.targets import engines_for, no_adapter
+from wgslbuild.run.protocol import DeviceFault, Skip
+from wgslbuild.run.results import FALLBACK, no_adapter
+from wgslbuild.run.simulation import Simulator
+from wgslbuild.run.targets import engines_for
 from wgslbuild.run.tensors import Array
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.shader import Shader, shader_of
 from wgslbuild.units.sources import FileSource, Folder
 from wgslbuild.units.unit import Unit
-from wgslbuild.wgsl.errors import ReflectionError
 from wgslbuild.wgsl.facts import Constants
 from wgslbuild.workspace import Workspace
 
 
-class KernelRunner:
-    """Templates are rendered from their sources, so no build has to run first."""
+class KernelWarning(UserWarning):
+    """What the simulator found, if it does not fail the test."""
 
-    def __init__(self, project: os.PathLike[str], engine: str, profile: str | None) -> None:
+
+class KernelRunner:
+    """Templates are rendered from their sources, so no build has to run first.
+
+    `notify` shows a message in pytest's summary, whatever the project's warning filters are.
+    """
+
+    def __init__(
+        self,
+        project: os.PathLike[str],
+        engine: str,
+        profile: str | None,
+        notify: Callable[[Warning], None] = warnings.warn,
+    ) -> None:
         profiles = (profile,) if profile else ()
         self._workspace = Workspace(Options(project=os.fspath(project), profiles=profiles), False)
-        self._engines = engines_for(engine)
-        self._opened: list[Gpu] = []
+        self._engine = engine
+        self._notify = notify
+        self._opened: list[Gpu | Simulator] = []
 
     def __call__(
         self,
@@ -48,35 +66,57 @@ class KernelRunner:
         __tracebackhide__ = True
         try:
             shader = self._find(kernel)
-            if (gpu := self._gpu) is None:
-                (fault,) = no_adapter(self._engines).diagnostics
+            if (device := self._device) is None:
+                (fault,) = no_adapter([self._engine]).diagnostics
                 pytest.skip(f"{fault.message}: {fault.hint}")
-            return run_entry(gpu, shader, entry, workgroups, inputs or {}, outputs or {}, constants)
+            adapter = device.adapter if isinstance(device, Simulator) else device.open()
+            given = inputs or {}, outputs or {}, constants
+            planned = plan_entry(adapter, shader, entry, workgroups, *given)
+            if isinstance(device, Simulator):
+                return self._simulate(device, planned)
+            return planned.results(device.run(planned.job, planned.inputs))
         except Skip as reason:
             pytest.skip(f"{kernel}: {reason}")
         except WgslbuildError as error:
             faults = error.diagnostics
-        except ReflectionError as error:
-            faults = [shader.diagnostic("error", "wgsl", error.message, error.line, error.column)]
         except DeviceFault as error:
             faults = [shader.diagnostic("error", "test", str(error), *error.place or ())]
         pytest.fail("\n".join(map(_as_text, faults)))
 
     def close(self) -> None:
-        for gpu in self._opened:
-            gpu.close()
+        for device in self._opened:
+            device.close()
 
     @cached_property
-    def _gpu(self) -> Gpu | None:
+    def _device(self) -> Gpu | Simulator | None:
         profile = self._workspace.project.chosen[0] if self._workspace.options.profiles else None
-        for engine in self._engines:
+        for engine in () if self._engine == SIMULATOR else engines_for(self._engine):
             self._opened.append(gpu := Gpu(engine, profile))
             try:
                 gpu.open()
             except NoAdapter:
                 continue
             return gpu
-        return None
+        if self._engine == "auto":
+            self._notify(KernelWarning(f"{FALLBACK}; {INSTALL_HINT}"))
+        elif self._engine != SIMULATOR:
+            return None
+        self._opened.append(simulator := Simulator(self._workspace, profile))
+        return simulator
+
+    def _simulate(self, simulator: Simulator, planned: EntryJob) -> dict[str, Array]:
+        """Standing in for an adapter, it fails no test that one would pass."""
+        workspace = self._workspace
+        shaders = simulator.valid_shaders(simulator.start_checking([planned.shader.unit]))
+        result = simulator.run(planned.job, planned.inputs, shaders)
+        findings = merge_findings(place_finding(finding, shaders) for finding in result.findings)
+        findings, _ = set_aside_accepted(workspace.db, workspace.project, findings)
+        is_chosen = self._engine == SIMULATOR
+        if is_chosen and any(finding.severity == "error" for finding in findings):
+            raise InputError.of(findings)
+        for finding in findings:
+            (warnings.warn if is_chosen else self._notify)(KernelWarning(_as_text(finding)))
+        return planned.results(result.outputs)
 
     def _find(self, kernel: str | os.PathLike[str]) -> Shader:
         project, db = self._workspace.project, self._workspace.db
@@ -96,5 +136,6 @@ class KernelRunner:
 
 def _as_text(fault: Diagnostic) -> str:
     place = ":".join(str(part) for part in (fault.file, fault.line) if part)
-    text = f"{place}: {fault.message}" if place else fault.message
-    return f"{text}; {fault.hint}" if fault.hint else text
+    code = fault.code if fault.code in SIMULATOR_CODES else ""
+    text = ": ".join(filter(None, (place, code, fault.message)))
+    return "; ".join(filter(None, (text, *fault.notes, fault.hint)))

@@ -1,6 +1,7 @@
 """From a package's plan to the job that a device runs, and from its bytes back to arrays."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping
 
 from wgslbuild.base.diagnostics import InputError
@@ -25,18 +26,6 @@ def input_bytes(plan: Plan, inputs: Mapping[str, Array]) -> dict[str, bytes]:
     }
 
 
-def oversize(sizes: Mapping[str, int], limits: Mapping[str, float]) -> str | None:
-    """Why buffers of these sizes cannot be bound on a device, if they cannot."""
-    for name, size in sizes.items():
-        for limit in ("maxStorageBufferBindingSize", "maxBufferSize"):
-            if size > limits[limit]:
-                return (
-                    f"too large for the adapter: '{name}' takes {size:,} bytes, "
-                    f"and {limit} is {int(limits[limit]):,}"
-                )
-    return None
-
-
 def buffer_sizes(plan: Plan) -> dict[str, int]:
     return {
         **{name: each.byte_size for name, each in plan.tensors.items()},
@@ -48,13 +37,15 @@ def make_job(package: Package, plan: Plan, expected: Mapping[str, Array] | None 
     """Outputs are poisoned with a value that `expected` does not hold."""
     buffers: dict[str, Buffer] = {}
     for name, port in plan.tensors.items():
-        fill = None
+        buffers[name] = {"size": port.byte_size, "fill": None, "clear": False}
         if name not in package.manifest.inputs:
             fill = tensors.poison(tensors.element_type(port.storage), (expected or {}).get(name))
-        buffers[name] = {"size": port.byte_size, "fill": fill, "clear": False}
+            buffers[name] |= {"fill": fill, "unwritten": len(fill) * math.prod(port.shape)}
     for name, scratch in plan.intermediates.items():
         fill = tensors.scratch_poison(tensors.element_type(scratch.dtype))
         buffers[name] = {"size": scratch.byte_size, "fill": fill, "clear": scratch.zero_init}
+        if not scratch.zero_init:
+            buffers[name]["unwritten"] = scratch.byte_size
 
     pipelines = _Pipelines(package)
     uniforms: dict[bytes, int] = {}
@@ -111,7 +102,17 @@ def run_and_compare(
     """What is wrong with the outputs that `expected` names, if anything is."""
     job = make_job(package, plan, expected)
     with compile_errors_placed(plan):
-        actual = read_outputs(plan, gpu.run(job, inputs))
+        return wrong_outputs(plan, job, gpu.run(job, inputs), expected, tolerances)
+
+
+def wrong_outputs(
+    plan: Plan,
+    job: Job,
+    data: Mapping[str, bytes],
+    expected: Mapping[str, Array],
+    tolerances: Mapping[str, Tolerance],
+) -> str | None:
+    actual = read_outputs(plan, data)
     faults = [
         f"output '{name}': {wrong}"
         for name, wanted in expected.items()

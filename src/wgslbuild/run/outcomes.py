@@ -1,12 +1,11 @@
 """What became of each case and variant, and how that reads as diagnostics."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
-from wgslbuild.run.eligibility import Skip
-from wgslbuild.run.protocol import Adapter, DeviceFault
+from wgslbuild.run.protocol import Adapter, DeviceFault, Skip
 from wgslbuild.run.references import NoReference
 
 Status = Literal["passed", "failed", "skipped"]
@@ -32,6 +31,10 @@ class Outcome:
     expected: bool = False
     """A skip that the package itself asks for."""
     origin: Literal["ran", "cache", "remote"] = "ran"
+    findings: tuple[Diagnostic, ...] = ()
+    """The simulator's."""
+    executed: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For the text of each shader that was simulated, the lines that ran."""
 
     def ended_by(self, trouble: Exception) -> "Outcome":
         """One of `TROUBLE`, as a failure or a skip."""

@@ -1,7 +1,13 @@
-"""The plain data that passes between a `Gpu` and its child process."""
+"""The plain data that passes between a `Gpu` and its child process, and why a job may not run."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
+
+from wgslbuild.base.job import Buffer as Buffer
+from wgslbuild.base.job import Dispatch as Dispatch
+from wgslbuild.base.job import Job as Job
+from wgslbuild.base.job import Pipeline as Pipeline
 
 SUBGROUP_MATRIX = "chromium-experimental-subgroup-matrix"
 # Native-only features stay off, so that nothing runs here that a browser would refuse.
@@ -38,43 +44,31 @@ class Adapter(TypedDict):
     """Features, limits and adapter facts by WebGPU's names, as a package is planned against."""
 
 
-class Buffer(TypedDict):
-    size: int
-    fill: bytes | None
-    """A pattern to repeat over it. With `None` it starts as the job's input of the same name."""
-    clear: bool
-    """It is zeroed before each run, and a benchmark pays for that."""
-
-
-class Pipeline(TypedDict):
-    code: str
-    entry: str
-    constants: dict[str, float]
-    layout: list[tuple[int, int, str]]
-    """Each binding's group, number and buffer type."""
-
-
-class Dispatch(TypedDict):
-    pipeline: int
-    resources: list[tuple[str, int, int]]
-    """A buffer's name, an offset and a size for each item of the pipeline's layout."""
-    workgroups: tuple[int, int, int]
-    submit: bool
-    """Submit and wait before the next dispatch."""
-
-
-class Job(TypedDict):
-    buffers: dict[str, Buffer]
-    pipelines: list[Pipeline]
-    dispatches: list[Dispatch]
-    outputs: list[str]
-
-
 class Timing(NamedTuple):
     seconds: list[float]
     """What one run took, for each sample."""
     clock: str
     """`timestamp` (the device's) or `wall` (the host's, submission included)."""
+
+
+class Skip(Exception):
+    """A check that cannot run here. It is `expected` if the package itself says so."""
+
+    def __init__(self, reason: str, expected: bool = False) -> None:
+        super().__init__(reason)
+        self.expected = expected
+
+
+def oversize(sizes: Mapping[str, int], limits: Mapping[str, float]) -> str | None:
+    """Why buffers of these sizes cannot be bound on a device, if they cannot."""
+    for name, size in sizes.items():
+        for limit in ("maxStorageBufferBindingSize", "maxBufferSize"):
+            if size > limits[limit]:
+                return (
+                    f"too large for the adapter: '{name}' takes {size:,} bytes, "
+                    f"and {limit} is {int(limits[limit]):,}"
+                )
+    return None
 
 
 FaultKind = Literal["compile", "invalid", "memory", "lost"]

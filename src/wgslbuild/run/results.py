@@ -4,13 +4,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild import __version__
+from wgslbuild.base.diagnostics import Diagnostic, UnavailableError
 from wgslbuild.base.report import Report
 from wgslbuild.db.tool import package_version
 from wgslbuild.engines.engine import KINDS
+from wgslbuild.engines.protocol import INSTALL_HINT
 from wgslbuild.run.protocol import Adapter
-from wgslbuild.run.targets import describe_adapter, no_adapter
 from wgslbuild.workspace import Workspace
+
+FALLBACK = "there is no adapter, so kernels ran on the simulator"
+
+
+def no_adapter(engines: Sequence[str]) -> UnavailableError:
+    hint = INSTALL_HINT
+    if "naga" not in engines:
+        hint += "; Dawn needs a newer one than Debian 12's, on which --engine naga runs"
+    return UnavailableError(f"no adapter for {' or '.join(engines)} to run kernels on", hint=hint)
+
+
+def describe_adapter(adapter: Adapter) -> str:
+    return f"{adapter['name']} on {adapter['backend']}"
 
 
 @dataclass
@@ -20,6 +34,10 @@ class Run:
     engines: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By name, as the report lists them: each with its status and its adapter."""
     details: dict[str, Any] = field(default_factory=dict)
+    executed: dict[str, set[int]] = field(default_factory=dict)
+    """For the text of each shader that was simulated, the lines that ran."""
+    simulated_packages: set[str] = field(default_factory=set)
+    """Those of which the simulator finished every run."""
 
     @property
     def has_errors(self) -> bool:
@@ -30,16 +48,20 @@ class Run:
         self.engines[name] = {
             "name": name,
             "status": status,
-            "version": package_version(KINDS[name].package),
+            "version": package_version(KINDS[name].package) if name in KINDS else __version__,
             "adapter": ", ".join(sorted({describe_adapter(each) for each in adapters})),
             "driver": ", ".join(sorted({each["driver"] for each in adapters})),
         }
 
-    def note_missing(self, missing: Mapping[str, str], choice: str) -> None:
+    def note_missing(
+        self, missing: Mapping[str, str], choice: str, falls_back: bool = False
+    ) -> None:
         """`missing` has the reason for each engine that gave no results."""
         for name, reason in missing.items():
             self.engines[name] = {"name": name, "status": "unavailable", "reason": reason}
-        if missing and (choice != "auto" or len(missing) == len(KINDS)):
+        if choice == "auto" and len(missing) == len(KINDS) and falls_back:
+            self.diagnostics.append(Diagnostic("note", "simulated", FALLBACK, hint=INSTALL_HINT))
+        elif missing and (choice != "auto" or len(missing) == len(KINDS)):
             self.diagnostics += no_adapter(list(missing)).diagnostics
 
     def report(self, workspace: Workspace) -> Report:

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from wgslbuild.base.diagnostics import UnavailableError
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.engines.engine import KINDS
-from wgslbuild.engines.protocol import INSTALL_HINT
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.run.gpu import Gpu, NoAdapter
 from wgslbuild.run.protocol import Adapter
@@ -21,17 +19,6 @@ T = TypeVar("T")
 def engines_for(choice: str) -> tuple[str, ...]:
     """The engines that a value of `--engine` tries."""
     return (choice,) if choice in KINDS else tuple(KINDS)
-
-
-def no_adapter(engines: Sequence[str]) -> UnavailableError:
-    hint = INSTALL_HINT
-    if "naga" not in engines:
-        hint += "; Dawn needs a newer one than Debian 12's, on which --engine naga runs"
-    return UnavailableError(f"no adapter for {' or '.join(engines)} to run kernels on", hint=hint)
-
-
-def describe_adapter(adapter: Adapter) -> str:
-    return f"{adapter['name']} on {adapter['backend']}"
 
 
 def planning_device(adapter: Adapter, profile: Profile | None) -> Device:

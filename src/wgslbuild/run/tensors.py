@@ -1,13 +1,15 @@
 """Arrays to and from the bytes of GPU buffers, and the poison that marks unwritten elements."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.planning.plan import BoundTensor
+
+if TYPE_CHECKING:
+    from wgslbuild.hub.planning.plan import BoundTensor
 
 Array = NDArray[Any]
 
@@ -24,7 +26,7 @@ def element_type(dtype: str) -> "np.dtype[Any]":
     return np.dtype(_WORDS.get(dtype, dtype)).newbyteorder("<")
 
 
-def to_bytes(name: str, array: Array, port: BoundTensor) -> bytes:
+def to_bytes(name: str, array: Array, port: "BoundTensor") -> bytes:
     if port.packed:
         return array.astype(np.uint8).tobytes()
     element = element_type(port.storage)

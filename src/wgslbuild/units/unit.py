@@ -81,6 +81,12 @@ class Unit(NamedTuple):
         """Whether it goes into `out/wgsl/` and the digest tables."""
         return self.origin in ("file", "variant")
 
+    def only(self, entry: str, constants: Constants | None) -> "Unit":
+        """With one entry and one set of constants: these, or else its first."""
+        if constants is None:
+            constants = next(iter(self.constants_of(entry)), {})
+        return self._replace(entries=(entry,), constants=ByValue({entry: [constants]}))
+
     def constants_of(self, entry: str) -> list[Constants]:
         sets = self.constants.value
         return sets.get(entry) or sets.get(EVERY_ENTRY) or []

@@ -1,11 +1,21 @@
-"""Bringing the accepted-findings file up to date with a build's warnings."""
+"""Bringing the accepted-findings file up to date with a build's and the simulator's findings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.report import Report
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
-from wgslbuild.checks.accepted import accepted_path, accepted_text, load_accepted, updated_findings
+from wgslbuild.checks.accepted import (
+    SIMULATOR_CODES,
+    Finding,
+    accepted_by_comment,
+    accepted_path,
+    accepted_text,
+    load_accepted,
+    updated_findings,
+)
 from wgslbuild.checks.drift import DRIFT_CODES
 from wgslbuild.project.options import Options
 from wgslbuild.workspace import Workspace
@@ -16,7 +26,13 @@ _ENGINE_CODES = {"dawn": ("wgsl", "pipeline", "override", "unchecked"), "naga": 
 _PROFILE_CODES = ("limit", "feature", "unserved", "unreached", "unchosen")
 
 
-def accept_warnings(workspace: Workspace) -> Report:
+class Simulated(NamedTuple):
+    findings: Sequence[Diagnostic] = ()
+    packages: Container[str] = ()
+    """Those whose every case ran, so that a finding which is absent has gone."""
+
+
+def accept_warnings(workspace: Workspace, simulate: Callable[[], Simulated] | None) -> Report:
     """An error can hide warnings, so a build that has one leaves the file as it is."""
     build = workspace.build(write=False)
     report, project, products = build.report, build.project, build.products
@@ -24,23 +40,43 @@ def accept_warnings(workspace: Workspace) -> Report:
     if errors or project is None:
         return replace(report, diagnostics=errors)
 
-    files, path = workspace.db.files, accepted_path(project)
-    old = load_accepted(workspace.db, path)
     not_run = set(_codes_not_checked(products, workspace.options))
-    findings = updated_findings(old, products.diagnostics, not_run)
+    simulated = simulate() if simulate and report.counts.get("packages") else Simulated()
+
+    def is_unchecked(finding: Finding) -> bool:
+        if finding["code"] in SIMULATOR_CODES:
+            return finding.get("kernel", "") not in simulated.packages
+        return finding["code"] in not_run
+
+    counts = _update(workspace, [*products.diagnostics, *simulated.findings], is_unchecked)
+    details = {"file": workspace.db.files.display(accepted_path(project))}
+    return replace(report, diagnostics=[], counts=report.counts | counts, details=details)
+
+
+def accept_also(workspace: Workspace, diagnostics: Sequence[Diagnostic]) -> int:
+    """Adds the simulator's findings among these, and removes nothing. Gives the files written."""
+    findings = [fault for fault in diagnostics if fault.code in SIMULATOR_CODES]
+    return _update(workspace, findings, lambda _: True)["written"]
+
+
+def _update(
+    workspace: Workspace, diagnostics: Sequence[Diagnostic], is_unchecked: Callable[[Finding], bool]
+) -> dict[str, int]:
+    files, path = workspace.db.files, accepted_path(workspace.project)
+    old = load_accepted(workspace.db, path)
+    uncommented = [fault for fault in diagnostics if not accepted_by_comment(workspace.db, fault)]
+    findings = updated_findings(old, uncommented, is_unchecked)
     old_lines, lines = ({frozenset(item.items()) for item in some} for some in (old, findings))
     if lines != old_lines:
         text = None if files.read(path) is None else files.text(path)
         refuse_if_edited(path, files.display(path), text)
         write_atomically(path, accepted_text(findings).encode())
-    counts = {
+    return {
         "accepted": len(lines),
         "added": len(lines - old_lines),
         "removed": len(old_lines - lines),
         "written": int(lines != old_lines),
     }
-    details = {"file": files.display(path)}
-    return replace(report, diagnostics=[], counts=report.counts | counts, details=details)
 
 
 def _codes_not_checked(products: Products, options: Options) -> Iterator[str]:

@@ -1,28 +1,32 @@
 """Record today's warnings in the accepted-findings file, so that --strict fails only on new ones.
 
-Findings that no longer occur are removed from the file.
+The simulator runs the packages' cases, and its findings are recorded too. Findings that no longer
+occur are removed from the file.
 """
 
 import argparse
+from functools import partial
 
 from wgslbuild.base.diagnostics import plural
+from wgslbuild.checks.accepted import SIMULATOR, SIMULATOR_CODES
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.accept import accept_warnings
+from wgslbuild.workspace.accept import Simulated, accept_warnings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_project(parser)
-    flags.add_checking(parser)
+    flags.add_checking(parser, simulator=True)
     flags.add_sharing(parser, shard=False)
     flags.add_output(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
-        report = accept_warnings(workspace)
+        simulate = None if args.engine in ("dawn", "naga") else partial(_simulate, workspace)
+        report = accept_warnings(workspace, simulate)
     if not report.ok:
         return finish(report, args, "failed: errors cannot be accepted; fix them first\n")
     counts = report.counts
@@ -31,3 +35,11 @@ def run(args: argparse.Namespace) -> int:
         f"{counts['added']} added, {counts['removed']} removed\n"
     )
     return finish(report, args, summary)
+
+
+def _simulate(workspace: Workspace) -> Simulated:
+    from wgslbuild.run.testing.suites import run_tests
+
+    tests = run_tests(workspace, engine=SIMULATOR)
+    findings = [fault for fault in tests.diagnostics if fault.code in SIMULATOR_CODES]
+    return Simulated(findings, tests.simulated_packages)

@@ -1,4 +1,4 @@
-"""Run each package's test.json on a real adapter: every variant that can serve each case."""
+"""Run each package's test.json, on every variant that can serve each case."""
 
 import argparse
 from collections import Counter
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--overwrite", action="store_true", help="with --record: replace expected values too"
     )
     flags.add_project(parser)
-    flags.add_checking(parser)
+    flags.add_checking(parser, simulator=True)
     flags.add_sharing(parser)
     flags.add_output(parser, for_ci=True)
 
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
             found = record_tests(workspace, selection, args.overwrite)
         else:
             with progress_bar(lambda: progress[-1], "testing"):
-                found = run_tests(workspace, selection, not args.no_cache, progress.append)
+                reuse = not args.no_cache
+                found = run_tests(workspace, selection, reuse, progress.append, args.engine)
         if not found.counts["packages"] and not found.diagnostics:
             raise running.no_packages()
         report = found.report(workspace)

@@ -12,7 +12,7 @@ FOLD_WIDTH = 65535
 # For a limit that is not reported, the Hub's loader assumes more storage buffers than WebGPU does.
 _ASSUMED_LIMITS = {**DEFAULT_LIMITS, "maxStorageBuffersPerShaderStage": 10}
 _ASSUMED_INFO = {"vendor": "", "architecture": "", "isFallbackAdapter": False}
-_SUBGROUP_SIZES = {"subgroupMinSize": 4, "subgroupMaxSize": 128}
+_SUBGROUP_SIZES = ("subgroupMinSize", "subgroupMaxSize")
 _CORE_LANGUAGE_FEATURES = (
     "packed_4x8_integer_dot_product",
     "pointer_composite_access",
@@ -43,8 +43,9 @@ class Device(NamedTuple):
 
     @classmethod
     def from_profile(cls, profile: Profile, subgroup_size: int | None = None) -> "Device":
-        """A profile names no adapter, so its subgroups may have any size unless one is given."""
-        sizes = dict.fromkeys(_SUBGROUP_SIZES, subgroup_size) if subgroup_size else _SUBGROUP_SIZES
+        """Its subgroups may have any size in the profile's range, unless one is given."""
+        ends = (subgroup_size, subgroup_size) if subgroup_size else profile.subgroup_sizes
+        sizes = dict(zip(_SUBGROUP_SIZES, ends, strict=True))
         return cls.from_json(
             {
                 "features": profile.features,

@@ -10,10 +10,11 @@ from wgslbuild.hub.cases import Case
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
 from wgslbuild.run.benchmarking.measurement import Measurement
-from wgslbuild.run.eligibility import Skip, case_variants, plan_variant
+from wgslbuild.run.eligibility import case_variants, plan_variant
 from wgslbuild.run.generators import generate
 from wgslbuild.run.jobs import compile_errors_placed, input_bytes, make_job
 from wgslbuild.run.outcomes import Outcome
+from wgslbuild.run.protocol import Skip
 from wgslbuild.run.targets import Target
 
 _UNITS = {"bandwidth": "GB/s", "gflops": "GFLOP/s"}

@@ -55,7 +55,7 @@ def run_benchmarks(
     ):
         targets, missing = opened
         run.note_missing(missing, options.engine)
-        tester = Tester(workspace.db.store, references, profile) if settings.tune else None
+        tester = Tester(workspace.db, references, profile) if settings.tune else None
         for target in list(targets.values())[: 1 if options.engine == "auto" else None]:
             run.note_engine("ran", [target.adapter])
             for package, case in work:

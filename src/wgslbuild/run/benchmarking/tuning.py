@@ -11,9 +11,9 @@ from wgslbuild.base.hashing import content_hash
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.run.benchmarking.bencher import Bencher, with_tunables
 from wgslbuild.run.benchmarking.measurement import Measurement, Tuning
-from wgslbuild.run.eligibility import Skip
 from wgslbuild.run.jobs import make_job
 from wgslbuild.run.outcomes import TROUBLE
+from wgslbuild.run.protocol import Skip
 from wgslbuild.run.testing.tester import Tester
 
 MAX_SETTINGS = 4096

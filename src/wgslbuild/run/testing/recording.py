@@ -7,8 +7,9 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.hub.cases import Case
 from wgslbuild.packages.package import Package
-from wgslbuild.run.eligibility import Skip, check_sides, plan_anywhere
+from wgslbuild.run.eligibility import check_sides, plan_anywhere
 from wgslbuild.run.generators import is_guessed, to_values
+from wgslbuild.run.protocol import Skip
 from wgslbuild.run.references import NoReference
 from wgslbuild.run.references.library import References
 from wgslbuild.run.tensors import Array

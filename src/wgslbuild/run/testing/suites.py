@@ -2,23 +2,27 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.webgpu import Profile
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
-from wgslbuild.engines.engine import usable_cores
+from wgslbuild.checks.accepted import SIMULATOR
+from wgslbuild.engines.engine import KINDS, usable_cores
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.jsonlayout import format_file, parse_exactly
 from wgslbuild.packages.coverage import misstated_shapes
 from wgslbuild.packages.folder import TESTS
 from wgslbuild.packages.package import Package
+from wgslbuild.run.findings import as_warnings
 from wgslbuild.run.outcomes import Outcome, count, diagnose
 from wgslbuild.run.references.library import References
 from wgslbuild.run.results import Run
 from wgslbuild.run.selection import Selection, Work, gather, project_references
-from wgslbuild.run.targets import engines_for, open_targets
+from wgslbuild.run.simulation import Simulator
+from wgslbuild.run.targets import Target, engines_for, open_targets
 from wgslbuild.run.testing.recording import record
+from wgslbuild.run.testing.simulated import failed_by_findings, findings_of, second_opinion
 from wgslbuild.run.testing.tester import Tester
 from wgslbuild.workspace import Workspace
 
@@ -35,7 +39,7 @@ def run_tests(
 ) -> Run:
     """By default all of the project's packages. With none, no device is opened.
 
-    `engine` takes the place of the workspace's own choice.
+    `engine` takes the place of the workspace's own choice, and may be `sim`.
     """
     choice = engine or workspace.options.engine
     selection, options = selection or Selection(), workspace.options
@@ -43,29 +47,51 @@ def run_tests(
     work = _gather(workspace, selection, run)
     if not any(cases for _, cases in work):
         return run
-    outcomes: list[Outcome] = []
+    on_adapters: list[Outcome] = []
+    simulated: list[Outcome] = []
     with contextlib.closing(project_references(workspace)) as references:
         for profile in workspace.project.chosen if options.profiles else (None,):
-            tester = Tester(workspace.db.store, references, profile, reuse)
-            outcomes += _run_engines(
-                workspace, choice, profile, tester, work, selection, run, on_case
-            )
+            tester = Tester(workspace.db, references, profile, reuse)
+            if choice != SIMULATOR:
+                on_adapters += _run_engines(
+                    workspace, choice, profile, tester, work, selection, run, on_case
+                )
+            if choice not in KINDS:
+                with contextlib.closing(Simulator(workspace, profile)) as simulator:
+                    simulated += _run_cases(tester, work, [simulator], selection, on_case)
+
+    # Beside an adapter the simulator only warns, and its runs are not counted.
+    outcomes = on_adapters or simulated
+    run.diagnostics += diagnose(outcomes, "test")
+    if choice == SIMULATOR:
+        run.diagnostics += findings_of(simulated)
+        outcomes = simulated = [failed_by_findings(workspace, outcome) for outcome in simulated]
+    else:
+        run.diagnostics += as_warnings(findings_of(simulated))
+        run.diagnostics += second_opinion(simulated, on_adapters) if on_adapters else []
     if selection.variants and not outcomes and not run.has_errors and not options.shard:
         raise selection.nothing_matches()
-
-    for name in {each.adapter["engine"] for each in outcomes}:
-        own = [each for each in outcomes if each.adapter["engine"] == name]
-        origins = Counter(each.origin for each in own if each.status != "skipped")
-        status = "ran" if origins["ran"] else "cached" if origins else "unused"
-        run.note_engine(status, [each.adapter for each in own])
-        run.engines[name] |= {"cached": origins["cache"], "remote": origins["remote"]}
+    _note_results(run, [*on_adapters, *simulated])
+    unfinished = {o.package for o in simulated if not (o.executed or o.expected)}
+    run.simulated_packages = {outcome.package for outcome in simulated} - unfinished
     run.counts |= count(outcomes)
-    run.details["results"] = [each.to_json() for each in outcomes]
-    run.diagnostics += diagnose(outcomes, "test")
     run.diagnostics += _misstated_outputs(work, outcomes)
     if outcomes and not selection.is_narrowed and not options.shard:
         run.diagnostics += _untested_variants(work, outcomes)
     return run
+
+
+def _note_results(run: Run, outcomes: list[Outcome]) -> None:
+    for name in {outcome.adapter["engine"] for outcome in outcomes}:
+        own = [outcome for outcome in outcomes if outcome.adapter["engine"] == name]
+        origins = Counter(outcome.origin for outcome in own if outcome.status != "skipped")
+        status = "ran" if origins["ran"] else "cached" if origins else "unused"
+        run.note_engine(status, [outcome.adapter for outcome in own])
+        run.engines[name] |= {"cached": origins["cache"], "remote": origins["remote"]}
+    run.details["results"] = [outcome.to_json() for outcome in outcomes]
+    for outcome in outcomes:
+        for text, lines in outcome.executed.items():
+            run.executed.setdefault(text, set()).update(lines)
 
 
 def record_tests(workspace: Workspace, selection: Selection, overwrite: bool) -> Run:
@@ -126,18 +152,8 @@ def _run_engines(
 ) -> list[Outcome]:
     options, wants = workspace.options, selection.has_variant
     size = options.jobs or min(_MOST_DEVICES, usable_cores())
-    outcomes: list[Outcome] = []
-    with open_targets(engines_for(choice), profile, options.timeout, size) as opened:
-        targets, missing = opened
-        done, total = 0, len(targets) * sum(len(cases) for _, cases in work)
-        for target in targets.values():
-            for package, cases in work:
-                for outcome in tester.run(package, cases, target, wants):
-                    if not outcomes or outcomes[-1].case != outcome.case:
-                        done += 1
-                    outcomes.append(outcome)
-                    on_case((done, total))
-                tester.announce(package, cases, target.adapter)
+    with open_targets(engines_for(choice), profile, options.timeout, size) as (targets, missing):
+        outcomes = _run_cases(tester, work, list(targets.values()), selection, on_case)
     for engine in list(missing):
         recalled = [tester.recall(package, cases, engine, wants) for package, cases in work]
         if all(each is not None for each in recalled):
@@ -145,7 +161,28 @@ def _run_engines(
             del missing[engine]
         elif workspace.db.store.remote:
             missing[engine] += ", and the remote cache lacks some of its results"
-    run.note_missing(missing, choice)
+    run.note_missing(missing, choice, falls_back=True)
+    return outcomes
+
+
+def _run_cases(
+    tester: Tester,
+    work: Work,
+    targets: Sequence[Target | Simulator],
+    selection: Selection,
+    on_case: Callable[[tuple[int, int]], None],
+) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    done, total = 0, len(targets) * sum(len(cases) for _, cases in work)
+    for target in targets:
+        for package, cases in work:
+            for outcome in tester.run(package, cases, target, selection.has_variant):
+                if not outcomes or outcomes[-1].case != outcome.case:
+                    done += 1
+                outcomes.append(outcome)
+                on_case((done, total))
+            if isinstance(target, Target):
+                tester.announce(package, cases, target.adapter)
     return outcomes
 
 

@@ -5,24 +5,26 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any, Literal
 
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.webgpu import Profile
-from wgslbuild.db.store import Shared, Store, Task
+from wgslbuild.db.query import Database
+from wgslbuild.db.store import Shared, Task
 from wgslbuild.db.tool import code_hash, package_version
 from wgslbuild.engines.engine import KINDS
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
 from wgslbuild.run.eligibility import case_variants, plan_variant
-from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.jobs import make_job, run_and_compare
 from wgslbuild.run.outcomes import TROUBLE, Outcome
 from wgslbuild.run.protocol import Adapter
 from wgslbuild.run.references.library import References
+from wgslbuild.run.simulation import Simulator
 from wgslbuild.run.targets import Target, planning_device
 from wgslbuild.run.testing.case_data import CaseData
+from wgslbuild.run.testing.simulated import simulate_and_compare, with_findings
 
 
 @dataclass(frozen=True)
@@ -30,22 +32,32 @@ class _Trial:
     """A case and a variant that are ready to run."""
 
     outcome: Outcome
+    package: Package
     plan: Plan
     data: CaseData
     task: Task
 
 
+_Result = dict[str, Any]
+"""As it is stored. Its `wrong` says what is wrong with the outputs, if anything is."""
+
+
 class Tester:
     def __init__(
-        self, store: Store, references: References, profile: Profile | None, reuse: bool = True
+        self, db: Database, references: References, profile: Profile | None, reuse: bool = True
     ) -> None:
-        self._store = store
+        self._db = db
+        self._store = db.store
         self._references = references
         self._profile = profile
         self._reuse = reuse
 
     def run(
-        self, package: Package, cases: Sequence[Case], target: Target, wants: Callable[[str], bool]
+        self,
+        package: Package,
+        cases: Sequence[Case],
+        target: Target | Simulator,
+        wants: Callable[[str], bool],
     ) -> Iterator[Outcome]:
         """An outcome for each case and each variant of it that `wants` takes, in order."""
         waiting = deque(
@@ -54,10 +66,10 @@ class Tester:
         if self._reuse:
             self._prefetch(waiting)
         # Each is dropped as it finishes, and its case's arrays with the last of them.
-        started: deque[tuple[Outcome | _Trial, Future[str | None] | None]] = deque()
+        started: deque[tuple[Outcome | _Trial, Future[_Result] | None]] = deque()
         while waiting or started:
             if waiting:
-                started.append(self._start(package, waiting.popleft(), target))
+                started.append(self._start(waiting.popleft(), target))
             while started and (not waiting or not (run := started[0][1]) or run.done()):
                 yield self._finish(*started.popleft())
 
@@ -93,7 +105,7 @@ class Tester:
             if isinstance(each, Outcome):
                 outcome = each
             elif stored := self._store.find_shared(each.task):
-                outcome = _replayed(each.outcome, stored)
+                outcome = self._replayed(each, stored)
             elif trouble := _why_never_stored(each.data):
                 outcome = each.outcome.ended_by(trouble)
             else:
@@ -129,58 +141,73 @@ class Tester:
             try:
                 plan = plan_variant(package, case.request, device, variant)
                 data = data or CaseData(package, case, plan, self._references)
-                yield _Trial(outcome, plan, data, _task(package, outcome, plan, data))
+                yield _Trial(outcome, package, plan, data, _task(package, outcome, plan, data))
             except TROUBLE as trouble:
                 yield outcome.ended_by(trouble)
 
     def _start(
-        self, package: Package, trial: Outcome | _Trial, target: Target
-    ) -> tuple[Outcome | _Trial, Future[str | None] | None]:
+        self, trial: Outcome | _Trial, target: Target | Simulator
+    ) -> tuple[Outcome | _Trial, Future[_Result] | None]:
         if isinstance(trial, Outcome):
             return trial, None
         if self._reuse and (stored := self._store.find_shared(trial.task)):
-            return _replayed(trial.outcome, stored), None
-        data = trial.data
+            return self._replayed(trial, stored), None
+        package, plan, data = trial.package, trial.plan, trial.data
         try:
+            # The simulator can find faults with no expected values.
+            if isinstance(target, Simulator):
+                return self._record(trial, simulate_and_compare(package, plan, data, target)), None
             expected, lacking = data.expected
             if lacking and not expected:
                 raise lacking
-            work: Callable[[Gpu], str | None] = partial(
-                run_and_compare, package, trial.plan, data.input_bytes, expected, data.tolerances
-            )
+            given = package, plan, data.input_bytes, expected, data.tolerances
         except TROUBLE as trouble:
             return trial.outcome.ended_by(trouble), None
-        return trial, target.submit(work)
+        return trial, target.submit(lambda gpu: {"wrong": run_and_compare(*given, gpu)})
 
-    def _finish(self, trial: Outcome | _Trial, run: Future[str | None] | None) -> Outcome:
+    def _finish(self, trial: Outcome | _Trial, run: Future[_Result] | None) -> Outcome:
         if isinstance(trial, Outcome):
             return trial
         assert run
         try:
-            wrong = run.result()
+            return self._record(trial, run.result())
         except TROUBLE as trouble:
             # Not stored: a time-out or a lost device may not happen again.
             return trial.outcome.ended_by(trouble)
-        if not wrong and (lacking := trial.data.expected.lacking):
-            return trial.outcome.ended_by(lacking)
-        outcome = trial.outcome
+
+    def _record(self, trial: _Trial, result: _Result) -> Outcome:
+        outcome = self._judged(trial, result)
+        if not result["wrong"] and (lacking := trial.data.expected.lacking):
+            return outcome.ended_by(lacking)
         subject = (
             f"{outcome.package} {outcome.case} {outcome.variant} ({outcome.adapter['engine']})"
         )
-        self._store.record_shared(trial.task, subject, {"wrong": wrong})
-        return _judged(trial.outcome, wrong)
+        self._store.record_shared(trial.task, subject, result)
+        return outcome
+
+    def _judged(self, trial: _Trial, result: _Result) -> Outcome:
+        wrong = result["wrong"]
+        outcome = replace(trial.outcome, status="failed" if wrong else "passed", message=wrong)
+        if "findings" in result:
+            return with_findings(outcome, trial.package, trial.plan, result, self._db)
+        return outcome
+
+    def _replayed(self, trial: _Trial, stored: Shared[_Result]) -> Outcome:
+        origin: Literal["remote", "cache"] = "remote" if stored.remote else "cache"
+        return replace(self._judged(trial, stored.value), origin=origin)
 
 
 def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Task:
     engine = outcome.adapter["engine"]
+    library, code = (KINDS[engine].package, ()) if engine in KINDS else ("numpy", ("sim", "wgsl"))
     return Task(
         "test",
         {
             "the shader": content_hash(repr(make_job(package, plan)).encode()),
             "the data": data.key,
             "the adapter": content_hash(json.dumps(outcome.adapter).encode()),
-            "the engine": f"{engine} {package_version(KINDS[engine].package)}",
-            "wgslbuild": code_hash("run"),
+            "the engine": f"{engine} {package_version(library)}",
+            "wgslbuild": code_hash("run", *code),
         },
     )
 
@@ -190,12 +217,3 @@ def _why_never_stored(data: CaseData) -> Exception | None:
         return data.expected.lacking
     except TROUBLE as trouble:
         return trouble
-
-
-def _judged(outcome: Outcome, wrong: str | None) -> Outcome:
-    return replace(outcome, status="failed" if wrong else "passed", message=wrong)
-
-
-def _replayed(outcome: Outcome, stored: Shared[dict[str, str | None]]) -> Outcome:
-    judged = _judged(outcome, stored.value["wrong"])
-    return replace(judged, origin="remote" if stored.remote else "cache")

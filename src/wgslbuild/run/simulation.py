@@ -1,0 +1,106 @@
+"""The simulator as an engine: what it offers, and running a job whose WGSL Dawn has accepted."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.job import Job
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, SUBGROUP_SIZES, Profile
+from wgslbuild.checks.accepted import SIMULATOR
+from wgslbuild.checks.checker import Checker, Started
+from wgslbuild.project.options import Options
+from wgslbuild.run.findings import place_finding
+from wgslbuild.run.protocol import LANGUAGE_FEATURES, Adapter, Skip
+from wgslbuild.sim.findings import Finding, KernelError, NotSimulated, Site
+from wgslbuild.units.shader import Shader
+from wgslbuild.units.unit import Unit
+from wgslbuild.workspace import Workspace
+
+if TYPE_CHECKING:
+    from wgslbuild.sim.simulator import Result
+
+_PER_DIMENSION = "maxComputeWorkgroupsPerDimension"
+_FEATURES = frozenset(("shader-f16", "subgroups", "subgroup-size-control"))
+# Those of a large desktop GPU, so that a kernel for any device can run.
+_LIMITS = {
+    **DEFAULT_LIMITS,
+    "maxBindGroups": 8,
+    "maxBufferSize": 2**32,
+    "maxStorageBufferBindingSize": 2**32,
+    "maxStorageBuffersPerShaderStage": 64,
+    "maxComputeWorkgroupStorageSize": 2**16,
+    "maxComputeInvocationsPerWorkgroup": 1024,
+    "maxComputeWorkgroupSizeX": 1024,
+    "maxComputeWorkgroupSizeY": 1024,
+}
+
+
+class Simulator:
+    """It runs in this process. Close it, since it may have started Dawn."""
+
+    def __init__(self, workspace: Workspace, profile: Profile | None = None) -> None:
+        self.db = workspace.db
+        self._timeout = workspace.options.timeout
+        self._checker = Checker(replace(workspace.options, engine="dawn", shard=None), workspace.db)
+        features = profile.features if profile else _FEATURES
+        smallest, largest = profile.subgroup_sizes if profile else SUBGROUP_SIZES
+        self._sizes = [2**power for power in range(smallest.bit_length() - 1, largest.bit_length())]
+        sizes = {"subgroupMinSize": smallest, "subgroupMaxSize": largest}
+        self.adapter: Adapter = {
+            "engine": SIMULATOR,
+            "name": "the simulator",
+            "driver": "numpy",
+            "backend": "the CPU",
+            "profile": profile.name if profile else None,
+            "device": {
+                "features": sorted(features),
+                "wgslLanguageFeatures": list(LANGUAGE_FEATURES),
+                "limits": dict(profile.limits if profile else _LIMITS),
+                "adapterInfo": sizes if "subgroups" in features else {},
+            },
+        }
+
+    def close(self) -> None:
+        self._checker.close()
+
+    def start_checking(self, units: Sequence[Unit]) -> list[Started]:
+        """The simulator takes WGSL to be valid, so Dawn, which needs no GPU, judges it first."""
+        return self._checker.start(units)
+
+    def valid_shaders(self, started: Sequence[Started]) -> list[Shader]:
+        """Raises `InputError` for one that does not compile."""
+        results = [self._checker.wait(item) for item in started]
+        faults = [fault for result in results for fault in result.diagnostics]
+        # Whether a kernel fits a device is for the planner or the caller to say.
+        errors = [f for f in faults if f.severity == "error" and f.code not in ("limit", "feature")]
+        if errors:
+            raise InputError.of(errors)
+        return [result.shader for result in results if result.shader]
+
+    def run(self, job: Job, inputs: Mapping[str, bytes], shaders: Sequence[Shader]) -> "Result":
+        """Raises `Skip`, or `InputError` at a place in `shaders`, which are the job's."""
+        from wgslbuild.sim.simulator import STEP_LIMIT, simulate
+
+        step_limit = int(STEP_LIMIT * self._timeout / Options.timeout)
+        with explained(shaders):
+            result = simulate(job, inputs, self._sizes, step_limit)
+        limit = self.adapter["device"]["limits"][_PER_DIMENSION]
+        for dispatch in job["dispatches"]:
+            if (count := max(dispatch["workgroups"])) > limit:
+                message = f"it dispatches {count:,} workgroups, and {_PER_DIMENSION} is {limit:,}"
+                site = Site(job["pipelines"][dispatch["pipeline"]]["code"], 0, 0, 1)
+                result.findings.append(Finding("limit", "warning", message, site))
+        return result
+
+
+@contextlib.contextmanager
+def explained(shaders: Sequence[Shader]) -> Iterator[None]:
+    """Turns the simulator's exceptions into `Skip`, or an `InputError` in the user's file."""
+    try:
+        yield
+    except NotSimulated as reason:
+        raise Skip(str(reason)) from None
+    except KernelError as error:
+        raise InputError.of([place_finding(error.finding, shaders)]) from None

@@ -1,0 +1,65 @@
+"""`wgslbuild run`: one entry of one kernel, once, on the buffers of a case file."""
+
+import contextlib
+import os
+
+from wgslbuild.base.diagnostics import InputError, UnavailableError, suggest
+from wgslbuild.checks.accepted import SIMULATOR
+from wgslbuild.engines.engine import KINDS
+from wgslbuild.run.case_file import Case, read_case
+from wgslbuild.run.gpu import Gpu
+from wgslbuild.run.protocol import Skip
+from wgslbuild.run.results import Run
+from wgslbuild.run.simulation import Simulator
+from wgslbuild.units.loose import unit_to_run
+from wgslbuild.units.shader import expand
+from wgslbuild.units.unit import Unit
+from wgslbuild.wgsl.entry_points import find_entry_points
+from wgslbuild.workspace import Workspace
+
+
+def run_case(workspace: Workspace, file: str, case_file: str, engine: str) -> Run:
+    """Both files are named from the working folder. Raises if either is at fault."""
+    project, options = workspace.begin(), workspace.options
+    case = read_case(workspace.db.files.text(os.path.abspath(case_file)), case_file)
+    unit = _with_entry(workspace, unit_to_run(workspace.db, project, file), case)
+    profile = project.chosen[0] if options.profiles else None
+    names = [name for name in KINDS if engine in (name, "auto", "all")]
+    gpus = [Gpu(name, profile, options.timeout) for name in names]
+    simulator = Simulator(workspace, profile)
+    run = Run(counts={"entries": 1}, details={"outputs": {}})
+    with contextlib.ExitStack() as stack:
+        stack.callback(simulator.close)
+        started = simulator.start_checking([unit])
+        for gpu in gpus:
+            stack.callback(gpu.close)
+            gpu.start()
+        # numpy and the simulator load while the other processes start.
+        from wgslbuild.run.case_run import CaseRun
+
+        (shader,) = simulator.valid_shaders(started)
+        run.counts["validated"] = 1
+        try:
+            case_run = CaseRun(case, shader, run)
+            case_run.on_adapters(gpus, engine)
+            if engine not in KINDS:
+                case_run.on_simulator(simulator, strict=engine == SIMULATOR)
+        except Skip as reason:
+            run.diagnostics += UnavailableError(f"skipped: {reason}", file=unit.file).diagnostics
+            run.counts["skipped"] = 1
+    return run
+
+
+def _with_entry(workspace: Workspace, unit: Unit, case: Case) -> Unit:
+    text, _, faults = expand(workspace.db, unit)
+    if text is None:
+        raise InputError.of(faults) if faults else InputError("it has a fault", file=unit.file)
+    names = [entry.name for entry in find_entry_points(text) if entry.stage == "compute"]
+    entry = case.entry or (names[0] if len(names) == 1 else "main")
+    if not names:
+        raise InputError("it has no compute entry point", file=unit.file)
+    if entry not in names:
+        problem = f"is '{entry}', which is not in" if case.entry else "must name an entry of"
+        fault = case.at.diagnostic("entry", f"{problem} {unit.name}", suggest(entry, names))
+        raise InputError.of([fault])
+    return unit.only(entry, case.constants)
