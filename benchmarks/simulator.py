@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import WGSLBUILD, Paired, Run, paired, print_amount, print_head, print_row, timed
+from timing import Paired, Run, command, paired, print_amount, print_head, print_row, timed
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 GROUPS = ("races", "growth", "operators")
@@ -44,7 +44,7 @@ fn main(@builtin(local_invocation_index) lane: u32, @builtin(workgroup_id) group
 def simulate(kernel: Path, case: dict[str, object], scratch: Path) -> Run:
     (scratch / "case.json").write_text(json.dumps(case))
     flags = "--case", "case.json", "--engine", "sim", "--strict", "--json"
-    return timed([WGSLBUILD, "run", kernel, *flags], scratch)
+    return timed([command(), "run", kernel, *flags], scratch)
 
 
 def races(kernel: Path, packages: Path, scratch: Path, runs: int) -> None:
@@ -88,7 +88,7 @@ def operators(runs: int) -> None:
     def run(engine: str) -> float:
         with tempfile.TemporaryDirectory() as cache:
             flags = "--engine", engine, "--cache", cache, "--json"
-            return timed([WGSLBUILD, "test", *flags], REPOSITORY).seconds
+            return timed([command(), "test", *flags], REPOSITORY).seconds
 
     result = paired(lambda: run("sim"), lambda: run("naga"), runs)
     print_row("the operators' tests, against lavapipe", result, 2)
