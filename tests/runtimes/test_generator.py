@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from support.runtimes_out import entries_of, generate, import_runtime, node, write_out
+from wgslbuild.releases.interface import Comparable, breaks
 from wgslbuild.routing.rules import parse_rules
 from wgslbuild.runtimes.bundling import read_chunk
 
@@ -59,6 +60,29 @@ def test_every_kernel_is_exported_with_its_text_under_a_name_of_its_own(tmp_path
     assert [name[:4] for name in clashing] == ["a_b$", "a_b$"]
     assert by_key.pop("norm/rms.wgsl#wide") == "norm_rms__wide"
     assert by_key == {f"{kernel}#main": name for kernel, name in names.items()}
+
+
+def test_the_interface_digest_changes_with_all_that_breaks_a_host_and_not_with_the_code():
+    def entry(text):
+        return entries_of({"a.wgsl": text})["a.wgsl#main"]
+
+    base = "override K = 1;\n" + shader().replace("_ = u;", "_ = u; _ = K;")
+    old = entry(base)
+    for before, after in [("K = 1", "K = 2"), ("_ = u;", "\n\nlet a = u.n + 1;")]:
+        assert entry(base.replace(before, after))["interfaceDigest"] == old["interfaceDigest"]
+    for before, after in [
+        ("n: u32", "n: i32"),
+        ("n: u32", "@size(8) n: u32"),
+        ("@binding(0)", "@binding(1)"),
+        ("<uniform>", "<storage>"),
+        ("size(1)", "size(2)"),
+        ("K = 1", "K: i32"),
+        ("override K", "@id(3) override K"),
+        ("override K", "enable f16; override K"),
+    ]:
+        new = entry(base.replace(before, after))
+        assert new["interfaceDigest"] != old["interfaceDigest"], after
+        assert breaks(Comparable(old), Comparable(new)), after
 
 
 def test_equal_structs_are_written_once():

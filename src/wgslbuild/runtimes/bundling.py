@@ -76,7 +76,7 @@ def split_into_chunks(kernels: list[Export]) -> list[list[Export]]:
     return chunks
 
 
-def chunk_module(chunk: tuple[int, tuple[Export, ...], tuple[str, ...]]) -> dict[str, str]:
+def chunk_module(chunk: tuple[int, tuple[Export, ...], tuple[str, ...]]) -> dict[str, bytes]:
     """From its number, exports and their WGSL. Its own names start with `$`, as no export does."""
     number, kernels, sources = chunk
     parts = [render("chunk.js")]
@@ -91,7 +91,8 @@ def chunk_module(chunk: tuple[int, tuple[Export, ...], tuple[str, ...]]) -> dict
             f'  {kernel.key}, "{kernel.digest}",\n  {kernel.facts},\n'
             f"  {{\n{tables}\n  }},\n  {variables[kernel.kernel]},\n);\n"
         )
-    return {f"{CHUNKS_FOLDER}{number}.js": "\n".join(parts)}
+    # Part by part: one letter outside ASCII would slow the joining and encoding of all the rest.
+    return {f"{CHUNKS_FOLDER}{number}.js": b"\n".join(map(str.encode, parts))}
 
 
 def read_chunk(text: str) -> dict[str, tuple[str, str]]:

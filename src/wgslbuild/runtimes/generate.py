@@ -48,12 +48,13 @@ class Description(NamedTuple):
 
 
 class FileGroup(NamedTuple):
-    join: Callable[[Any], dict[str, str]]
+    join: Callable[[Any], Mapping[str, str | bytes]]
     parts: Any
 
     def files(self) -> dict[str, bytes]:
         """By their paths under out/."""
-        return {path: text.encode() for path, text in self.join(self.parts).items()}
+        joined = self.join(self.parts).items()
+        return {path: text.encode() if isinstance(text, str) else text for path, text in joined}
 
 
 def file_groups(
