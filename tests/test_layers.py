@@ -65,6 +65,7 @@ NOT_INPUTS = (
     *("live/access.py", "live/plan.py", "live/events.py"),  # what to serve and to watch
     *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
     *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
+    "run/calling/device.py",  # the null device
 )
 DISK_ACCESS = re.compile(
     r"open|subprocess\.\w+|os\.(open|scandir|listdir|walk|l?stat|readlink)"

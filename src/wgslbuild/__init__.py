@@ -6,25 +6,32 @@ The public API is what `__all__` names. Every submodule is private and may chang
 __version__ = "0.1.0"
 __all__ = [
     "Diagnostic",
+    "GpuTensor",
+    "Operator",
     "Report",
     "WgslbuildError",
     "__version__",
     "build",
     "check",
+    "load_operator",
     "reflect",
     "render",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wgslbuild.api import build, check, reflect, render
+    from wgslbuild.api import build, check, load_operator, reflect, render
     from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
     from wgslbuild.base.report import Report
+    from wgslbuild.run.calling.device import GpuTensor
+    from wgslbuild.run.calling.operator import Operator
 
 _HOMES = {
     "Diagnostic": "base.diagnostics",
     "WgslbuildError": "base.diagnostics",
     "Report": "base.report",
+    "GpuTensor": "run.calling.device",
+    "Operator": "run.calling.operator",
 }
 
 

@@ -3,11 +3,14 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.report import Report
 from wgslbuild.project.options import EngineChoice, Options
+
+if TYPE_CHECKING:
+    from wgslbuild.run.calling.operator import Operator
 
 StrPath = str | os.PathLike[str]
 
@@ -83,6 +86,21 @@ def render(
 
     with Workspace(Options(project=os.fspath(project)), keep_cache=False) as workspace:
         return render_file(workspace, os.fspath(template), dict(context or {}), dialect)[0]
+
+
+def load_operator(
+    package: StrPath,
+    *,
+    project: StrPath | None = None,
+    engine: Literal["auto", "dawn", "naga"] = "auto",
+) -> "Operator":
+    """A package as a function from a dict of arrays to a dict of arrays. Raises `WgslbuildError`.
+
+    A source folder uses the templates of `project`, by default the one that it lies in.
+    """
+    from wgslbuild.run.calling.loading import load
+
+    return load(os.fspath(package), None if project is None else os.fspath(project), engine)
 
 
 def _listed(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ from typing import NotRequired, TypedDict
 class Buffer(TypedDict):
     size: int
     fill: bytes | None
-    """A pattern to repeat over it. With `None` it starts as the job's input of the same name."""
+    """A pattern to repeat over it; an adapter leaves zeros for an empty one. With `None` it starts
+    as the job's input of the same name."""
     clear: bool
     """It is zeroed before each run, and a benchmark pays for that."""
     unwritten: NotRequired[int]

@@ -27,8 +27,13 @@ def element_type(dtype: str) -> "np.dtype[Any]":
 
 
 def to_bytes(name: str, array: Array, port: "BoundTensor") -> bytes:
+    return as_stored(name, array, port).tobytes()
+
+
+def as_stored(name: str, array: Array, port: "BoundTensor") -> Array:
+    """With the elements that the port's buffer holds. It is copied only if they differ."""
     if port.packed:
-        return array.astype(np.uint8).tobytes()
+        return array.astype(np.uint8, copy=False)
     element = element_type(port.storage)
     if array.dtype == np.int64 and element.itemsize == 4:
         bounds = np.iinfo(element)
@@ -36,7 +41,7 @@ def to_bytes(name: str, array: Array, port: "BoundTensor") -> bytes:
         if port.narrowing != "saturating" and (clamped != array).any():
             raise InputError(f"input '{name}' has values outside its storage type, {port.storage}")
         array = clamped
-    return array.astype(element, copy=False).tobytes()
+    return array.astype(element, copy=False)
 
 
 def from_bytes(data: bytes, element: "np.dtype[Any]", shape: tuple[int, ...]) -> Array:

@@ -63,7 +63,7 @@ class Program:
         self._device = opened.device
         self._job = job
         self._alive = alive
-        self._buffers: dict[str, Any] = {}
+        self.buffers: dict[str, Any] = {}
         self._steps: list[tuple[Any, list[Any], Dispatch]] = []
         self._fence = self._device.create_buffer(size=4, usage="COPY_SRC")
 
@@ -85,7 +85,7 @@ class Program:
 
     def encode(self, runs: int = 1, queries: Any = None) -> list[Any]:
         """Command buffers for `runs` runs, between timestamps 0 and 1 of `queries` if given."""
-        zeroed = [self._buffers[n] for n, each in self._job["buffers"].items() if each["clear"]]
+        zeroed = [self.buffers[n] for n, each in self._job["buffers"].items() if each["clear"]]
         # A stretch is one compute pass: whether to clear before it, and its dispatches.
         stretches: list[tuple[bool, list[tuple[Any, list[Any], Dispatch]]]] = [(False, [])]
         for _ in range(runs):
@@ -116,10 +116,10 @@ class Program:
 
     def read_outputs(self) -> dict[str, bytes]:
         read = self._device.queue.read_buffer
-        return {name: bytes(read(self._buffers[name])) for name in self._job["outputs"]}
+        return {name: bytes(read(self.buffers[name])) for name in self._job["outputs"]}
 
     def release(self) -> None:
-        for buffer in self._buffers.values():
+        for buffer in self.buffers.values():
             buffer.destroy()
 
     def _wait(self) -> None:
@@ -130,8 +130,8 @@ class Program:
     def _allocate(self, name: str, wanted: Buffer, inputs: Mapping[str, bytes]) -> None:
         size, fill = wanted["size"], wanted["fill"]
         buffer = self._device.create_buffer(label=name, size=size, usage=_USAGE)
-        self._buffers[name] = buffer
-        for offset in range(0, size, _CHUNK_BYTES):
+        self.buffers[name] = buffer
+        for offset in range(0, 0 if fill == b"" else size, _CHUNK_BYTES):
             length = min(_CHUNK_BYTES, size - offset)
             if fill is None:
                 chunk = inputs[name][offset : offset + length].ljust(length, b"\0")
@@ -148,7 +148,7 @@ class Program:
         for (group, number, _), (name, offset, size) in zip(
             slots, dispatch["resources"], strict=True
         ):
-            resource = {"buffer": self._buffers[name], "offset": offset, "size": size}
+            resource = {"buffer": self.buffers[name], "offset": offset, "size": size}
             entries[group].append({"binding": number, "resource": resource})
         return [
             self._device.create_bind_group(layout=layout, entries=each)

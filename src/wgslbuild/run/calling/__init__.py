@@ -1,0 +1,1 @@
+"""Calling a package's operator from Python, on a device in the caller's own process."""
