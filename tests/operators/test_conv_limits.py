@@ -1,10 +1,10 @@
-"""Convolutions whose tensors fill WebGPU's default buffers get plans that fit that device."""
+"""The convolutions' plans fit their device: its subgroup matrices, and its buffers when full."""
 
 from pathlib import Path
 
 import pytest
 
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE
+from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
@@ -12,6 +12,49 @@ from wgslbuild.packages.package import load_package
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUFFER_BYTES = DEFAULT_LIMITS["maxStorageBufferBindingSize"]
 FULL = BUFFER_BYTES // 4
+
+
+def planner_of(operator):
+    folder = REPOSITORY / "kernels" / f"ai.onnx.{operator}"
+    return load_package(folder, REPOSITORY / "templates").planner
+
+
+def matrix_device(*shapes, subgroup_sizes=(32, 32)):
+    keys = "componentType", "resultComponentType", "M", "N", "K"
+    info = dict(zip(("subgroupMinSize", "subgroupMaxSize"), subgroup_sizes, strict=True))
+    if shapes:
+        info["subgroupMatrixConfigs"] = [dict(zip(keys, shape, strict=True)) for shape in shapes]
+    return Device.from_json(
+        {
+            "features": ["shader-f16", "subgroups", "chromium-experimental-subgroup-matrix"],
+            "wgslLanguageFeatures": ["packed_4x8_integer_dot_product", "subgroup_id"],
+            "adapterInfo": info,
+        }
+    )
+
+
+MATRICES = ("f16", "f16", 16, 16, 16), ("f16", "f32", 16, 16, 16), ("i8", "i32", 16, 16, 32)
+
+
+@pytest.mark.parametrize(
+    ("operator", "dtype", "matrices", "fallback"),
+    [
+        ("ConvInteger", "uint8", "subgroup_matrix", "packed"),
+        ("ConvTranspose", "float16", "subpixel_matrix", "subpixel_matmul"),
+    ],
+)
+def test_subgroup_matrices_are_chosen_only_where_the_adapter_lists_a_usable_shape(
+    operator, dtype, matrices, fallback
+):
+    planner = planner_of(operator)
+    request = Request({"x": Tensor(dtype, (1, 64, 99)), "w": Tensor(dtype, (64, 64, 1))})
+    assert planner.plan(request, matrix_device(*MATRICES)).variant == matrices
+    for device in (
+        matrix_device(),
+        matrix_device(("f16", "f16", 8, 8, 8), ("f32", "f32", 8, 8, 8)),
+        matrix_device(*MATRICES, subgroup_sizes=(32, 64)),
+    ):
+        assert planner.plan(request, device).variant == fallback
 
 
 @pytest.mark.parametrize(
@@ -35,11 +78,10 @@ FULL = BUFFER_BYTES // 4
     ids=str,
 )
 def test_every_eligible_plan_fits_the_default_limits(operator, x, w, attrs):
-    folder = REPOSITORY / "kernels" / f"ai.onnx.{operator}"
-    planner = load_package(folder, REPOSITORY / "templates").planner
-    dtype = "uint8" if operator == "ConvInteger" else "float32"
+    planner = planner_of(operator)
+    dtype = "uint8" if operator == "ConvInteger" else "float16"
     request = Request({"x": Tensor(dtype, x), "w": Tensor(dtype, w)}, attrs)
-    device = Device.from_profile(DEFAULT_PROFILE)
+    device = matrix_device(*MATRICES)
     eligible = planner.select(request, device).eligible
     assert "general" in eligible
     for variant in eligible:

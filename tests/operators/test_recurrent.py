@@ -92,7 +92,7 @@ def test_random_request_matches_onnxruntime(op, seed):
         tunables={name: int(rng.choice(values)) for name, values in TUNABLE_VALUES.items()},
         tolerance=2e-5,
     )
-    assert {"general", "resident", "step_tiled"} <= set(ran)
+    assert {"general", "resident", "step_matmul", "step_tiled"} <= set(ran)
 
 
 @each_operator

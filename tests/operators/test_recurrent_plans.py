@@ -52,7 +52,7 @@ def request(op, steps=2, batch=3, width=4, hidden=5, *, attrs=None, **replaced):
         pytest.param((1, 1, FLOATS // 4, 1), "y", "general", id="widest input"),
         pytest.param((2, 1, 2896, 2896), "y", "step_tiled", id="largest weights"),
         pytest.param((4, 16384, 1, 2048), "y_h", "general", id="largest state"),
-        pytest.param((512, 64, 1024, 1024), "y", "step_tiled", id="projection in chunks"),
+        pytest.param((512, 64, 1024, 1024), "y", "step_matmul", id="projection in chunks"),
     ],
 )
 def test_tensors_that_fill_a_default_buffer_are_served(op, size, output, chosen):

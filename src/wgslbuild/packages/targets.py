@@ -11,7 +11,7 @@ from wgslbuild.project.project import Project
 
 _DESKTOP = Profile(
     "desktop-gpu",
-    frozenset({"shader-f16", "subgroups"}),
+    frozenset({"shader-f16", "subgroups", "chromium-experimental-subgroup-matrix"}),
     {
         **DEFAULT_LIMITS,
         "maxBufferSize": 2**31,
@@ -23,6 +23,10 @@ _DESKTOP = Profile(
     },
 )
 _COMMON_SUBGROUP_SIZE = 32
+_DESKTOP_MATRICES = [
+    {"componentType": "f16", "resultComponentType": "f32", "M": 16, "N": 16, "K": 16},
+    {"componentType": "i8", "resultComponentType": "i32", "M": 16, "N": 16, "K": 32},
+]
 
 
 class Target(NamedTuple):
@@ -43,6 +47,10 @@ def targets_of(db: Database, project: Project) -> Targets:
     own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
     targets = targets_for(project.chosen or (DEFAULT_PROFILE, *own))
     desktop = Device.from_profile(_DESKTOP, _COMMON_SUBGROUP_SIZE)
+    desktop = desktop._replace(
+        language_features=desktop.language_features | {"subgroup_id"},
+        adapter_info={**desktop.adapter_info, "subgroupMatrixConfigs": _DESKTOP_MATRICES},
+    )
     targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
     return ByValue(targets)
 

@@ -49,7 +49,8 @@ class OpenDevice:
         self._native = importlib.import_module(f"{package}.backends.{backend}._api")
         self._extras = importlib.import_module(f"{package}.backends.{backend}.extras")
         if engine == "dawn":
-            unsafe = ["allow_unsafe_apis"] if SUBGROUP_MATRIX in (features or ()) else []
+            wants_matrices = features is None or SUBGROUP_MATRIX in features
+            unsafe = ["allow_unsafe_apis"] if wants_matrices else []
             self._extras.set_instance_extras(
                 enable_toggles=["vulkan_enable_f16_on_nvidia", *unsafe],
                 disable_toggles=["timestamp_quantization"],
