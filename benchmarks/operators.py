@@ -1,29 +1,43 @@
-"""Times each operator's general and tuned variants beside PyTorch, on an NVIDIA GPU.
+"""Times the operators beside PyTorch and ONNX Runtime's WebGPU provider, on an NVIDIA GPU.
 
     python benchmarks/operators.py [--engine dawn|naga] [--json FILE] [OPERATOR ...]
 
-Runs the `model` cases of each package's bench.json. Both sides are timed on the GPU's own clock,
-as the median of warmed-up samples. PyTorch runs as a CUDA graph, so that its launch costs are left
-out as ours are, with cuDNN's autotuner on. It is timed twice: in the case's own precision, and
-with TF32 allowed, which is its default and keeps 10 bits of each f32 operand's mantissa.
+Runs the `model` cases of each package's bench.json, with the variant that the manifest chooses.
+
+Against PyTorch, both sides are timed on the GPU's clock. PyTorch runs as a CUDA graph, so that its
+launch costs are left out as ours are, with cuDNN's autotuner on and TF32 off.
+
+Against ONNX Runtime (`pip install onnxruntime-ep-webgpu`), whole calls are timed on the host's
+clock: X goes up from numpy and every output comes back, and the other inputs stay on the GPU.
+
+The contenders take turns, sample by sample, so that a change in the GPU's state meets them all.
 """
 
 import argparse
 import json
 import statistics
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import onnxruntime_webgpu
 import torch
 import torch_convolution
 import torch_recurrent
 
-from wgslbuild.hub.cases import Case, CaseTensor
-from wgslbuild.packages.package import load_package
+import wgslbuild
+from wgslbuild.hub.cases import Case
+from wgslbuild.hub.planning.plan import Plan
+from wgslbuild.packages.package import Package, load_package
+from wgslbuild.run.calling.device import SharedDevice, shared_device
+from wgslbuild.run.generators import generate
+from wgslbuild.run.jobs import input_bytes, make_job
+from wgslbuild.run.protocol import SUBGROUP_MATRIX
+from wgslbuild.run.tensors import Array
+from wgslbuild.run.worker.program import Program
+from wgslbuild.run.worker.timing import Stopwatch
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 COUNTERPARTS = {
@@ -32,117 +46,134 @@ COUNTERPARTS = {
     "GRU": torch_recurrent.prepare,
     "LSTM": torch_recurrent.prepare,
 }
-TARGET_SPEED_UP = 5
 RUNS_A_SAMPLE = 10
-SAMPLES = 15
-WARM_UP_SECONDS = 0.1
+ROUNDS = 15
+Sampler = Callable[[], float]
+"""Takes one sample, in seconds a run."""
 
 
-def time_variants(folder: Path, engine: str, seconds: float) -> list[dict[str, Any]]:
-    command = [sys.executable, "-m", "wgslbuild", "bench", str(folder), "--preset", "model"]
-    command += ["--engine", engine, "--seconds", str(seconds), "--json"]
-    finished = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, check=False)
-    if finished.returncode:
-        sys.exit(f"wgslbuild bench failed:\n{finished.stdout.decode()}")
-    timings: list[dict[str, Any]] = json.loads(finished.stdout)["benchmarks"]
-    return timings
+def kernel_sampler(
+    package: Package, plan: Plan, inputs: Mapping[str, Array], device: SharedDevice
+) -> Sampler:
+    program = Program(device.opened, make_job(package, plan), lambda: None)
+    program.prepare(device.pipelines, input_bytes(plan, inputs))
+    watch = Stopwatch(device.opened, program)
+    return lambda: watch.seconds_a_run(RUNS_A_SAMPLE)
 
 
-def make_tensor(spec: CaseTensor) -> torch.Tensor:
-    dtype = getattr(torch, spec.dtype)
-    if spec.data and spec.data["kind"] == "constant":
-        return torch.full(spec.shape, spec.data["value"], dtype=dtype, device="cuda")
-    if dtype.is_floating_point:
-        scale = (spec.dist or {}).get("scale", 1)
-        return scale * torch.randn(spec.shape, dtype=dtype, device="cuda")
-    return torch.randint(0, 128, spec.shape, dtype=dtype, device="cuda")
-
-
-def median_milliseconds(call: Callable[[], object]) -> float:
+def pytorch_sampler(operator: str, case: Case, inputs: Mapping[str, Array]) -> Sampler | None:
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    tensors = {name: torch.from_numpy(array).cuda() for name, array in inputs.items()}
+    call = COUNTERPARTS[operator](operator, dict(case.request.attrs), tensors)
+    if call is None:
+        return None
     for _ in range(3):
         call()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for _ in range(RUNS_A_SAMPLE):
             call()
-    warm = time.perf_counter() + WARM_UP_SECONDS
-    while time.perf_counter() < warm:
-        graph.replay()
-        torch.cuda.synchronize()
-    samples = []
-    for _ in range(SAMPLES):
+
+    def sample(keep_alive: object = call) -> float:
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         start.record()
         graph.replay()
         end.record()
         end.synchronize()
-        samples.append(float(start.elapsed_time(end)) / RUNS_A_SAMPLE)
-    return statistics.median(samples)
+        return float(start.elapsed_time(end)) / 1000 / RUNS_A_SAMPLE
+
+    return sample
 
 
-def time_pytorch(operator: str, case: Case, *, tf32: bool) -> float | None:
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = tf32
-    inputs = {name: make_tensor(spec) for name, spec in case.inputs.items()}
-    with torch.no_grad():
-        call = COUNTERPARTS[operator](operator, dict(case.request.attrs), inputs)
-        return None if call is None else median_milliseconds(call)
+def call_sampler(call: Callable[[], object]) -> Sampler:
+    def sample() -> float:
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    return sample
 
 
-def compare(operator: str, engine: str, seconds: float) -> Iterator[dict[str, Any]]:
-    folder = REPOSITORY / "kernels" / f"ai.onnx.{operator}"
-    timings = time_variants(folder, engine, seconds)
-    for case in load_package(folder, REPOSITORY / "templates").benches.cases:
-        variants = [each for each in timings if each["case"] == case.name]
-        if not variants:
-            continue
-        best = min(variants, key=lambda each: each["medianMs"])
-        general = next(each for each in variants if each["variant"].startswith("general"))
-        yield {
-            "operator": operator,
-            "case": case.name,
-            "adapter": best["adapter"],
-            "best": best["variant"],
-            "chosen": best["chosen"],
-            "bestMs": best["medianMs"],
-            "generalMs": general["medianMs"],
-            "pytorchMs": time_pytorch(operator, case, tf32=False),
-            "pytorchTf32Ms": time_pytorch(operator, case, tf32=True),
-            "variants": variants,
-        }
+def take_turns(samplers: Mapping[str, Sampler | None]) -> dict[str, list[float]]:
+    """Each one's samples in ms. Every sample follows an untimed one, which warms the caches."""
+    present = {name: sampler for name, sampler in samplers.items() if sampler}
+    samples: dict[str, list[float]] = {name: [] for name in present}
+    for _ in range(ROUNDS):
+        for name, sampler in present.items():
+            sampler()
+            samples[name].append(1000 * sampler())
+    return samples
 
 
-def describe(row: dict[str, Any]) -> str:
-    """Each ratio is the other's time over the best variant's: above 1, ours is faster."""
-    line = f"{row['operator']:14}{row['case']:46}{row['best']:22}{row['bestMs']:8.3f}"
-    for other in (row["generalMs"], row["pytorchMs"], row["pytorchTf32Ms"]):
-        line += f"{'none':>17}" if other is None else f"{other:9.3f}{other / row['bestMs']:7.2f}x"
-    if row["generalMs"] < TARGET_SPEED_UP * row["bestMs"]:
-        line += f"  under {TARGET_SPEED_UP}x"
-    return line if row["chosen"] else f"{line}  not the chosen variant"
+def compare(package: Package, case: Case, engine: Any) -> dict[str, Any]:
+    name, device = package.manifest.name, shared_device([engine])
+    inputs = {port: generate(port, tensor) for port, tensor in case.inputs.items()}
+    offered = device.capabilities
+    chosen = package.planner.plan(case.request, offered)
+    plain = offered._replace(features=offered.features - {SUBGROUP_MATRIX})
+    fallback = package.planner.plan(case.request, plain)
+    kernels = {
+        "ours": kernel_sampler(package, chosen, inputs, device),
+        "pytorch": pytorch_sampler(name, case, inputs),
+    }
+    if fallback.variant != chosen.variant:
+        kernels["fallback"] = kernel_sampler(package, fallback, inputs, device)
+    samples = take_turns(kernels)
+
+    operator = wgslbuild.load_operator(package.folder, engine=engine)
+    given = {port: operator.upload(array) for port, array in inputs.items()} | {"x": inputs["x"]}
+    calls = {"call": lambda: operator(given, case.request.attrs)}
+    if rival := onnxruntime_webgpu.prepare(package.manifest, case.request.attrs, inputs):
+        calls["onnxruntime"] = rival
+        ours, theirs = calls["call"](), rival()
+        for port, array in ours.items():
+            tolerance = 2e-2 if array.dtype == np.float16 else 1e-3
+            if not (error := np.abs(array - theirs[port]).max() / np.abs(array).max()) < tolerance:
+                print(f"{case.name}: ONNX Runtime's {port} differs by {error:.2g} of the largest")
+    samples |= take_turns({side: call_sampler(call) for side, call in calls.items()})
+    return {"operator": name, "case": case.name, "variant": chosen.variant, "samplesMs": samples}
+
+
+def table_row(row: dict[str, Any]) -> str:
+    """Each ratio is the rival's time over ours: above 1, ours is faster."""
+    medians = {side: statistics.median(samples) for side, samples in row["samplesMs"].items()}
+
+    def ratio(rival: str, ours: str) -> str:
+        return f"{medians[rival] / medians[ours]:.2f}" if {rival, ours} <= medians.keys() else ""
+
+    cells = [f"{row['operator']} {row['case']}", f"`{row['variant']}`", f"{medians['ours']:.3f}"]
+    cells += [ratio("pytorch", "ours"), ratio("pytorch", "fallback")]
+    cells += [f"{medians['call']:.2f}", ratio("onnxruntime", "call")]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("operators", nargs="*", metavar="OPERATOR", help=", ".join(COUNTERPARTS))
     parser.add_argument("--engine", choices=["dawn", "naga"], default="dawn")
-    parser.add_argument("--seconds", type=float, default=0.4, help="to sample each variant for")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save every timing")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save every sample")
     options = parser.parse_args()
     if unknown := set(options.operators) - set(COUNTERPARTS):
         parser.error(f"unknown operator: {', '.join(sorted(unknown))}")
     if not torch.cuda.is_available():
         parser.error("PyTorch finds no CUDA device")
 
-    print(f"{torch.cuda.get_device_name()}, {options.engine}, PyTorch {torch.__version__}; in ms")
-    print(f"{'':60}{'best variant':30}{'general':>17}{'PyTorch':>17}{'PyTorch, TF32':>17}")
+    adapter = shared_device([options.engine]).adapter["name"]
+    print(f"{adapter}, {options.engine}; PyTorch {torch.__version__}; {onnxruntime_webgpu.VERSION}")
+    print("| Case | Variant | GPU ms | PyTorch | without matrices | Call ms | ONNX Runtime |")
+    print(f"|{' --- |' * 7}")
     rows = []
     for operator in options.operators or COUNTERPARTS:
-        for row in compare(operator, options.engine, options.seconds):
-            print(describe(row), flush=True)
-            rows.append(row)
+        folder = REPOSITORY / "kernels" / f"ai.onnx.{operator}"
+        package = load_package(folder, REPOSITORY / "templates")
+        for case in package.benches.cases:
+            if case.preset == "model":
+                with torch.no_grad():
+                    rows.append(compare(package, case, options.engine))
+                print(table_row(rows[-1]), flush=True)
     if options.json:
-        options.json.write_text(json.dumps({"format": 1, "cases": rows}), encoding="utf-8")
+        options.json.write_text(json.dumps({"format": 2, "cases": rows}), encoding="utf-8")
 
 
 if __name__ == "__main__":

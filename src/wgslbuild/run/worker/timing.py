@@ -14,7 +14,7 @@ _SAMPLE_SECONDS = {"timestamp": 0.002, "wall": 0.02}
 _MAX_DISPATCHES_A_SAMPLE = 256
 
 
-class _Stopwatch:
+class Stopwatch:
     def __init__(self, opened: OpenDevice, program: Program) -> None:
         self._device = opened.device
         self._program = program
@@ -45,7 +45,7 @@ class _Stopwatch:
 
 def measure(opened: OpenDevice, program: Program, dispatches: int, seconds: float) -> Timing:
     """Samples for about `seconds`, warm-up included. Slow programs take what they need."""
-    watch = _Stopwatch(opened, program)
+    watch = Stopwatch(opened, program)
     most_runs = max(1, _MAX_DISPATCHES_A_SAMPLE // dispatches)
     runs = 1
     warm = time.perf_counter() + seconds * _WARM_UP_SHARE
