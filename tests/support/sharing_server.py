@@ -10,7 +10,7 @@ import pytest
 
 import needs
 
-_BENCHMARK = runpy.run_path(str(needs.REPOSITORY / "benchmarks" / "shared_cache.py"))
+_BENCHMARK = runpy.run_path(str(needs.REPOSITORY / "benchmarks" / "cache_server.py"))
 
 
 def nginx(folder, **env):
