@@ -11,6 +11,7 @@ from pathlib import Path
 
 import compare
 import corpus
+import editor_latency
 import package_plan
 import scale
 from shared_cache import time_shared_cache
@@ -20,7 +21,7 @@ from watch_latency import measure_watch
 from wgslbuild.engines.engine import usable_cores
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-GROUPS = ("corpus", "watch", "cache", "plan", "scale")
+GROUPS = ("corpus", "watch", "lsp", "cache", "plan", "scale")
 
 
 def main() -> None:
@@ -53,6 +54,8 @@ def main() -> None:
             corpus.measure(doppler, args.runs)
         if "watch" in groups:
             _watch(corpus.Corpus(needs.doppler(), scratch / "watched"), args.runs)
+        if "lsp" in groups:
+            editor_latency.measure(doppler, args.runs)
         if "cache" in groups:
             uncached, warm = time_shared_cache(doppler.kernels, doppler.registry)
             result = Paired(warm, uncached, warm / uncached)

@@ -92,6 +92,10 @@ class Checker:
         self.validated += len(shader.entries) * ran
         return _judge(self._db, shader, self._names, tuple(verdicts))
 
+    def is_done(self, started: Started) -> bool:
+        """Whether `wait` would return at once."""
+        return all(map(Engine.is_done, self.engines, started.requests))
+
     def progress(self) -> tuple[int, int]:
         """The engines' jobs that are done, and all of them. Any thread may ask."""
         jobs = [done for engine in self.engines for done in engine.progress()]

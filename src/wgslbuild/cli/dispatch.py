@@ -14,7 +14,8 @@ from wgslbuild.cli.output import finish
 COMMANDS = {
     "build": "render, validate and emit the project's kernels (the default)",
     "watch": "rebuild on every save, and serve hot reloads and a status page",
-    "check": "validate loose WGSL files, writing nothing",
+    "lsp": "run the language server, for an editor",
+    "check": "validate WGSL files, templates or standard input, writing nothing",
     "render": "print a template's text",
     "reflect": "print a kernel's bindings, struct layouts and workgroup needs",
     "profiles": "show which device profiles each kernel fits",

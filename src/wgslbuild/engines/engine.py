@@ -124,6 +124,10 @@ class Engine:
                 self._db.files.depend_on(MACHINE)
         return verdict
 
+    def is_done(self, request: Request) -> bool:
+        job = self._jobs.get(request.task.key)
+        return job is None or job.done
+
     def ran(self, request: Request) -> bool:
         """Whether this build got the verdict from a process, and not from a cache."""
         return request.task.key in self._compiled

@@ -54,3 +54,12 @@ def _name_in(project: Project, path: str) -> str | None:
         if is_within(path, folder):
             return kernel_name(os.path.relpath(path, folder).replace(os.sep, "/"))
     return None
+
+
+def lone_unit(db: Database, project: Project | None, path: str) -> Unit | None:
+    """For a file that no unit reads. There is none if it is a template, which needs parameters."""
+    if not path.lower().endswith(".wgsl"):
+        return None
+    folder, name = os.path.split(path)
+    source = FileSource(Folder.of(db, folder), name)
+    return Unit(name, "loose", source, project.chosen if project else ())

@@ -11,7 +11,7 @@ from wgslbuild.db.query import ByValue, Database, query, stored_query
 from wgslbuild.db.store import RENDER_STEP
 from wgslbuild.dialects import Params, Read, find_dialect
 from wgslbuild.units.scan import kernel_name
-from wgslbuild.units.unit import Expanded
+from wgslbuild.units.unit import Expanded, Source
 
 NO_PARAMS: ByValue[dict[str, Any]] = ByValue({})
 
@@ -69,6 +69,11 @@ class FailedSource(NamedTuple):
 
     def source_map(self, db: Database) -> SourceMap:
         return SourceMap([], {})
+
+
+def is_plain(source: Source) -> bool:
+    """Whether it is a file of WGSL, which reads no other."""
+    return isinstance(source, FileSource) and source.dialect == "wgsl"
 
 
 @stored_query(RENDER_STEP)

@@ -158,16 +158,18 @@ class Workspace:
         return build.report
 
     def check(self, files: Sequence[str]) -> Report:
-        """Validate loose files, named from the working folder."""
-        from wgslbuild.units.loose import loose_units
+        """Validate files, named from the working folder, or variants."""
+        from wgslbuild.workspace.named import named_units
 
         try:
-            checked = self.findings(loose_units(self.db, self.begin(), list(files)))
+            units, faults = named_units(self.db, self.begin(), files)
+            checked = self.findings(units)
         except WgslbuildError as error:
             return self.report(error.diagnostics)
         shaders = [result.shader for result in checked if result.shader]
         counts = {"entries": sum(len(s.entries) for s in shaders), "kernels": len(shaders)}
-        return self.report((d for result in checked for d in result.diagnostics), counts)
+        faults += (diagnostic for result in checked for diagnostic in result.diagnostics)
+        return self.report(faults, counts)
 
     def report(
         self,

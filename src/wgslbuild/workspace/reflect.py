@@ -1,4 +1,4 @@
-"""Reflecting one file outside a build, once the compiler has accepted it."""
+"""Reflecting one file or variant outside a build, once the compiler has accepted it."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.report import Report
 from wgslbuild.db.query import ByValue
-from wgslbuild.units.loose import loose_units
 from wgslbuild.units.unit import EVERY_ENTRY
 from wgslbuild.wgsl.facts import Constants
 from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.named import one_unit
 
 
 def reflect_file(
@@ -17,7 +17,7 @@ def reflect_file(
 ) -> Report:
     """The reflection is the report's `details`: all of it, or none if the file is at fault."""
     has_profiles = bool(workspace.options.profiles)
-    (unit,) = loose_units(workspace.db, workspace.begin(), [file])
+    unit = one_unit(workspace.db, workspace.begin(), file)
     unit = unit._replace(
         entries=None if entry is None else (entry,), devices=unit.devices if has_profiles else ()
     )

@@ -1,15 +1,18 @@
-"""Validate loose WGSL files: each module, each compute pipeline, and their limits."""
+"""Validate WGSL files, or all the variants of templates: each module, pipeline and limit."""
 
 import argparse
 
-from wgslbuild.cli import flags
+from wgslbuild.cli import flags, standard_input
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="a file, a variant's name, or - for standard input"
+    )
+    standard_input.add_flag(parser)
     flags.add_project(parser, paths=False)
     flags.add_checking(parser)
     flags.add_sharing(parser, shard=False)
@@ -18,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     workspace = Workspace(flags.options_from(args), keep_cache=False)
+    files = standard_input.with_standard_input(workspace, args.files, args.stdin_name)
     with workspace, progress_bar(workspace.progress):
-        report = workspace.check(args.files)
+        report = workspace.check(files)
     return finish(report, args)

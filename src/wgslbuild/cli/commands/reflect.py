@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 
-from wgslbuild.cli import flags
+from wgslbuild.cli import flags, standard_input
 from wgslbuild.cli.output import finish
 from wgslbuild.wgsl.facts import Constants
 from wgslbuild.workspace import Workspace
@@ -12,7 +12,10 @@ from wgslbuild.workspace.reflect import reflect_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE")
+    parser.add_argument(
+        "file", metavar="FILE", help="a file, a variant's name, or - for standard input"
+    )
+    standard_input.add_flag(parser)
     parser.add_argument("--entry", metavar="E", help="only this entry point")
     parser.add_argument(
         "--constants",
@@ -33,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
         args, engine="dawn" if args.engine in (None, "auto") else args.engine
     )
     with Workspace(options, keep_cache=False) as workspace:
-        report = reflect_file(workspace, args.file, args.entry, args.constants)
+        (file,) = standard_input.with_standard_input(workspace, [args.file], args.stdin_name)
+        report = reflect_file(workspace, file, args.entry, args.constants)
     return finish(
         report, args, json.dumps(report.details, indent=2) + "\n" if report.details else ""
     )

@@ -1,0 +1,23 @@
+"""Speak the Language Server Protocol on standard input and output.
+
+Each file's project is found from its path, unless -C or a path option names one for all files.
+The engine is Dawn, unless --engine says otherwise.
+"""
+
+import argparse
+
+from wgslbuild.cli import flags
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    # Some clients always pass it.
+    parser.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
+    flags.add_project(parser)
+    flags.add_checking(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from wgslbuild.lsp.server import serve
+
+    options = flags.options_from(args, engine=args.engine or "dawn")
+    return serve(options, one_project=bool(args.project or options.paths))

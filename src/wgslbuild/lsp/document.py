@@ -1,0 +1,80 @@
+"""One file of a project, and the units that read it."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterator
+
+from wgslbuild.base.diagnostics import WgslbuildError
+from wgslbuild.db.files import is_within
+from wgslbuild.lsp.places import text_of
+from wgslbuild.lsp.projects import OpenProject
+from wgslbuild.packages.folder import MANIFEST, PackageFolder
+from wgslbuild.project.config import CONFIG_NAME
+from wgslbuild.units.loose import lone_unit
+from wgslbuild.units.passes import package_units
+from wgslbuild.units.unit import Unit
+from wgslbuild.workspace.selection import Reads, candidates
+
+_DATA_ENDINGS = (".json", ".toml")
+
+
+class Document:
+    """Good for one run."""
+
+    def __init__(self, opened: OpenProject, path: str) -> None:
+        self.opened = opened
+        self.db = opened.db
+        self.name = self.db.files.display(path)
+        self.path = self.db.files.path(self.name)
+        self.is_config = self.name == CONFIG_NAME
+        self.is_code = not self.name.lower().endswith(_DATA_ENDINGS)
+        self.text = text_of(self.db, self.name)
+        self.faults = list(opened.faults)
+        """Those found before any unit is expanded."""
+        self.candidates: list[Unit] = []
+        """The units that may read it, in a build's order."""
+        self.reads: Callable[[Unit], bool] = lambda _: True
+        try:
+            self._find_candidates()
+        except WgslbuildError as error:
+            self.faults += error.diagnostics
+
+    def spread(self) -> list[Unit]:
+        """The candidates in an order whose first few differ in source and in every parameter."""
+        return sorted(self.candidates, key=lambda unit: zlib.crc32(ascii(unit.name).encode()))
+
+    def units(self) -> Iterator[Unit]:
+        """It expands only as many as are taken."""
+        units = filter(self.reads, self.spread())
+        if first := next(units, None) or self.alone():
+            yield first
+        yield from units
+
+    def alone(self) -> Unit | None:
+        """What to check if no unit reads it. A template's part means nothing by itself."""
+        project = self.opened.project
+        if project and self.opened.is_real and is_within(self.path, project.templates):
+            return None
+        return lone_unit(self.db, project, self.path) if self.is_code else None
+
+    def _find_candidates(self) -> None:
+        db, project = self.db, self.opened.project
+        if project is None:
+            return
+        folder = os.path.dirname(self.path)
+        is_listed = self.opened.is_real and is_within(folder, project.kernels)
+        if not is_listed and self._is_package(folder):
+            package = PackageFolder(db, folder)
+            if self.name in package_units.files_read(db, project, package):
+                self.candidates, faults, _ = package_units(db, project, package)
+                self.faults += faults
+                return
+        if self.opened.is_real:
+            self.candidates, _, faults = candidates(db, project, self.path)
+            self.reads = Reads(db, project, self.path)
+            self.faults += faults
+
+    def _is_package(self, folder: str) -> bool:
+        """A web page's folder may have a manifest too, but no templates."""
+        names = [name for name, _, _ in self.db.files.listing(folder)]
+        return MANIFEST in names and any(name.endswith(".wgsl.jinja") for name in names)

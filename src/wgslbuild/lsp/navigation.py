@@ -1,0 +1,117 @@
+"""Definitions and references, across every variant and every file that one reads."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from wgslbuild.base.spans import Span
+from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.places import text_of
+from wgslbuild.lsp.views import WORD, View, variant_views, views_at, word_at
+from wgslbuild.units.shader import expand
+from wgslbuild.wgsl import tree
+
+_NAMES_A_FILE = re.compile(r"\s*(?:#\s*|\{%[-+]?\s*)?(?:include|import|from|extends)\b")
+_PATH = re.compile(r"[\w./-]+")
+_MACRO = r"(?:^[ \t]*#[ \t]*define|\{%[-+]?\s*(?:macro|set|for))\s+"
+# Enough to meet each file that a directive can name, without expanding hundreds.
+_MOST_VARIANTS = 32
+
+
+def definitions(document: Document, offset: int) -> list[Span]:
+    """There are several if variants declare the name in different branches."""
+    word = word_at(document, offset)
+    if word is None:
+        return []
+    if _is_replaced(document, word) and (macros := _sorted(_macros(document, word[0]))):
+        return macros
+    spans = [view.span(node) for view, node in _declarations(document, word)]
+    return _sorted(spans or _named_by_directive(document, word))
+
+
+def references(document: Document, offset: int, with_declaration: bool) -> list[Span]:
+    word = word_at(document, offset)
+    declared = list(_declarations(document, word)) if word else []
+    targets = _sorted(view.span(node) for view, node in declared)
+    for target in targets:
+        home = Document(document.opened, target.file)
+        name = word_at(home, home.text.lines.offset(target.line or 1, target.column or 1))
+        declared += _declarations(home, name) if name else ()
+    spans = {view.span(use) for view, node in declared for use in _uses(view, node)}
+    return _sorted([*spans, *(targets if with_declaration else ())])
+
+
+def _declarations(document: Document, word: re.Match[str]) -> Iterator[tuple[View, tree.Named]]:
+    """What the word means in each variant.
+
+    Hundreds of variants mostly agree on where the name occurs, and only one of those is parsed.
+    """
+    seen = set()
+    for view, offsets in views_at(document, word.start()):
+        names = {name[0] for offset in offsets if (name := WORD.match(view.text, offset))}
+        occurrences = frozenset(
+            view.source_map.to_source(*match.span())
+            for name in names
+            for match in re.finditer(rf"{name}\b", view.text)
+        )
+        if occurrences not in seen:
+            seen.add(occurrences)
+            yield from ((view, node) for node in map(view.declaration_at, offsets) if node)
+
+
+def _uses(view: View, declaration: tree.Named) -> Iterator[tree.Node]:
+    program = view.program
+    if isinstance(declaration, tree.StructMember):
+        for node in tree.walk(program.tree):
+            if isinstance(node, tree.MemberAccess) and program.member_target(node) is declaration:
+                yield node.member
+    yield from (use for use, target in program.names.targets.items() if target is declaration)
+
+
+def _is_replaced(document: Document, word: re.Match[str]) -> bool:
+    """Whether the word is the dialect's, and not copied into the WGSL."""
+    view, offsets = next(views_at(document, word.start()))
+    return not (offsets and view.text.startswith(word[0], offsets[0]))
+
+
+def _macros(document: Document, name: str) -> Iterator[Span]:
+    pattern = re.compile(rf"{_MACRO}({name})\b", re.M)
+    for file in _files_read(document):
+        text, lines = text_of(document.db, file)
+        yield from (lines.span(file, *match.span(1)) for match in pattern.finditer(text))
+
+
+def _named_by_directive(document: Document, word: re.Match[str]) -> Iterator[Span | None]:
+    """The file that an include names, or the declaration that an import or a dead line does."""
+    text, lines = document.text
+    line, column = lines.position(word.start())
+    if _NAMES_A_FILE.match(source := document.text.line(line)):
+        path = next(match[0] for match in _PATH.finditer(source) if match.end() >= column)
+        ending = "/" + posixpath.normpath(path)
+        files = [
+            Span(file, 1, 1, 1, 1)
+            for file in _files_read(document)
+            if f"/{file}".endswith(ending) or f"/{posixpath.splitext(file)[0]}".endswith(ending)
+        ]
+        if files:
+            yield from files
+            return
+    if text[: word.start()].endswith("."):
+        return
+    for view in itertools.islice(variant_views(document), _MOST_VARIANTS):
+        if word[0] in view.text and (node := view.program.names.module_scope.get(word[0])):
+            yield view.span(node)
+            return
+
+
+def _files_read(document: Document) -> set[str]:
+    db, files = document.db, {document.name}
+    for view in itertools.islice(variant_views(document), _MOST_VARIANTS):
+        files.update(view.source_map.lines)
+        files.update(expand.files_read(db, view.shader.unit) if view.shader else ())
+    return {file for file in files if db.files.type_of(file) == "file"}
+
+
+def _sorted(spans: Iterable[Span | None]) -> list[Span]:
+    return sorted({span for span in spans if span})

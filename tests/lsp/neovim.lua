@@ -1,0 +1,38 @@
+-- Edits a template as a user would, and prints what the editor then holds.
+local function errors()
+  return vim.diagnostic.get(0, { severity = vim.diagnostic.severity.ERROR })
+end
+
+local function wait(what, holds)
+  assert(vim.wait(60000, holds, 10), "timed out waiting for " .. what)
+end
+
+local function session()
+  local seen = {}
+  vim.cmd("edit templates/scale.wgsl.jinja")
+  wait("the server", function() return next(vim.lsp.buf_get_clients(0)) ~= nil end)
+
+  vim.cmd([[%s/= value;/= \/* é😀 *\/ value * 2f;/]])
+  wait("an error", function() return #errors() > 0 end)
+  local fault = errors()[1]
+  seen.message = fault.message
+  seen.underlined = vim.fn.getline(fault.lnum + 1):sub(fault.col + 1, fault.end_col)
+
+  vim.fn.search([[value \* 2f]])
+  local position = vim.lsp.util.make_position_params()
+  local _, answer = next(vim.lsp.buf_request_sync(0, "textDocument/hover", position, 60000))
+  seen.hover = answer.result.contents.value
+
+  vim.cmd("undo")
+  wait("the error to go", function() return #errors() == 0 end)
+
+  vim.fn.search("twice")
+  vim.lsp.buf.definition()
+  wait("the jump", function() return vim.fn.expand("%:t") ~= "scale.wgsl.jinja" end)
+  seen.jumped = { vim.fn.expand("%:t"), vim.fn.line("."), vim.fn.expand("<cword>") }
+  return seen
+end
+
+local ok, result = pcall(session)
+io.stdout:write(ok and vim.json.encode(result) or result)
+vim.cmd(ok and "qall!" or "cquit!")
