@@ -9,6 +9,7 @@ from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.db.store import RENDER_STEP
 from wgslbuild.hub.dialect.faults import LimitError
 from wgslbuild.hub.planning.plan import Plan, PlannedPass
+from wgslbuild.hub.planning.planner import SharedPasses
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.package import Package, open_package
@@ -42,10 +43,13 @@ def render_variant(
         return RenderedVariant({}, [(None, fault) for fault in error.diagnostics])
     shaders: dict[str, dict[object, Use[int]]] = {}
     first_at_place: dict[object, tuple[int | None, Diagnostic]] = {}
+    shared: SharedPasses = {}
     for index, (request, name, wins) in enumerate(requests.value):
         target = profiles.value[name]
+        if index and request is not requests.value[index - 1][0]:
+            shared.clear()
         try:
-            plan = package.planner.plan(request, target.device, variant)
+            plan = package.planner.plan(request, target.device, variant, shared)
         except LimitError:
             raise
         except InputError as error:

@@ -26,18 +26,21 @@ class Body:
         self._code = code
         # A member keeps its dot, so `params.size` does not mention a constant called `size`.
         spaced = _BLANK_AFTER_DOT.sub(".", code).replace(".", " .")
-        self._words = spaced.translate(_PUNCTUATION_TO_SPACE).split()
-        self._joined = " " + " ".join(self._words) if self._words else ""
+        words = spaced.translate(_PUNCTUATION_TO_SPACE).split()
+        self._words = set(words)
+        self._joined = " " + " ".join(words) if words else ""
+        self._locals: set[str] | None = None
         # The characters without blanks, and where words divide, together fix the tokens.
         characters = code.encode(errors="surrogatepass").translate(None, b" \t\n\v\f\r")
         self.digest = sha256(characters + self._joined.encode(errors="surrogatepass")).digest()
 
     def uses(self, declared: set[str], parameters: list[str]) -> set[str]:
-        mentioned = declared.intersection(self._words)
+        mentioned = declared & self._words
         if not mentioned:
             return mentioned
-        shadows = ("function", *parameters, *_LOCAL.findall(self._joined))
-        if "@" in self._code or not mentioned.isdisjoint(shadows):
+        if self._locals is None:
+            self._locals = {"function", *_LOCAL.findall(self._joined)}
+        if "@" in self._code or mentioned & self._locals or not mentioned.isdisjoint(parameters):
             mentioned &= free_names(tokenise(self._code), parameters)
         return mentioned
 

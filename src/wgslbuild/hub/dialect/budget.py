@@ -42,10 +42,10 @@ class Budget:
 _CURRENT: ContextVar[Budget] = ContextVar("budget")
 
 
-def step() -> None:
-    """Count a loop iteration or a macro call."""
+def step(count: int = 1) -> None:
+    """Count loop iterations or a macro call."""
     budget = _CURRENT.get()
-    budget.steps += 1
+    budget.steps += count
     if budget.steps > MAX_STEPS:
         raise LimitFault(f"loops and macro calls ran past the limit of {MAX_STEPS:,} steps")
     budget.watch_clock()

@@ -35,6 +35,11 @@ def blame(fault: Fault, at: int, *operands: tuple[Node, Value]) -> Fault:
     return fault
 
 
+def name_of(node: Node) -> str | None:
+    """Most operands are bare names, and looking one up in place saves a call."""
+    return node.value if node.kind == "name" else None
+
+
 class ExpressionCompiler:
     def compile(self, node: Node) -> Evaluator:
         method: Callable[[Node], Evaluator] = getattr(self, f"_{node.kind}")
@@ -100,21 +105,25 @@ class ExpressionCompiler:
     def _choose(self, node: Node) -> Evaluator:
         result, condition, *rest = self._children(node)
         otherwise = rest[0] if rest else lambda _: UNDEFINED
-        return lambda scope: result(scope) if truthy(condition(scope)) else otherwise(scope)
+
+        def evaluate(scope: Scope) -> Value:
+            value = condition(scope)
+            holds = value if type(value) is bool else truthy(value)
+            return result(scope) if holds else otherwise(scope)
+
+        return evaluate
 
     def _chain(self, node: Node) -> Evaluator:
-        first, *others = self._children(node)
+        first, first_name = self.compile(node.children[0]), name_of(node.children[0])
         links = [
-            (BINARY[symbol], at, operand, child)
-            for (symbol, at), operand, child in zip(
-                node.value, others, node.children[1:], strict=True
-            )
+            (BINARY[symbol], at, self.compile(child), name_of(child), child)
+            for (symbol, at), child in zip(node.value, node.children[1:], strict=True)
         ]
 
         def evaluate(scope: Scope) -> Value:
-            left = first(scope)
-            for apply, at, operand, child in links:
-                right = operand(scope)
+            left = scope.get(first_name, UNDEFINED) if first_name else first(scope)
+            for apply, at, operand, name, child in links:
+                right = scope.get(name, UNDEFINED) if name else operand(scope)
                 try:
                     left = apply(left, right)
                 except Fault as fault:
@@ -151,7 +160,12 @@ class ExpressionCompiler:
 
     def _attribute(self, node: Node) -> Evaluator:
         owner, name = self.compile(node.children[0]), node.value
-        return lambda scope: attribute(owner(scope), name)
+
+        def evaluate(scope: Scope) -> Value:
+            value = owner(scope)
+            return value[name] if type(value) is dict and name in value else attribute(value, name)
+
+        return evaluate
 
     def _item(self, node: Node) -> Evaluator:
         key = self.compile(node.children[1])
@@ -168,6 +182,10 @@ class ExpressionCompiler:
     def arguments(self, nodes: Sequence[Node]) -> Callable[[Scope], list[Value]]:
         if not any(node.kind in ("*", "**", "keyword") for node in nodes):
             plain = [self.compile(node) for node in nodes]
+            if len(plain) == 1:  # The usual counts are spelt out, which is twice as fast.
+                return lambda scope: [plain[0](scope)]
+            if len(plain) == 2:
+                return lambda scope: [plain[0](scope), plain[1](scope)]
             return lambda scope: [evaluate(scope) for evaluate in plain]
         parts = [
             (node, self.compile(node.children[0] if node.kind in ("*", "**", "keyword") else node))

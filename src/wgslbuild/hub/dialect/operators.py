@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from wgslbuild.hub.dialect.budget import joined, reserve_items, watch_clock
 from wgslbuild.hub.dialect.faults import Fault
-from wgslbuild.hub.dialect.printing import plain_text, text_as_number
+from wgslbuild.hub.dialect.printing import PRINTED_AS_IN_PYTHON, plain_text, text_as_number
 from wgslbuild.hub.dialect.values import (
     EXACT,
     NUMBERS,
@@ -65,7 +65,8 @@ def _subtract(a: Value, b: Value) -> Value:
 
 
 def _multiply(a: Value, b: Value) -> Value:
-    if type(a) is int and type(b) is int and 0 < (product := a * b) <= EXACT:
+    # A negative number times 0 is -0.
+    if type(a) is int and type(b) is int and a >= 0 and b >= 0 and (product := a * b) <= EXACT:
         return product
     return _in_doubles("*", operator.mul, a, b)
 
@@ -110,6 +111,8 @@ def _power(a: Value, b: Value) -> Value:
 
 
 def _concatenate(a: Value, b: Value, symbol: str = "~") -> Value:
+    if type(a) in PRINTED_AS_IN_PYTHON and type(b) in PRINTED_AS_IN_PYTHON:
+        return joined("", [str(a), str(b)])
     if _nothing(a) or _nothing(b):
         raise _mismatch(symbol, a, b)
     return joined("", [plain_text(a), plain_text(b)])

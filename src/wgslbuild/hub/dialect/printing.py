@@ -21,6 +21,8 @@ from wgslbuild.hub.dialect.values import (
 )
 from wgslbuild.hub.numbers import float_text, number_text
 
+PRINTED_AS_IN_PYTHON = frozenset({int, str})
+
 _DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
 _CONTAINER_ITEMS = 32  # what printing a list or a map is charged, as shared ones recur
 _COLLATION = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"

@@ -13,10 +13,10 @@ from wgslbuild.hub.dialect.budget import (
     step,
     watch_clock,
 )
-from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler, blame, call
+from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler, blame, call, name_of
 from wgslbuild.hub.dialect.faults import Fault, LimitFault
 from wgslbuild.hub.dialect.output import Literal, Tag, compose
-from wgslbuild.hub.dialect.printing import printed
+from wgslbuild.hub.dialect.printing import PRINTED_AS_IN_PYTHON, printed
 from wgslbuild.hub.dialect.syntax import Node, spelling
 from wgslbuild.hub.dialect.values import (
     SEQUENCES,
@@ -50,21 +50,39 @@ class Jump(Fault):
 
 
 class TemplateCompiler(ExpressionCompiler):
+    _loop_readers = 0
+    """How many of the nodes compiled so far can see `loop`. A macro sees its caller's."""
+
+    def compile(self, node: Node) -> Evaluator:
+        self._loop_readers += node.kind == "call" or name_of(node) == "loop"
+        return super().compile(node)
+
     def block(self, node: Node) -> Runner:
-        statements = [
-            (getattr(self, f"_run_{child.kind.replace(' ', '_')}")(child), child.at)
-            for child in node.children
-        ]
+        statements = [self._statement(child) for child in node.children]
 
         def run(scope: Scope, out: list[str]) -> None:
-            for statement, at in statements:
-                try:
-                    statement(scope, out)
-                except Fault as fault:
-                    fault.place(at)
-                    raise
+            for piece, name, statement in statements:
+                if statement is None:
+                    out.append(piece)
+                elif name and type(value := scope.get(name)) in PRINTED_AS_IN_PYTHON:
+                    out += piece, str(value)
+                else:
+                    try:
+                        statement(scope, out)
+                    except Fault as fault:
+                        fault.place(piece.at)
+                        raise
 
         return run
+
+    def _statement(self, node: Node) -> tuple[Literal | Tag, str | None, Runner | None]:
+        """Text and `{{ name }}` are most of a template, so `block` writes those itself."""
+        piece = Literal(node.value) if node.kind == "text" else Tag()
+        piece.at = node.at
+        if node.kind == "text":
+            return piece, None, None
+        name = name_of(node.children[0]) if node.kind == "print" else None
+        return piece, name, getattr(self, f"_run_{node.kind.replace(' ', '_')}")(node)
 
     def _capture(self, node: Node) -> Evaluator:
         body = self.block(node.children[0])
@@ -76,18 +94,13 @@ class TemplateCompiler(ExpressionCompiler):
 
         return evaluate
 
-    def _run_text(self, node: Node) -> Runner:
-        text = Literal(node.value)
-        text.at = node.at
-        return lambda _, out: out.append(text)
-
     def _printer(self, at: int, evaluate: Evaluator, name: str | None) -> Runner:
         tag = Tag()
         tag.at = at
 
         def run(scope: Scope, out: list[str]) -> None:
             value = evaluate(scope)
-            if type(value) is int:
+            if type(value) in PRINTED_AS_IN_PYTHON:
                 out += tag, str(value)
             elif value is UNDEFINED:
                 if name:
@@ -142,7 +155,7 @@ class TemplateCompiler(ExpressionCompiler):
 
     def _assigner(self, target: Node, unpackable: type | tuple[type, ...]) -> Assigner:
         if target.kind == "name":
-            return lambda scope, value: scope.__setitem__(target.value, value)
+            return _setter(target.value)
         if target.kind == "tuple" and all(child.kind == "name" for child in target.children):
             return _unpacker([child.value for child in target.children], unpackable)
         # `ns[name]` is `ns.name` to the engine.
@@ -158,19 +171,23 @@ class TemplateCompiler(ExpressionCompiler):
 
         return assign
 
-    def _loop_items(self, node: Node, assign: Assigner) -> Callable[[Scope], Sequence[Value]]:
+    def _loop_items(self, loop: Node, assign: Assigner) -> Callable[[Scope], Sequence[Value]]:
+        target, node = loop.children[:2]
         is_filtered = node.kind == "choose" and len(node.children) == 2
         source = node.children[0] if is_filtered else node
         evaluate = self.compile(source)
         keep = self.compile(node.children[1]) if is_filtered else None
 
         def items(scope: Scope) -> Sequence[Value]:
-            found = evaluate(scope)
-            if not isinstance(found, list | tuple | dict):
-                fault = Fault(f"{kind_of(found)} cannot be looped over")
-                raise blame(fault, source.at, (source, found))
-            trial, kept = dict(scope), []
-            for candidate in found:
+            candidates = evaluate(scope)
+            if not isinstance(candidates, (list, tuple, dict)):
+                fault = Fault(f"{kind_of(candidates)} cannot be looped over")
+                raise blame(fault, source.at, (source, candidates))
+            if keep is None and target.kind == "name":
+                step(len(candidates))
+                return list(candidates)
+            trial, kept = scope.copy(), []
+            for candidate in candidates:
                 step()
                 assign(trial, candidate)
                 if keep is None or truthy(keep(trial)):
@@ -180,27 +197,29 @@ class TemplateCompiler(ExpressionCompiler):
         return items
 
     def _run_for(self, node: Node) -> Runner:
+        readers_before = self._loop_readers
         assign = self._assigner(node.children[0], list)
-        find_items = self._loop_items(node.children[1], assign)
         body, otherwise = self.block(node.children[2]), self.block(node.children[3])
+        needs_loop = self._loop_readers > readers_before
+        find_items = self._loop_items(node, assign)
 
         def run(outer: Scope, out: list[str]) -> None:
-            scope, items = dict(outer), find_items(outer)
+            scope, items = outer.copy(), find_items(outer)
             completed, written = False, 0
             for index, current in enumerate(items):
-                scope["loop"] = _loop_variable(items, index)
+                if needs_loop:
+                    scope["loop"] = _loop_variable(items, index)
                 assign(scope, current)
-                start = len(out)
+                added: list[str] = []
                 try:
-                    body(scope, out)
+                    body(scope, added)
                 except Jump as jump:
-                    del out[start:]
                     watch_clock()
                     if jump.breaks:
                         break
                     continue
                 completed = True
-                added = out[start:]
+                out += added
                 written += sum(map(len, added))
                 check_text(written)
                 allocate(_PIECE_BYTES * len(added))
@@ -245,6 +264,7 @@ class TemplateCompiler(ExpressionCompiler):
 
     def _run_call_block(self, node: Node) -> Runner:
         invocation, caller = node.children
+        self._loop_readers += 1
         callee = self.compile(invocation.children[0])
         arguments, invoke = self.arguments(invocation.children[1:]), self._callable(caller)
 
@@ -269,6 +289,13 @@ def _loop_variable(items: Sequence[Value], index: int) -> dict[str, Value]:
         "previtem": items[index - 1] if index else UNDEFINED,
         "nextitem": items[index + 1] if left > 1 else UNDEFINED,
     }
+
+
+def _setter(name: str) -> Assigner:
+    def assign(scope: Scope, value: Value) -> None:
+        scope[name] = value
+
+    return assign
 
 
 def _unpacker(names: list[str], unpackable: type | tuple[type, ...]) -> Assigner:

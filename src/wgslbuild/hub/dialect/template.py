@@ -1,12 +1,13 @@
 """Templates and expressions, each compiled once and then run any number of times."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
 from wgslbuild.base.spans import MapBuilder, SourceMap, Span
 from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.expression_parser import ExpressionParser
-from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler
+from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler, name_of
 from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault, too_deep
 from wgslbuild.hub.dialect.globals import TEMPLATE_GLOBALS
 from wgslbuild.hub.dialect.lexer import tokenize
@@ -18,6 +19,9 @@ from wgslbuild.hub.dialect.template_parser import TemplateParser
 from wgslbuild.hub.dialect.values import Scope, Value, imported
 
 _MOST_WARNINGS = 100
+
+Read = tuple[str, str | None]
+"""A name that is looked up, with the attribute taken of it or else `None`."""
 
 
 class Expression:
@@ -41,6 +45,10 @@ class Expression:
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset(node.value for node in walk(self._tree) if node.kind == "name")
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        return list(_reads(self._tree))
 
     @cached_property
     def required_names(self) -> frozenset[str]:
@@ -67,10 +75,8 @@ class Expression:
         return ExpressionCompiler().compile(self._tree)
 
     def check_names(self, known: Scope | set[str]) -> None:
-        for name in self.required_names:
-            if name not in known:
-                first = min(self.required_names.difference(known))
-                raise Fault(f"unknown name '{first}'", hint=suggest(first, known))
+        if unknown := self.required_names.difference(known):
+            raise Fault(f"unknown name '{min(unknown)}'", hint=suggest(min(unknown), known))
 
     def evaluate(self, scope: Scope) -> Value:
         """The value, with its tags reset. A `Budget` must be in force."""
@@ -81,14 +87,22 @@ class Expression:
             raise too_deep() from None
 
 
-def _reads(tree: Node) -> list[tuple[str, str | None]]:
-    reads: dict[tuple[str, str | None], None] = {}
+def _reads(tree: Node) -> Iterator[Read]:
     member = None
     for node in walk(tree):  # An attribute comes just before its owner.
         if node.kind == "name":
-            reads[node.value, member] = None
+            yield node.value, member
         member = node.value if node.kind == "attribute" else None
-    return list(reads)
+
+
+def _context_reads(template: Node) -> Iterator[Read]:
+    """Once a top-level `set` has run, its name no longer comes from the context."""
+    assigned = set()
+    for statement in template.children:
+        target = name_of(statement.children[0]) if statement.kind == "set" else None
+        rest = statement.children[1] if target else statement
+        yield from (read for read in _reads(rest) if read[0] not in assigned)
+        assigned.add(target)
 
 
 class Rendering:
@@ -116,8 +130,8 @@ class Template:
             raise self._error(fault) from None
         except RecursionError:
             raise self._error(too_deep()) from None
-        self.reads = _reads(tree)
-        """Each name that it mentions, with the attribute taken of it or else `None`."""
+        self.reads = list(dict.fromkeys(_context_reads(tree)))
+        """All that it may take from its context."""
 
     def place(self, at: int) -> Span:
         return self.source.place(self._trimmed.original_offset(at))

@@ -120,8 +120,10 @@ def imported(value: Any) -> Value:
         return [imported(item) for item in value]
     if kind is Namespace:
         value = value.members
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         reserve_items(len(value))
+        if not any(map(str.isdecimal, value)):
+            return {key: imported(item) for key, item in value.items()}
         # JavaScript objects list the keys that are array indices first, in numeric order.
         indices = sorted(filter(_is_array_index, value), key=int)
         return {key: imported(value[key]) for key in dict.fromkeys([*indices, *value])}

@@ -95,8 +95,16 @@ def _ceil(x: float) -> float:
     return -floor(-x)
 
 
+def _ceil_div(a: Value, b: Value) -> float:
+    if type(a) is int and type(b) is int and a > 0 and b > 0:
+        return math.ceil(a / b)
+    return _ceil(quotient(_number(a), _number(b)))
+
+
 def _extreme(choose: Callable[[list[float]], float]) -> Callable[..., float]:
     def function(first: Value, *others: Value) -> float:
+        if len(others) == 1 and type(first) is int and type(others[0]) is int:
+            return choose([first, others[0]])
         numbers = _shape((first, *others))
         return math.nan if any(map(math.isnan, numbers)) else choose(numbers)
 
@@ -209,7 +217,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "pow": lambda x, y: power(_number(x), _number(y)),
     "min": _extreme(min),
     "max": _extreme(max),
-    "ceilDiv": lambda a, b: _ceil(quotient(_number(a), _number(b))),
+    "ceilDiv": _ceil_div,
     "log2ceil": _log2ceil,
     "pow2ceil": lambda x: power(2, _log2ceil(x)),
     "numel": lambda shape: math.prod(_shape(shape)),

@@ -7,11 +7,19 @@ from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.hub.dialect.budget import allocate
-from wgslbuild.hub.dialect.template import Template
+from wgslbuild.hub.dialect.template import Read, Template
 from wgslbuild.hub.dialect.values import NUMBERS, Scope, Value
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest.contract import to_float32
-from wgslbuild.hub.manifest.model import Binding, Formula, Pass, UniformField
+from wgslbuild.hub.manifest.model import (
+    Binding,
+    Formula,
+    Pass,
+    Repeat,
+    UniformField,
+    Variant,
+    all_steps,
+)
 from wgslbuild.hub.planning import shader_text
 from wgslbuild.hub.planning.admission import INTEGER_RANGES
 from wgslbuild.hub.planning.device import FOLD_WIDTH
@@ -40,63 +48,95 @@ class VariantContext(NamedTuple):
     renderer: Renderer
 
 
+class Varying:
+    """What in a pass depends on `repeat`, and so can differ from one step to the next."""
+
+    def __init__(self, definition: Pass, formulas: Formulas) -> None:
+        self.names = {"repeat"}
+        self.formulas: set[int] = set()
+        """By `id`."""
+        for name, formula in definition.derive.items():
+            if self.names & formulas.names(formula):
+                self.names |= {name, "derive"}
+                self.formulas.add(id(formula))
+        self.formulas.update(id(f) for f in definition.formulas() if self.names & formulas.names(f))
+        self.layout = [name for name in _layout_names(definition) if name in self.names]
+        self.fields = {
+            id(field)
+            for binding in definition.bindings
+            for field in binding.fields
+            if self.formulas & {id(field.value), id(field.default)}
+        }
+        self.dispatch = not self.formulas.isdisjoint(map(id, definition.dispatch.values()))
+
+
 class PassPlanner:
-    """What does not depend on `repeat` is worked out once, however many steps there are."""
+    """Each step of a repeat takes all that cannot differ from the step before."""
 
     def __init__(
-        self, definition: Pass, template: Template | None, context: VariantContext
+        self, definition: Pass, varying: Varying, template: Template | None, context: VariantContext
     ) -> None:
         self._definition = definition
+        self._varying = varying
         self._template = template
         self._context = context
         self._formulas = context.formulas
+        self._scope: Scope = {}
+        self._last: PlannedPass | None = None
         self._steady: dict[int, Value] = {}
         self._shaders: dict[str, Shader] = {}
         self._layouts: dict[str, tuple[list[PlannedBinding], str]] = {}
-
-        varying, self._varying_formulas = {"repeat"}, set()
-        for name, formula in definition.derive.items():
-            if varying & self._formulas.names(formula):
-                varying |= {name, "derive"}
-                self._varying_formulas.add(id(formula))
-        self._varying_formulas.update(
-            id(formula)
-            for formula in definition.formulas()
-            if varying & self._formulas.names(formula)
-        )
-        references = (text for b in definition.bindings for text in (b.element_type, b.length))
-        self._layout_inputs = [
-            name for name in map(_referenced_name, references) if name and name in varying
-        ]
-        self._shader_inputs = [r for r in template.reads if r[0] in varying] if template else []
+        reads = template.reads if template else ()
+        self._shader_inputs = [read for read in reads if read[0] in varying.names]
 
     def plan(self, pass_id: str, repeat: dict[str, int]) -> PlannedPass:
-        definition = self._definition
-        scope = inner_scope(self._context.scope)
-        scope["repeat"] = repeat
-        for name, formula in definition.derive.items():
-            define(scope, name, self._value(formula, scope))
-        layout, declarations = self._layout(scope)
-        bindings = tuple(
-            self._filled(binding, planned, scope) if binding.fields else planned
-            for binding, planned in zip(definition.bindings, layout, strict=True)
-        )
-        threads = definition.dispatch.get("workgroupSize")
-        return PlannedPass(
+        definition, varying, last = self._definition, self._varying, self._last
+        scope = self._scope_of(repeat)
+        if last and not varying.layout:
+            bindings, declarations = list(last.bindings), last.declarations
+        else:
+            layout, declarations = self._layout(scope)
+            bindings = list(layout)
+        for index, binding in enumerate(definition.bindings):
+            if binding.fields:
+                bindings[index] = self._filled(binding, bindings[index].values, scope)
+        if last and not varying.layout and not self._shader_inputs:
+            shader = last.rendered
+        else:
+            shader = self._shader(scope, declarations, bindings)
+        if last and not varying.dispatch:
+            dispatch, threads = last.dispatch, last.workgroup_threads
+        elif self._context.is_empty:
+            dispatch, threads = (0, 0, 0), None
+        else:
+            dispatch, size = self._dispatch(scope), definition.dispatch.get("workgroupSize")
+            threads = int(self._number(size, scope)) if size else None
+        self._last = PlannedPass(
             pass_id,
             definition.name or f"{self._context.label}.{pass_id}",
             definition,
-            self._shader(self._template, scope, declarations, layout) if self._template else None,
+            shader,
             declarations,
-            bindings,
-            (0, 0, 0) if self._context.is_empty else self._dispatch(scope),
-            int(self._number(threads, scope)) if threads and not self._context.is_empty else None,
+            tuple(bindings),
+            dispatch,
+            threads,
             {name: self._reported(formula, scope) for name, formula in definition.profile.items()},
         )
+        return self._last
+
+    def _scope_of(self, repeat: dict[str, int]) -> Scope:
+        if self._scope and "derive" not in self._varying.names:
+            self._scope["repeat"] = repeat
+            return self._scope
+        scope = self._scope = inner_scope(self._context.scope)
+        scope["repeat"] = repeat
+        for name, formula in self._definition.derive.items():
+            define(scope, name, self._value(formula, scope))
+        return scope
 
     def _value(self, formula: Formula, scope: Scope) -> Value:
         key = id(formula)
-        if key in self._varying_formulas or key not in self._steady:
+        if key in self._varying.formulas or key not in self._steady:
             self._steady[key] = self._formulas.value(formula, scope)
         return self._steady[key]
 
@@ -106,7 +146,7 @@ class PassPlanner:
 
     def _layout(self, scope: Scope) -> tuple[list[PlannedBinding], str]:
         """The bindings with no uniform values yet, and their declarations."""
-        key = repr([scope[name] for name in self._layout_inputs])
+        key = repr([scope[name] for name in self._varying.layout])
         if key not in self._layouts:
             definitions = self._definition.bindings
             layout = [self._binding(binding, scope) for binding in definitions]
@@ -132,7 +172,7 @@ class PassPlanner:
             )
         storage = buffer.storage if isinstance(buffer, BoundTensor) else buffer.dtype
         element = self._resolve(binding.element_type or DTYPES[storage].wgsl, binding, scope)
-        length = self._resolve(binding.length, binding, scope)
+        length = binding.length and self._resolve(binding.length, binding, scope)
         if not isinstance(element, str) or not element:
             problem = f"needs WGSL text as its elementType, not {shown(element)}"
         elif storage == "int64" and "".join(element.split()) != DTYPES[storage].wgsl:
@@ -153,15 +193,19 @@ class PassPlanner:
             return f"declares {length * stride} bytes, and its buffer has {available}"
         return None
 
-    def _filled(self, binding: Binding, planned: PlannedBinding, scope: Scope) -> PlannedBinding:
-        values = {field.name: self._field(field, scope) for field in binding.fields}
-        words = [
-            to_float32(values[f.name]) if f.type == "f32" else values[f.name]
-            for f in binding.fields
-        ]
-        layout = "".join(_WORD_FORMATS[field.type] for field in binding.fields)
-        data = struct.pack(f"<{layout}{-len(words) % 4 * 4}x", *words)
-        return planned._replace(values=values, data=data)
+    def _filled(
+        self, binding: Binding, before: dict[str, int | float], scope: Scope
+    ) -> PlannedBinding:
+        """A uniform. `before` holds its values in the last step, if there was one."""
+        values, words, layout = dict(before), [], "<"
+        for field in binding.fields:
+            if not before or id(field) in self._varying.fields:
+                values[field.name] = self._field(field, scope)
+            value = values[field.name]
+            words.append(to_float32(value) if field.type == "f32" else value)
+            layout += _WORD_FORMATS[field.type]
+        data = struct.pack(f"{layout}{-len(words) % 4 * 4}x", *words)
+        return PlannedBinding(binding.name, binding.buffer, None, False, None, None, values, data)
 
     def _field(self, field: UniformField, scope: Scope) -> int | float:
         if self._context.is_empty:
@@ -198,7 +242,8 @@ class PassPlanner:
     def _dispatch(self, scope: Scope) -> tuple[int, int, int]:
         sizes = self._definition.dispatch
         if "x" in sizes:
-            axes = [(self._value(formula, scope), formula) for formula in sizes.values()]
+            formulas = list(sizes.values())
+            axes = [self._value(formula, scope) for formula in formulas]
         else:
             formula = sizes.get("workgroups") or sizes["threads"]
             count = self._number(formula, scope)
@@ -208,22 +253,24 @@ class PassPlanner:
                     raise self._formulas.error(sizes["workgroupSize"].path, "must be at least 1")
                 count = math.ceil(count / size)
             width = min(count, FOLD_WIDTH)
-            folded = int(width) if width % 1 == 0 else width, math.ceil(count / FOLD_WIDTH), 1
-            axes = [(value, formula) for value in folded]
-        most = scope["device"]["limits"]["maxComputeWorkgroupsPerDimension"]
-        for value, formula in axes:
+            formulas = [formula] * 3
+            axes = [int(width) if width % 1 == 0 else width, math.ceil(count / FOLD_WIDTH), 1]
+        most = most_workgroups(scope)
+        for axis, value in enumerate(axes):
             if not is_count(value, most):
                 raise self._formulas.error(
-                    formula.path,
+                    formulas[axis].path,
                     f"gives {shown(value)} workgroups on one axis, not an integer from 0 to {most}",
                     'ceilDiv() rounds up, and {"workgroups": N} folds a large count into x and y',
                 )
-        x, y, z = (int(value) for value, _ in axes)
+        x, y, z = map(int, axes)
         return x, y, z
 
     def _shader(
-        self, template: Template, scope: Scope, declarations: str, layout: list[PlannedBinding]
-    ) -> Shader:
+        self, scope: Scope, declarations: str, layout: list[PlannedBinding]
+    ) -> Shader | None:
+        if (template := self._template) is None:
+            return None
         key = declarations + repr(values_read(self._shader_inputs, scope))
         if key not in self._shaders:
             allocate(len(key))
@@ -245,6 +292,27 @@ class PassPlanner:
                         column=column,
                         hint="give the port a 32-bit 'storage', or rule int64 out in 'when'",
                     )
+
+
+def most_workgroups(scope: Scope) -> int:
+    return int(scope["device"]["limits"]["maxComputeWorkgroupsPerDimension"])
+
+
+def reads_of(variant: Variant, formulas: Formulas) -> set[Read]:
+    """What the manifest looks up for a variant's passes and repeats."""
+    reads: set[Read] = set()
+    for item in all_steps(variant.steps):
+        if isinstance(item, Repeat):
+            reads.update(formulas.reads(item.times))
+        else:
+            reads.update(*map(formulas.reads, (*item.derive.values(), *item.formulas())))
+            reads.update((name, None) for name in _layout_names(item))
+    return reads
+
+
+def _layout_names(definition: Pass) -> list[str]:
+    references = (text for b in definition.bindings for text in (b.element_type, b.length))
+    return list(filter(None, map(_referenced_name, references)))
 
 
 def _referenced_name(text: str | int | None) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.hub.dialect.budget import Budget, step
 from wgslbuild.hub.dialect.faults import Fault, LimitError, too_deep
-from wgslbuild.hub.dialect.template import Template
+from wgslbuild.hub.dialect.template import Read, Template
 from wgslbuild.hub.dialect.values import Scope, Value, imported
 from wgslbuild.hub.dtypes import MAX_RANK
 from wgslbuild.hub.manifest.model import (
@@ -21,7 +21,13 @@ from wgslbuild.hub.manifest.model import (
 )
 from wgslbuild.hub.planning.admission import Tensors, admit
 from wgslbuild.hub.planning.device import Device
-from wgslbuild.hub.planning.passes import PassPlanner, VariantContext
+from wgslbuild.hub.planning.passes import (
+    PassPlanner,
+    VariantContext,
+    Varying,
+    most_workgroups,
+    reads_of,
+)
 from wgslbuild.hub.planning.plan import (
     BoundTensor,
     Plan,
@@ -29,13 +35,16 @@ from wgslbuild.hub.planning.plan import (
     PlannedPass,
     Selection,
 )
-from wgslbuild.hub.planning.renderer import Renderer
+from wgslbuild.hub.planning.renderer import Renderer, template_context, values_read
 from wgslbuild.hub.planning.request import RefusedRequest, Request
 from wgslbuild.hub.planning.scopes import Formulas, is_shape, request_scope, shown
 from wgslbuild.hub.planning.selection import select
 
 MAX_PLAN_SECONDS = 30.0
 _REMEMBERED_SELECTIONS = 512
+
+SharedPasses = dict[str, tuple[list[PlannedPass], Scope]]
+"""Passes by the values that they read. The scope keeps the functions among those alive."""
 
 
 class Planner:
@@ -52,6 +61,8 @@ class Planner:
         self._find_template = find_template
         self._variants = {variant.id: variant for variant in manifest.variants}
         self._renderer = Renderer()
+        self._varying: dict[int, Varying] = {}
+        self._reads: dict[str, set[Read]] = {}
         self._selections: dict[str, tuple[Selection, Tensors, Scope]] = {}
 
     def complete(self, request: Request) -> Request:
@@ -63,11 +74,20 @@ class Planner:
         with self._bounded():
             return self._select(request, device)[0]
 
-    def plan(self, request: Request, device: Device, variant: str | None = None) -> Plan:
-        """The winner's plan, or that of a named variant that is eligible or only superseded."""
+    def plan(
+        self,
+        request: Request,
+        device: Device,
+        variant: str | None = None,
+        shared: SharedPasses | None = None,
+    ) -> Plan:
+        """The winner's plan, or that of a named variant that is eligible or only superseded.
+
+        To plan one request and variant on several devices, give each call the same `shared`.
+        """
         with self._bounded():
             selection, tensors, scope = self._select(request, device)
-            return self._plan(self._chosen(selection, variant), selection, tensors, scope)
+            return self._plan(self._chosen(selection, variant), selection, tensors, scope, shared)
 
     def evaluate(
         self,
@@ -126,7 +146,14 @@ class Planner:
             message = f"the variant '{chosen}' is not eligible: {selection.rejected[chosen]}"
         raise RefusedRequest(message, reason="no variant", rejected=selection.rejected)
 
-    def _plan(self, variant: Variant, selection: Selection, tensors: Tensors, outer: Scope) -> Plan:
+    def _plan(
+        self,
+        variant: Variant,
+        selection: Selection,
+        tensors: Tensors,
+        outer: Scope,
+        shared: SharedPasses | None,
+    ) -> Plan:
         tunables = {**self._manifest.tunables, **variant.tunables, **selection.request.tunables}
         scope = self._formulas.derived(variant.derive, {**outer, "tunables": imported(tunables)})
         outputs = [tensors[name] for name in self._manifest.outputs if name in tensors]
@@ -143,7 +170,24 @@ class Planner:
         context = VariantContext(
             self._formulas, label, pass_scope, buffers, is_empty, self._renderer
         )
+        if shared is None:
+            passes = self._passes(variant, scope, context)
+        else:
+            key = repr((intermediates, self._values_read(variant, pass_scope)))
+            if key not in shared:
+                shared[key] = self._passes(variant, scope, context), scope
+            passes = shared[key][0]
+        return Plan(variant.id, selection, tensors, intermediates, passes)
 
+    def _values_read(self, variant: Variant, scope: Scope) -> list[Value]:
+        """All that a variant's passes can see of a scope."""
+        if variant.id not in self._reads:
+            self._reads[variant.id] = reads_of(variant, self._formulas)
+        templates = filter(None, map(self._find_template, variant.shaders()))
+        reads = self._reads[variant.id].union(*(template.reads for template in templates))
+        return [values_read(reads, template_context(scope, "")), most_workgroups(scope)]
+
+    def _passes(self, variant: Variant, scope: Scope, context: VariantContext) -> list[PlannedPass]:
         # Counted first, so that too many passes are refused before any is planned.
         occurrences = []
         for occurrence in self._expand(variant.steps, "", scope):
@@ -158,12 +202,17 @@ class Planner:
         for definition, pass_id, repeat in occurrences:
             step()
             if id(definition) not in planners:
-                template = self._find_template(definition.shader)
-                planners[id(definition)] = PassPlanner(definition, template, context)
+                planners[id(definition)] = self._pass_planner(definition, context)
             passes.append(planners[id(definition)].plan(pass_id, repeat))
         if len({planned.id for planned in passes}) < len(passes):
             raise self._formulas.error((*variant.path, "passes"), "expand to passes with equal ids")
-        return Plan(variant.id, selection, tensors, intermediates, passes)
+        return passes
+
+    def _pass_planner(self, definition: Pass, context: VariantContext) -> PassPlanner:
+        template = self._find_template(definition.shader)
+        if id(definition) not in self._varying:
+            self._varying[id(definition)] = Varying(definition, self._formulas)
+        return PassPlanner(definition, self._varying[id(definition)], template, context)
 
     def _shape(self, intermediate: Intermediate, scope: Scope) -> tuple[int, ...]:
         value = self._formulas.value(intermediate.shape, scope)

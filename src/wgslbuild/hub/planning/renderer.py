@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from wgslbuild.hub.dialect.budget import allocate
 from wgslbuild.hub.dialect.members import MAP_METHODS
-from wgslbuild.hub.dialect.template import Template
+from wgslbuild.hub.dialect.template import Read, Template
 from wgslbuild.hub.dialect.values import UNDEFINED, Scope, Value
 from wgslbuild.hub.planning.plan import Shader
 from wgslbuild.hub.planning.shader_text import with_directives
@@ -12,7 +12,7 @@ from wgslbuild.hub.planning.shader_text import with_directives
 _REMEMBERED_CHARACTERS = 16 * 2**20
 
 
-def values_read(reads: Iterable[tuple[str, str | None]], scope: Scope) -> list[Value]:
+def values_read(reads: Iterable[Read], scope: Scope) -> list[Value]:
     """What a template sees of a scope. Of `attrs.clip`, that is one member and not all `attrs`."""
     values = []
     for name, member in reads:
@@ -23,25 +23,32 @@ def values_read(reads: Iterable[tuple[str, str | None]], scope: Scope) -> list[V
     return values
 
 
+def template_context(scope: Scope, declarations: str) -> Scope:
+    environment = {"wgsl": {"resourceDeclarations": declarations}, "device": scope["device"]}
+    return scope | {"env": environment}
+
+
 class Renderer:
     def __init__(self) -> None:
         # A function's `repr` is its address, so an entry keeps the values of its key alive.
         self._shaders: dict[tuple[Template, str], tuple[Shader, list[Value]]] = {}
         self._texts: dict[str, str] = {}
+        """From a rendered text to the same with its directives."""
         self._size = 0
 
     def render(self, template: Template, scope: Scope, declarations: str) -> Shader:
-        """Equal WGSL texts are one object."""
-        environment = {"wgsl": {"resourceDeclarations": declarations}, "device": scope["device"]}
-        context = {**scope, "env": environment}
+        """Equal renderings share one WGSL text."""
+        context = template_context(scope, declarations)
         values = values_read(template.reads, context)
         key = template, repr(values)
         if key not in self._shaders:
             if self._size > _REMEMBERED_CHARACTERS:
                 self._shaders, self._texts, self._size = {}, {}, 0
             rendering = template.render(context)
-            wgsl = with_directives(rendering.text)
-            self._shaders[key] = Shader(self._texts.setdefault(wgsl, wgsl), rendering), values
+            if rendering.text not in self._texts:
+                self._texts[rendering.text] = with_directives(rendering.text)
+            wgsl = self._texts[rendering.text]
+            self._shaders[key] = Shader(wgsl, rendering), values
             size = len(key[1]) + len(wgsl)
             self._size += size
             allocate(3 * size)  # the text with directives, without them, and in pieces

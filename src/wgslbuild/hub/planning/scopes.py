@@ -9,7 +9,7 @@ from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault
 from wgslbuild.hub.dialect.globals import CONSTANTS
 from wgslbuild.hub.dialect.printing import printed
-from wgslbuild.hub.dialect.template import Expression
+from wgslbuild.hub.dialect.template import Expression, Read
 from wgslbuild.hub.dialect.values import (
     EXACT,
     INTEGERS,
@@ -129,12 +129,15 @@ class Formulas:
     def names(self, formula: Formula) -> set[str]:
         return {name for leaf in formula.expressions() for name in self.compile(leaf.source).names}
 
+    def reads(self, formula: Formula) -> list[Read]:
+        return [read for leaf in formula.expressions() for read in self.compile(leaf.source).reads]
+
     def error(self, path: JsonPath, problem: str, hint: str | None = None) -> Exception:
         return InputError.of([self.document.diagnostic("error", "input", path, problem, hint)])
 
     def value(self, formula: Formula, scope: Scope) -> Value:
         source = formula.source
-        if isinstance(source, list | dict):
+        if type(source) is not str and isinstance(source, list | dict):
             values = {key: self.value(member, scope) for key, member in formula.members().items()}
             return values if isinstance(source, dict) else list(values.values())
         try:
@@ -170,7 +173,7 @@ def is_shape(value: Value) -> bool:
 
 
 def inner_scope(outer: Scope) -> Scope:
-    return {**outer, "derive": dict(outer["derive"])}
+    return outer | {"derive": outer["derive"].copy()}
 
 
 def define(scope: Scope, name: str, value: Any) -> None:

@@ -13,11 +13,17 @@ _COLLECTIVES = (
 )
 _SUBGROUP_VALUES = "subgroup_invocation_id|subgroup_size|subgroup_id|num_subgroups"
 _FLOAT = r"[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?|0[xX][0-9a-fA-F.]+[pP][+-]?[0-9]+"
+# For each extension: a quick test that most texts fail, and then what really needs it. Python
+# searches fastest for a pattern that starts with a fixed letter.
 _TRIGGERS = {
-    "f16": rf"\b(?:f16|(?:{_FLOAT})h)\b",
-    "subgroups": rf"\b(?:{_COLLECTIVES})\s*\(|@builtin\s*\(\s*(?:{_SUBGROUP_VALUES})\s*\)",
-    "subgroup_size_control": r"@subgroup_size\s*\(",
+    "f16": (("f16", r"h(?<=[0-9.]h)"), rf"\b(?:f16|(?:{_FLOAT})h)\b"),
+    "subgroups": (
+        ("subgroup", "quad[BS]"),
+        rf"\b(?:{_COLLECTIVES})\s*\(|@builtin\s*\(\s*(?:{_SUBGROUP_VALUES})\s*\)",
+    ),
+    "subgroup_size_control": (("@subgroup_size",), r"@subgroup_size\s*\("),
 }
+_ENABLE = r"(?m)^[ \t]*enable\s([\w\s,]{0,999});"
 _OPERATOR_BEFORE = r"(?:[-+*/%|^<>!~]|[=!<>]=|[-+*/%&|^]=|[\w)\]]\s*&|\b(?:[iuf]32|f16|bool)\s*\()$"
 _OPERATOR_AFTER = r"\s*(?:[-+*/%&|^<>.\[]|[=!]=)"
 
@@ -68,15 +74,17 @@ def _blank_comments(wgsl: str) -> str:
 
 
 def with_directives(wgsl: str) -> str:
-    code = _blank_comments(wgsl)
-    enabled = re.findall(
-        r"\w+", " ".join(re.findall(r"(?m)^[ \t]*enable\s([\w\s,]{0,999});", code))
-    )
+    possible = {
+        name: trigger
+        for name, (signs, trigger) in _TRIGGERS.items()
+        if any(re.search(sign, wgsl) for sign in signs)
+    }
+    code = _blank_comments(wgsl) if possible else ""
+    enabled = re.findall(r"\w+", " ".join(re.findall(_ENABLE, code))) if "enable" in code else []
     needed = (
         name
-        for name, trigger in _TRIGGERS.items()
-        if name not in enabled and (name == "f16" or "subgroup" in code or "quad" in code)
-        if re.search(trigger, code, re.ASCII)
+        for name, trigger in possible.items()
+        if name not in enabled and re.search(trigger, code, re.ASCII)
     )
     return "".join(f"enable {name};\n" for name in needed) + wgsl
 
