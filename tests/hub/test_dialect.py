@@ -44,6 +44,15 @@ def test_faults_are_placed_and_explained(text, line, column, words):
     assert words in f"{found.message} {found.hint}"
 
 
+@pytest.mark.parametrize(
+    "body",
+    ["{{ loop.index }}", "{{ m() }}", "{% call m() %}{% endcall %}", "{{ [loop][0].index }}"],
+)
+def test_loop_is_there_for_whatever_reads_it(body):
+    macro = "{% macro m() %}{{ loop.index }}{% endmacro %}"
+    assert rendering(macro + "{% for i in [7, 8] %}" + body + "{% endfor %}").text == "12"
+
+
 def test_a_fault_in_an_included_macro_is_placed_in_its_own_file():
     found = fault('\n{% include "m.jinja" %}\n{{ line(none) }}', includes={"m.jinja": MACROS})
     assert (found.file, found.line, found.column) == ("m.jinja", 3, 16)

@@ -327,6 +327,65 @@ def test_a_template_is_rendered_once_for_the_values_it_reads(tmp_path, monkeypat
     assert chooser.plan(request("int32"), featured).passes[-1].wgsl == "500 i32 true"
 
 
+def test_a_name_that_a_template_sets_first_does_not_render_it_again(tmp_path):
+    files = {"double.wgsl.jinja": "{% set size = 1 %}{% set T = T ~ size %}{{ T }}"}
+    chooser = planner(tmp_path, files)
+    first, longer, whole = (
+        chooser.plan(asked, PLAIN_DEVICE).passes[0].rendered
+        for asked in (request(), request(shape=(8,)), request("int32"))
+    )
+    assert first is longer
+    assert (first.wgsl, whole.wgsl) == ("f321", "i321")
+
+
+ROOM = "device.limits.maxComputeWorkgroupSizeX"
+SCRATCH = {"intermediates": [{"id": "s", "dtype": "float32", "shape": "room // 256"}]}
+
+
+@pytest.mark.parametrize(
+    ("text", "step", "keys", "differs"),
+    [
+        ("{{ size }} {{ derive.size }}", {}, {}, False),
+        ("{{ room }}", {}, {}, True),
+        ("{{ derive.room }}", {}, {}, True),
+        ("{{ derive['room'] }}", {}, {}, True),
+        ("{{ env.device.limits.maxComputeWorkgroupSizeX }}", {}, {}, True),
+        ("{{ f16Ok('f16') }}", {}, {}, True),
+        ("{% if false %}{% set room = 1 %}{% endif %}{{ room }}", {}, {}, True),
+        ("{{ own }}", {"derive": {"own": ["room"]}}, {}, True),
+        ("", {"dispatch": {"x": ROOM}}, {}, True),
+        ("", {"profile": {"flops": "room"}}, {}, True),
+        ("", uniforms({"name": "n", "type": "u32", "default": "room"}), {}, True),
+        ("", {"bindings": [{"arg": "x", "length": "$quads"}]}, {}, True),
+        ("", {"bindings": [{"scratch": "s", "length": 2}]}, SCRATCH, True),
+        ("", {}, {"passes": [group("t", "quads", PASS)]}, True),
+        ("", {"dispatch": {"x": 2000}}, {}, True),
+    ],
+)
+def test_devices_share_passes_only_if_those_cannot_tell_them_apart(
+    tmp_path, text, step, keys, differs
+):
+    derive = {"size": "numel(shapes.x)", "room": ROOM, "quads": "room // 256"}
+    files, variants = {"double.wgsl.jinja": text}, [variant(step=step, **keys)]
+    chooser = planner(tmp_path, files, derive=derive, variants=variants)
+    large = Device.from_json(
+        {"features": ["shader-f16"], "limits": {"maxComputeWorkgroupSizeX": 512}}
+    )
+    few = {"maxComputeWorkgroupsPerDimension": 1000} if step == {"dispatch": {"x": 2000}} else {}
+    small = Device.from_json({"limits": few})
+
+    def passes(device, shared):
+        try:
+            return chooser.plan(request(), device, shared=shared).passes
+        except InputError as error:
+            return error.diagnostics
+
+    shared = {}
+    first, second = passes(large, shared), passes(small, shared)
+    assert (first is not second) == differs
+    assert second == passes(small, None)
+
+
 @pytest.mark.parametrize(
     ("passes", "words"),
     [

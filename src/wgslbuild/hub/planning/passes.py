@@ -172,7 +172,7 @@ class PassPlanner:
             )
         storage = buffer.storage if isinstance(buffer, BoundTensor) else buffer.dtype
         element = self._resolve(binding.element_type or DTYPES[storage].wgsl, binding, scope)
-        length = binding.length and self._resolve(binding.length, binding, scope)
+        length = self._resolve(binding.length, binding, scope)
         if not isinstance(element, str) or not element:
             problem = f"needs WGSL text as its elementType, not {shown(element)}"
         elif storage == "int64" and "".join(element.split()) != DTYPES[storage].wgsl:
