@@ -1,9 +1,11 @@
 """The real compilers: verdicts, pipeline constants, a second opinion, crashes and hangs."""
 
+import ast
 import errno
 import re
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
@@ -13,6 +15,7 @@ import needs
 from support.workspace import COMMAND, NO_ADAPTER, Result, kernel
 from wgslbuild.base.child import Child
 from wgslbuild.engines import pool
+from wgslbuild.engines.engine import KINDS
 from wgslbuild.engines.naga import without_subgroups_directive
 from wgslbuild.project.options import Options
 from wgslbuild.workspace import Workspace
@@ -101,13 +104,45 @@ def test_a_breached_binding_limit_does_not_hide_a_pipeline_error(workspace):
 
 
 def test_a_size_that_only_dawn_knows_is_held_against_the_profile(workspace):
-    tile = "var<workgroup> tile: array<f32, u32(length(vec2(3000.0, 4000.0)))>;\n"
-    workspace.write("kernels/a.wgsl", tile + kernel("tile[0]"))
+    # Our types nest 128 deep and Dawn's 255, so this kernel compiles and cannot be reflected.
+    deep = "alias A0 = f32;" + "".join(f"alias A{n + 1} = array<A{n}, 1>;" for n in range(130))
+    tile = f"{deep} var<private> deep: A130;\nvar<workgroup> tile: array<f32, 5000>;\n"
+    workspace.write("kernels/a.wgsl", tile + kernel("tile[0]; _ = &deep"))
     with workspace.open(profiles=("phone",)) as warm:
-        for offered, status in ((20_000, 0), (19_984, 1)):
+        for offered, codes in ((20_000, {"reflection"}), (19_984, {"reflection", "limit"})):
             limits = f"limits = {{ maxComputeWorkgroupStorageSize = {offered} }}"
             workspace.write("wgslbuild.toml", f"[profile.phone]\n{limits}\n")
-            assert warm.build().report.exit_status == status
+            report = warm.build().report
+            assert {diagnostic.code for diagnostic in report.diagnostics} == codes
+            assert report.exit_status == ("limit" in codes)
+
+
+MATRICES = "enable chromium_experimental_subgroup_matrix;\n"
+NO_UNIFORMITY = "enable chromium_disable_uniformity_analysis;\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "line"),
+    [
+        (MATRICES + "alias M = subgroup_matrix_left<f32, 8, 8>;\n", None),
+        (MATRICES + "// " + NO_UNIFORMITY, None),
+        ("enable f16, /* */ chromium_experimental_subgroup_matrix;\n", None),
+        ("// " + MATRICES + NO_UNIFORMITY, 2),
+        ("/* subgroup_size_control */\n" + NO_UNIFORMITY, 2),
+        (NO_UNIFORMITY + "const chromium_experimental_subgroup_matrix = 1;\n", 1),
+        ("// " + MATRICES + "alias M = subgroup_matrix_left<f32, 8, 8>;\n", 2),
+        (MATRICES + NO_UNIFORMITY, 2),
+        (NO_UNIFORMITY + MATRICES, 1),
+        ("enable subgroups, subgroup_size_control;\n" + NO_UNIFORMITY, 2),
+        (MATRICES + "enable chromium_experimental_framebuffer_fetch;\n", 2),
+        (MATRICES + "requires texel_buffers;\n", 2),
+        (MATRICES + "@group(1) @binding(0) var t: binding_array<texture_2d<f32>, 2>;\n", 2),
+    ],
+)
+def test_only_a_real_enable_turns_on_an_experiment_and_only_its_own(warm, tmp_path, head, line):
+    (tmp_path / "a.wgsl").write_text(head + kernel())
+    diagnostics = warm.check([str(tmp_path / "a.wgsl")]).diagnostics
+    assert [d.line for d in diagnostics if d.code == "wgsl"][:1] == ([line] if line else [])
 
 
 def test_what_only_naga_refuses_is_a_portability_warning(workspace):
@@ -149,6 +184,67 @@ def test_a_feature_that_the_adapter_lacks_is_not_checked(workspace):
     naga = result.report["engines"][1]
     assert (result.status, result.diagnostics, naga["checked"], naga["unchecked"]) == (0, [], 0, 1)
     assert workspace.build(engine="all").status == 3
+
+
+def test_a_texture_that_the_adapter_lacks_is_not_blamed_on_naga(workspace):
+    needs.adapter()
+    handles = (
+        "texture_external",
+        "texture_storage_2d<r16unorm, write>",
+        "texture_storage_2d<bgra8unorm, write>",
+        "texture_storage_2d<rgba8unorm, read_write>",
+    )
+    for number, handle in enumerate(handles):
+        text = f"@group(1) @binding(0) var t: {handle};\n" + kernel("f32(textureDimensions(t).x)")
+        workspace.write(f"kernels/k{number}.wgsl", text)
+    result = workspace.build(engine="auto")
+    naga = result.report["engines"][1]
+    assert (result.status, result.diagnostics, naga["unchecked"]) == (0, [], len(handles))
+    assert "its adapter lacks texture_external" in naga["reason"]
+
+    # No adapter would make this WebGPU.
+    workspace.write("double.wgsl", "var<private> x: f64;\n" + kernel("f32(x)"))
+    assert workspace.run("check", "double.wgsl", "--engine", "naga", "--json").codes == ["wgsl"]
+
+
+@pytest.mark.parametrize("engine", KINDS)
+def test_a_verdict_is_keyed_on_all_of_our_code_in_the_engines_process(engine):
+    files = [f"engines/{engine}.py", "base/channel.py"]  # what `Child` starts
+    for file in files:
+        nodes = [ast.parse((needs.REPOSITORY / "src/wgslbuild" / file).read_bytes())]
+        for node in nodes:
+            if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+                nodes += ast.iter_child_nodes(node)
+            names = [node.module] if isinstance(node, ast.ImportFrom) else []
+            names += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            ours = {"/".join(n.split(".")[1:]) + ".py" for n in names if n.startswith("wgslbuild")}
+            files += ours - set(files)
+    assert sorted(files) == sorted(KINDS[engine].code)
+    for folder in {file.split("/")[0] for file in files}:
+        package = ast.parse((needs.REPOSITORY / f"src/wgslbuild/{folder}/__init__.py").read_bytes())
+        assert len(package.body) == 1, "it has more than a docstring, so it must be listed too"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit holds on Linux only")
+def test_a_kernel_that_takes_too_much_memory_fails_by_name(workspace, monkeypatch):
+    monkeypatch.setattr(pool, "MAX_ENGINE_BYTES", 64 * 2**20)
+    workspace.write("kernels/a.wgsl", kernel("1.0"))
+    body = "".join(f"data[{i}] += sin(data[{i + 1}]);\n" for i in range(50_000))
+    workspace.write("kernels/b_huge.wgsl", kernel(f"0.0;\n{body} _ = 1"))
+    workspace.write("kernels/c.wgsl", kernel("nope"))
+    with workspace.open(jobs=1) as opened:
+        huge, other = opened.build().report.diagnostics
+    assert (huge.code, other.code, other.kernel) == ("engine", "wgsl", "c.wgsl")
+    assert huge.message == "dawn used more than 64 MiB of memory while compiling b_huge.wgsl"
+
+
+def test_address_space_that_a_driver_reserves_does_not_count(workspace, monkeypatch):
+    needs.adapter()
+    monkeypatch.setattr(pool, "MAX_ENGINE_BYTES", 512 * 2**20)  # lavapipe reserves over 1 GiB
+    workspace.write("kernels/a.wgsl", kernel())
+    with workspace.open(engine="naga") as opened:
+        report = opened.build().report
+    assert (report.diagnostics, report.counts["validated"]) == ([], 1)
 
 
 @pytest.mark.parametrize(

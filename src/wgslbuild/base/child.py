@@ -24,7 +24,7 @@ _KEPT_LOG_LINES = 40
 
 
 class ChildEnded(Exception):
-    """The child crashed, or was killed for taking too long. The text says which."""
+    """The child crashed, or was killed for going over a limit. The text says which."""
 
 
 class Child:
@@ -80,11 +80,19 @@ class Child:
         return message
 
     def kill_as_hung(self, seconds: float) -> None:
-        self._why_killed = f"gave no answer in {seconds:g} s"
+        self.kill(f"gave no answer in {seconds:g} s")
+
+    def kill(self, why: str | None = None) -> None:
+        self._why_killed = self._why_killed or why
         self._process.kill()
 
-    def kill(self) -> None:
-        self._process.kill()
+    def resident_bytes(self) -> int:
+        """The memory that it really uses, not what it has reserved. 0 where there is no /proc."""
+        try:
+            with open(f"/proc/{self._process.pid}/statm", "rb") as statm:
+                return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        except OSError:
+            return 0
 
     def close(self) -> None:
         self.kill()

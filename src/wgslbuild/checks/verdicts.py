@@ -62,7 +62,9 @@ def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic
 
 
 def _crash(shader: Shader, engine: str, how: str) -> Diagnostic:
-    hint = "look for a very long expression or deep nesting; --timeout allows more time"
+    hint = (
+        "look for a very long expression, deep nesting or a huge array; --timeout gives more time"
+    )
     message = f"{engine} {how} while compiling {shader.name}"
     return shader.diagnostic("error", "engine", message, engine=engine, hint=hint)
 

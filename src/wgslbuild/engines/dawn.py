@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from wgslbuild.base.diagnostics import Severity
     from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
 
-# Browsers keep these behind a flag. The switch that unlocks them also lets through other
-# experiments, so only modules that name one get a device with it.
-_EXPERIMENTAL_EXTENSIONS = ("chromium_experimental_subgroup_matrix", "subgroup_size_control")
+# The one experiment that we allow, as Hub packages use it. Browsers keep it behind a flag.
+_EXPERIMENT = "chromium_experimental_subgroup_matrix"
+_NOT_ALLOWED = "is not allowed in the current environment"
 
 
 def _load_bindings() -> "Any":
@@ -44,7 +44,8 @@ class _Device:
         toggles.chain.sType = lib.WGPUSType_DawnTogglesDescriptor
         toggles.enabledToggleCount, toggles.enabledToggles = len(wanted), names
         chain = ffi.addressof(toggles.chain)
-        self._instance = lib.wgpuCreateInstance(ffi.new("WGPUInstanceDescriptor *", [chain]))
+        # Given to the instance too, the toggles would unlock every experimental language feature.
+        self._instance = lib.wgpuCreateInstance(ffi.NULL)
 
         options = ffi.new("WGPURequestAdapterOptions *", {"backendType": lib.WGPUBackendType_Null})
         adapter = self._request(
@@ -52,9 +53,11 @@ class _Device:
         )
         features = ffi.new("WGPUSupportedFeatures *")
         lib.wgpuAdapterGetFeatures(adapter, features)
+        required = [*features.features[0 : features.featureCount]]
+        required += [lib.WGPUFeatureName_ChromiumExperimentalSubgroupMatrix] * experimental
         descriptor = ffi.new("WGPUDeviceDescriptor *", [chain])
-        descriptor.requiredFeatureCount = features.featureCount
-        descriptor.requiredFeatures = features.features
+        descriptor.requiredFeatureCount = len(required)
+        descriptor.requiredFeatures = _kept_alive = ffi.new("WGPUFeatureName[]", required)
         self._device = self._request(
             "RequestDevice", lambda on: lib.wgpuAdapterRequestDevice(adapter, descriptor, on)
         )
@@ -183,8 +186,13 @@ class Dawn:
         return {"adapter": "Null backend"}
 
     def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
-        experimental = any(name in text for name in _EXPERIMENTAL_EXTENSIONS)
-        verdict = self._device(experimental, lenient=False).compile(text, pipelines)
+        stable = self._device(experimental=False, lenient=False)
+        verdict = stable.compile(text, pipelines)
+        if experimental := _says(verdict, f"'{_EXPERIMENT}' {_NOT_ALLOWED}"):
+            # The toggle that our experiment needs would let other `enable`s through as well.
+            verdict = stable.compile(text.replace(_EXPERIMENT, "f16".ljust(len(_EXPERIMENT))), [])
+            if not _says(verdict, _NOT_ALLOWED):
+                verdict = self._device(experimental, lenient=False).compile(text, pipelines)
         # Null has only the default limits, and too many bindings end a pipeline before Tint has
         # evaluated its overrides. A larger device would go on, so we look at what it would find.
         for index, error in enumerate(verdict["pipelines"]):
@@ -198,6 +206,10 @@ class Dawn:
         if (experimental, lenient) not in self._devices:
             self._devices[experimental, lenient] = _Device(self._bindings, experimental, lenient)
         return self._devices[experimental, lenient]
+
+
+def _says(verdict: "Verdict", words: str) -> bool:
+    return any(words in message["text"] for message in verdict["messages"])
 
 
 def _stops_early(error: str, has_constants: bool) -> bool:

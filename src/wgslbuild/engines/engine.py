@@ -20,14 +20,16 @@ if TYPE_CHECKING:
 class Kind(NamedTuple):
     package: str
     code: tuple[str, ...]
-    """Those of our files that its verdicts depend on."""
+    """Those of our files that run in its process, and so can change a verdict."""
     jobs_per_worker: int
     needs_adapter: bool
 
 
+_SHARED_CODE = ("base/channel.py", "engines/worker.py")
+_NAGA_CODE = ("engines/naga.py", "engines/quick_cffi.py", "wgsl/lexer.py")
 KINDS = {
-    "dawn": Kind("wgpudawn", ("engines/dawn.py",), 16, needs_adapter=False),
-    "naga": Kind("wgpu", ("engines/naga.py", "wgsl/lexer.py"), 60, needs_adapter=True),
+    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "engines/dawn.py"), 16, needs_adapter=False),
+    "naga": Kind("wgpu", (*_SHARED_CODE, *_NAGA_CODE), 60, needs_adapter=True),
 }
 
 

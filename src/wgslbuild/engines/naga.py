@@ -2,13 +2,15 @@
 
 import os
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wgslbuild.base.channel import Channel
-from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
 from wgslbuild.engines.quick_cffi import parse_only_mentioned_typedefs
 from wgslbuild.engines.worker import serve_engine
-from wgslbuild.wgsl.lexer import without_comments
+from wgslbuild.wgsl.lexer import plain_code
+
+if TYPE_CHECKING:
+    from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
 
 # Only WebGPU's own: wgpu's native features would let through what Firefox refuses.
 _FEATURE_OF_EXTENSION = {
@@ -28,13 +30,19 @@ _OVER_ADAPTER_LIMIT = re.compile(
     r"exceeds the max_\w+ limit|Too many bindings|is greater than the maximum"
     r"|must be less or equal to|exceeds device bind group limit|exceeds the limit"
 )
+# What WebGPU has and this adapter may not. Other capabilities, such as FLOAT64, are not WebGPU's.
+_LACKING_CAPABILITY = re.compile(
+    r"Capabilities\((TEXTURE_EXTERNAL|SUBGROUP|IMMEDIATES|CUBE_ARRAY_TEXTURES|MULTISAMPLED_SHADING"
+    r"|SHADER_FLOAT16_IN_FLOAT32|STORAGE_TEXTURE_16BIT_NORM_FORMATS)\)"
+)
+_LACKING_FORMAT = re.compile(r"access to storage textures with format \w+ is not supported")
 
 
 def without_subgroups_directive(text: str) -> str:
     """naga knows the subgroup built-ins but refuses their directive. Offsets are kept."""
     if "subgroups" not in text:
         return text
-    for directive in _ENABLE.finditer(without_comments(text)):
+    for directive in _ENABLE.finditer(plain_code(text)):
         if re.findall(r"\w+", directive[0])[1:] == ["subgroups"]:
             pattern = r"[^\n]+"
         else:
@@ -65,10 +73,10 @@ class Naga:
             required_features=sorted(self._features), required_limits=adapter.limits
         )
 
-    def hello(self) -> Hello:
+    def hello(self) -> "Hello":
         return {"adapter": self._adapter}
 
-    def compile(self, text: str, pipelines: list[PipelineRequest]) -> Verdict:
+    def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
         verdict: Verdict = {"messages": [], "pipelines": [], "adapter": self._adapter}
         if lacking := self._lacking_feature(text):
             return {**verdict, "unchecked": f"its adapter lacks {lacking}"}
@@ -79,8 +87,8 @@ class Naga:
         else:
             verdict["pipelines"] = [self._compile_pipeline(module, *each) for each in pipelines]
         errors = [*(each["text"] for each in verdict["messages"]), *verdict["pipelines"]]
-        if any(_OVER_ADAPTER_LIMIT.search(each) for each in errors if each):
-            verdict["unchecked"] = "the kernel is over its adapter's limits"
+        if reason := _blame_on_adapter("\n".join(filter(None, errors))):
+            verdict["unchecked"] = reason
         return verdict
 
     def _compile_pipeline(self, module: Any, entry: str, constants: dict[str, float]) -> str | None:
@@ -92,7 +100,7 @@ class Naga:
         return None
 
     def _lacking_feature(self, text: str) -> str | None:
-        for directive in _ENABLE.findall(without_comments(text)):
+        for directive in _ENABLE.findall(plain_code(text)):
             for extension in re.findall(r"\w+", directive)[1:]:
                 feature = _FEATURE_OF_EXTENSION.get(extension)
                 if feature and feature not in self._features:
@@ -102,11 +110,22 @@ class Naga:
         return None
 
 
+def _blame_on_adapter(errors: str) -> str | None:
+    """Why these errors say nothing about naga on another adapter, if that is so."""
+    if capability := _LACKING_CAPABILITY.search(errors):
+        return f"its adapter lacks {capability[1].lower()}"
+    if _LACKING_FORMAT.search(errors):
+        return "its adapter lacks a storage texture format"
+    if _OVER_ADAPTER_LIMIT.search(errors):
+        return "the kernel is over its adapter's limits"
+    return None
+
+
 def _report(error: Exception) -> str:
     return str(getattr(error, "message", error))
 
 
-def _message(report: str) -> Message:
+def _message(report: str) -> "Message":
     """The prose of a report, without its drawing of the source."""
     lines = (_BOILERPLATE.sub("", line).strip() for line in report.split("\n"))
     prose = (

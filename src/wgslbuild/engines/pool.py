@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from wgslbuild.base.bounds import MAX_ENGINE_BYTES
 from wgslbuild.base.child import Child, ChildEnded
 from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 
@@ -55,7 +56,7 @@ class Pool:
         self._workers: list[_Worker] = []
         self._closed = False
         self._busy = threading.Event()
-        threading.Thread(target=self._watch_for_hangs, daemon=True).start()
+        threading.Thread(target=self._enforce_limits, daemon=True).start()
 
     def expect(self, jobs: int) -> None:
         """Start processes for this many jobs, while the caller prepares them."""
@@ -151,7 +152,8 @@ class Pool:
                 self.hello = {"unavailable": how}
         elif worker.sent:
             job = worker.sent[0]
-            # A process can also die of something else, so a crash has to happen twice to count.
+            # A process can also die of something else, or hold earlier jobs' memory, so a job
+            # has to end two processes to be blamed.
             if job.crashed_before or worker.hung:
                 job.verdict, job.done = {"messages": [], "pipelines": [], "crash": how}, True
             job.crashed_before = True
@@ -159,8 +161,9 @@ class Pool:
         if worker.ready and self._queue and self._workers:
             self._start_worker()
 
-    def _watch_for_hangs(self) -> None:
-        interval = min(max(self._timeout / 4, 0.01), 1.0)
+    def _enforce_limits(self) -> None:
+        """Memory is polled, as an rlimit would also count what drivers reserve and never use."""
+        interval = min(max(self._timeout / 4, 0.01), 0.1)
         while self._busy.wait() and not self._closed:
             time.sleep(interval)
             with self._changed:
@@ -171,6 +174,8 @@ class Pool:
                     if worker.waited > allowed:
                         worker.hung = True
                         worker.child.kill_as_hung(allowed)
+                    elif worker.child.resident_bytes() > MAX_ENGINE_BYTES:
+                        worker.child.kill(f"used more than {MAX_ENGINE_BYTES >> 20} MiB of memory")
                 if not busy and not self._closed:
                     self._busy.clear()
 
