@@ -121,3 +121,48 @@ def test_a_users_pytest_run_finds_the_fixture_and_falls_back_with_no_adapter(wor
     assert "1 failed, 2 passed" in printed and "templates/fill.wgsl.jinja:4: " in printed
     printed = run(NO_ADAPTER)
     assert "1 failed, 2 passed" in printed and "mesa-vulkan-drivers" in printed
+
+
+SHARED_MEMORY = """
+enable f16;
+override N = 3;
+struct Inputs { @builtin(local_invocation_index) lane: u32 }
+struct Mixed { count: atomic<i32>, rows: array<array<vec2h, 3>, 5>, turn: mat2x2f }
+@group(0) @binding(0) var<storage, read_write> y: array<u32>;
+var<workgroup> tally: array<u32, N>;
+var< /* shared */ workgroup> mixed: Mixed;
+var<workgroup> flag: bool;
+
+fn leave_traces(lane: u32) -> u32 {
+  var seen = u32(atomicLoad(&mixed.count)) + u32(mixed.turn[1].y) + u32(flag);
+  for (var i = 0; i < N; i++) { seen += tally[i] + u32(mixed.rows[i % 5][i % 3].y); }
+  workgroupBarrier();
+  atomicAdd(&mixed.count, 1);
+  if lane == 0 {
+    for (var i = 0; i < N; i++) { tally[i] = 1; mixed.rows[i % 5][i % 3].y = 1; }
+    mixed.turn[1].y = 1;
+    flag = true;
+  }
+  return seen;
+}
+@compute @workgroup_size(2, 2) fn main(@builtin(workgroup_id) group: vec3u, PARAMETER) {
+  let flag = LANE;
+  y[group.x * 4 + flag] = leave_traces(flag);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("parameter", "lane"),
+    [
+        ("@builtin(local_invocation_index) tally: u32", "tally"),
+        ("given: Inputs", "given.lane"),
+        ("@builtin(local_invocation_id) id: vec3u", "id.y * 2 + id.x"),
+    ],
+)
+def test_workgroup_memory_starts_as_zeros(run_kernel, tmp_path, parameter, lane):
+    needs.adapter()
+    path = tmp_path / "shared.wgsl"
+    path.write_text(SHARED_MEMORY.replace("PARAMETER", parameter).replace("LANE", lane))
+    result = run_kernel(path, workgroups=64, inputs={}, outputs={"y": 256}, constants={"N": 15})
+    assert result["y"].tolist() == [0] * 256

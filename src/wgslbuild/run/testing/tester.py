@@ -199,7 +199,8 @@ class Tester:
 
 def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Task:
     engine = outcome.adapter["engine"]
-    library, code = (KINDS[engine].package, ()) if engine in KINDS else ("numpy", ("sim", "wgsl"))
+    kind = KINDS.get(engine)
+    library, code = (kind.package, kind.code) if kind else ("numpy", ("sim",))
     return Task(
         "test",
         {
@@ -207,7 +208,7 @@ def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Tas
             "the data": data.key,
             "the adapter": content_hash(json.dumps(outcome.adapter).encode()),
             "the engine": f"{engine} {package_version(library)}",
-            "wgslbuild": code_hash("run", *code),
+            "wgslbuild": code_hash("run", "wgsl", *code),
         },
     )
 

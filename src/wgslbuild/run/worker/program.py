@@ -6,6 +6,7 @@ from typing import Any
 from wgslbuild.engines.naga import without_subgroups_directive
 from wgslbuild.run.protocol import Buffer, DeviceFault, Dispatch, Job, Pipeline
 from wgslbuild.run.worker.adapter import OpenDevice
+from wgslbuild.run.worker.zeroing import with_zeroed_workgroup_memory
 
 _KEPT_PIPELINES = 512
 _CHUNK_BYTES = 32 * 2**20
@@ -34,6 +35,7 @@ class Pipelines:
     def _compile(self, wanted: Pipeline) -> tuple[Any, list[Any]]:
         device, code = self._opened.device, wanted["code"]
         if self._opened.engine == "naga":
+            code = with_zeroed_workgroup_memory(code, wanted["entry"], wanted["constants"])
             code = without_subgroups_directive(code)
         layouts = [
             device.create_bind_group_layout(
