@@ -158,6 +158,53 @@ def test_on_wgpu(out):
             attempts[case]()
 
 
+LANGUAGE_IN_PAGE = """async () => {
+  const w = await import("/js/index.js");
+  const adapter = () => navigator.gpu.requestAdapter();
+  const [future, packed] = ["future.wgsl#main", "packed.wgsl#main"].map(w.getKernel);
+  const device = await w.requestDevice(await adapter(), [packed]);
+  await w.loadPipeline(device, packed);
+  const another = await adapter();
+  const refusals = [w.loadPipeline(device, future), w.requestDevice(another, [future])];
+  return (await Promise.allSettled(refusals)).map((result) => result.reason?.message);
+}"""
+LACKS_LANGUAGE = "future.wgsl#main cannot run here: it needs the WGSL language feature goto."
+
+
+@pytest.fixture(scope="module")
+def language_out(tmp_path_factory):
+    main = "@compute @workgroup_size(1) fn main("
+    sources = {
+        "future.wgsl": f"requires goto; {main}) {{ }}",
+        "packed.wgsl": f"{main}) {{ _ = dot4U8Packed(1u, 2u); }}",
+        "ids.wgsl": f"enable subgroups; {main}@builtin(subgroup_id) id: u32) {{ }}",
+    }
+    return write_out(tmp_path_factory.mktemp("language"), sources)
+
+
+def test_language_features_in_chromium(language_out, page):
+    with serve(language_out) as url:
+        page.goto(url)
+        refusals = page.evaluate(LANGUAGE_IN_PAGE)
+    assert [message[: len(LACKS_LANGUAGE)] for message in refusals] == [LACKS_LANGUAGE] * 2
+
+
+def test_language_features_on_wgpu(language_out):
+    needs.adapter()
+    import wgpu
+
+    w, adapter = import_runtime(language_out), wgpu.gpu.request_adapter_sync()
+    future, *others = (w.KERNELS[f"{name}.wgsl#main"] for name in ("future", "packed", "ids"))
+    device = w.request_device(adapter, iter(others))
+    for kernel in others:
+        assert kernel.required_language_features
+        w.load_pipeline(device, kernel)
+    with pytest.raises(w.DeviceError, match=LACKS_LANGUAGE):
+        w.load_pipeline(device, future)
+    with pytest.raises(w.DeviceError, match=LACKS_LANGUAGE):
+        w.request_device(adapter, iter([future]))
+
+
 LOAD_EVERY_VARIANT = """
 import wgpudawn, wgsl_kernels as w
 adapter = wgpudawn.gpu.request_adapter_sync()

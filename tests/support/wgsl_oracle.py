@@ -28,6 +28,23 @@ class Oracle:
         self._child.close()
 
 
+def layout_entry(binding):
+    if "layout" in binding:
+        ((kind, members),) = binding["layout"].items()
+    else:
+        kind, members = "buffer", {"type": binding["type"], "minBindingSize": binding["minSize"]}
+
+    def snake(name):
+        return re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), name)
+
+    members = {snake(name): value for name, value in members.items()}
+    return {"binding": binding["binding"], "visibility": COMPUTE_STAGE, snake(kind): members}
+
+
+def groups_of(bindings):
+    return [[layout_entry(each) for each in bindings if each["group"] == g] for g in range(2)]
+
+
 def number_in(message, before):
     found = re.search(re.escape(before) + r" \((\d+)", message or "")
     assert found, message

@@ -6,29 +6,12 @@ import re
 import pytest
 
 from support.wgsl_generators import RandomProgram, random_expression, random_structs
-from support.wgsl_oracle import COMPUTE_STAGE, number_in
+from support.wgsl_oracle import groups_of, number_in
 from wgslbuild.wgsl.reflection import reflect_module
 from wgslbuild.wgsl.structs import structs_reached
 
 BUFFER_BYTES = "more bytes of the buffer"
 WORKGROUP_BYTES = "total use of workgroup storage"
-
-
-def layout_entry(binding):
-    if "layout" in binding:
-        ((kind, members),) = binding["layout"].items()
-    else:
-        kind, members = "buffer", {"type": binding["type"], "minBindingSize": binding["minSize"]}
-
-    def snake(name):
-        return re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), name)
-
-    members = {snake(name): value for name, value in members.items()}
-    return {"binding": binding["binding"], "visibility": COMPUTE_STAGE, snake(kind): members}
-
-
-def groups_of(bindings):
-    return [[layout_entry(each) for each in bindings if each["group"] == g] for g in range(2)]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -9,6 +9,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.checks.conformance import check_conformance
 from wgslbuild.checks.duplicates import check_duplicates, check_ref_ids
 from wgslbuild.checks.entry_points import check_entry_points
+from wgslbuild.checks.hazards import check_hazards
 from wgslbuild.checks.limits import check_limits
 from wgslbuild.checks.mislayout import check_mislayout
 from wgslbuild.checks.registry import check_registry
@@ -17,6 +18,7 @@ from wgslbuild.units.shader import Shader
 CHECKS: tuple[Callable[[Shader], Iterable[Diagnostic]], ...] = (
     check_limits,
     check_mislayout,
+    check_hazards,
     check_entry_points,
     check_registry,
     check_conformance,

@@ -15,7 +15,7 @@ from wgslbuild.wgsl.demands import (
     workgroup_demands,
 )
 from wgslbuild.wgsl.facts import Constants, EntryFacts, Pipeline
-from wgslbuild.wgsl.resources import binding_feature, extension_feature
+from wgslbuild.wgsl.resources import binding_feature
 
 # What a limit counts, by the start of its name.
 _UNITS = {
@@ -169,11 +169,11 @@ def _declaring_hint(shader: Shader, limit: str, amount: int) -> str:
 def _features(
     shader: Shader, name: str, entry: EntryFacts, profile: Profile
 ) -> Iterator[Diagnostic]:
-    enables = shader.facts["enables"] if shader.facts else {}
+    needed_at = shader.facts["featureLines"] if shader.facts else {}
     for feature in entry["requiredFeatures"]:
         if feature in profile.features:
             continue
-        lines = [line for word, line in enables.items() if extension_feature(word) == feature]
+        lines = [needed_at[feature]] if feature in needed_at else []
         lines += [used["line"] for used in entry["bindings"] if binding_feature(used) == feature]
         yield shader.diagnostic(
             "error",

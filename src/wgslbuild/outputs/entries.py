@@ -103,6 +103,7 @@ def _facts(shader: Shader, name: str, digest: str) -> dict[str, Any]:
         "workgroupSize": None,
         "workgroupBytes": None,
         **{field: [] for field in lists},
+        "requiredLanguageFeatures": [],
         "requiredLimits": {},
         "semanticDigest": digest,
         "structs": {},

@@ -31,6 +31,8 @@ class Interface(NamedTuple):
     overrides: list[tuple[str, str | None, int | None, bool]]
     """Name, type, `@id`, and whether it needs a value."""
     features: list[str]
+    language_features: list[str] | None
+    """`None` in a manifest from before they were listed."""
     limits: dict[str, int]
 
 
@@ -61,6 +63,7 @@ def interface_of(entry: Mapping[str, Any]) -> Interface:
             (o["name"], o["type"], o.get("id"), o["required"]) for o in entry.get("overrides", ())
         ),
         entry.get("requiredFeatures", []),
+        entry.get("requiredLanguageFeatures"),
         entry.get("requiredLimits", {}),
     )
 

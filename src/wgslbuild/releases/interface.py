@@ -58,6 +58,8 @@ class Comparable:
         }
         self.overrides = {override[0]: override[1:] for override in interface.overrides}
         self.features = set(map(str, interface.features))
+        listed = interface.language_features
+        self.language_features = None if listed is None else set(map(str, listed))
         self.limits = {name: int(need) for name, need in interface.limits.items()}
 
 
@@ -79,6 +81,9 @@ def breaks(old: Comparable, new: Comparable) -> list[str]:
     reasons += _binding_breaks(old, new)
     reasons += _override_breaks(old, new)
     reasons += (f"it now needs the feature {name}" for name in sorted(new.features - old.features))
+    if old.language_features is not None and new.language_features:
+        added = sorted(new.language_features - old.language_features)
+        reasons += (f"it now needs the language feature {name}" for name in added)
     reasons += (
         f"it now needs {name} = {need}, up from {before}"
         for name, need in new.limits.items()

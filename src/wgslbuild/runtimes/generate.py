@@ -101,6 +101,8 @@ def describe(key: str, entry: ManifestEntry) -> Description:
             for pipeline in entry["pipelines"]
         ],
     }
+    if language := entry["requiredLanguageFeatures"]:
+        facts["requiredLanguageFeatures"] = language
     key, json, structs = quote(key), to_json(facts), tuple(writer.structs.values())
     listing = Listing(
         structs,

@@ -116,6 +116,8 @@ class EntryFacts(TypedDict):
     overrides: list[Override]
     """Those it statically uses."""
     requiredFeatures: list[str]
+    requiredLanguageFeatures: list[str]
+    """By their names in `navigator.gpu.wgslLanguageFeatures`."""
     requiredLimits: dict[str, int]
     """The most that any of `pipelines` needs, or that the defaults need if it is empty."""
     pipelines: list[Pipeline]
@@ -137,15 +139,27 @@ class Mislayout(TypedDict):
     line: int
 
 
+class Hazard(TypedDict):
+    """Valid WGSL that some implementations refuse or get wrong."""
+
+    message: str
+    hint: str
+    line: int
+    column: int
+    entries: list[str]
+    """Those that reach it."""
+
+
 class ModuleFacts(TypedDict):
     structs: dict[str, Struct]
     overrides: list[Override]
     """All that the module declares."""
-    enables: dict[str, int]
-    """The line of each `enable`d extension."""
+    featureLines: dict[str, int]
+    """Where each device or language feature is first needed."""
     entries: dict[str, EntryFacts]
     mislaid: NotRequired[dict[str, Mislayout]]
     """By struct, if naga lays any out wrongly."""
+    hazards: NotRequired[list[Hazard]]
 
 
 class ManifestEntry(EntryFacts):

@@ -21,19 +21,21 @@ class Module:
         self.declarations: dict[str, Declaration] = {}
         self.nodes: dict[str, Named] = {}
         self.enables: dict[str, int] = {}
-        """The line of each extension."""
-        self._code = short_code(text)
+        self.requires: dict[str, int] = {}
+        """The line of each extension, and of each language feature."""
+        self.code = short_code(text)
+        """It has the text's lines and columns, and no comments."""
         self._sources: dict[str, tuple[str, int, int]] = {}
         """By name: the code, its offset and its first line."""
         self._directives: set[str] = set()
-        self._bodies: dict[str, str] = {}
+        self.bodies: dict[str, str] = {}
         """Each function's. It is scanned if an entry point reaches it."""
         self._uses: dict[str, set[str]] = {}
         self._digests: dict[str, bytes] = {}
 
         line, counted = 1, 0
         for start, middle, end in self._spans():
-            line += self._code.count("\n", counted, start)
+            line += self.code.count("\n", counted, start)
             counted = start
             self._add(start, middle, end, line)
         self.names = set(self.declarations)
@@ -41,7 +43,7 @@ class Module:
 
     def _spans(self) -> Iterator[tuple[int, int, int]]:
         """Where each declaration starts, where its block's content does, and where it ends."""
-        code = self._code
+        code = self.code
         end = 0
         while (head := _HEAD.match(code, end)) and head[1]:
             start, middle = head.span(1)
@@ -56,9 +58,9 @@ class Module:
             yield start, middle, end
 
     def _add(self, start: int, middle: int, end: int, line: int) -> None:
-        code = self._code[start:middle]
+        code = self.code[start:middle]
         if code.startswith("struct"):
-            code = self._code[start:end]
+            code = self.code[start:end]
         declaration = parse_declaration(code)
         if isinstance(declaration, Problem):
             raise self._error_at(start + token_offset(code, declaration.start), declaration.message)
@@ -72,7 +74,7 @@ class Module:
             self.nodes[name] = node
             self._sources[name] = code, start, line
             if isinstance(node, Function):
-                self._bodies[name] = self._code[middle - 1 : end]
+                self.bodies[name] = self.code[middle - 1 : end]
         elif isinstance(node, Directive):
             words = [word.text for word in node.words]
             if node.keyword == "diagnostic":
@@ -81,9 +83,11 @@ class Module:
                 self._directives.add(f"{node.keyword} {word}")
                 if node.keyword == "enable":
                     self.enables.setdefault(word, line)
+                elif node.keyword == "requires":
+                    self.requires.setdefault(word, line)
 
     def _error_at(self, offset: int, message: str) -> ReflectionError:
-        return ReflectionError(message, *line_and_column(self._code, offset))
+        return ReflectionError(message, *line_and_column(self.code, offset))
 
     def error(self, node: Named, message: str) -> ReflectionError:
         return ReflectionError(message, self.line(node), self.column(node))
@@ -98,15 +102,24 @@ class Module:
     def column(self, node: Named) -> int:
         code, start, _ = self._sources[node.name.text]
         offset = start + token_offset(code, node.name.start)
-        return offset - self._code.rfind("\n", 0, offset)
+        return offset - self.code.rfind("\n", 0, offset)
+
+    def source(self, function: str) -> tuple[str, int]:
+        """A function's whole code, and its offset in `code`."""
+        head, start, _ = self._sources[function]
+        return head[:-1] + self.bodies[function], start
+
+    def uses(self, name: str) -> set[str]:
+        """The declarations that one refers to directly."""
+        return self._uses[name] if name in self._uses else self._scan(name)
 
     def _scan(self, name: str) -> set[str]:
-        """Notes a declaration's digest, and gives the declarations that it refers to directly."""
+        """Also notes its digest."""
         declaration = self.declarations[name]
         used = self._uses[name] = declaration.names & self.names
         self._digests[name] = declaration.digest
         if isinstance(declaration.node, Function):
-            body = scan_body(self._bodies[name])
+            body = scan_body(self.bodies[name])
             parameters = [field.name.text for field in declaration.node.parameters]
             used |= body.uses(self.names, parameters)
             self._digests[name] = sha256(declaration.tokens + body.digest).digest()
@@ -117,8 +130,7 @@ class Module:
         reached = {entry}
         waiting = [entry]
         for name in waiting:
-            used = self._uses[name] if name in self._uses else self._scan(name)
-            if used:
+            if used := self.uses(name):
                 waiting += used - reached
                 reached |= used
         return sorted(reached, key=self._order.__getitem__)

@@ -16,10 +16,12 @@ from wgslbuild.wgsl.facts import (
     Struct,
     WorkgroupVariable,
 )
+from wgslbuild.wgsl.features import Features, module_features
+from wgslbuild.wgsl.hazards import find_hazards
 from wgslbuild.wgsl.layout import Type, round_up
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.naga_layout import mislaid_structs
-from wgslbuild.wgsl.resources import handle_binding, required_features
+from wgslbuild.wgsl.resources import Usage, binding_feature, handle_binding
 from wgslbuild.wgsl.scope import Scope
 from wgslbuild.wgsl.typed import Typed
 from wgslbuild.wgsl.values import Numeric, as_json
@@ -41,18 +43,23 @@ def reflect_module(text: str, constant_sets: Mapping[str, Sequence[Constants]]) 
             structs.append(node)
         elif isinstance(node, tree.Variable) and node.keyword == "override":
             overrides[name] = _override(scope, node)
+    features = module_features(module)
+    reached = {}
     for name, node in module.nodes.items():
         if stage := module.declarations[name].stage:
             sets = constant_sets.get(name, constant_sets.get("*", ()))
-            entries[name] = _entry(scope, node, stage, overrides, sets)
+            reached[name] = module.reach(name)
+            entries[name] = _entry(scope, node, stage, reached[name], overrides, features, sets)
     facts: ModuleFacts = {
         "structs": {struct.name.text: _struct(scope.declared(struct).type) for struct in structs},
         "overrides": list(overrides.values()),
-        "enables": module.enables,
+        "featureLines": features.device | features.language,
         "entries": entries,
     }
     if mislaid := mislaid_structs(scope, structs):
         facts["mislaid"] = mislaid
+    if hazards := find_hazards(scope, reached):
+        facts["hazards"] = hazards
     return facts
 
 
@@ -96,11 +103,12 @@ def _entry(
     scope: Scope,
     function: tree.Named,
     stage: Stage,
+    reached: list[str],
     overrides: Mapping[str, Override],
+    features: Features,
     constant_sets: Sequence[Constants],
 ) -> EntryFacts:
     module = scope.module
-    reached = module.reach(function.name.text)
     variables: dict[str, list[tree.Named]] = {"workgroup": [], "immediate": [], "private": []}
     resources = []
     for name in reached:
@@ -111,7 +119,8 @@ def _entry(
                 variables[declared.reference.space].append(node)
             else:
                 resources.append((node, declared))
-    bindings = _bindings(scope, resources)
+    bindings = _bindings(scope, function.name.text, resources)
+    for_formats = [binding_feature(binding) for binding in bindings if "layout" in binding]
 
     defaults = _pipeline(scope, function, variables["workgroup"])
     entry: EntryFacts = {
@@ -123,7 +132,8 @@ def _entry(
         "workgroupVariables": defaults["workgroupVariables"],
         "bindings": bindings,
         "overrides": [overrides[name] for name in reached if name in overrides],
-        "requiredFeatures": required_features(module.enables, bindings),
+        "requiredFeatures": sorted({*features.device, *filter(None, for_formats)}),
+        "requiredLanguageFeatures": sorted(features.language),
         "requiredLimits": {},
         "pipelines": [],
         "semanticDigest": module.semantic_digest(reached),
@@ -146,8 +156,14 @@ def _entry(
     return entry
 
 
-def _bindings(scope: Scope, resources: Sequence[tuple[tree.Variable, Typed]]) -> list[Binding]:
-    handles = [typed.type.name for _, typed in resources if typed.type.kind == "opaque"]
+def _bindings(
+    scope: Scope, entry: str, resources: Sequence[tuple[tree.Variable, Typed]]
+) -> list[Binding]:
+    usage = Usage(set(), set(), {})
+    if any(typed.type.name in ("sampler", "buffer") for _, typed in resources):
+        from wgslbuild.wgsl.usage import resource_usage
+
+        usage = resource_usage(scope.program, entry)
     bindings = []
     for variable, declared in resources:
         shared = scope.shared(variable)
@@ -155,22 +171,21 @@ def _bindings(scope: Scope, resources: Sequence[tuple[tree.Variable, Typed]]) ->
             bindings.append(shared.binding.copy())
             bindings[-1]["line"] = scope.module.line(variable)
         elif variable.attribute("binding") and declared.reference:
-            space, access = declared.reference
-            bindings.append(_binding(scope, variable, space, access, "sampler" in handles))
-            # A texture's layout depends on the entry's other bindings.
-            if shared and space != "handle":
+            bindings.append(_binding(scope, variable, *declared.reference, usage))
+            # The layout of an opaque type depends on how the entry uses it.
+            if shared and declared.type.kind != "opaque":
                 shared.binding = bindings[-1].copy()
     return sorted(bindings, key=lambda binding: (binding["group"] or 0, binding["binding"] or 0))
 
 
 def _binding(
-    scope: Scope, variable: tree.Variable, space: str, access: str, filtered: bool
+    scope: Scope, variable: tree.Variable, space: str, access: str, usage: Usage
 ) -> Binding:
-    type_ = scope.declared(variable).type
+    name, type_ = variable.name.text, scope.declared(variable).type
     binding: Binding = {
         "group": scope.attribute(variable, "group"),
         "binding": scope.attribute(variable, "binding"),
-        "name": variable.name.text,
+        "name": name,
         "type": space,
         "wgslType": str(type_),
         "line": scope.module.line(variable),
@@ -180,8 +195,12 @@ def _binding(
             binding["type"] = "read-only-storage"
         binding["shape"] = type_.shape
         binding["minSize"] = type_.size
+        if str(type_) == "buffer":
+            binding["minSize"] = usage.view_sizes.get(name, 0)
     else:
-        binding["type"], layout = handle_binding(type_, filtered)
+        is_sampler = type_.name == "sampler"
+        filters = name not in usage.non_filtering if is_sampler else name in usage.sampled
+        binding["type"], layout = handle_binding(type_, filters)
         if layout:
             binding["layout"] = layout
     return binding

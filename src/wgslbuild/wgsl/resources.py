@@ -1,7 +1,6 @@
 """A resource variable as WebGPU sees it: its kind of binding, layout entry and features."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from wgslbuild.wgsl.facts import Binding
 from wgslbuild.wgsl.layout import Type
@@ -23,15 +22,17 @@ _CORE_STORAGE_FORMATS = frozenset(
         ),
     )
 )
-# These tune the compiler and ask nothing of the device.
-_FEATURELESS_EXTENSIONS = ("chromium_disable_uniformity_analysis",)
 
 
-def extension_feature(extension: str) -> str | None:
-    """The device feature without which a module that enables this does not compile."""
-    if extension in _FEATURELESS_EXTENSIONS:
-        return None
-    return "shader-f16" if extension == "f16" else extension.replace("_", "-")
+class Usage(NamedTuple):
+    """What an entry point does with its resources, by name, where that decides their layout."""
+
+    sampled: set[str]
+    """Textures that it uses with a sampler."""
+    non_filtering: set[str]
+    """Samplers that it uses with a depth or integer texture."""
+    view_sizes: dict[str, int | None]
+    """The largest type that it views each `buffer` as."""
 
 
 def binding_feature(binding: Binding) -> str | None:
@@ -45,17 +46,16 @@ def binding_feature(binding: Binding) -> str | None:
     return None if texture["format"] in _CORE_STORAGE_FORMATS else "texture-formats-tier1"
 
 
-def required_features(extensions: Iterable[str], bindings: Iterable[Binding]) -> list[str]:
-    handles = [binding for binding in bindings if "layout" in binding]
-    features = {*map(extension_feature, extensions), *map(binding_feature, handles)}
-    return sorted(feature for feature in features if feature)
+def handle_binding(type_: Type, filters: bool) -> tuple[str, dict[str, Any] | None]:
+    """The type and layout of a sampler or texture.
 
-
-def handle_binding(type_: Type, filtered: bool) -> tuple[str, dict[str, Any] | None]:
-    """The type and layout of a sampler or texture. `filtered`: its entry point has a `sampler`."""
+    `filters`: a texture is used with a sampler, or a sampler only with textures of floats.
+    """
     name, arguments = type_.name, type_.arguments
-    if name in ("sampler", "sampler_comparison"):
-        return "sampler", {"sampler": {"type": "filtering" if name == "sampler" else "comparison"}}
+    if name == "sampler":
+        return "sampler", {"sampler": {"type": "filtering" if filters else "non-filtering"}}
+    if name == "sampler_comparison":
+        return "sampler", {"sampler": {"type": "comparison"}}
     if name == "texture_external":
         return "external-texture", {"externalTexture": {}}
     family, *words = name.split("_")
@@ -68,7 +68,7 @@ def handle_binding(type_: Type, filtered: bool) -> tuple[str, dict[str, Any] | N
         return "storage-texture", {"storageTexture": entry}
     multisampled = "multisampled" in words
     sample_type = _SAMPLE_TYPES.get(arguments[0]) if arguments else "depth"
-    if sample_type == "unfilterable-float" and filtered and not multisampled:
+    if sample_type == "unfilterable-float" and filters:
         sample_type = "float"
     return "texture", {
         "texture": {

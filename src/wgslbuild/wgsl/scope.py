@@ -1,12 +1,18 @@
 """The typer as reflection uses it: on module scope alone, and only on what it is asked about."""
 
+import functools
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from wgslbuild.wgsl.declarations import Declaration
+from wgslbuild.wgsl.layout import Type
 from wgslbuild.wgsl.module import Module
-from wgslbuild.wgsl.tree import Function, Identifier, Named, Node, walk
+from wgslbuild.wgsl.tree import Expression, Function, Identifier, Named, Node, walk
 from wgslbuild.wgsl.typed import UNTYPED, Typed
 from wgslbuild.wgsl.typer import Typer
+
+if TYPE_CHECKING:
+    from wgslbuild.wgsl.program import Program
 
 
 class Scope(Typer):
@@ -22,6 +28,17 @@ class Scope(Typer):
             self._declared[declaration] = shared.alone
             return shared.alone
         return super().declared(declaration)
+
+    def type_of(self, expression: Expression) -> Type:
+        """Of a type as it is written in a function, whose own constants are not seen."""
+        return self._type(expression)
+
+    @functools.cached_property
+    def program(self) -> "Program":
+        """The whole module with its bodies typed. It is slow, so try a scan first."""
+        from wgslbuild.wgsl.program import analyse
+
+        return analyse(self.module.code)
 
     def shared(self, node: Named) -> Declaration | None:
         """Where to keep what is learnt about a declaration, if that holds in other modules too."""
@@ -49,4 +66,5 @@ class Scope(Typer):
         """What has no type is only unknown to reflection, and Dawn will say what is wrong."""
         if fatal:
             owners = (named for named in self.module.nodes.values() if node in walk(named))
-            raise self.module.error(next(owners), message)
+            if owner := next(owners, None):
+                raise self.module.error(owner, message)

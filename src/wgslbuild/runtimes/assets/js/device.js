@@ -11,6 +11,7 @@ export function getCapabilities(device) {
 }
 
 export function checkDevice(device, kernel, constants) {
+  checkLanguage(kernel);
   const lacks = shortfalls(device, kernel.requiredFeatures, limitsUnder(kernel, constants));
   if (lacks.length > 0) {
     throw new Error(
@@ -25,6 +26,7 @@ export async function requestDevice(adapter, kernels, descriptor = {}) {
   const features = new Set(descriptor.requiredFeatures);
   const limits = { ...descriptor.requiredLimits };
   const needs = [...kernels].flatMap((kernel) => kernel.plansFor?.(adapter) ?? kernel);
+  needs.forEach(checkLanguage);
   for (const { key, requiredFeatures, requiredLimits } of needs) {
     const lacks = shortfalls(adapter, requiredFeatures, requiredLimits);
     if (lacks.length > 0) {
@@ -40,6 +42,18 @@ export async function requestDevice(adapter, kernels, descriptor = {}) {
     requiredFeatures: [...features],
     requiredLimits: limits,
   });
+}
+
+/** Where there is no list of language features, the compiler is left to judge. */
+function checkLanguage({ key, requiredLanguageFeatures = [] }) {
+  const offered = globalThis.navigator?.gpu?.wgslLanguageFeatures;
+  const lacks = requiredLanguageFeatures.filter((name) => offered && !offered.has(name));
+  if (lacks.length > 0) {
+    throw new Error(
+      `${key} cannot run here: it needs the WGSL language feature ${lacks.join(", ")}. ` +
+        "Use a newer browser, or another variant.",
+    );
+  }
 }
 
 /** `requiredLimits` covers every listed set of constants; one pipeline may need less. */

@@ -90,6 +90,8 @@ export class Kernel<S extends Signature = AnySignature> implements Workgroup {
   /** The size of its `var<immediate>`, or 0. */
   readonly immediateBytes: number;
   readonly requiredFeatures: readonly string[];
+  /** By their names in `navigator.gpu.wgslLanguageFeatures`. */
+  readonly requiredLanguageFeatures: readonly string[];
   /** Only those above WebGPU's defaults. */
   readonly requiredLimits: Readonly<Record<string, number>>;
   readonly overrides: readonly Override[];

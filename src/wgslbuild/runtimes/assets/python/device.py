@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._constants import Constants, workgroup_under
-from .kernel import AnyKernel, Device, split_words
+from .kernel import AnyKernel, Device, device_cache, split_words
 
 _NATIVE_FEATURES = {"subgroups": "subgroup"}
+# wgpu-native implements these, but does not know their names.
+_UNNAMED_LANGUAGE_FEATURES = ("immediate_address_space", "subgroup_id")
 
 
 class DeviceError(RuntimeError):
@@ -23,6 +25,7 @@ def get_capabilities(device: Device) -> dict[str, bool]:
 
 def check_device(device: Device, kernel: AnyKernel, constants: Constants | None = None) -> None:
     """Raises a `DeviceError` that names every feature and limit that falls short."""
+    _check_language(device, kernel)
     size, workgroup_bytes = workgroup_under(kernel, constants)
     x, y, z = (each or 0 for each in size or (0, 0, 0))
     # `required_limits` covers every listed set of constants; one pipeline may need less.
@@ -51,13 +54,37 @@ def request_device(
     """A device with all that `kernels` need, on top of the features and limits given here."""
     features = {_offered(adapter, name) or name for name in required_features}
     limits = {_limit_name(name): value for name, value in (required_limits or {}).items()}
+    kernels = list(kernels)
     for kernel in kernels:
         if lacks := _shortfalls(adapter, kernel.required_features, kernel.required_limits):
             raise DeviceError(f"{kernel.key} cannot run on this adapter: it needs {lacks}")
         features.update(_offered(adapter, name) or name for name in kernel.required_features)
         for name, value in kernel.required_limits.items():
             limits[_limit_name(name)] = max(value, limits.get(_limit_name(name), 0))
-    return adapter.request_device_sync(required_features=sorted(features), required_limits=limits)
+    device = adapter.request_device_sync(required_features=sorted(features), required_limits=limits)
+    for kernel in kernels:
+        _check_language(device, kernel)
+    return device
+
+
+def _check_language(device: Device, kernel: AnyKernel) -> None:
+    if lacks := [name for name in kernel.required_language_features if not _knows(device, name)]:
+        raise DeviceError(
+            f"{kernel.key} cannot run here: it needs the WGSL language feature {', '.join(lacks)}. "
+            "Use a newer compiler, or another variant."
+        )
+
+
+def _knows(device: Device, language_feature: str) -> bool:
+    """wgpu-py does not list language features, so the compiler is asked."""
+    cache = device_cache(device)
+    if (key := ("language", language_feature)) not in cache:
+        try:
+            device.create_shader_module(code=f"requires {language_feature};")
+            cache[key] = True
+        except Exception:  # wgpu and wgpudawn each have their own classes
+            cache[key] = language_feature in _UNNAMED_LANGUAGE_FEATURES
+    return bool(cache[key])
 
 
 def _offered(offer: Any, feature: str) -> str | None:

@@ -51,6 +51,9 @@ class Kernel(Generic[Structs, Bindings, Resources]):
         self.workgroup_bytes: int | None = description["workgroupBytes"]
         self.immediate_bytes: int = description.get("immediateBytes") or 0
         self.required_features: Sequence[str] = description["requiredFeatures"]
+        self.required_language_features: Sequence[str] = description.get(
+            "requiredLanguageFeatures", []
+        )
         self.required_limits: Mapping[str, int] = description["requiredLimits"]
         self.overrides: Sequence[Mapping[str, Any]] = description["overrides"]
         self.pipelines: Sequence[Mapping[str, Any]] = description["pipelines"]

@@ -26,6 +26,7 @@ export class KernelBase {
     this.workgroupBytes = description.workgroupBytes;
     this.immediateBytes = description.immediateBytes ?? 0;
     this.requiredFeatures = description.requiredFeatures;
+    this.requiredLanguageFeatures = description.requiredLanguageFeatures ?? [];
     this.requiredLimits = description.requiredLimits;
     this.overrides = description.overrides;
     this.pipelines = description.pipelines;

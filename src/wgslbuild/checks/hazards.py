@@ -1,0 +1,19 @@
+"""Valid WGSL that some implementations refuse or get wrong. Reflection finds it."""
+
+from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.units.shader import Shader
+
+
+def check_hazards(shader: Shader) -> list[Diagnostic]:
+    return [
+        shader.diagnostic(
+            "warning",
+            "portability",
+            hazard["message"],
+            hazard["line"],
+            hazard["column"],
+            hint=hazard["hint"],
+        )
+        for hazard in (shader.facts.get("hazards", ()) if shader.facts else ())
+        if not shader.entries.keys().isdisjoint(hazard["entries"])
+    ]
