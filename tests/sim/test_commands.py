@@ -52,6 +52,13 @@ def test_run_gives_the_outputs_and_writes_nothing(run, workspace):
     assert sorted(os.listdir(workspace.root)) == ["case.json", "k.wgsl"]
 
 
+def test_several_long_outputs(run):
+    wgsl = SOUND.replace("storage, read>", "storage, read_write>")
+    buffers = {"x": buffer("iota", 70_000), "y": buffer("7", 5)}
+    expected = {"x": list(range(70_000)), "y": [3, 2, 1, 0, 7]}
+    assert run(wgsl=wgsl, buffers=buffers).report["outputs"] == expected
+
+
 def test_a_race_has_both_sides_the_invocation_and_a_count(run):
     result = run(wgsl=b"\xef\xbb\xbf" + RACY.replace("\n", "\r\n").encode(), file="é k.wgsl")
     assert (result.status, places(result)) == (1, [("race", "error", "é k.wgsl", 5)])
@@ -145,6 +152,13 @@ def test_wgsl_that_dawn_refuses_does_not_run(run):
 def test_a_loop_that_never_ends_gets_its_line(run):
     result = run("--timeout", "0.5", wgsl=REVERSE.replace("BARRIER", "while x[i] >= 0.0 { }"))
     assert (result.status, places(result)) == (1, [("step-limit", "error", "k.wgsl", 6)])
+
+
+def test_beside_an_adapter_a_long_loop_is_only_a_skip(run):
+    needs.adapter()
+    wgsl = SOUND.replace("y[i] =", "for (var k = 0u; k < 60000u; k++) { y[i] = 0.0; } y[i] =")
+    result = run("--strict", "--timeout", "15", wgsl=wgsl, engine="auto")
+    assert (result.status, [note["code"] for note in result.report["notes"]]) == (0, ["skipped"])
 
 
 def test_what_cannot_be_simulated_is_a_skip_with_the_status_3(run):

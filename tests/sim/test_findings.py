@@ -253,6 +253,11 @@ def test_a_shuffle_from_outside_the_subgroup_counts_only_if_it_is_used():
     assert ("non-finite", "warning", 2) in verdict("y[i] = subgroupShuffleDown(v, 1u);")
 
 
+def test_a_shuffle_that_only_some_sizes_allow_is_a_fault_even_if_the_numbers_agree():
+    findings = verdict("y[i] = subgroupShuffleXor(x[0], 4u);")
+    assert findings == [("subgroup-size", "error", 2)]
+
+
 def test_a_workgroup_may_wait_for_an_earlier_one():
     body = """var before = 0u;
     while i > 0u && before == 0u { before = atomicLoad(&y[i - 1u]); }

@@ -18,6 +18,23 @@ Number = float | str | None
 """JSON has no infinity or NaN, so those are strings. `None` was never written."""
 
 
+class Output(NamedTuple):
+    array: tensors.Array
+    was_poisoned: bool
+
+    def numbers(self, start: int, stop: int) -> list[Number]:
+        """A part at a time, since a list takes eight times the memory."""
+        array = self.array[start:stop]
+        numbers: list[Number] = array.tolist()
+        for at in np.flatnonzero(~np.isfinite(array)).tolist():
+            numbers[at] = {np.inf: "Infinity", -np.inf: "-Infinity"}.get(array.item(at), "NaN")
+        if self.was_poisoned:
+            poison = int.from_bytes(tensors.poison(array.dtype), "little")
+            for at in np.flatnonzero(tensors.bits(array) == poison).tolist():
+                numbers[at] = None
+        return numbers
+
+
 class CaseJob(NamedTuple):
     job: Job
     packed: dict[str, bytes]
@@ -89,17 +106,10 @@ def case_inputs(case: Case, planned: CaseJob) -> dict[str, bytes]:
     return inputs
 
 
-def case_outputs(case: Case, data: Mapping[str, bytes]) -> dict[str, list[Number]]:
+def case_outputs(case: Case, data: Mapping[str, bytes]) -> dict[str, Output]:
     outputs = {}
     for name, raw in data.items():
         given = case.buffers[name]
         array = np.frombuffer(raw, DTYPES[given.dtype], given.length or -1)
-        numbers: list[Number] = array.tolist()
-        for at in np.flatnonzero(~np.isfinite(array)).tolist():
-            numbers[at] = {np.inf: "Infinity", -np.inf: "-Infinity"}.get(array.item(at), "NaN")
-        if given.fill == UNWRITTEN:
-            poison = int.from_bytes(tensors.poison(array.dtype), "little")
-            for at in np.flatnonzero(tensors.bits(array) == poison).tolist():
-                numbers[at] = None
-        outputs[name] = numbers
+        outputs[name] = Output(array, given.fill == UNWRITTEN)
     return outputs

@@ -11,7 +11,7 @@ from wgslbuild.run.findings import as_warnings, merge_findings, place_finding
 from wgslbuild.run.gpu import Gpu, NoAdapter
 from wgslbuild.run.protocol import Adapter, DeviceFault, Skip
 from wgslbuild.run.results import Run
-from wgslbuild.run.simulation import Simulator, explained
+from wgslbuild.run.simulation import Simulator
 from wgslbuild.sim.simulator import refuse_if_too_large
 from wgslbuild.units.shader import Shader
 
@@ -47,8 +47,9 @@ class CaseRun:
     def on_simulator(self, simulator: Simulator, strict: bool) -> None:
         """Unless it is `strict`, its findings are warnings."""
         job, shaders, run = self._planned.job, [self._shader], self._run
+        simulator.beside_adapter = self._has_outputs
         try:
-            with explained(shaders):
+            with simulator.explained(shaders):
                 refuse_if_too_large(job)
             require(simulator.adapter, self._shader, job)
             result = simulator.run(job, self._inputs, shaders)
@@ -70,5 +71,5 @@ class CaseRun:
     def _note(self, adapter: Adapter, outputs: Mapping[str, bytes]) -> None:
         self._run.note_engine("ran", [adapter])
         if not self._has_outputs:
-            self._run.details["outputs"] = case_outputs(self._case, outputs)
+            self._run.outputs = case_outputs(self._case, outputs)
         self._has_outputs = True

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wgslbuild import __version__
 from wgslbuild.base.diagnostics import Diagnostic, UnavailableError
@@ -12,6 +12,9 @@ from wgslbuild.engines.engine import KINDS
 from wgslbuild.engines.protocol import INSTALL_HINT
 from wgslbuild.run.protocol import Adapter
 from wgslbuild.workspace import Workspace
+
+if TYPE_CHECKING:
+    from wgslbuild.run.case_job import Output
 
 FALLBACK = "there is no adapter, so kernels ran on the simulator"
 
@@ -36,6 +39,8 @@ class Run:
     details: dict[str, Any] = field(default_factory=dict)
     executed: dict[str, set[int]] = field(default_factory=dict)
     """For the text of each shader that was simulated, the lines that ran."""
+    outputs: "dict[str, Output]" = field(default_factory=dict)
+    """Of `wgslbuild run`, by binding name."""
     simulated_packages: set[str] = field(default_factory=set)
     """Those of which the simulator finished every run."""
 

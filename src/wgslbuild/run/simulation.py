@@ -21,6 +21,7 @@ from wgslbuild.workspace import Workspace
 if TYPE_CHECKING:
     from wgslbuild.sim.simulator import Result
 
+_SHARE_BESIDE_ADAPTER = 0.125
 _PER_DIMENSION = "maxComputeWorkgroupsPerDimension"
 _FEATURES = frozenset(("shader-f16", "subgroups", "subgroup-size-control"))
 # Those of a large desktop GPU, so that a kernel for any device can run.
@@ -41,7 +42,8 @@ class Simulator:
     """It runs in this process. Close it, since it may have started Dawn."""
 
     def __init__(self, workspace: Workspace, profile: Profile | None = None) -> None:
-        self.db = workspace.db
+        self.beside_adapter = False
+        """If it only adds to a real run, it gives up sooner."""
         self._timeout = workspace.options.timeout
         self._checker = Checker(replace(workspace.options, engine="dawn", shard=None), workspace.db)
         features = profile.features if profile else _FEATURES
@@ -83,8 +85,9 @@ class Simulator:
         """Raises `Skip`, or `InputError` at a place in `shaders`, which are the job's."""
         from wgslbuild.sim.simulator import STEP_LIMIT, simulate
 
-        step_limit = int(STEP_LIMIT * self._timeout / Options.timeout)
-        with explained(shaders):
+        share = _SHARE_BESIDE_ADAPTER if self.beside_adapter else 1
+        step_limit = int(STEP_LIMIT * share * self._timeout / Options.timeout)
+        with self.explained(shaders):
             result = simulate(job, inputs, self._sizes, step_limit)
         limit = self.adapter["device"]["limits"][_PER_DIMENSION]
         for dispatch in job["dispatches"]:
@@ -94,13 +97,18 @@ class Simulator:
                 result.findings.append(Finding("limit", "warning", message, site))
         return result
 
-
-@contextlib.contextmanager
-def explained(shaders: Sequence[Shader]) -> Iterator[None]:
-    """Turns the simulator's exceptions into `Skip`, or an `InputError` in the user's file."""
-    try:
-        yield
-    except NotSimulated as reason:
-        raise Skip(str(reason)) from None
-    except KernelError as error:
-        raise InputError.of([place_finding(error.finding, shaders)]) from None
+    @contextlib.contextmanager
+    def explained(self, shaders: Sequence[Shader]) -> Iterator[None]:
+        """Turns the simulator's exceptions into `Skip`, or an `InputError` in the user's file."""
+        try:
+            yield
+        except NotSimulated as reason:
+            raise Skip(str(reason)) from None
+        except KernelError as error:
+            fault = place_finding(error.finding, shaders)
+            # Dawn has accepted the WGSL, and an adapter shows whether a loop ends.
+            if fault.code == "wgsl" or (fault.code == "step-limit" and self.beside_adapter):
+                raise Skip(f"{fault.file}:{fault.line}: {fault.message}") from None
+            raise InputError.of([fault]) from None
+        except Exception as error:  # the other cases and engines can still run
+            raise Skip(f"the simulator itself failed: {error!r}") from None

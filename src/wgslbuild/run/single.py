@@ -27,7 +27,7 @@ def run_case(workspace: Workspace, file: str, case_file: str, engine: str) -> Ru
     names = [name for name in KINDS if engine in (name, "auto", "all")]
     gpus = [Gpu(name, profile, options.timeout) for name in names]
     simulator = Simulator(workspace, profile)
-    run = Run(counts={"entries": 1}, details={"outputs": {}})
+    run = Run(counts={"entries": 1})
     with contextlib.ExitStack() as stack:
         stack.callback(simulator.close)
         started = simulator.start_checking([unit])

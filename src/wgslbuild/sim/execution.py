@@ -1,7 +1,7 @@
 """One run of a job, at one subgroup size."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from wgslbuild.sim.kernel import Kernel
 from wgslbuild.sim.machine import Grid, Log, Machine
 from wgslbuild.sim.memory import Block, Memory
 from wgslbuild.sim.races import StorageRaces
+from wgslbuild.sim.values import Array
 from wgslbuild.sim.variables import Variable, occupied
 
 INVOCATIONS_PER_STEP = 1024
 """An operation on this many invocations takes about as long as starting one does."""
 STEP_LIMITS_PER_RUN = 8
+_PART = 2**20
 
 
 class Execution:
@@ -102,11 +104,11 @@ class Execution:
             if (origins := self._blocks[name].origins) is None or name not in self.writers:
                 continue
             variable, offset, _ = self.writers[name]
-            for origin, first in zip(*np.unique(origins, return_index=True), strict=True):
+            for origin, first in _first_places(origins):
                 for fault in tracer.faults(origin) - reached:
                     reached.add(fault)
                     if suspect := suspects.get(fault):
-                        findings[fault] = _reaching(suspect, variable, 2 * int(first) - offset)
+                        findings[fault] = _reaching(suspect, variable, 2 * first - offset)
         for key in tracer.discarded - reached:
             if key in findings:
                 message = f"{findings[key].message}; `select` discards the value"
@@ -170,6 +172,13 @@ def _block(buffer: Buffer, given: bytes | None) -> Block:
         block.unwritten = np.zeros(size // 2, np.uint8)
         block.unwritten[: unwritten // 2] = 1
     return block
+
+
+def _first_places(origins: Array) -> Iterator[tuple[Array, int]]:
+    """Each origin with where it first is, a part at a time to save memory."""
+    for start in range(0, len(origins), _PART):
+        present, places = np.unique(origins[start : start + _PART], return_index=True)
+        yield from zip(present, (start + places).tolist(), strict=True)
 
 
 def _reaching(suspect: Finding, variable: Variable, offset: int) -> Finding:

@@ -139,6 +139,7 @@ class Kernel:
         for variable in self.variables:
             if variable.space == "workgroup" and (races := slots[variable.slot].races):
                 races.barrier(m, None)
+                slots[variable.slot].races = None  # a cycle would keep the memory until the next GC
 
     def lines(self, stretches: Iterable[int]) -> set[int]:
         """The lines that these stretches of statements lie on."""

@@ -199,11 +199,13 @@ class Machine:
         return map_scalars(untraced_if_reliable, result)
 
     def jitter(self, scalar: Value) -> Value:
-        """A float, moved up or down by about one unit in its last place."""
-        dtype = scalar.dtype
-        signs = self.noise.integers(0, 2, self.shape) * 2 - 1
+        """A float, moved by about one unit in its last place. Small whole numbers are exact."""
+        number = plain(scalar)
+        eps = np.finfo(number.dtype).eps
         with np.errstate(all="ignore"):
-            return scalar * (1 + signs * np.finfo(dtype).eps).astype(dtype)
+            inexact = (np.rint(number) != number) | (np.abs(number) > 0.25 / eps)
+            signs = (self.noise.integers(0, 2, self.shape) * 2 - 1) * inexact
+            return scalar * (1 + signs * eps).astype(number.dtype)
 
 
 def union(first: Array | None, second: Array | None) -> Array | None:

@@ -278,7 +278,7 @@ def atomic(
         memory: Memory = m.slots[variable.slot]
         words, index = memory.views[access.scalar], cell >> access.shift
         flat = memory.flat(access, index)
-        if name != "atomicStore":
+        if used or name not in ("atomicStore", "atomicExchange"):
             memory.check_written(m, access, index, mask)
             origin = m.tracer.merge(origin, memory.origins(m, access, flat))
         m.steps += 24

@@ -1,7 +1,8 @@
 """Runs a job on numpy, at each subgroup size that matters, and says what is wrong with it."""
 
+import contextlib
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from wgslbuild.base.job import Job
 from wgslbuild.sim import kernel as kernels
 from wgslbuild.sim.execution import Execution, bindings
-from wgslbuild.sim.findings import Finding, NotSimulated
+from wgslbuild.sim.findings import Finding, KernelError, NotSimulated
 from wgslbuild.sim.kernel import Kernel
 from wgslbuild.sim.places import Stalled
 from wgslbuild.sim.size_comparison import Comparison
+from wgslbuild.sim.subgroups import INACTIVE
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2**24
@@ -23,6 +25,7 @@ MAX_BYTES = 768 * 2**20
 
 _USUAL_SUBGROUP_SIZE = 32
 _NOISY_RUNS = 3
+_COMPARING_COPIES = 12
 
 
 class Result(NamedTuple):
@@ -54,6 +57,11 @@ def simulate(
             (execution := Execution(job, inputs, used, step_limit)).run(size, True, seed)
         return execution
 
+    def noisy_outputs() -> Iterator[dict[str, bytes]]:
+        # A loop that counts in floats may not end once they are disturbed.
+        with contextlib.suppress(KernelError, NotSimulated):
+            yield from (run(sizes[0], seed).outputs() for seed in range(_NOISY_RUNS))
+
     findings: dict[Hashable, Finding] = {}
     found_at: dict[Hashable, list[int]] = {}
     lines: dict[str, set[int]] = {}
@@ -72,9 +80,8 @@ def simulate(
         if comparison:
             comparison.add(size, outputs)
         else:
-            noisy = (run(sizes[0], seed).outputs() for seed in range(_NOISY_RUNS))
             any_order = any(kernel.takes_tickets for kernel in loaded)
-            comparison = Comparison(size, outputs, writers, noisy, any_order)
+            comparison = Comparison(size, outputs, writers, noisy_outputs(), any_order)
     assert comparison
     listed = [_at_sizes(finding, found_at[key], sizes) for key, finding in findings.items()]
     listed += comparison.findings(uses)
@@ -101,6 +108,8 @@ def refuse_if_too_large(job: Job) -> None:
         tables = max(tables, needed)
     # A buffer is held as it is given or returned, as we change it, and as flags.
     total = tables + sum(buffer["size"] for buffer in job["buffers"].values()) * 5 // 2
+    if any(kernel.subgroup_uses for kernel in loaded):
+        total += _COMPARING_COPIES * sum(job["buffers"][name]["size"] for name in job["outputs"])
     if invocations > MAX_INVOCATIONS:
         problem = f"{invocations:,} invocations, and the limit is {MAX_INVOCATIONS:,}"
     elif total > MAX_BYTES:
@@ -114,4 +123,7 @@ def _at_sizes(finding: Finding, found_at: Sequence[int], sizes: Sequence[int]) -
     if len(found_at) == len(sizes):
         return finding
     listed = ", ".join(map(str, sorted(found_at)))
+    if INACTIVE in finding.message:
+        hint = "read only from invocations that a subgroup of every size has"
+        finding = finding._replace(code="subgroup-size", severity="error", hint=hint)
     return finding._replace(message=f"{finding.message} (with subgroups of {listed})")

@@ -16,6 +16,7 @@ from wgslbuild.sim.values import RELIABLE, Array, Value, map_scalars, origin_of,
 Operation = Callable[..., Value]
 """Takes the machine, the site and then the arguments."""
 
+INACTIVE = "reads from an invocation that is not active"
 _QUAD = 4
 
 
@@ -91,7 +92,7 @@ def _shuffle(m: Machine, site: Site, value: Value, size: int, choose: Any, by: V
     if m.mask is not ALL:
         valid = valid & fetch(m.mask)
         source = np.where(valid, source, local)
-    origin = m.suspect(site, ~valid, "reads from an invocation that is not active")
+    origin = m.suspect(site, ~valid, INACTIVE)
     moved = map_scalars(lambda x: m.tracer.trace(fetch(plain(x)), fetch(origin_of(x))), value)
     return m.tracer.trace(moved, m.tracer.merge(origin, origin_of(by)))
 

@@ -1,16 +1,20 @@
 """Run one entry of a kernel once, on the buffers that a case file describes."""
 
 import argparse
+import json
+import sys
 from collections.abc import Iterator
 
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import strip_control_characters
+from wgslbuild.run.results import Run
 from wgslbuild.run.single import run_case
 from wgslbuild.workspace import Workspace
 
 _NUMBERS_SHOWN = 8
+_NUMBERS_PER_PART = 2**16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,15 +41,30 @@ def run(args: argparse.Namespace) -> int:
             result.counts["written"] = accept_also(workspace, result.diagnostics)
             workspace.begin()
         report = result.report(workspace)
+    if args.json:
+        sys.stdout.writelines(_json_parts(report, result))
+        return report.exit_status
     counts = [name for name in ("accepted", "skipped") if report.counts.get(name)]
-    return finish(report, args, running.summary(report, args, _lines(report), *counts))
+    return finish(report, args, running.summary(report, args, _lines(result), *counts))
 
 
-def _lines(report: Report) -> Iterator[str]:
-    for name, numbers in report.details["outputs"].items():
+def _json_parts(report: Report, result: Run) -> Iterator[str]:
+    """The report with `outputs`, which may be too large to hold as one text."""
+    yield json.dumps(report.to_json()).removesuffix("}") + ', "outputs": {'
+    for position, (name, output) in enumerate(result.outputs.items()):
+        yield f"{', ' if position else ''}{json.dumps(name)}: ["
+        for start in range(0, len(output.array), _NUMBERS_PER_PART):
+            part = json.dumps(output.numbers(start, start + _NUMBERS_PER_PART))[1:-1]
+            yield f", {part}" if start else part
+        yield "]"
+    yield "}}\n"
+
+
+def _lines(result: Run) -> Iterator[str]:
+    for name, output in result.outputs.items():
         shown = [
             f"{number:.6g}" if isinstance(number, float) else "-" if number is None else str(number)
-            for number in numbers[:_NUMBERS_SHOWN]
+            for number in output.numbers(0, _NUMBERS_SHOWN)
         ]
-        more = f", ... ({len(numbers):,} in all)" if len(numbers) > _NUMBERS_SHOWN else ""
+        more = f", ... ({len(output.array):,} in all)" if len(output.array) > len(shown) else ""
         yield strip_control_characters(f"{name}: {', '.join(shown)}{more}")

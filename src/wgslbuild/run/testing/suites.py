@@ -58,6 +58,7 @@ def run_tests(
                 )
             if choice not in KINDS:
                 with contextlib.closing(Simulator(workspace, profile)) as simulator:
+                    simulator.beside_adapter = bool(on_adapters)
                     simulated += _run_cases(tester, work, [simulator], selection, on_case)
 
     # Beside an adapter the simulator only warns, and its runs are not counted.
