@@ -9,7 +9,7 @@ import pytest
 
 import needs
 from support.device_packages import FOLDER, case, write_package
-from support.workspace import NO_ADAPTER
+from support.workspace import COMMAND, NO_ADAPTER
 
 REVERSE = """@group(0) @binding(0) var<storage, read> x: array<f32>;
 @group(0) @binding(1) var<storage, read_write> y: array<f32>;
@@ -89,7 +89,7 @@ def test_a_fault_that_a_template_repeats_is_one_finding_in_the_included_file(run
     (race,) = run(file="k3.wgsl").diagnostics
     assert (race["file"], race["line"], race["occurrences"]) == ("templates/k.wgsl.jinja", 6, 12)
     assert (race["related"][0]["file"], race["related"][0]["line"]) == ("templates/reads.jinja", 2)
-    assert "it has 2 variants" in run(file="templates/k.wgsl.jinja").diagnostics[0]["message"]
+    assert "has 2 variants" in run(file="templates/k.wgsl.jinja").diagnostics[0]["message"]
 
 
 def test_a_finding_is_accepted_by_a_comment_or_by_the_file(run, workspace):
@@ -102,6 +102,8 @@ def test_a_finding_is_accepted_by_a_comment_or_by_the_file(run, workspace):
     workspace.write("kernels/other.wgsl", SOUND)
     assert workspace.run("accept", "--engine", "dawn").status == 0
     assert run("--strict", wgsl="\n\n" + RACY).counts["accepted"] == 1
+    elsewhere = [*COMMAND, "run", "../k.wgsl", "--case", "../case.json", "-C", "..", "--engine=sim"]
+    assert subprocess.run(elsewhere, cwd=workspace.root / "kernels").returncode == 0
     assert run(wgsl=RACY.replace("= x[i]", "= -x[i]")).codes == ["race"]
 
 

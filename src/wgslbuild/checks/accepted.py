@@ -126,7 +126,9 @@ def _match(
 
 def _finding(diagnostic: Diagnostic) -> Finding:
     if diagnostic.code in SIMULATOR_CODES:
-        keys: tuple[str, ...] = ("kernel", "file", "variable", "excerpt")
+        # A template's fault is accepted for all its variants, and a package's for that package.
+        keys: tuple[str, ...] = ("file", "variable", "excerpt")
+        keys = ("kernel", *keys) if diagnostic.variant else keys
     elif diagnostic.variant:
         keys = ("variant", "message")
     else:

@@ -5,24 +5,27 @@ import os
 
 from wgslbuild.base.diagnostics import InputError, UnavailableError, suggest
 from wgslbuild.checks.accepted import SIMULATOR
+from wgslbuild.db.query import Database
 from wgslbuild.engines.engine import KINDS
 from wgslbuild.run.case_file import Case, read_case
 from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.protocol import Skip
 from wgslbuild.run.results import Run
 from wgslbuild.run.simulation import Simulator
-from wgslbuild.units.loose import unit_to_run
 from wgslbuild.units.shader import expand
+from wgslbuild.units.sources import FileSource, Folder, is_plain
 from wgslbuild.units.unit import Unit
 from wgslbuild.wgsl.entry_points import find_entry_points
 from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.named import one_unit
 
 
 def run_case(workspace: Workspace, file: str, case_file: str, engine: str) -> Run:
     """Both files are named from the working folder. Raises if either is at fault."""
     project, options = workspace.begin(), workspace.options
     case = read_case(workspace.db.files.text(os.path.abspath(case_file)), case_file)
-    unit = _with_entry(workspace, unit_to_run(workspace.db, project, file), case)
+    unit = _named_from_project(workspace.db, one_unit(workspace.db, project, file))
+    unit = _with_entry(workspace, unit, case)
     profile = project.chosen[0] if options.profiles else None
     names = [name for name in KINDS if engine in (name, "auto", "all")]
     gpus = [Gpu(name, profile, options.timeout) for name in names]
@@ -48,6 +51,17 @@ def run_case(workspace: Workspace, file: str, case_file: str, engine: str) -> Ru
             run.diagnostics += UnavailableError(f"skipped: {reason}", file=unit.file).diagnostics
             run.counts["skipped"] = 1
     return run
+
+
+def _named_from_project(db: Database, unit: Unit) -> Unit:
+    """So that an accepted finding names its file in one way, wherever the command is run."""
+    source = unit.source
+    if not isinstance(source, FileSource):
+        return unit
+    folder, name = db.files.path(source.folder.path), source.template
+    if is_plain(source):
+        folder, name = os.path.split(os.path.normpath(os.path.join(folder, name)))
+    return unit._replace(source=source._replace(folder=Folder.of(db, folder), template=name))
 
 
 def _with_entry(workspace: Workspace, unit: Unit, case: Case) -> Unit:

@@ -2,7 +2,6 @@
 
 import os
 
-from wgslbuild.base.diagnostics import InputError
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database
 from wgslbuild.project.project import Project
@@ -28,25 +27,6 @@ def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
             unit = own._replace(name=file, origin="loose", source=unit.source, entries=None)
         units.append(unit)
     return units
-
-
-def unit_to_run(db: Database, project: Project, file: str) -> Unit:
-    """The project's kernel that has this source, output or name. Any other file stands alone."""
-    path = os.path.abspath(file)
-    name, exists = db.files.display(path), db.files.type_of(path)
-    is_own = any(is_within(path, f) for f in (project.kernels, project.templates, project.out))
-    listed = list_units(db, project).units if is_own or not exists else []
-    wanted = _name_in(project, path) if exists else kernel_name(file)
-    units = [unit for unit in listed if unit.file == name]
-    units = units or [unit for unit in listed if unit.name == wanted]
-    if len(units) > 1:
-        hint = f"name one of them, such as {units[0].name}"
-        raise InputError(f"it has {len(units)} variants", file=name, hint=hint)
-    if units:
-        return units[0]
-    folder = Folder.of(db, os.path.dirname(path))
-    dialect = {".wesl": "wesl", ".jinja": "jinja"}.get(os.path.splitext(file)[1].lower(), "wgsl")
-    return Unit(name, "loose", FileSource(folder, os.path.basename(path), dialect), project.chosen)
 
 
 def _name_in(project: Project, path: str) -> str | None:
