@@ -20,8 +20,10 @@ def measure(other: Path, doppler: Path, shared: Path, scratch: Path, runs: int) 
     """`other` has a .venv. Both installs build its operators, which the newer one can read."""
     installs = INSTALL.get(), other / ".venv/bin"
 
-    def row(label: str, work: Callable[[int], float], count: int = runs) -> None:
-        print_row(label, paired(lambda: on(0, work), lambda: on(1, work), count), MOST)
+    def row(
+        label: str, work: Callable[[int], float], count: int = runs, most: float = MOST
+    ) -> None:
+        print_row(label, paired(lambda: on(0, work), lambda: on(1, work), count), most)
 
     def on(side: int, work: Callable[[int], object]) -> float:
         with using(installs[side]):
@@ -54,4 +56,4 @@ def measure(other: Path, doppler: Path, shared: Path, scratch: Path, runs: int) 
     for side in (0, 1):
         on(side, lambda side: scale.write_files(scratch / f"files{side}"))
     row("no-op on 10,000 files", lambda side: scale.no_op(scratch / f"files{side}"))
-    row("the baseline's four operators, cold, --engine dawn", operators, 3)
+    row("the baseline's four operators, cold, --engine dawn", operators, 3, 0.7)

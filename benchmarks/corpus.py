@@ -40,8 +40,17 @@ class Corpus:
         self._remove("out", "digests", ".wgslbuild")
         return self.build("--engine", "dawn", validated=ENTRIES)
 
-    def no_op(self) -> float:
-        return self.build(**NOTHING)
+    def no_op(self, *flags: str) -> float:
+        return self.build(*flags, **NOTHING)
+
+    def add_packages(self, repository: Path) -> None:
+        """With its operators, and as a git repository, whose state their provenance records."""
+        for manifest in repository.glob("kernels/*/manifest.json"):
+            shutil.copytree(manifest.parent, self.kernels / manifest.parent.name)
+        shutil.copytree(repository / "templates/ops", self.root / "templates/ops")
+        author = "-c", "user.name=bench", "-c", "user.email=bench@example.com"
+        for command in (("init",), ("add", "."), (*author, "commit", "--no-gpg-sign", "-m", "all")):
+            timed(["git", *command], self.root)
 
     def one_edit(self) -> float:
         with open(self.kernels / "gelu.wgsl", "a", encoding="utf-8") as stream:
@@ -58,6 +67,14 @@ class Corpus:
     def _remove(self, *folders: str) -> None:
         for folder in folders:
             shutil.rmtree(self.root / folder, ignore_errors=True)
+
+
+def measure_packages(corpus: Corpus, repository: Path, runs: int) -> None:
+    corpus.add_packages(repository)
+    corpus.build("--engine", "dawn", packages=4)
+    time.sleep(SETTLE_SECONDS)
+    result = paired(lambda: corpus.no_op("--engine", "dawn"), corpus.naive, runs)
+    print_row("no-op with packages in git, --engine dawn", result, 0.05)
 
 
 def measure(corpus: Corpus, runs: int) -> None:

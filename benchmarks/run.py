@@ -52,6 +52,8 @@ def main() -> None:
         doppler = corpus.Corpus(needs.doppler(), scratch / "doppler")
         if "corpus" in groups:
             corpus.measure(doppler, args.runs)
+            with_packages = corpus.Corpus(needs.doppler(), scratch / "packages")
+            corpus.measure_packages(with_packages, REPOSITORY, args.runs)
         if "watch" in groups:
             _watch(corpus.Corpus(needs.doppler(), scratch / "watched"), args.runs)
         if "lsp" in groups:

@@ -1,9 +1,10 @@
 """Checking units. The engines compile in their own processes while we reflect and check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from wgslbuild.base.diagnostics import Diagnostic, TransientError, plural
+from wgslbuild.base.hashing import content_hash
 from wgslbuild.checks import CHECKS
 from wgslbuild.checks.verdicts import diagnose, refuses_module
 from wgslbuild.db.query import Database, query
@@ -73,6 +74,16 @@ class Checker:
             if item.shader:
                 _check(self._db, item.shader)
         return started
+
+    def compile_early(self, texts: Iterable[str], entry: str) -> None:
+        """Set the engines to work on texts whose units will come later."""
+        if self._options.remote_cache is not None:  # it is asked for whole batches, in `start`
+            return
+        hashes = {text: content_hash(text.encode()) for text in texts}
+        for engine in self.engines:
+            engine.submit(
+                [make_request(engine.name, "", *p, [(entry, {})]) for p in hashes.items()]
+            )
 
     def wait(self, started: Started) -> Checked:
         """Call it once for each unit, as it also counts for the report."""

@@ -3,6 +3,10 @@
 import os
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
 Signature = tuple[int, int, int, int, int]
 """Size, modification time, change time, inode and mode."""
 Listing = tuple[tuple[str, bool, bool], ...]
@@ -41,21 +45,48 @@ class Disk:
             return None
         return os.path.realpath(path)
 
-    def run(self, command: tuple[str, ...], folder: str) -> bytes | None:
-        """A command's standard output, or `None` if it fails or is not installed."""
-        import subprocess
-
+    def start_git(self, folder: str, arguments: "Sequence[str]") -> "Callable[[], bytes | None]":
+        """Call the result to wait for git's output: `None` if it fails or is not installed."""
+        command = ["git", "--no-optional-locks", "-C", folder, *arguments]
         try:
-            done = subprocess.run(
-                command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
-            )
+            return _spawn(command) if hasattr(os, "posix_spawnp") else _run(command)
         except OSError:
-            return None
-        return None if done.returncode else done.stdout
+            return lambda: None
 
     def now(self) -> int:
         """In nanoseconds, like a file's times."""
         return time.time_ns()
+
+
+def _spawn(command: list[str]) -> "Callable[[], bytes | None]":
+    """Importing `subprocess` would add a quarter to a no-op build's time."""
+    reading, writing = os.pipe()
+    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 2)]
+    actions = [(os.POSIX_SPAWN_DUP2, writing, 1), *quiet]
+    try:
+        process = os.posix_spawnp(command[0], command, os.environ, file_actions=actions)
+    except OSError:
+        os.close(reading)
+        raise
+    finally:
+        os.close(writing)
+
+    def finish() -> bytes | None:
+        with open(reading, "rb") as output:
+            data = output.read()
+        try:
+            return None if os.waitpid(process, 0)[1] else data
+        except ChildProcessError:  # whoever started us ignores SIGCHLD, so there is no status
+            return data
+
+    return finish
+
+
+def _run(command: list[str]) -> "Callable[[], bytes | None]":
+    import subprocess
+
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    return lambda: None if done.returncode else done.stdout
 
 
 def _listed(entry: "os.DirEntry[str]") -> tuple[str, bool, bool]:

@@ -108,9 +108,10 @@ class Files:
 
         yield from visit(self.path(self.display(top)), "", ())
 
-    def command(self, *command: str) -> bytes | None:
-        """A command's output, or `None` if it fails. It runs in `root`, in a no-op build too."""
-        output: bytes | None = self.depend_on(trace.COMMAND, "\0".join(command))
+    def git(self, folder: str, *arguments: str) -> bytes | None:
+        """Its output, or `None` if it fails. A no-op build runs it too."""
+        name = "\0".join((self.display(folder), *arguments))
+        output: bytes | None = self.depend_on(trace.GIT, name)
         return output
 
     def contents(self) -> dict[str, bytes]:

@@ -36,7 +36,7 @@ def find_repository(files: Files, folder: str) -> Repository | None:
     """`None` outside git, or if git fails."""
     folder = files.real_path(folder)
     folder_with_git(files, folder)  # so that a watcher sees a repository that appears later
-    places = _git(files, folder, "rev-parse", "--show-cdup", "--absolute-git-dir")
+    places = files.git(folder, "rev-parse", "--show-cdup", "--absolute-git-dir")
     if places is None:
         return None
     up, git_folder = os.fsdecode(places).removesuffix("\n").split("\n", 1)
@@ -46,7 +46,7 @@ def find_repository(files: Files, folder: str) -> Repository | None:
     top = os.path.normpath(os.path.join(folder, up))
     if not is_within(top, files.root):
         top = os.path.normpath(os.path.join(os.path.realpath(folder), up))
-    head = _git(files, folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
+    head = files.git(folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
     commit, seconds = head.decode().split() if head else (None, "0")
     return Repository(top, commit, int(seconds))
 
@@ -56,8 +56,7 @@ def changes(
 ) -> list[Change] | None:
     """How the working tree differs from the commit, or `None` if git fails."""
     names = (name_in(files, repository, path) for path in excluded)
-    status = _git(
-        files,
+    status = files.git(
         repository.top,
         *("status", "--porcelain", "-z", "--no-renames"),
         *("--untracked-files=all", "--ignored=matching", "--", "."),
@@ -80,10 +79,6 @@ def name_in(files: Files, repository: Repository, path: str) -> str | None:
     if not is_within(real, repository.top):
         return None
     return os.path.relpath(real, repository.top).replace(os.sep, "/")
-
-
-def _git(files: Files, folder: str, *arguments: str) -> bytes | None:
-    return files.command("git", "--no-optional-locks", "-C", files.display(folder), *arguments)
 
 
 def and_above(name: str) -> list[str]:

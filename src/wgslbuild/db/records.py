@@ -12,7 +12,7 @@ DEFAULT_CACHE = ".wgslbuild"
 
 # All in it may be deleted, and the cache may be any folder, so the name must be ours alone.
 _FOLDER = "wgslbuild-records"
-_FORMAT = 2
+_FORMAT = 3
 _KEPT_FILES = 12
 
 

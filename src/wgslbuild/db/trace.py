@@ -12,7 +12,7 @@ from wgslbuild.db.disk import ABSENT, Disk, Signature
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
 # What can be observed. A `stat` tells whether one of these four needs reading again:
@@ -26,13 +26,14 @@ TYPE = "type"
 LINK = "link"
 PATH = "path"
 """Where a path that the user gave leads, which can change if the project is moved."""
-COMMAND = "command"
+GIT = "git"
+"""What a git command prints."""
 MACHINE = "machine"
 TRANSIENT = "transient"
 """Never the same twice, so whatever depends on it is not kept."""
 
 STAT_KINDS = (FILE, FOLDER, OUTPUT, MARKER)
-INPUT_KINDS = (TRANSIENT, PATH, TYPE, LINK, FOLDER, FILE, MARKER, MACHINE, COMMAND)
+INPUT_KINDS = (TRANSIENT, PATH, TYPE, LINK, FOLDER, FILE, MARKER, MACHINE, GIT)
 """Cheapest first."""
 UNREADABLE = "cannot read it: "
 
@@ -83,7 +84,7 @@ class Trace:
                 self.refreshed |= now[1]
 
     def has_changed(self, *kinds: str) -> bool:
-        return any(any(self.changes(kind)) for kind in kinds)
+        return any(self._git_changed() if k == GIT else any(self.changes(k)) for k in kinds)
 
     def observe(self, kind: str, name: str, before: Seen | None = None) -> Seen:
         """`before` is returned as it is if its signature shows that nothing has changed."""
@@ -113,6 +114,15 @@ class Trace:
 
         return signature, trusted, content_hash(data), data
 
+    def _git_changed(self) -> bool:
+        """The commands run side by side."""
+        running = list(map(self._start_git, self.seen[GIT]))
+        return [finish() for finish in running] != [seen[2] for seen in self.seen[GIT].values()]
+
+    def _start_git(self, name: str) -> "Callable[[], bytes | None]":
+        folder, *arguments = name.split("\0")
+        return self.disk.start_git(self.path(folder), arguments)
+
     def _ask(self, kind: str, name: str) -> object:
         if kind == TYPE:
             return _type(self.disk.stat(self.path(name)))
@@ -121,8 +131,8 @@ class Trace:
             return target and Trace(self.disk, os.path.realpath(self.root)).name(target)
         if kind == PATH:
             return self.name(os.path.normpath(os.path.join(self.root, name)))
-        if kind == COMMAND:
-            return self.disk.run(tuple(name.split("\0")), self.root)
+        if kind == GIT:
+            return self._start_git(name)()
         if kind == MACHINE:
             from wgslbuild.db.machine import machine_fingerprint
 

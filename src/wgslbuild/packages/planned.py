@@ -4,6 +4,8 @@ One query finds what the cases reach, and then one for each variant renders it. 
 template renders only the variants that use it. The planner is imported only if one has to run.
 """
 
+import contextlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +18,8 @@ from wgslbuild.packages.uses import CaseName, Slot, Use
 
 if TYPE_CHECKING:
     from wgslbuild.hub.cases import Case
-    from wgslbuild.packages.coverage import CaseCoverage, Reach
+    from wgslbuild.packages.coverage import CaseCoverage, Coverage, Reach
+    from wgslbuild.packages.shaders import RenderedVariant
 
 
 class PlannedShader(NamedTuple):
@@ -40,6 +43,12 @@ class PlannedPackage(NamedTuple):
 def plan_package(db: Database, folder: PackageFolder, profiles: Targets) -> PlannedPackage:
     """Raises `InputError` if the manifest is at fault or a limit is reached."""
     return _Planning(db, folder, profiles).plan()
+
+
+def shader_texts(db: Database, folder: PackageFolder, targets: Targets) -> Iterator[Iterable[str]]:
+    """Each variant's WGSL as soon as it is rendered. `plan_package` reuses the work."""
+    with contextlib.suppress(InputError):  # `plan_package` will raise it
+        yield from _Planning(db, folder, targets).texts()
 
 
 @stored_query()
@@ -70,15 +79,14 @@ class _Planning:
         self._file_faults: dict[str, list[Diagnostic]] = {}
         self._shaders: dict[str, list[Use[CaseName]]] = {}
 
-    def plan(self) -> PlannedPackage:
-        from wgslbuild.packages.coverage import anonymous, measure_coverage
+    def texts(self) -> Iterator[Iterable[str]]:
+        reaches = self._coverage().reaches
+        for variant in self._package.manifest.variants:
+            if all(map(self._template_file, variant.shaders())):
+                yield self._rendered(variant.id, reaches[variant.id]).shaders
 
-        folder = self._folder
-        self._read_cases()
-        cases = ByValue([anonymous(case) for _, case in self._cases])
-        coverage = measure_coverage(
-            self._db, folder, cases, self._targets, about=folder.label(MANIFEST)
-        )
+    def plan(self) -> PlannedPackage:
+        folder, coverage = self._folder, self._coverage()
         self._diagnostics += coverage.diagnostics
         results = list(zip(self._cases, coverage.cases, strict=True))
         for (name, case), result in results:
@@ -112,6 +120,14 @@ class _Planning:
         }
         diagnostics = list(dict.fromkeys(self._diagnostics))
         return PlannedPackage(self._package.name, shaders, broken, diagnostics, summary)
+
+    def _coverage(self) -> "Coverage":
+        from wgslbuild.packages.coverage import anonymous, measure_coverage
+
+        self._read_cases()
+        cases = ByValue([anonymous(case) for _, case in self._cases])
+        about = self._folder.label(MANIFEST)
+        return measure_coverage(self._db, self._folder, cases, self._targets, about=about)
 
     def _read_cases(self) -> None:
         for name in SUITES:
@@ -154,16 +170,20 @@ class _Planning:
             self._files[path] = source.files[path].label if source else None
         return self._files[path]
 
-    def _render(self, variant: str, reaches: "list[Reach]") -> bool:
-        """Whether every request could be rendered."""
+    def _rendered(self, variant: str, reaches: "list[Reach]") -> "RenderedVariant":
         from wgslbuild.packages.shaders import render_variant
 
+        requests = [(self._cases[case][1].request, target, wins) for case, target, wins in reaches]
+        about = f"{self._package.name}/{variant}"
+        return render_variant(
+            self._db, self._folder, variant, ByValue(requests), self._targets, about=about
+        )
+
+    def _render(self, variant: str, reaches: "list[Reach]") -> bool:
+        """Whether every request could be rendered."""
         kernel = f"{self._package.name}/{variant}"
         names = [self._cases[reach.case][0] for reach in reaches]
-        requests = [(self._cases[case][1].request, target, wins) for case, target, wins in reaches]
-        rendered = render_variant(
-            self._db, self._folder, variant, ByValue(requests), self._targets, about=kernel
-        )
+        rendered = self._rendered(variant, reaches)
         for index, fault in rendered.diagnostics:
             params = None
             if index is not None:

@@ -90,7 +90,8 @@ def _make(workspace: "Workspace") -> Products:
         from wgslbuild.workspace import packages
         from wgslbuild.workspace.requests import plan_requests
 
-        for package in packages.plan(db, project, packages.spread(workspace, listing.packages)):
+        paths = packages.compile_early(workspace, packages.spread(workspace, listing.packages))
+        for package in packages.plan(db, project, paths):
             started += checker.start(package.units)
             diagnostics += package.diagnostics
         requested = plan_requests(db, project, tuple(listing.packages))

@@ -10,10 +10,11 @@ from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database
 from wgslbuild.outputs.names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.packages.folder import MANIFEST, PackageFolder
-from wgslbuild.packages.planned import plan_package
+from wgslbuild.packages.planned import plan_package, shader_texts
 from wgslbuild.packages.publishing.bundle import bundle, read_contents
 from wgslbuild.packages.publishing.provenance import git_provenance
 from wgslbuild.packages.targets import Targets, targets_of
+from wgslbuild.packages.uses import ENTRY
 from wgslbuild.project.project import Project
 from wgslbuild.units.passes import PackageUnits, package_units
 from wgslbuild.units.shader import reflect
@@ -40,6 +41,18 @@ def spread(workspace: Workspace, paths: Sequence[str]) -> Iterable[str]:
 
     jobs = [(path, project.templates, targets) for path in paths]
     return (path for path, _, _ in prepared(db, prepare_package, jobs, spare))
+
+
+def compile_early(workspace: Workspace, paths: Iterable[str]) -> Iterator[str]:
+    """The packages in turn. The engines start on a new one's shaders while it is being planned."""
+    db, project = workspace.db, workspace.project
+    targets = targets_of(db, project)
+    for path in paths:
+        folder = PackageFolder(db, path, project.templates)
+        if not plan_package.is_known(db, folder, targets):
+            for texts in shader_texts(db, folder, targets):
+                workspace.checker.compile_early(texts, ENTRY)
+        yield path
 
 
 def prepare_package(db: Database, job: tuple[str, str, Targets]) -> None:
