@@ -10,7 +10,7 @@ import wgslbuild
 from support.hub_packages import rendering
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.hub.jsonlayout import format_json
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.hub.planning.shader_text import with_directives
 from wgslbuild.packages.package import load_package
@@ -34,7 +34,7 @@ def golden_requests(operator):
         asked = entry["request"]
         tensors = {n: Tensor(t["dtype"], tuple(t["shape"])) for n, t in asked["tensors"].items()}
         request = Request(tensors, asked.get("attrs", {}), tunables=asked.get("tunables", {}))
-        yield entry, request, Device.from_json(data["devices"][entry["device"]])
+        yield entry, request, device_from_json(data["devices"][entry["device"]])
 
 
 def test_dialect():

@@ -9,7 +9,7 @@ from support.hub_packages import PASS, PLAIN_DEVICE, planner, request, variant
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.hub.dialect.faults import LimitError
 from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.hub.planning.shader_text import with_directives
 
@@ -133,7 +133,7 @@ def test_a_demoted_variant_is_the_last_resort(tmp_path):
     ("reported", "eligible"), [(None, True), ([], False), ([{"M": 8, "N": 8}], True)]
 )
 def test_matrix_patterns_pass_when_the_adapter_reports_no_list(tmp_path, reported, eligible):
-    device = Device.from_json({"adapterInfo": {"subgroupMatrixConfigs": reported}})
+    device = device_from_json({"adapterInfo": {"subgroupMatrixConfigs": reported}})
     chooser = planner(tmp_path, requires={"subgroupMatrixConfigs": [{"M": 16}, {"M": 8}]})
     assert bool(chooser.select(request(), device).winner) is eligible
 
@@ -322,7 +322,7 @@ def test_a_template_is_rendered_once_for_the_values_it_reads(tmp_path, monkeypat
     chooser = planner(tmp_path, files, variants=[variant(passes=[group("t", 500, PASS)])])
     assert {p.wgsl for p in chooser.plan(request(), PLAIN_DEVICE).passes} == {"500 f32 false"}
     assert len(rendered) == 1
-    featured = Device.from_json({"features": ["a"]})
+    featured = device_from_json({"features": ["a"]})
     assert chooser.plan(request(), featured).passes[-1].wgsl == "500 f32 true"
     assert chooser.plan(request("int32"), featured).passes[-1].wgsl == "500 i32 true"
 
@@ -368,11 +368,11 @@ def test_devices_share_passes_only_if_those_cannot_tell_them_apart(
     derive = {"size": "numel(shapes.x)", "room": ROOM, "quads": "room // 256"}
     files, variants = {"double.wgsl.jinja": text}, [variant(step=step, **keys)]
     chooser = planner(tmp_path, files, derive=derive, variants=variants)
-    large = Device.from_json(
+    large = device_from_json(
         {"features": ["shader-f16"], "limits": {"maxComputeWorkgroupSizeX": 512}}
     )
     few = {"maxComputeWorkgroupsPerDimension": 1000} if step == {"dispatch": {"x": 2000}} else {}
-    small = Device.from_json({"limits": few})
+    small = device_from_json({"limits": few})
 
     def passes(device, shared):
         try:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
 
@@ -24,7 +24,7 @@ def matrix_device(*shapes, subgroup_sizes=(32, 32)):
     info = dict(zip(("subgroupMinSize", "subgroupMaxSize"), subgroup_sizes, strict=True))
     if shapes:
         info["subgroupMatrixConfigs"] = [dict(zip(keys, shape, strict=True)) for shape in shapes]
-    return Device.from_json(
+    return device_from_json(
         {
             "features": ["shader-f16", "subgroups", "chromium-experimental-subgroup-matrix"],
             "wgslLanguageFeatures": ["packed_4x8_integer_dot_product", "subgroup_id"],

@@ -5,12 +5,12 @@ import functools
 import pytest
 
 import needs
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_profile
 from wgslbuild.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
 
-DEVICE = Device.from_profile(BUILT_IN_PROFILES["webgpu-default"])
+DEVICE = device_from_profile(BUILT_IN_PROFILES["webgpu-default"])
 GATES = {"GRU": 3, "LSTM": 4}
 BUFFER_BYTES = 2**27
 FLOATS = BUFFER_BYTES // 4

@@ -221,3 +221,33 @@ def test_the_documented_snippet_captures_a_real_browser(workspace):
     assert profile.limits[STORAGE] == captured["limits"][STORAGE]
     assert profile.limits != DEFAULT_LIMITS
     assert "subgroups" in profile.features
+
+
+def test_language_features_are_checked_by_the_profiles_that_list_them(workspace):
+    packed, pointers = "packed_4x8_integer_dot_product", "pointer_composite_access"
+    workspace.write("kernels/a.wgsl", f"requires {pointers};\n" + kernel("f32(dot4U8Packed(1, 2))"))
+    for name, listed in (("saved", [packed]), ("garbled", {})):
+        adapter = {"limits": {STORAGE: 16384}, "wgslLanguageFeatures": listed}
+        workspace.write(f"{name}.json", json.dumps(adapter))
+    workspace.write(
+        "wgslbuild.toml",
+        f"""[profile]
+        none = {{ wgslLanguageFeatures = [] }}
+        saved = {{ file = "saved.json" }}
+        both = {{ file = "saved.json", wgslLanguageFeatures = ["{pointers}"] }}
+        unlisted = {{ file = "garbled.json" }}""",
+    )
+    fits = workspace.run("profiles", "--json").report["entries"]["a.wgsl#main"]
+    lacking = {name: fit["features"] for name, fit in fits.items() if not fit["fits"]}
+    assert lacking == {"none": [packed, pointers], "saved": [pointers]}
+
+    errors = workspace.build("--profile", "none").diagnostics
+    assert sorted((error["code"], error["line"]) for error in errors) == [
+        ("feature", 1),
+        ("feature", 4),
+    ]
+    assert workspace.build("--profile", "both").diagnostics == []
+    entry = workspace.json("out/manifest.json")["entries"]["a.wgsl#main"]
+    assert entry["requiredLanguageFeatures"] == [packed, pointers]
+    with pytest.raises(ConfigError, match="no WGSL language feature"):
+        profiles("[profile.a]\nwgslLanguageFeatures = ['subgroup_ids']")

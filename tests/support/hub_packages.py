@@ -8,11 +8,11 @@ from wgslbuild.hub.dialect.budget import Budget
 from wgslbuild.hub.dialect.source import Source, SourceFile
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.dialect.values import imported
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
 
-PLAIN_DEVICE = Device.from_json({})
+PLAIN_DEVICE = device_from_json({})
 
 SHADER = """\
 {{ env.wgsl.resourceDeclarations }}

@@ -10,7 +10,7 @@ import needs
 from support.wgsl_generators import RandomProgram
 from support.wgsl_typing import gaps, reached_in_tree
 from wgslbuild.base.webgpu import DEFAULT_PROFILE
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_profile
 from wgslbuild.packages.package import load_package
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.program import analyse
@@ -53,7 +53,7 @@ def test_this_repositorys_kernels(workspace):
 def operator_shaders(folder, cases_apart):
     """The WGSL of every eligible variant, for some of a package's test cases."""
     package = load_package(folder, needs.REPOSITORY / "templates")
-    device = Device.from_profile(replace(DEFAULT_PROFILE, features={"shader-f16", "subgroups"}))
+    device = device_from_profile(replace(DEFAULT_PROFILE, features={"shader-f16", "subgroups"}))
     return {
         step.wgsl
         for case in package.tests.cases[::cases_apart]

@@ -1,7 +1,8 @@
-"""What a WebGPU device offers: the specification's default limits, and device profiles."""
+"""What a WebGPU device offers, what a kernel needs, and where the first falls short."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 # https://www.w3.org/TR/webgpu/#limits
 DEFAULT_LIMITS: Mapping[str, int] = {
@@ -44,17 +45,75 @@ DEFAULT_LIMITS: Mapping[str, int] = {
 }
 
 SUBGROUP_SIZES = 4, 128
+SUBGROUP_KEYS = "subgroupMinSize", "subgroupMaxSize"
 
 
 @dataclass(frozen=True)
-class Profile:
-    """A device to check against. `limits` has every name of `DEFAULT_LIMITS`."""
+class Device:
+    """A profile, a real adapter, or what a package is planned for."""
 
     name: str
     features: frozenset[str]
     limits: Mapping[str, int]
-    subgroup_sizes: tuple[int, int] = SUBGROUP_SIZES
-    """The smallest and the largest that it may use."""
+    language_features: frozenset[str] | None = None
+    """`None` if they are not known, and so not checked."""
+    adapter_info: Mapping[str, Any] = field(default_factory=dict)
+    """What is known of its `GPUAdapterInfo`."""
+
+    @property
+    def subgroup_sizes(self) -> tuple[int, int]:
+        """The smallest and the largest that it may use."""
+        smallest, largest = map(self.adapter_info.get, SUBGROUP_KEYS)
+        return smallest or SUBGROUP_SIZES[0], largest or SUBGROUP_SIZES[1]
 
 
-DEFAULT_PROFILE = Profile("webgpu-default", frozenset(), DEFAULT_LIMITS)
+DEFAULT_PROFILE = Device("webgpu-default", frozenset(), DEFAULT_LIMITS)
+
+
+class Needs(NamedTuple):
+    features: frozenset[str] = frozenset()
+    limits: Mapping[str, int] = {}
+    language_features: frozenset[str] = frozenset()
+    subgroup_min_size: int = 0
+    matrix_patterns: tuple[dict[str, Any], ...] = ()
+    """One of these must match one of the device's subgroup matrix configurations."""
+
+
+class Shortfall(NamedTuple):
+    kind: Literal["feature", "language feature", "limit", "subgroups"]
+    name: str
+    need: str
+    """Words to follow "needs"."""
+
+
+def shortfalls(needs: Needs, device: Device) -> Iterator[Shortfall]:
+    for name in sorted(needs.features - device.features):
+        yield Shortfall("feature", name, f"the feature {name}")
+    if device.language_features is not None:
+        for name in sorted(needs.language_features - device.language_features):
+            yield Shortfall("language feature", name, f"the language feature {name}")
+    for name, least in needs.limits.items():
+        if (offered := device.limits.get(name, least)) < least:
+            yield Shortfall("limit", name, f"{name} of {least}, and the device has {offered}")
+    smallest = device.adapter_info.get("subgroupMinSize")
+    if (smallest or 0) < needs.subgroup_min_size:
+        has = f"the device's can be {smallest}" if smallest else "the device reports no size"
+        need = f"subgroups of at least {needs.subgroup_min_size}, and {has}"
+        yield Shortfall("subgroups", "subgroupMinSize", need)
+    reported, patterns = device.adapter_info.get("subgroupMatrixConfigs"), needs.matrix_patterns
+    matches = (wanted.items() <= has.items() for wanted in patterns for has in reported or ())
+    if patterns and reported is not None and not any(matches):
+        need = "a subgroup matrix configuration that the device does not report"
+        yield Shortfall("subgroups", "subgroupMatrixConfigs", need)
+
+
+def unmet(needs: Needs, device: Device) -> str | None:
+    """All the shortfalls in words, if there are any."""
+    lacking = "; ".join([shortfall.need for shortfall in shortfalls(needs, device)])
+    return f"needs {lacking}" if lacking else None
+
+
+def limit_on_buffer(size: int, device: Device) -> str | None:
+    """The limit that keeps a storage buffer of this size from being bound, if one does."""
+    needs = Needs(limits={"maxStorageBufferBindingSize": size, "maxBufferSize": size})
+    return next((shortfall.name for shortfall in shortfalls(needs, device)), None)

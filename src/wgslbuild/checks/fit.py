@@ -2,8 +2,8 @@
 
 from typing import TypedDict
 
-from wgslbuild.base.webgpu import Profile
-from wgslbuild.checks.limits import excesses
+from wgslbuild.base.webgpu import Device
+from wgslbuild.checks.limits import excesses, lacking_features
 from wgslbuild.wgsl.facts import EntryFacts
 
 
@@ -13,10 +13,10 @@ class Fit(TypedDict):
     limits: dict[str, int]
     """What it needs of each limit that it breaks."""
     features: list[str]
-    """Those that it needs and the profile lacks."""
+    """The device and language features that it needs and the profile lacks."""
 
 
-def fit(entry: EntryFacts | None, profile: Profile) -> Fit:
+def fit(entry: EntryFacts | None, profile: Device) -> Fit:
     """`entry` is `None` for a kernel that could not be reflected."""
     if entry is None:
         return {"fits": None, "limits": {}, "features": []}
@@ -27,5 +27,5 @@ def fit(entry: EntryFacts | None, profile: Profile) -> Fit:
             limits[limit] = amount
         if not exact:
             fits = None
-    features = [each for each in entry["requiredFeatures"] if each not in profile.features]
+    features = [shortfall.name for shortfall in lacking_features(entry, profile)]
     return {"fits": False if limits or features else fits, "limits": limits, "features": features}

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, Severity
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
+from wgslbuild.base.webgpu import (
+    DEFAULT_LIMITS,
+    DEFAULT_PROFILE,
+    Device,
+    Needs,
+    Shortfall,
+    shortfalls,
+)
 from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.demands import (
     INVOCATIONS,
@@ -57,6 +64,11 @@ def excesses(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Excess]:
             yield Excess(demand, {}, entry["workgroupSize"])
 
 
+def lacking_features(entry: EntryFacts, profile: Device) -> Iterator[Shortfall]:
+    language = frozenset(entry["requiredLanguageFeatures"])
+    return shortfalls(Needs(frozenset(entry["requiredFeatures"]), {}, language), profile)
+
+
 def fits_the_defaults(entry: EntryFacts) -> bool:
     """A quick yes: reflection found no need above the defaults, and left no figure unknown."""
     figures = [entry.get("immediateBytes", 0)]
@@ -80,7 +92,7 @@ def check_limits(shader: Shader) -> Iterator[Diagnostic]:
 
 
 def _limits(
-    shader: Shader, name: str, entry: EntryFacts, profile: Profile | None
+    shader: Shader, name: str, entry: EntryFacts, profile: Device | None
 ) -> Iterator[Diagnostic]:
     limits = (profile or shader.unit.requires or DEFAULT_PROFILE).limits
     breaches: dict[str, list[Excess]] = {}
@@ -167,18 +179,16 @@ def _declaring_hint(shader: Shader, limit: str, amount: int) -> str:
 
 
 def _features(
-    shader: Shader, name: str, entry: EntryFacts, profile: Profile
+    shader: Shader, name: str, entry: EntryFacts, profile: Device
 ) -> Iterator[Diagnostic]:
     needed_at = shader.facts["featureLines"] if shader.facts else {}
-    for feature in entry["requiredFeatures"]:
-        if feature in profile.features:
-            continue
+    for kind, feature, _ in lacking_features(entry, profile):
         lines = [needed_at[feature]] if feature in needed_at else []
         lines += [used["line"] for used in entry["bindings"] if binding_feature(used) == feature]
         yield shader.diagnostic(
             "error",
             "feature",
-            f"'{name}' needs the feature '{feature}', which the profile '{profile.name}' lacks",
+            f"'{name}' needs the {kind} '{feature}', which the profile '{profile.name}' lacks",
             lines[0],
             entry=name,
             hint="do without it, or give this device another variant",

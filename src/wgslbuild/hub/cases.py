@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from wgslbuild.base.cursor import is_number
 from wgslbuild.base.diagnostics import Diagnostic, suggest
 from wgslbuild.base.document import JsonDocument
-from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, Needs
 from wgslbuild.hub.manifest import requirements
 from wgslbuild.hub.manifest.cursor import Cursor, report_repeats, without_comments
-from wgslbuild.hub.manifest.model import Requirements
 from wgslbuild.hub.planning.request import Request, Tensor, read_settings, read_tensor
 
 _FILE_KEYS = ("cases", "fixtureArrays", "tunableSpace")
@@ -67,7 +66,7 @@ class Case(NamedTuple):
     outputs: dict[str, CaseTensor]
     tolerances: _Tolerances
     """Absolute and relative, for the outputs that it does not list."""
-    requires: Requirements
+    requires: Needs
     skip: str | None
     preset: str | None
     vars: dict[str, Any]
@@ -159,7 +158,7 @@ class _SuiteReader:
             [metric for metric in metrics if metric],
         )
 
-    def _requirements(self, at: Cursor) -> Requirements:
+    def _requirements(self, at: Cursor) -> Needs:
         self._object(at, requirements.KEYS)
         known = {key: at[key].value for key in requirements.KEYS if at[key]}
         if not self._object(at["limits"], DEFAULT_LIMITS):
@@ -170,7 +169,7 @@ class _SuiteReader:
                 for each in features
                 if self._known(each, "feature", requirements.FEATURES)
             ]
-        return requirements.read_requirements(at.holding(known), Requirements())
+        return requirements.read_requirements(at.holding(known), Needs())
 
     def _metric(self, at: Cursor) -> Metric | None:
         self._object(at, ("type", "value", "name"), ["type"])

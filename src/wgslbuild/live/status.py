@@ -11,7 +11,7 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.refs import entry_key
 from wgslbuild.base.report import Report
 from wgslbuild.base.text import decode
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, Profile
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, Device
 from wgslbuild.checks.checker import Checked
 from wgslbuild.checks.fit import Fit, fit
 from wgslbuild.checks.limits import excesses
@@ -154,7 +154,7 @@ def _shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _fits(checked: Checked, profile: Profile) -> Fit | bool | None:
+def _fits(checked: Checked, profile: Device) -> Fit | bool | None:
     """`True`, `None` if that is unknown, or all that the profile lacks."""
     shader = checked.shader
     if not (checked.compiles and shader and shader.facts):

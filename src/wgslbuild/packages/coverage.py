@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
+from wgslbuild.base.webgpu import unmet
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.dialect.faults import LimitError
@@ -111,8 +112,8 @@ class _Measurer:
         failures: dict[str, list[str]] = {}
         served, applicable = False, False
         for name, target in self._targets.items():
-            if unmet := case.requires.unmet(target.device):
-                failures[name] = [f"it {unmet}"]
+            if lacking := unmet(case.requires, target.device):
+                failures[name] = [f"it {lacking}"]
                 continue
             applicable = True
             selection, failures[name] = self._select(case, target, errors)

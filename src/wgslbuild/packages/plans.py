@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.refs import entry_digest
 from wgslbuild.base.spans import SourceMap
+from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.db.store import RENDER_STEP
-from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.targets import Target

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.webgpu import limit_on_buffer
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.db.store import RENDER_STEP
 from wgslbuild.hub.dialect.faults import LimitError
@@ -104,15 +105,12 @@ def _add(uses: dict[object, Use[int]], use: Use[int], definition: int) -> None:
 
 def _oversized(package: Package, plan: Plan, target: Target) -> Iterator[Diagnostic]:
     """Intermediates too large for a device that the caller's own tensors fit on."""
-    limit = min(
-        ("maxStorageBufferBindingSize", "maxBufferSize"), key=target.device.limits.__getitem__
-    )
-    most = target.device.limits[limit]
-    if any(tensor.byte_size > most for tensor in plan.tensors.values()):
+    if any(limit_on_buffer(tensor.byte_size, target.device) for tensor in plan.tensors.values()):
         return
     (variant,) = (each for each in package.manifest.variants if each.id == plan.variant)
     for name, scratch in plan.intermediates.items():
-        if scratch.byte_size > most:
+        if limit := limit_on_buffer(scratch.byte_size, target.device):
+            most = target.device.limits[limit]
             yield package.formulas.document.diagnostic(
                 "error",
                 "limit",

@@ -1,15 +1,16 @@
 """The devices that a package's cases are planned for."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Profile
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Device
 from wgslbuild.db.query import ByValue, Database, query
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_profile
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.project.project import Project
 
-_DESKTOP = Profile(
+_DESKTOP = Device(
     "desktop-gpu",
     frozenset({"shader-f16", "subgroups", "chromium-experimental-subgroup-matrix"}),
     {
@@ -30,7 +31,7 @@ _DESKTOP_MATRICES = [
 
 
 class Target(NamedTuple):
-    profile: Profile
+    profile: Device
     device: Device
     compiled: bool
     """If not, it only tells a variant that needs a better device from one that nothing reaches."""
@@ -46,23 +47,24 @@ def targets_of(db: Database, project: Project) -> Targets:
     """The chosen profiles; with none, WebGPU's defaults, the project's own and a desktop GPU."""
     own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
     targets = targets_for(project.chosen or (DEFAULT_PROFILE, *own))
-    desktop = Device.from_profile(_DESKTOP, _COMMON_SUBGROUP_SIZE)
-    desktop = desktop._replace(
-        language_features=desktop.language_features | {"subgroup_id"},
+    desktop = device_from_profile(_DESKTOP, _COMMON_SUBGROUP_SIZE)
+    desktop = replace(
+        desktop,
+        language_features=frozenset({*(desktop.language_features or ()), "subgroup_id"}),
         adapter_info={**desktop.adapter_info, "subgroupMatrixConfigs": _DESKTOP_MATRICES},
     )
     targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
     return ByValue(targets)
 
 
-def targets_for(profiles: Iterable[Profile]) -> dict[str, Target]:
+def targets_for(profiles: Iterable[Device]) -> dict[str, Target]:
     targets = {}
     for profile in profiles:
-        targets[profile.name] = Target(profile, Device.from_profile(profile), True)
+        targets[profile.name] = Target(profile, device_from_profile(profile), True)
         smallest, largest = profile.subgroup_sizes
         is_possible = smallest < largest and smallest <= _COMMON_SUBGROUP_SIZE <= largest
         if "subgroups" in profile.features and is_possible:  # Some variants ask for one size.
             size = _COMMON_SUBGROUP_SIZE
-            sized = Target(profile, Device.from_profile(profile, size), True, size)
+            sized = Target(profile, device_from_profile(profile, size), True, size)
             targets[f"{profile.name}+subgroups{size}"] = sized
     return targets

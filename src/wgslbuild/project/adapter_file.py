@@ -3,15 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from wgslbuild.base.cursor import Cursor, Faults
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.document import JsonDocument
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, SUBGROUP_SIZES
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, SUBGROUP_KEYS, SUBGROUP_SIZES, Device
 
 ADAPTER_FORMAT = 1
-SUBGROUP_KEYS = "subgroupMinSize", "subgroupMaxSize"
+LANGUAGE_KEY = "wgslLanguageFeatures"
 MAX_LIMIT = 2**64
 """WebGPU's limits have 64 bits, and JavaScript rounds the largest one up to this."""
 
@@ -32,13 +31,7 @@ def adapter_json(features: Iterable[str], limits: Mapping[str, int]) -> str:
     return json.dumps(saved, indent=2) + "\n"
 
 
-class SavedAdapter(NamedTuple):
-    features: list[str]
-    limits: dict[str, int]
-    subgroup_sizes: tuple[int, int] = SUBGROUP_SIZES
-
-
-def read_subgroup_sizes(table: Cursor, default: tuple[int, int]) -> tuple[int, int]:
+def read_subgroup_sizes(table: Cursor, default: tuple[int, int]) -> dict[str, int]:
     ends = []
     for key, end in zip(SUBGROUP_KEYS, default, strict=True):
         at = table.optional(key)
@@ -46,11 +39,11 @@ def read_subgroup_sizes(table: Cursor, default: tuple[int, int]) -> tuple[int, i
         ends.append(int(at.value) if given else end)
     if ends[0] > ends[1]:
         table.fault(f"has a {SUBGROUP_KEYS[0]} above its {SUBGROUP_KEYS[1]}")
-    return ends[0], ends[1]
+    return dict(zip(SUBGROUP_KEYS, ends, strict=True))
 
 
-def parse_adapter(text: str, file: str) -> SavedAdapter:
-    """From `{features, limits, info}`, or from a browser's `adapter.limits` alone."""
+def parse_adapter(text: str, file: str) -> Device:
+    """From `{features, limits, ...}` or from the limits alone. It has only the limits named."""
     root = Cursor.root(document := JsonDocument(text, file, ConfigError))
     root.check(type(root.value) is dict, "an object", _CAPTURE_HINT)
     root.format_version(ADAPTER_FORMAT, default=1)
@@ -66,16 +59,19 @@ def parse_adapter(text: str, file: str) -> SavedAdapter:
     }
     if not (limits or root.faults):
         table.fault("names no WebGPU limit", _CAPTURE_HINT)
-    sizes = SUBGROUP_SIZES
-    if "subgroups" in features:
-        # Release 0.1.0 ignored these keys, so a file whose sizes make no sense still opens.
-        info = root["adapterInfo"] or root["info"]
-        given = read_subgroup_sizes(
-            Cursor(info.value, info.path, faults := Faults(document)), sizes
-        )
-        sizes = sizes if faults else given
     root.faults.raise_faults()
-    return SavedAdapter(features, limits, sizes)
+
+    # Release 0.1.0 ignored these keys, so a file in which they make no sense still opens.
+    info, faults = root["adapterInfo"] or root["info"], Faults(document)
+    sizes = read_subgroup_sizes(Cursor(info.value, info.path, faults), SUBGROUP_SIZES)
+    language = root[LANGUAGE_KEY].value
+    return Device(
+        file,
+        frozenset(features),
+        limits,
+        frozenset(map(str, language)) if type(language) is list else None,
+        sizes if "subgroups" in features and not faults else {},
+    )
 
 
 def _limit_name(key: str) -> str | None:

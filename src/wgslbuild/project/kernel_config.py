@@ -12,7 +12,7 @@ from wgslbuild.base.bounds import MAX_MATRIX_VARIANTS
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Suggester, suggest
 from wgslbuild.base.paths import path_fault
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.project.profiles import read_requirements
 from wgslbuild.project.registry import read_constants
 from wgslbuild.wgsl.facts import Constants
@@ -36,7 +36,7 @@ class KernelConfig:
     variants: dict[str, Params]
     """A template's parameters, by the path under `out/wgsl/` that they give."""
     constant_sets: list[Constants]
-    requires: Profile | None
+    requires: Device | None
     """What the kernel declares that it needs beyond WebGPU's defaults."""
 
 

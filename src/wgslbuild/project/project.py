@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database, query, stored_query
 from wgslbuild.db.records import DEFAULT_CACHE
@@ -36,9 +36,9 @@ class Project:
     digests: str
     cache: str
     releases: str
-    profiles: dict[str, Profile]
+    profiles: dict[str, Device]
     """All that are defined, built-in ones first."""
-    chosen: tuple[Profile, ...]
+    chosen: tuple[Device, ...]
     """Those that every kernel must fit: `--profile`, or else the config's `targets`."""
     path: Callable[[str], str]
     """Makes a path from a flag or the config absolute."""
@@ -112,8 +112,8 @@ def _project(db: Database, flags: ByValue[dict[str, str]], asked: tuple[str, ...
 
 
 def _choose(
-    profiles: dict[str, Profile], asked: tuple[str, ...], config: Config
-) -> tuple[Profile, ...]:
+    profiles: dict[str, Device], asked: tuple[str, ...], config: Config
+) -> tuple[Device, ...]:
     names = dict.fromkeys(asked or config.targets)
     for name in names:
         if name not in profiles:

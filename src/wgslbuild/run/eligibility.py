@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, Device, unmet
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.dtypes import DTYPES
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.packages.package import Package
@@ -31,8 +31,8 @@ def runnable_variants(package: Package, request: Request, device: Device) -> lis
 def case_variants(package: Package, case: Case, device: Device) -> list[str]:
     if case.skip is not None:
         raise Skip(f"skipGpu: {case.skip}", expected=True)
-    if unmet := case.requires.unmet(device):
-        raise Skip(f"the case {unmet}", expected=True)
+    if lacking := unmet(case.requires, device):
+        raise Skip(f"the case {lacking}", expected=True)
     check_sides(package, case)
     tensors = {**case.inputs, **case.outputs}
     if unknown := [name for name, tensor in tensors.items() if not tensor.supported]:
@@ -43,7 +43,7 @@ def case_variants(package: Package, case: Case, device: Device) -> list[str]:
         for name, tensor in tensors.items()
         if tensor.dtype in DTYPES
     }
-    if reason := oversize(sizes, device.limits):
+    if reason := oversize(sizes, device):
         raise Skip(reason)
     return runnable_variants(package, case.request, device)
 
@@ -67,7 +67,7 @@ def check_sides(package: Package, case: Case) -> None:
 
 def plan_variant(package: Package, request: Request, device: Device, variant: str) -> Plan:
     plan = package.planner.plan(request, device, variant)
-    if reason := oversize(buffer_sizes(plan), device.limits):
+    if reason := oversize(buffer_sizes(plan), device):
         raise Skip(reason)
     return plan
 
@@ -82,7 +82,7 @@ def plan_anywhere(package: Package, request: Request) -> Plan:
 def _ideal_devices(vendor: str) -> Iterator[Device]:
     """Devices that lack nothing: a request that they all refuse is the package's fault."""
     for size in (32, 64, 128):
-        yield Device.from_json(
+        yield device_from_json(
             {
                 "features": sorted(FEATURES),
                 "wgslLanguageFeatures": list(LANGUAGE_FEATURES),

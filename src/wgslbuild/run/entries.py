@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.webgpu import Device, Needs, unmet
 from wgslbuild.checks.accepted import SIMULATOR
 from wgslbuild.run import packing, tensors
 from wgslbuild.run.protocol import Adapter, Buffer, Job, Pipeline, Skip, oversize
@@ -176,14 +177,14 @@ def _wanted(
 
 def require(adapter: Adapter, shader: Shader, job: Job) -> None:
     """Raises `Skip` if the device lacks something."""
-    device, facts = adapter["device"], entry_facts(shader)
-    if lacking := sorted({*facts["requiredFeatures"]} - {*device["features"]}):
-        raise Skip(f"the device lacks {', '.join(lacking)}")
-    for limit, needed in facts["requiredLimits"].items():
-        if needed > device["limits"].get(limit, needed):
-            raise Skip(f"it needs a {limit} of {needed}, over the device's")
+    offer, facts = adapter["device"], entry_facts(shader)
+    device = Device(adapter["name"], frozenset(offer["features"]), offer["limits"])
+    # Language features are left to the compiler, as naga has some that it cannot name.
+    needs = Needs(frozenset(facts["requiredFeatures"]), facts["requiredLimits"])
+    if lacking := unmet(needs, device):
+        raise Skip(f"the kernel {lacking}")
     sizes = {name: buffer["size"] for name, buffer in job["buffers"].items()}
-    if reason := oversize(sizes, device["limits"]):
+    if reason := oversize(sizes, device):
         raise Skip(reason)
 
 

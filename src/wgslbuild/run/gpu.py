@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wgslbuild.base.child import Child, ChildEnded
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.project.options import Options
 from wgslbuild.run.protocol import Adapter, DeviceFault, Job, Timing
 
@@ -19,7 +19,7 @@ class Gpu:
     """`timeout` limits each compilation and each submission. One thread uses it at a time."""
 
     def __init__(
-        self, engine: str, profile: Profile | None = None, timeout: float = Options.timeout
+        self, engine: str, profile: Device | None = None, timeout: float = Options.timeout
     ) -> None:
         self.engine = engine
         self.profile = profile

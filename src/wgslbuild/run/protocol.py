@@ -8,6 +8,7 @@ from wgslbuild.base.job import Buffer as Buffer
 from wgslbuild.base.job import Dispatch as Dispatch
 from wgslbuild.base.job import Job as Job
 from wgslbuild.base.job import Pipeline as Pipeline
+from wgslbuild.base.webgpu import Device, limit_on_buffer
 
 SUBGROUP_MATRIX = "chromium-experimental-subgroup-matrix"
 # Native-only features stay off, so that nothing runs here that a browser would refuse.
@@ -59,15 +60,12 @@ class Skip(Exception):
         self.expected = expected
 
 
-def oversize(sizes: Mapping[str, int], limits: Mapping[str, float]) -> str | None:
+def oversize(sizes: Mapping[str, int], device: Device) -> str | None:
     """Why buffers of these sizes cannot be bound on a device, if they cannot."""
     for name, size in sizes.items():
-        for limit in ("maxStorageBufferBindingSize", "maxBufferSize"):
-            if size > limits[limit]:
-                return (
-                    f"too large for the adapter: '{name}' takes {size:,} bytes, "
-                    f"and {limit} is {int(limits[limit]):,}"
-                )
+        if limit := limit_on_buffer(size, device):
+            offer = f"{limit} is {device.limits[limit]:,}"
+            return f"too large for the adapter: '{name}' takes {size:,} bytes, and {offer}"
     return None
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.job import Job
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, SUBGROUP_SIZES, Profile
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, SUBGROUP_SIZES, Device
 from wgslbuild.checks.accepted import SIMULATOR
 from wgslbuild.checks.checker import Checker, Started
 from wgslbuild.project.options import Options
@@ -41,7 +41,7 @@ _LIMITS = {
 class Simulator:
     """It runs in this process. Close it, since it may have started Dawn."""
 
-    def __init__(self, workspace: Workspace, profile: Profile | None = None) -> None:
+    def __init__(self, workspace: Workspace, profile: Device | None = None) -> None:
         self.beside_adapter = False
         """If it only adds to a real run, it gives up sooner."""
         self._timeout = workspace.options.timeout

@@ -5,11 +5,12 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.engines.engine import KINDS
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json, device_from_profile
 from wgslbuild.run.gpu import Gpu, NoAdapter
 from wgslbuild.run.protocol import Adapter
 
@@ -21,11 +22,11 @@ def engines_for(choice: str) -> tuple[str, ...]:
     return (choice,) if choice in KINDS else tuple(KINDS)
 
 
-def planning_device(adapter: Adapter, profile: Profile | None) -> Device:
+def planning_device(adapter: Adapter, profile: Device | None) -> Device:
     """What packages are planned against. Features and limits are already within the profile."""
-    device = Device.from_json(adapter["device"])
-    allowed = Device.from_profile(profile) if profile else device
-    return device._replace(language_features=device.language_features & allowed.language_features)
+    device = device_from_json(adapter["device"])
+    allowed = (device_from_profile(profile) if profile else device).language_features or frozenset()
+    return replace(device, language_features=allowed.intersection(device.language_features or ()))
 
 
 class Target:
@@ -64,7 +65,7 @@ class Target:
 
 @contextlib.contextmanager
 def open_targets(
-    engines: Sequence[str], profile: Profile | None, timeout: float, size: int
+    engines: Sequence[str], profile: Device | None, timeout: float, size: int
 ) -> Iterator[tuple[dict[str, Target], dict[str, str]]]:
     """The engines that have an adapter, and why each of the others has none."""
     targets: dict[str, Target] = {}

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import SourceMap
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import ByValue, Database
 from wgslbuild.packages.uses import CaseName, Use
 from wgslbuild.project.registry import Variant
@@ -48,14 +48,14 @@ class Unit(NamedTuple):
     """For a file or a variant, its path under `out/wgsl/`."""
     origin: Literal["file", "variant", "pass", "loose"]
     source: Source
-    devices: tuple[Profile, ...]
+    devices: tuple[Device, ...]
     """The profiles that it must fit."""
     group: str | None = None
     """The name of its `[kernel.NAME]` table, or of its package."""
     entries: tuple[str, ...] | None = None
     """The entry points to build, or `None` for all."""
     constants: ConstantSets = NO_CONSTANTS
-    requires: Profile | None = None
+    requires: Device | None = None
     """What it declares that it needs beyond WebGPU's defaults."""
     registry: str | None = None
     variants: tuple[Variant, ...] = ()

@@ -157,14 +157,14 @@ def remarks(report: Report, args: argparse.Namespace) -> int:
 def _plan(args: argparse.Namespace) -> int:
     """print the variant and passes for a request, and why each other variant lost"""
     from wgslbuild.base.webgpu import DEFAULT_PROFILE
-    from wgslbuild.hub.planning.device import Device, read_device
+    from wgslbuild.hub.planning.device import device_from_profile, read_device
     from wgslbuild.hub.planning.request import RefusedRequest, read_request
     from wgslbuild.packages.package import Package
 
     planner = Package(_open(args)[0]).planner
     request = read_request(_read(args.request))
     device = (
-        read_device(_read(args.device)) if args.device else Device.from_profile(DEFAULT_PROFILE)
+        read_device(_read(args.device)) if args.device else device_from_profile(DEFAULT_PROFILE)
     )
     try:
         plan = planner.plan(request, device, args.variant)

@@ -1,9 +1,10 @@
 """A valid manifest, with families expanded and every default filled in."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from wgslbuild.base.jsontext import JsonPath
+from wgslbuild.base.webgpu import Needs
 
 MANIFEST_SPEC = "2.1"
 TEMPLATE_SUFFIXES = (".wgsl", ".wgsl.jinja")
@@ -56,42 +57,6 @@ class Attribute(NamedTuple):
     required: bool
     values: tuple[Any, ...]
     """Empty if any value is allowed."""
-
-
-class Capabilities(Protocol):
-    @property
-    def features(self) -> frozenset[str]: ...
-    @property
-    def limits(self) -> Mapping[str, int]: ...
-    @property
-    def adapter_info(self) -> Mapping[str, Any]: ...
-
-
-class Requirements(NamedTuple):
-    features: frozenset[str] = frozenset()
-    limits: Mapping[str, float] = {}
-    subgroup_min_size: int = 0
-    matrix_patterns: tuple[dict[str, Any], ...] = ()
-
-    def unmet(self, device: Capabilities) -> str | None:
-        """The first requirement that the device does not meet."""
-        if absent := self.features - device.features:
-            return f"needs the feature {', '.join(sorted(absent))}"
-        for name, least in self.limits.items():
-            if device.limits[name] < least:
-                return f"needs {name} of {least}, and the device has {device.limits[name]}"
-        smallest = device.adapter_info.get("subgroupMinSize")
-        if (smallest or 0) < self.subgroup_min_size:
-            has = f"the device's can be {smallest}" if smallest else "the device reports no size"
-            return f"needs subgroups of at least {self.subgroup_min_size}, and {has}"
-        reported = device.adapter_info.get("subgroupMatrixConfigs")
-        if reported is None or not self.matrix_patterns:
-            return None
-        if any(
-            pattern.items() <= has.items() for pattern in self.matrix_patterns for has in reported
-        ):
-            return None
-        return "needs a subgroup matrix configuration that the device does not report"
 
 
 class UniformField(NamedTuple):
@@ -164,7 +129,7 @@ class Variant(NamedTuple):
     """The manifest's clauses, then its own; `requires` is merged likewise."""
     demote_when: tuple[Formula, ...]
     superseded_by: tuple[str, ...]
-    requires: Requirements
+    requires: Needs
     tunables: dict[str, Any]
     derive: Derives
     intermediates: dict[str, Intermediate]

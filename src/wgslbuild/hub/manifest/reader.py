@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from wgslbuild.base.cursor import IDENTIFIER, STABLE_ID, is_number
 from wgslbuild.base.diagnostics import suggest
 from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.webgpu import Needs
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest import contract
 from wgslbuild.hub.manifest.bindings import BindingReader, Intermediates
@@ -16,7 +17,6 @@ from wgslbuild.hub.manifest.model import (
     Formula,
     Intermediate,
     Manifest,
-    Requirements,
     Variant,
 )
 from wgslbuild.hub.manifest.passes import StepReader, read_derives
@@ -50,7 +50,7 @@ def read_manifest(document: JsonDocument, built_in_names: Collection[str]) -> Ma
     attributes, defaults = contract.read_attributes(root)
     shared = _Shared(
         root["when"].clauses(),
-        read_requirements(root["requires"], Requirements()),
+        read_requirements(root["requires"], Needs()),
         BindingReader(root["bindings"], inputs, outputs),
         {*inputs, *outputs},
         {*built_in_names, *constraints},
@@ -80,7 +80,7 @@ class _Shared(NamedTuple):
     """What the manifest gives to each of its variants."""
 
     when: tuple[Formula, ...]
-    requires: Requirements
+    requires: Needs
     bindings: BindingReader
     ports: set[str]
     reserved: set[str]

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from wgslbuild.base.webgpu import DEFAULT_LIMITS
+from wgslbuild.base.webgpu import DEFAULT_LIMITS, Needs
 from wgslbuild.hub.manifest.cursor import Cursor
-from wgslbuild.hub.manifest.model import Requirements
 
 FEATURES = (
     "shader-f16",
@@ -20,7 +19,7 @@ _COMPONENT_KEYS = ("componentType", "resultComponentType")
 _COMPONENT_TYPES = ("f32", "f16", "u32", "i32", "u8", "i8")
 
 
-def read_requirements(at: Cursor, inherited: Requirements) -> Requirements:
+def read_requirements(at: Cursor, inherited: Needs) -> Needs:
     at.is_object(KEYS)
     features = {item.choice(FEATURES) or "" for item in at["features"].items(may_be_empty=True)}
     limits = dict(inherited.limits)
@@ -30,11 +29,11 @@ def read_requirements(at: Cursor, inherited: Requirements) -> Requirements:
     patterns = tuple(map(_matrix_pattern, at["subgroupMatrixConfigs"].items()))
     if patterns and inherited.matrix_patterns:
         at["subgroupMatrixConfigs"].fault("cannot be on both the manifest and a variant")
-    return Requirements(
+    return Needs(
         inherited.features | features,
         limits,
-        max(at["subgroupMinSize"].whole(1) or 0, inherited.subgroup_min_size),
-        patterns or inherited.matrix_patterns,
+        subgroup_min_size=max(at["subgroupMinSize"].whole(1) or 0, inherited.subgroup_min_size),
+        matrix_patterns=patterns or inherited.matrix_patterns,
     )
 
 

@@ -13,7 +13,7 @@ from wgslbuild.hub.dialect.values import Scope
 from wgslbuild.hub.dtypes import DTYPES, MAX_RANK
 from wgslbuild.hub.manifest.contract import is_among
 from wgslbuild.hub.manifest.model import Argument, Formula, Manifest, Port
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.hub.planning.scopes import (
@@ -134,7 +134,7 @@ def _inference_scope(
     for name, formula in reversed(manifest.derive.items()):
         if name in needed or "derive" in needed:
             needed |= {name, *formulas.names(formula)}
-    scope = request_scope(manifest, request, tensors, Device.from_json({}))
+    scope = request_scope(manifest, request, tensors, device_from_json({}))
     for name, formula in manifest.derive.items():
         if name in needed:
             try:

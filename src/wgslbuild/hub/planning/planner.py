@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from wgslbuild.base.diagnostics import InputError, suggest
+from wgslbuild.base.webgpu import Device
 from wgslbuild.hub.dialect.budget import Budget, step
 from wgslbuild.hub.dialect.faults import Fault, LimitError, too_deep
 from wgslbuild.hub.dialect.template import Read, Template
@@ -20,7 +21,6 @@ from wgslbuild.hub.manifest.model import (
     Variant,
 )
 from wgslbuild.hub.planning.admission import Tensors, admit
-from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.passes import (
     PassPlanner,
     VariantContext,

@@ -6,6 +6,7 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.jsontext import JsonPath
+from wgslbuild.base.webgpu import Device
 from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault
 from wgslbuild.hub.dialect.globals import CONSTANTS
 from wgslbuild.hub.dialect.printing import printed
@@ -22,7 +23,7 @@ from wgslbuild.hub.dialect.values import (
 )
 from wgslbuild.hub.dtypes import DTYPES, MAX_RANK
 from wgslbuild.hub.manifest.model import Derives, Formula, Manifest
-from wgslbuild.hub.planning.device import FOLD_WIDTH, Device
+from wgslbuild.hub.planning.device import FOLD_WIDTH
 from wgslbuild.hub.planning.functions import FUNCTIONS, host_function
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.hub.planning.request import Request
@@ -59,7 +60,7 @@ def request_scope(
         "derive": {},
         "device": {
             "features": _set(device.features),
-            "wgslLanguageFeatures": _set(device.language_features),
+            "wgslLanguageFeatures": _set(device.language_features or frozenset()),
             "limits": device.limits,
             "adapterInfo": device.adapter_info,
         },

@@ -2,11 +2,11 @@
 
 import contextlib
 
+from wgslbuild.base.webgpu import Device, unmet
 from wgslbuild.hub.dialect.budget import step
 from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.values import Scope
 from wgslbuild.hub.manifest.model import Derives, Formula, Manifest, Variant
-from wgslbuild.hub.planning.device import Device
 from wgslbuild.hub.planning.plan import Selection
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.hub.planning.scopes import FormulaError, Formulas, shown
@@ -22,7 +22,7 @@ def select(
     for variant in manifest.ranked():
         step()
         obstacle = (
-            variant.requires.unmet(device)
+            unmet(variant.requires, device)
             or _too_many_bindings(variant, device)
             or _failed_clause(variant, manifest.derive, formulas, scope)
         )

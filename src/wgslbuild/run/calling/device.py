@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wgslbuild.base.diagnostics import UnavailableError
-from wgslbuild.hub.planning.device import Device
+from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.run import tensors
 from wgslbuild.run.calling.transfers import Transfers
@@ -27,7 +27,7 @@ class SharedDevice:
     def __init__(self, opened: OpenDevice) -> None:
         self.opened = opened
         self.adapter = opened.describe()
-        self.capabilities = Device.from_json(self.adapter["device"])
+        self.capabilities = device_from_json(self.adapter["device"])
         self.pipelines = Pipelines(opened)
         self.transfers = Transfers(opened.device)
         self._lock = threading.RLock()

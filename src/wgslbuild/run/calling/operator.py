@@ -127,7 +127,7 @@ class Operator:
         selection, too_large = planner.select(request, device), None
         for variant in selection.eligible:
             plan = planner.plan(request, device, variant)
-            if (too_large := oversize(buffer_sizes(plan), device.limits)) is None:
+            if (too_large := oversize(buffer_sizes(plan), device)) is None:
                 return plan
         if too_large:
             raise UnavailableError(too_large)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.checks.accepted import SIMULATOR
 from wgslbuild.engines.engine import KINDS, usable_cores
@@ -144,7 +144,7 @@ def _gather(workspace: Workspace, selection: Selection, run: Run) -> Work:
 def _run_engines(
     workspace: Workspace,
     choice: str,
-    profile: Profile | None,
+    profile: Device | None,
     tester: Tester,
     work: Work,
     selection: Selection,

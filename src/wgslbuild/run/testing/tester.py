@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.base.webgpu import Profile
+from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import Database
 from wgslbuild.db.store import Shared, Task
 from wgslbuild.db.tool import code_hash, package_version
@@ -44,7 +44,7 @@ _Result = dict[str, Any]
 
 class Tester:
     def __init__(
-        self, db: Database, references: References, profile: Profile | None, reuse: bool = True
+        self, db: Database, references: References, profile: Device | None, reuse: bool = True
     ) -> None:
         self._db = db
         self._store = db.store
