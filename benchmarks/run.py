@@ -11,6 +11,7 @@ from pathlib import Path
 
 import compare
 import corpus
+import dialects
 import editor_latency
 import package_plan
 import scale
@@ -21,7 +22,7 @@ from watch_latency import measure_watch
 from wgslbuild.engines.engine import usable_cores
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-GROUPS = ("corpus", "watch", "lsp", "cache", "plan", "scale")
+GROUPS = ("corpus", "watch", "lsp", "cache", "plan", "dialects", "scale")
 
 
 def main() -> None:
@@ -64,6 +65,8 @@ def main() -> None:
             print_row("warm shared cache against none, --engine all", result, 0.25)
         if "plan" in groups:
             package_plan.measure(needs.SHARED, scratch, doppler.naive, args.runs)
+        if "dialects" in groups:
+            dialects.measure(needs.llama_cpp_shaders(), needs.SHARED, scratch, args.runs)
         if "scale" in groups:
             scale.measure(scratch, args.runs)
 

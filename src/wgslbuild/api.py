@@ -23,6 +23,7 @@ def build(
     profiles: Iterable[str] = (),
     strict: bool = False,
     check: bool = False,
+    keep_going: bool = False,
     jobs: int | None = None,
 ) -> Report:
     """Build a project. `paths` takes the keys of `[paths]`. Faults come back in the report."""
@@ -35,6 +36,7 @@ def build(
         profiles=_listed(profiles),
         strict=strict,
         check=check,
+        keep_going=keep_going,
         jobs=jobs,
     )
     with Workspace(options) as workspace:
@@ -53,7 +55,11 @@ def check(
     from wgslbuild.workspace import Workspace
 
     options = Options(
-        project=os.fspath(project), engine=engine, profiles=_listed(profiles), strict=strict
+        project=os.fspath(project),
+        engine=engine,
+        profiles=_listed(profiles),
+        strict=strict,
+        run_project_code=False,
     )
     with Workspace(options, keep_cache=False) as workspace:
         return workspace.check(_listed(files))
@@ -64,7 +70,8 @@ def reflect(file: StrPath, *, entry: str | None = None) -> dict[str, Any]:
     from wgslbuild.workspace import Workspace
     from wgslbuild.workspace.reflect import reflect_file
 
-    with Workspace(Options(engine="dawn"), keep_cache=False) as workspace:
+    options = Options(engine="dawn", run_project_code=False)
+    with Workspace(options, keep_cache=False) as workspace:
         report = reflect_file(workspace, os.fspath(file), entry, [])
     if not report.ok:
         raise InputError.of(report.diagnostics)
@@ -78,7 +85,7 @@ def render(
     context: Mapping[str, Any] | None = None,
     *,
     project: StrPath = ".",
-    dialect: Literal["jinja", "hub"] = "jinja",
+    dialect: Literal["jinja", "hub", "ggml", "vello", "gpp", "wesl"] = "jinja",
 ) -> str:
     """A template's text. Raises `WgslbuildError`."""
     from wgslbuild.workspace import Workspace

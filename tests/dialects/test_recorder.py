@@ -73,10 +73,11 @@ def recorded(tmp_path_factory):
 
 
 def build(workspace, files):
+    workspace.write("wgslbuild.toml", 'variants = ["kernels/recorded/variants.json"]')
     for name, text in files.items():
-        workspace.write(f"kernels/{name}", text)
+        workspace.write(f"kernels/recorded/{name}", text)
     result = workspace.build()
-    assert result.status == 0, result.out
+    assert (result.status, result.diagnostics) == (0, [])
     return result
 
 
@@ -102,3 +103,4 @@ def test_constants_are_recorded_with_their_entry(recorded, workspace):
         {"entry": "wide", "constants": {"WIDE": 64}},
     ]
     assert one["overrides"] == [{"ON": 1}]
+    assert build(workspace, files).counts["entries"] == 3

@@ -73,6 +73,10 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     return lambda path: not ends.isdisjoint(functools.reduce(step, path, first))
 
 
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
 def clean_glob(pattern: str) -> str:
     return pattern.replace("\\", "/").removeprefix("./").rstrip("/")
 

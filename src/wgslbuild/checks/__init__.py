@@ -9,6 +9,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.checks.conformance import check_conformance
 from wgslbuild.checks.duplicates import check_duplicates, check_ref_ids
 from wgslbuild.checks.entry_points import check_entry_points
+from wgslbuild.checks.fallbacks import check_fallbacks
 from wgslbuild.checks.hazards import check_hazards
 from wgslbuild.checks.limits import check_limits
 from wgslbuild.checks.mislayout import check_mislayout
@@ -31,5 +32,6 @@ What they find is dropped if it does not compile, because the compiler's error i
 PROJECT_CHECKS: tuple[Callable[[Sequence[Shader]], Iterable[Diagnostic]], ...] = (
     check_duplicates,
     check_ref_ids,
+    check_fallbacks,
 )
 """They run on all of a build's files and variants together."""

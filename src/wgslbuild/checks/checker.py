@@ -1,6 +1,6 @@
 """Checking units. The engines compile in their own processes while we reflect and check."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from wgslbuild.base.diagnostics import Diagnostic, TransientError, plural
@@ -45,16 +45,34 @@ class Checked(NamedTuple):
 
 
 class Checker:
-    def __init__(self, options: Options, db: Database) -> None:
-        choice = options.engine
-        self._names = ("dawn", "naga") if choice in ("auto", "all") else (choice,)
-        self.engines = [
-            Engine(name, name == "dawn" or choice != "auto", options, db) for name in self._names
-        ]
+    def __init__(self, options: Options, db: Database, choice: str | None = None) -> None:
+        self.engines: list[Engine] = []
         self._options = options
         self._db = db
         self._is_first_run = True
+        self._choice: str | None = None
+        self._on_idle: Callable[[], None] | None = None
+        self.choose(choice or options.engine)
         self.begin()
+
+    def choose(self, choice: str) -> None:
+        """Under a watcher, an edit to the config can change the engines."""
+        if choice == self._choice:
+            return
+        self.close()
+        self._choice = choice
+        self._names = ("dawn", "naga") if choice in ("auto", "all") else (choice,)
+        self.engines = [
+            Engine(name, name == "dawn" or choice != "auto", self._options, self._db)
+            for name in self._names
+        ]
+        self.on_late_verdicts(self._on_idle)
+
+    def on_late_verdicts(self, callback: Callable[[], None] | None) -> None:
+        self._on_idle = callback
+        for engine in self.engines:
+            if not engine.required:
+                engine.on_idle = callback
 
     def begin(self) -> None:
         self.validated = 0

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from wgslbuild.base.diagnostics import Diagnostic, Suggester
 from wgslbuild.project.project import load_registry
+from wgslbuild.units.settings import setting_at
 from wgslbuild.units.shader import Shader
+from wgslbuild.units.unit import EVERY_ENTRY
 
 
 def check_entry_points(shader: Shader) -> Iterator[Diagnostic]:
@@ -13,9 +15,12 @@ def check_entry_points(shader: Shader) -> Iterator[Diagnostic]:
     if not unit.is_output:
         return
     if unit.registry is None:
-        if not shader.declared:
+        if shader.declared:
+            yield from _check_settings(shader)
+        else:
             is_variant = unit.origin == "variant"
             otherwise = "'exclude' the variant" if is_variant else "list the file under 'ignore'"
+            otherwise += "" if is_variant else " or a kernel's 'prepend'"
             hint = f"add a @compute, @vertex or @fragment function, or {otherwise}"
             yield shader.diagnostic("error", "input", "the kernel has no entry point", hint=hint)
         return
@@ -30,3 +35,15 @@ def check_entry_points(shader: Shader) -> Iterator[Diagnostic]:
                 declared.hint(variant.entry),
             )
             yield replace(fault, kernel=unit.name, entry=variant.entry, variant=variant.id)
+
+
+def _check_settings(shader: Shader) -> Iterator[Diagnostic]:
+    unit = shader.unit
+    tied = [entry for entry in unit.constants.value if entry != EVERY_ENTRY]
+    for key, names in (("entries", unit.entries or ()), ("overrides", tied)):
+        for name in names:
+            if name not in shader.declared:
+                problem = f"names '{name}', and {unit.file} has no such entry point"
+                at = setting_at(shader.db, unit.written, key)
+                fault = at.diagnostic(None, problem, Suggester(shader.declared).hint(name))
+                yield replace(fault, code="pipeline", kernel=unit.name, params=unit.params)

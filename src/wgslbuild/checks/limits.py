@@ -83,12 +83,24 @@ def fits_the_defaults(entry: EntryFacts) -> bool:
 
 def check_limits(shader: Shader) -> Iterator[Diagnostic]:
     """Errors on the unit's devices. With none, warnings above what the kernel declares."""
-    for name, entry in shader.entry_facts():
-        for profile in shader.unit.devices:
-            yield from _limits(shader, name, entry, profile)
-            yield from _features(shader, name, entry, profile)
-        if not (shader.unit.devices or fits_the_defaults(entry)):
+    unit = shader.unit
+    for profile in () if unit.fallbacks else unit.devices:  # `check_fallbacks` judges those
+        yield from check_profile(shader, profile)
+    for name, entry in () if unit.devices else shader.entry_facts():
+        if not fits_the_defaults(entry):
             yield from _limits(shader, name, entry, None)
+
+
+def check_profile(shader: Shader, profile: Device) -> Iterator[Diagnostic]:
+    for name, entry in shader.entry_facts():
+        yield from _limits(shader, name, entry, profile)
+        yield from _features(shader, name, entry, profile)
+
+
+def _or_a_fallback(shader: Shader) -> str:
+    if shader.unit.origin == "variant":
+        return 'or set fit = "any" for the kernel if another of its variants serves this device'
+    return "or give this device another variant"
 
 
 def _limits(
@@ -108,7 +120,7 @@ def _limits(
         worst, *others = sorted(over, key=lambda excess: -excess.demand.amount)
         if profile:
             offer = f"the profile '{profile.name}' offers"
-            hint = "use less, or give this device another variant"
+            hint = f"use less, {_or_a_fallback(shader)}"
         else:
             declared = limits[limit] != DEFAULT_LIMITS[limit]
             offer = "the kernel declares" if declared else "WebGPU's default is"
@@ -191,5 +203,5 @@ def _features(
             f"'{name}' needs the {kind} '{feature}', which the profile '{profile.name}' lacks",
             lines[0],
             entry=name,
-            hint="do without it, or give this device another variant",
+            hint=f"do without it, {_or_a_fallback(shader)}",
         )

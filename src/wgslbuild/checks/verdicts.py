@@ -9,9 +9,10 @@ from wgslbuild.base.diagnostics import Diagnostic, Severity, suggest
 from wgslbuild.base.spans import Span
 from wgslbuild.base.text import line_and_column
 from wgslbuild.engines.protocol import Verdict
-from wgslbuild.project.config import CONFIG_NAME
-from wgslbuild.project.project import load_config, load_registry
+from wgslbuild.project.project import load_registry
+from wgslbuild.units.settings import setting_at
 from wgslbuild.units.shader import Shader
+from wgslbuild.units.sources import FileSource
 from wgslbuild.wgsl.demands import WORKGROUP_STORAGE
 from wgslbuild.wgsl.entry_points import EntryPoint
 from wgslbuild.wgsl.facts import Constants
@@ -51,7 +52,8 @@ def diagnose(shader: Shader, verdicts: Mapping[str, Verdict | None]) -> list[Dia
 def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic]:
     if "crash" in verdict:
         yield _crash(shader, engine, verdict["crash"])
-    yield from _module_messages(shader, engine, verdict)
+    for diagnostic in _module_messages(shader, engine, verdict):
+        yield _with_dialect_hint(shader, diagnostic)
     for (entry, constants), error in zip(shader.pipelines(), verdict["pipelines"], strict=False):
         if error and (fault := _pipeline_error(shader, entry, constants, error)):
             yield dataclasses.replace(fault, entry=entry.name, engine=engine)
@@ -59,6 +61,18 @@ def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic
         why, line, column = shader.unreflected
         message = f"the kernel compiles, but its limits and bindings are unknown: {why}"
         yield shader.diagnostic("warning", "reflection", message, line, column)
+
+
+def _with_dialect_hint(shader: Shader, diagnostic: Diagnostic) -> Diagnostic:
+    source = shader.unit.source
+    is_plain = isinstance(source, FileSource) and source.dialect == "wgsl"
+    if not (is_plain and diagnostic.severity == "error" and diagnostic.excerpt):
+        return diagnostic
+    from wgslbuild.dialects.detect import hint_for_plain_wgsl
+
+    return dataclasses.replace(
+        diagnostic, hint=hint_for_plain_wgsl(diagnostic.excerpt, shader.text)
+    )
 
 
 def _crash(shader: Shader, engine: str, how: str) -> Diagnostic:
@@ -165,9 +179,9 @@ def _where_constants_are_listed(shader: Shader, entry: EntryPoint) -> Span:
         if unit.registry and variant.entry == entry.name and variant.constants:
             registry = load_registry(shader.db, unit.registry)
             return Span(registry.file, *registry.place((*variant.path, "wgslOverrides")))
-    if unit.group:
-        table = load_config(shader.db).table["kernel"][unit.group]
-        return Span(CONFIG_NAME, table["overrides"].line)
+    if unit.written:
+        at = setting_at(shader.db, unit.written, "overrides")
+        return Span(at.faults.document.file, at.line)
     return shader.span(entry.line)
 
 

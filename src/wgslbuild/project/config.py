@@ -1,14 +1,16 @@
 """`wgslbuild.toml`. docs/configuration.md describes each key."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wgslbuild.base.bounds import MAX_PATH_PARTS
-from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.cursor import IDENTIFIER, Cursor
 from wgslbuild.base.tomltext import TomlDocument
-from wgslbuild.project.kernel_config import KernelConfig, read_kernel
+from wgslbuild.project.kernel_config import FITS, KernelConfig, read_kernel, read_variant_list
 from wgslbuild.project.options import PATH_NAMES
 from wgslbuild.project.requests import RequestConfig, read_request
+from wgslbuild.project.variants import FILE_DIALECTS, ListedVariant, Params, read_defines
 
 CONFIG_NAME = "wgslbuild.toml"
 CONFIG_FORMAT = 1
@@ -16,9 +18,12 @@ CONFIG_FORMAT = 1
 _KEYS = (
     *("format", "name", "version", "license"),
     *("ignore", "pins", "accepted", "targets"),
+    *("dialect", "variants", "fit", "engine", "wesl", "generator"),
     *("paths", "kernel", "profile", "request", "rules", "references", "cache"),
 )
 _MAX_CACHE_MEGABYTES = 10**12
+_GENERATOR_SECONDS = 120
+_MAX_GENERATOR_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,15 @@ class RulesConfig:
     file: str
     routes: dict[str, str]
     """The operation that each list routes to, by the list's dotted path in the file."""
+
+
+@dataclass(frozen=True, eq=False)
+class GeneratorConfig:
+    name: str
+    table: Cursor
+    command: tuple[str, ...]
+    inputs: tuple[str, ...]
+    timeout: float
 
 
 @dataclass(frozen=True)
@@ -42,8 +56,17 @@ class Config:
     accepted: str | None
     targets: tuple[str, ...]
     paths: dict[str, str]
+    kernel_folders: tuple[str, ...]
+    """If `paths.kernels` is a list."""
     kernels: list[KernelConfig]
     requests: list[RequestConfig]
+    dialect: str
+    variants: list[ListedVariant | Cursor]
+    fit: str
+    engine: str | None
+    wesl_packages: dict[str, str]
+    wesl_constants: Params
+    generators: list[GeneratorConfig]
     rules: list[RulesConfig]
     references: dict[str, str]
     cache_megabytes: int | None
@@ -56,6 +79,10 @@ def parse_config(text: str, file: str) -> Config:
     root.is_object(_KEYS, what="setting")
     root["paths"].is_object((*PATH_NAMES, "releases"), what="setting")
     root["cache"].is_object(("max_megabytes",), what="setting")
+    root["wesl"].is_object(("packages", "constants"), what="setting")
+    dialect = root["dialect"].choice(FILE_DIALECTS) or "wgsl"
+    paths, packages = root["paths"].entries(), root["wesl"]["packages"].entries(IDENTIFIER)
+    folders = paths.pop("kernels").items() if type(root["paths"]["kernels"].value) is list else []
     config = Config(
         table=root,
         name=root["name"].text(),
@@ -65,8 +92,18 @@ def parse_config(text: str, file: str) -> Config:
         pins=tuple(map(_path, root["pins"].one_or_many())),
         accepted=_path(root["accepted"]) or None,
         targets=root["targets"].texts(),
-        paths={name: _path(at) for name, at in root["paths"].entries().items() if at.name()},
-        kernels=[read_kernel(name, table) for name, table in root["kernel"].entries().items()],
+        paths={name: _path(at) for name, at in paths.items() if at.name()},
+        kernel_folders=tuple(_path(at) for at in folders if at.name()),
+        kernels=[
+            read_kernel(name, table, dialect) for name, table in root["kernel"].entries().items()
+        ],
+        dialect=dialect,
+        variants=read_variant_list(root["variants"]),
+        fit=root["fit"].choice(FITS) or "all",
+        engine=root["engine"].choice(("auto", "dawn", "naga", "all")),
+        wesl_packages={name: _path(at) for name, at in packages.items() if at.name()},
+        wesl_constants=read_defines(root["wesl"]["constants"]),
+        generators=[_generator(*item) for item in root["generator"].entries().items()],
         requests=[read_request(table) for table in root["request"].one_or_many()],
         rules=[_rules(table) for table in root["rules"].one_or_many()],
         references={name: _path(path) for name, path in _dotted(root["references"])},
@@ -91,6 +128,18 @@ def _dotted(table: Cursor) -> Iterator[tuple[str, Cursor]]:
             yield from ((f"{key}.{rest}", string) for rest, string in _dotted(member))
         elif member.name():
             yield key, member
+
+
+def _generator(name: str, table: Cursor) -> GeneratorConfig:
+    table.is_object(("command", "inputs", "timeout"), ("command", "inputs"), what="setting")
+    if not re.fullmatch(r"\w[\w-]{0,99}", name):
+        table.fault("must have a name of letters, digits, '_' and '-', as it becomes a folder")
+    command = tuple(word.text() or "" for word in table["command"].items())
+    seconds = table["timeout"].number()
+    if seconds is not None and not 0 < seconds <= _MAX_GENERATOR_SECONDS:
+        table["timeout"].fault(f"must be above 0 and at most {_MAX_GENERATOR_SECONDS:,} seconds")
+    inputs = tuple(map(_path, table["inputs"].one_or_many()))
+    return GeneratorConfig(name, table, command, inputs, seconds or _GENERATOR_SECONDS)
 
 
 def _rules(table: Cursor) -> RulesConfig:

@@ -17,10 +17,15 @@ class Options:
     paths: dict[str, str] = field(default_factory=dict)
     """By the names in `PATH_NAMES`, relative to the project. They win over `[paths]`."""
     engine: EngineChoice = "auto"
+    """`auto` gives way to the config's `engine`."""
     profiles: tuple[str, ...] = ()
     strict: bool = False
     check: bool = False
     """Write no output, and fail if the digests on disk are stale."""
+    keep_going: bool = False
+    """Write the outputs of the kernels that pass, even if others fail."""
+    run_project_code: bool = True
+    """When false, generators are not run, as for a project that the user has not trusted."""
     explain: bool = False
     jobs: int | None = None
     timeout: float = 30.0

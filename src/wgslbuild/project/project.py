@@ -1,9 +1,12 @@
 """A project: its config and options resolved into folders and device profiles."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database, query, stored_query
@@ -12,6 +15,7 @@ from wgslbuild.project.config import CONFIG_NAME, Config, parse_config
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import adapter_profile, load_profiles
 from wgslbuild.project.registry import Registry, Variant, parse_registry
+from wgslbuild.project.variants import ListedVariant, read_variants_file
 
 _DEFAULT_PATHS = {
     "kernels": "kernels",
@@ -30,6 +34,9 @@ class Project:
     root: str
     config: Config
     kernels: str
+    """Kernels are named from here. With several kernel folders, it is above them all."""
+    kernel_folders: tuple[str, ...]
+    """Their paths under `kernels`, each with a final `/`. A single folder is the empty string."""
     templates: str
     registry: str | None
     out: str
@@ -42,13 +49,18 @@ class Project:
     """Those that every kernel must fit: `--profile`, or else the config's `targets`."""
     path: Callable[[str], str]
     """Makes a path from a flag or the config absolute."""
+    run_project_code: bool
+
+    def folder_of(self, file: str) -> str:
+        """The innermost of `kernel_folders` that holds a file, from which it includes others."""
+        return max(filter(file.startswith, self.kernel_folders), key=len, default="")
 
 
 def load_project(db: Database, options: Options) -> Project:
     """The project in the database's root folder."""
     if db.files.type_of(".") != "folder":
         raise ConfigError(f"the project folder '{options.project}' does not exist")
-    return _project(db, ByValue(options.paths), options.profiles)
+    return _project(db, ByValue(options.paths), options.profiles, options.run_project_code)
 
 
 def load_registry(db: Database, path: str) -> Registry:
@@ -71,6 +83,17 @@ def _registry_variants(db: Database, file: str) -> list[Variant]:
 
 
 @query
+def load_json(db: Database, path: str) -> JsonDocument:
+    """For a file that extends the config."""
+    return JsonDocument(db.files.text(path), db.files.display(path), ConfigError)
+
+
+@query
+def load_variants(db: Database, path: str) -> list[ListedVariant]:
+    return read_variants_file(Cursor.root(load_json(db, path)))
+
+
+@query
 def load_config(db: Database) -> Config:
     try:
         text = "" if db.files.read(CONFIG_NAME) is None else db.files.text(CONFIG_NAME)
@@ -83,12 +106,19 @@ def load_config(db: Database) -> Config:
 
 
 @query
-def _project(db: Database, flags: ByValue[dict[str, str]], asked: tuple[str, ...]) -> Project:
+def _project(
+    db: Database, flags: ByValue[dict[str, str]], asked: tuple[str, ...], run_project_code: bool
+) -> Project:
     files, config = db.files, load_config(db)
     named = _DEFAULT_PATHS | config.paths | flags.value
     paths = {name: files.resolve(path) for name, path in named.items()}
-    outputs = paths["out"], join(paths["out"], "wgsl")
-    if files.real_path(paths["kernels"]) in map(files.real_path, outputs):
+    listed = () if "kernels" in flags.value else config.kernel_folders
+    folders = list(dict.fromkeys(map(files.resolve, listed))) or [paths["kernels"]]
+    # Several folders' kernels are named from the project, so that adding a folder renames none.
+    paths["kernels"] = os.path.commonpath([files.root, *folders]) if folders[1:] else folders[0]
+    under = (os.path.relpath(folder, paths["kernels"]).replace(os.sep, "/") for folder in folders)
+    outputs = set(map(files.real_path, (paths["out"], join(paths["out"], "wgsl"))))
+    if not outputs.isdisjoint(map(files.real_path, folders)):
         raise ConfigError(
             "the outputs would go into the kernels folder, and be taken for kernels",
             hint="choose another 'out', or remove the link; one inside the kernels folder will do",
@@ -104,6 +134,8 @@ def _project(db: Database, flags: ByValue[dict[str, str]], asked: tuple[str, ...
         root=files.root,
         path=files.resolve,
         config=config,
+        kernel_folders=tuple("" if folder == "." else f"{folder}/" for folder in under),
+        run_project_code=run_project_code,
         registry=paths.pop("registry", None),
         profiles=profiles,
         chosen=_choose(profiles, asked, config),

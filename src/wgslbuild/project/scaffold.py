@@ -1,33 +1,56 @@
-"""Creating a starter project from the files in `starter/`."""
+"""Setting a project up: from the files in `starter/`, or for the shaders that a folder has."""
 
+import os
 from pathlib import Path
+from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.text import split_bom
 from wgslbuild.base.writing import write_atomically
 from wgslbuild.project.config import CONFIG_NAME
+from wgslbuild.project.survey import propose_config
 
 _STARTER = Path(__file__).with_name("starter")
 _IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
+# With `core.autocrlf`, git would otherwise change the bytes that digests are taken over.
+_ATTRIBUTES = (b"/digests/** text eol=lf linguist-generated", b"*.wgsl text eol=lf")
 
 
-def create_project(root: Path) -> list[str]:
-    """Returns the files that it wrote. It replaces none of the user's."""
-    sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
-    names = [path.relative_to(_STARTER).as_posix() for path in sources]
-    for name in sorted(names, key=lambda name: name != CONFIG_NAME):
-        if (root / name).exists():
-            hint = "run 'wgslbuild build' here, or 'wgslbuild init' in another folder"
-            raise ConfigError("this file already exists", file=str(root / name), hint=hint)
-    for name, source in zip(names, sources, strict=True):
-        write_atomically(root / name, source.read_bytes())
-    return [*names, *_ignore_outputs(root / ".gitignore")]
+class Created(NamedTuple):
+    files: list[str]
+    findings: list[str]
+    """What was seen in a folder that already had shaders."""
 
 
-def _ignore_outputs(path: Path) -> list[str]:
+def create_project(root: Path) -> Created:
+    """It replaces none of the user's files."""
+    _refuse_existing(root / CONFIG_NAME)
+    if proposal := propose_config(os.path.abspath(root)):
+        files = {CONFIG_NAME: proposal.config.encode()}
+    else:
+        sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
+        files = {path.relative_to(_STARTER).as_posix(): path.read_bytes() for path in sources}
+    for name in files:
+        _refuse_existing(root / name)
+    for name, data in files.items():
+        write_atomically(root / name, data)
+    for_git = _add_lines(root / ".gitignore", _IGNORED) + _add_lines(
+        root / ".gitattributes", _ATTRIBUTES
+    )
+    return Created([*files, *for_git], proposal.findings if proposal else [])
+
+
+def _refuse_existing(path: Path) -> None:
+    if path.exists():
+        hint = "run 'wgslbuild build' here, or 'wgslbuild init' in another folder"
+        raise ConfigError("this file already exists", file=str(path), hint=hint)
+
+
+def _add_lines(path: Path, lines: tuple[bytes, ...]) -> list[str]:
+    """A pattern that the file already has is left as it is."""
     before = path.read_bytes() if path.is_file() else b""
-    listed = {line.strip(b"/ ") for line in before.splitlines()}
-    missing = [line for line in _IGNORED if line.strip(b"/") not in listed]
+    listed = {line.split()[0].strip(b"/") for line in before.splitlines() if line.split()}
+    missing = [line for line in lines if line.split()[0].strip(b"/") not in listed]
     if not missing or split_bom(before)[1] != "utf-8":
         return []
     end = b"\r\n" if b"\r\n" in before else b"\n"

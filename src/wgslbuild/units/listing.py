@@ -3,15 +3,19 @@
 import dataclasses
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Suggester, plural
-from wgslbuild.base.paths import path_fault
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Suggester, plural, suggest
+from wgslbuild.base.paths import is_glob, path_fault
+from wgslbuild.base.webgpu import Device
 from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database, query
 from wgslbuild.project.kernel_config import KernelConfig
 from wgslbuild.project.project import Project, load_registry
 from wgslbuild.project.registry import Registry, Variant
-from wgslbuild.units.scan import is_ignored, kernel_name, scan_kernels
-from wgslbuild.units.sources import FailedSource, FileSource, Folder
+from wgslbuild.project.variants import ConstantSet
+from wgslbuild.units.planning import Planned, Planner
+from wgslbuild.units.scan import is_ignored, is_wesl, kernel_name
+from wgslbuild.units.settings import setting_at
+from wgslbuild.units.sources import FailedSource, FileSource, Folder, kernel_source
 from wgslbuild.units.unit import EVERY_ENTRY, NO_CONSTANTS, Source, Unit
 from wgslbuild.wgsl.facts import Constants
 
@@ -25,7 +29,7 @@ class Listing(NamedTuple):
 
 @query
 def list_units(db: Database, project: Project) -> Listing:
-    """It reads no kernel, so an edit to one does not run it again."""
+    """An edit to a kernel runs it again only if that could change which files are fragments."""
     return _Lister(db, project).run()
 
 
@@ -35,131 +39,151 @@ class _Lister:
         self._files = db.files
         self._project = project
         self._registry = load_registry(db, project.registry) if project.registry else None
-        self._plain, packages = scan_kernels(project, db.files)
-        self._plain_names = Suggester(self._plain)
-        self._listing = Listing([], packages, [])
-        self._report = self._listing.diagnostics.append
-        self._configs: dict[str, KernelConfig] = {}
+        self._planner = Planner(db, project)
+        self._report = self._planner.diagnostics.append
         self._listed: dict[str, list[Variant]] = {}
+        self._templates = Folder.of(db, project.templates, "templates")
+        self._folders = {
+            top: Folder.of(db, join(project.kernels, top[:-1]), f"kernels/{top[:-1]}")
+            if top
+            else Folder.of(db, project.kernels, "kernels")
+            for top in {"", *project.kernel_folders}
+        }
 
     def run(self) -> Listing:
-        project, listing = self._project, self._listing
-        self._match_configs()
-        names = [*self._plain, *(n for n, config in self._configs.items() if config.template)]
-        if not (names or listing.packages or listing.diagnostics):
+        planner, generators = self._planner, self._project.config.generators
+        planner.plan()
+        for generator in generators:
+            planner.add_generated(generator)
+        kernels = planner.kernels
+        if not (kernels or planner.packages or planner.diagnostics or generators):
             raise self._nothing_to_build()
-        if self._registry:
-            names = self._match_registry(self._registry, names)
-        kernels = Folder.of(self._db, project.kernels, "kernels")
-        templates = Folder.of(self._db, project.templates, "templates")
+        names = self._match_registry(self._registry) if self._registry else list(kernels)
         faults = _name_faults(names)
-        missing = self._missing_templates([name for name in names if name not in self._plain])
+        missing = self._missing_templates([kernels[name] for name in names])
+        units = []
         for name in names:
+            planned = kernels[name]
             if name in faults:
-                self._refuse_name(name, faults[name])
-            elif name in self._plain:
-                listing.units.append(self._unit(name, FileSource(kernels, self._plain[name])))
-            else:
-                config = self._configs[name]
-                params, template = config.variants[name], config.template or ""
-                source: Source = FileSource(templates, template, "jinja", ByValue(params))
-                if config in missing:
-                    source = FailedSource(source.file, params)
-                listing.units.append(self._unit(name, source))
-        return listing
+                self._refuse_name(planned, faults[name])
+                continue
+            source = planned.generated or self._source(planned)
+            if planned.config in missing:
+                source = FailedSource(source.file, source.params)
+            units.append(self._unit(planned, source))
+        return Listing(units, planner.packages, list(dict.fromkeys(planner.diagnostics)))
 
-    def _unit(self, name: str, source: Source) -> Unit:
-        config, variants = self._configs.get(name), self._listed.get(name, [])
-        sets = config.constant_sets if config else []
+    def _source(self, planned: Planned) -> Source:
+        project, (_, file, settings, config, *_) = self._project, planned
+        if config and config.template:
+            return FileSource(self._templates, file, "jinja", ByValue(settings.params))
+        dialect = "wesl" if is_wesl(file) else settings.dialect or project.config.dialect
+        top = project.folder_of(file)
+        folder = self._folders[top]
+        source = kernel_source(self._db, project, folder, file[len(top) :], dialect, settings)
+        if dialect == "wgsl" and settings.params:
+            at = setting_at(self._db, settings.written, "params")
+            hint = 'if the file has macros or directives, set a dialect, such as dialect = "ggml"'
+            fault = at.diagnostic(None, f"cannot apply: {source.file} is plain WGSL", hint)
+            return FailedSource(source.file, settings.params, (fault,))
+        for name in settings.prepend or ():
+            if self._files.type_of(join(project.kernels, name)) != "file":
+                at = setting_at(self._db, settings.written, "prepend")
+                fault = at.diagnostic(None, *self._planner.no_such_kernel(name))
+                fault = dataclasses.replace(fault, code="input")
+                return FailedSource(source.file, source.params, (fault,))
+        return source
+
+    def _unit(self, planned: Planned, source: Source) -> Unit:
+        name, file, settings, config, named_at, _ = planned
+        variants = self._listed.get(name, [])
         entries = tuple(sorted({variant.entry for variant in variants}))
-        constants = {
-            entry: _merge_sets([v.constants for v in variants if v.entry == entry], sets)
-            for entry in entries
-        } or (sets and {EVERY_ENTRY: sets})
+        constants = _constants(settings.constant_sets or (), variants)
+        # Each file that a pattern matches is a kernel of its own.
+        is_group = config and not (config.source != file and is_glob(config.source or ""))
+        group = config.name if config and is_group else None
+        fit = (config and config.fit) or self._project.config.fit
         return Unit(
             name,
-            "file" if name in self._plain else "variant",
+            "variant" if named_at and not planned.generated else "file",
             source,
-            self._project.chosen,
-            group=config.name if config else None,
-            entries=entries or None,
+            self._devices(planned),
+            group=group,
+            entries=entries or settings.entries,
             constants=ByValue(constants) if constants else NO_CONSTANTS,
             requires=config.requires if config else None,
             registry=self._registry.file if self._registry else None,
             variants=tuple(variants),
+            fallbacks=(group or source.file) if fit == "any" else None,
+            written=settings.written,
         )
 
-    def _missing_templates(self, names: list[str]) -> set[KernelConfig]:
+    def _devices(self, planned: Planned) -> tuple[Device, ...]:
+        profiles, targets = self._project.profiles, planned.settings.targets
+        if targets is None:
+            return self._project.chosen
+        for name in targets:
+            if name not in profiles:
+                at = setting_at(self._db, planned.settings.written, "targets")
+                problem = f"names '{name}', which is no profile"
+                self._report(at.diagnostic(None, problem, suggest(name, profiles)))
+        return tuple(profiles[name] for name in dict.fromkeys(targets) if name in profiles)
+
+    def _missing_templates(self, kernels: list[Planned]) -> set[KernelConfig]:
         missing, templates = set(), Suggester(self._files.walk(self._project.templates))
-        for config in dict.fromkeys(self._configs[name] for name in names):
-            path = join(self._project.templates, config.template or "")
+        for config in dict.fromkeys(planned.config for planned in kernels):
+            if not (config and config.template):
+                continue
+            path = join(self._project.templates, config.template)
             if self._files.type_of(path) != "file":
                 problem = f"names {self._files.display(path)}, which does not exist"
-                hint = templates.hint(config.template or "")
-                fault = config.table.diagnostic("template", problem, hint)
+                fault = config.table.diagnostic(
+                    "template", problem, templates.hint(config.template)
+                )
                 self._report(dataclasses.replace(fault, code="input"))
                 missing.add(config)
         return missing
 
-    def _match_configs(self) -> None:
-        for config in self._project.config.kernels:
-            key = "source" if config.source else "output"
-            for name in [kernel_name(config.source)] if config.source else config.variants:
-                if other := self._configs.get(name):
-                    problem = f"gives the kernel '{name}', and so does 'kernel.{other.name}'"
-                elif config.template and name in self._plain:
-                    file = self._shown(name)
-                    problem = f"gives the kernel '{name}', and so does the file {file}"
-                else:
-                    if config.template or name in self._plain:
-                        self._configs[name] = config
-                    elif not is_ignored(self._project, name):
-                        fault = config.table.diagnostic(key, *self._no_such_kernel(name))
-                        self._report(dataclasses.replace(fault, code="input"))
-                    continue
-                self._report(config.table.diagnostic(key, problem, "rename or remove one of them"))
-                break
-
-    def _match_registry(self, registry: Registry, names: list[str]) -> list[str]:
-        known = set(names)
+    def _match_registry(self, registry: Registry) -> list[str]:
+        kernels = self._planner.kernels
         for variant in registry.variants:
             name, at = kernel_name(variant.wgsl), (*variant.path, "wgsl")
-            if name in known:
+            if name in kernels:
                 self._listed.setdefault(name, []).append(variant)
             elif fault := path_fault(name):
                 self._report(
                     registry.diagnostic("error", "config", at, f"is '{name}', which {fault}")
                 )
             elif not is_ignored(self._project, name):
-                found = registry.diagnostic("error", "input", at, *self._no_such_kernel(name))
-                self._report(dataclasses.replace(found, variant=variant.id, kernel=name))
-        if not registry.variants and not self._listing.packages:
+                problem, hint = self._planner.no_such_kernel(name)
+                missing = registry.diagnostic("error", "input", at, problem, hint)
+                self._report(dataclasses.replace(missing, variant=variant.id, kernel=name))
+        if not registry.variants and not self._planner.packages:
             raise ConfigError("nothing to build: the registry has no variants", file=registry.file)
-        for config in self._project.config.kernels:
-            if left := [name for name in config.variants if name not in self._listed]:
-                problem = f"has {plural(len(left), 'variant')} that the registry does not name"
-                note = config.table.diagnostic(None, f"{problem}, left out: {', '.join(left[:3])}")
-                self._report(dataclasses.replace(note, severity="note", code="unlisted"))
-        return [name for name in names if name in self._listed]
+        left_out: dict[KernelConfig, list[str]] = {}
+        for name, planned in kernels.items():
+            if planned.config and planned.named_at and name not in self._listed:
+                left_out.setdefault(planned.config, []).append(name)
+        for config, left in left_out.items():
+            problem = f"has {plural(len(left), 'variant')} that the registry does not name"
+            note = config.table.diagnostic(None, f"{problem}, left out: {', '.join(left[:3])}")
+            self._report(dataclasses.replace(note, severity="note", code="unlisted"))
+        return [name for name in kernels if name in self._listed]
 
-    def _no_such_kernel(self, name: str) -> tuple[str, str | None]:
-        file = self._files.display(join(self._project.kernels, name))
-        return f"names {file}, which is not a kernel file", self._plain_names.hint(name)
-
-    def _shown(self, name: str) -> str:
-        return self._files.display(join(self._project.kernels, self._plain[name]))
-
-    def _refuse_name(self, name: str, message: str) -> None:
-        if name in self._plain:
-            file = self._shown(name)
-            self._report(Diagnostic("error", "input", message, file, hint="rename the file"))
+    def _refuse_name(self, planned: Planned, message: str) -> None:
+        if planned.named_at:
+            self._report(planned.named_at.diagnostic("output", f"clashes: {message}"))
         else:
-            self._report(self._configs[name].table.diagnostic("output", f"clashes: {message}"))
+            file = self._planner.shown(planned.file)
+            self._report(Diagnostic("error", "input", message, file, hint="rename the file"))
 
     def _nothing_to_build(self) -> ConfigError:
         folder = self._files.display(self._project.kernels)
-        exists = self._files.type_of(self._project.kernels) == "folder"
-        cause = "has no .wgsl file" if exists else "does not exist"
+        if self._planner.fragments:
+            cause = "has no file with an entry point"
+        else:
+            exists = self._files.type_of(self._project.kernels) == "folder"
+            cause = "has no .wgsl file" if exists else "does not exist"
         return ConfigError(
             f"nothing to build: the folder '{folder}' {cause}, and no template is configured",
             hint="add a kernel there, name another folder with --kernels, or run 'wgslbuild init'",
@@ -181,6 +205,22 @@ def _name_faults(names: list[str]) -> dict[str, str]:
             if folded in by_folded:
                 faults[name] = f"'{name}' would be inside '{by_folded[folded]}'"
     return faults
+
+
+def _constants(
+    sets: tuple[ConstantSet, ...], variants: list[Variant]
+) -> dict[str, list[Constants]]:
+    def configured(entry: str | None) -> list[Constants]:
+        return [constants for tied, constants in sets if tied in (None, entry)]
+
+    if variants:
+        return {
+            entry: _merge_sets(
+                [v.constants for v in variants if v.entry == entry], configured(entry)
+            )
+            for entry in sorted({variant.entry for variant in variants})
+        }
+    return {entry or EVERY_ENTRY: configured(entry) for entry, _ in sets}
 
 
 def _merge_sets(from_registry: list[Constants], from_config: list[Constants]) -> list[Constants]:

@@ -5,9 +5,10 @@ import os
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database
 from wgslbuild.project.project import Project
+from wgslbuild.project.variants import NO_SETTINGS
 from wgslbuild.units.listing import list_units
-from wgslbuild.units.scan import kernel_name
-from wgslbuild.units.sources import FileSource, Folder
+from wgslbuild.units.scan import is_wesl, kernel_name
+from wgslbuild.units.sources import FileSource, Folder, kernel_source
 from wgslbuild.units.unit import Unit
 
 
@@ -18,15 +19,24 @@ def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
     """
     here = Folder(db.files.display(os.getcwd()), shown="")
     names = {file: _name_in(project, os.path.abspath(file)) for file in files}
-    has_settings = any(names.values()) and (project.registry or project.config.kernels)
+    config = project.config
+    has_settings = any(names.values()) and (project.registry or config.kernels or config.variants)
     listed = {unit.name: unit for unit in list_units(db, project).units} if has_settings else {}
     units = []
     for file, name in names.items():
-        unit = Unit(file, "loose", FileSource(here, file), project.chosen)
+        source = _wesl_source(db, project, file) if is_wesl(file) else FileSource(here, file)
+        unit = Unit(file, "loose", source, project.chosen)
         if own := listed.get(name or ""):
             unit = own._replace(name=file, origin="loose", source=unit.source, entries=None)
         units.append(unit)
     return units
+
+
+def _wesl_source(db: Database, project: Project, file: str) -> FileSource:
+    """Outside the project's kernels, the file's own folder is `package`."""
+    name = os.path.basename(file)
+    folder = Folder(db.files.display(os.path.dirname(os.path.abspath(file))), file[: -len(name)])
+    return kernel_source(db, project, folder, name, "wesl", NO_SETTINGS)
 
 
 def _name_in(project: Project, path: str) -> str | None:

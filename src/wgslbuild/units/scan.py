@@ -1,17 +1,20 @@
-"""Finding the plain kernels and the packages under the kernels folder."""
+"""Finding the shader files and the packages under the kernel folders."""
 
+import functools
+import itertools
 import unicodedata
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.paths import glob_matcher
 from wgslbuild.db.files import Files, join
 from wgslbuild.project.project import Project
 
 
 class Scan(NamedTuple):
-    plain: dict[str, str]
-    """Each file's path under the kernels folder, by its kernel name."""
+    files: dict[str, str]
+    """Each file's path under the kernels folder, by its `kernel_name`."""
     packages: list[str]
     """The paths of the package folders."""
 
@@ -21,13 +24,23 @@ def kernel_name(relative: str) -> str:
     return relative if relative.isascii() else unicodedata.normalize("NFC", relative)
 
 
+def is_wesl(file: str) -> bool:
+    return file[-5:].lower() == ".wesl"
+
+
+def output_name(name: str) -> str:
+    """What a file is called once it is built."""
+    return f"{name[:-5]}.wgsl" if is_wesl(name) else name
+
+
 def scan_kernels(project: Project, files: Files) -> Scan:
     ignored = glob_matcher(map(kernel_name, project.config.ignore))
     outputs = [join(project.out, name) for name in ("wgsl", "packages")]
     generated = set(map(files.real_path, (project.out, *outputs, project.cache)))
     scan = Scan({}, [])
 
-    def enter(relative: str) -> bool:
+    def enter(top: str, inner: str) -> bool:
+        relative = top + inner
         folder, name = join(project.kernels, relative), kernel_name(relative)
         if ignored(name) or ignored(f"{name}/\0/\0") or files.real_path(folder) in generated:
             return False
@@ -36,16 +49,24 @@ def scan_kernels(project: Project, files: Files) -> Scan:
             return False
         return True
 
-    for relative in files.walk(project.kernels, enter):
-        if relative[-5:].lower() != ".wgsl" or ignored(name := kernel_name(relative)):
+    def walk(top: str) -> Iterator[str]:
+        folder = join(project.kernels, top[:-1]) if top else project.kernels
+        if top and files.type_of(folder) != "folder":
+            problem = f"names {files.display(folder)}, which is not a folder"
+            raise ConfigError.of([project.config.table["paths"].diagnostic("kernels", problem)])
+        return (top + inner for inner in files.walk(folder, functools.partial(enter, top)))
+
+    for relative in itertools.chain.from_iterable(map(walk, project.kernel_folders)):
+        name = kernel_name(relative)
+        if relative[-5:].lower() not in (".wgsl", ".wesl") or ignored(name):
             continue
-        if scan.plain.setdefault(name, relative) != relative:
+        if scan.files.setdefault(name, relative) != relative:
             raise InputError(
                 "two files have this name, and differ only in how an accent is stored",
                 file=files.display(join(project.kernels, relative)),
                 hint="rename or remove one of them",
             )
-    return scan
+    return Scan(scan.files, list(dict.fromkeys(scan.packages)))
 
 
 def is_ignored(project: Project, name: str) -> bool:

@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import posixpath
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.spans import SourceMap
+from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database, query, stored_query
 from wgslbuild.db.store import RENDER_STEP
-from wgslbuild.dialects import Params, Read, find_dialect
+from wgslbuild.dialects import Dialect, Params, Read, find_dialect
+from wgslbuild.project.project import Project
+from wgslbuild.project.variants import Settings
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.unit import Expanded, Source
 
@@ -31,6 +35,19 @@ class Folder(NamedTuple):
         name = db.files.display(path)
         return cls(name, "" if name == "." else f"{name}/", f"{role}/")
 
+    def show(self, name: str) -> str:
+        """A name that leads out of the folder is another WESL package's, or is prepended."""
+        shown = self.shown + name
+        return posixpath.normpath(shown) if self.shown and name.startswith("../") else shown
+
+
+class Joining(NamedTuple):
+    """What joins a file from beyond its own text. All names are relative to its folder."""
+
+    prepend: tuple[str, ...] = ()
+    packages: tuple[tuple[str, str], ...] = ()
+    """WESL's, each with its folder."""
+
 
 class FileSource(NamedTuple):
     """A file in one of the dialects, with its parameters."""
@@ -40,6 +57,11 @@ class FileSource(NamedTuple):
     """The file's name within the folder."""
     dialect: str = "wgsl"
     parameters: ByValue[dict[str, Any]] = NO_PARAMS
+    joining: Joining = Joining()
+
+    @property
+    def reads_one_file(self) -> bool:
+        return self.dialect == "wgsl" and not self.joining.prepend
 
     @property
     def file(self) -> str:
@@ -50,22 +72,24 @@ class FileSource(NamedTuple):
         return self.parameters.value
 
     def expand(self, db: Database, about: str) -> Expanded:
-        if self.dialect == "wgsl":  # quicker to do than to look up
+        if self.reads_one_file:  # quicker to do than to look up
             return _expand.function(db, *self)
         return _expand(db, *self, about=about)
 
     def source_map(self, db: Database) -> SourceMap:
-        return (_source_map.function if self.dialect == "wgsl" else _source_map)(db, *self)
+        return (_source_map.function if self.reads_one_file else _source_map)(db, *self)
 
 
 class FailedSource(NamedTuple):
-    """For a unit whose fault was found, and reported, while the units were listed."""
+    """For a unit whose fault was found while the units were listed."""
 
     file: str
     params: Params
+    faults: tuple[Diagnostic, ...] = ()
+    """Empty if the listing reports it."""
 
     def expand(self, db: Database, about: str) -> Expanded:
-        return Expanded(None, {})
+        return Expanded(None, {}, self.faults)
 
     def source_map(self, db: Database) -> SourceMap:
         return SourceMap([], {})
@@ -73,21 +97,26 @@ class FailedSource(NamedTuple):
 
 def is_plain(source: Source) -> bool:
     """Whether it is a file of WGSL, which reads no other."""
-    return isinstance(source, FileSource) and source.dialect == "wgsl"
+    return isinstance(source, FileSource) and source.reads_one_file
 
 
 @stored_query(RENDER_STEP)
 def _expand(
-    db: Database, folder: Folder, template: str, dialect: str, parameters: ByValue[dict[str, Any]]
+    db: Database,
+    folder: Folder,
+    template: str,
+    dialect: str,
+    parameters: ByValue[dict[str, Any]],
+    joining: Joining,
 ) -> Expanded:
     def shown(fault: Diagnostic) -> Diagnostic:
-        related = tuple(place._replace(file=folder.shown + place.file) for place in fault.related)
-        return replace(fault, file=folder.shown + (fault.file or template), related=related)
+        related = tuple(place._replace(file=folder.show(place.file)) for place in fault.related)
+        return replace(fault, file=folder.show(fault.file or template), related=related)
 
     inputs: dict[str, str] = {}
     try:
         read = _reader(db, folder, inputs, template)
-        text, warnings = find_dialect(dialect).expand(template, parameters.value, read)
+        text, warnings = _dialect(dialect, joining).expand(template, parameters.value, read)
     except InputError as error:
         raise error.of(map(shown, error.diagnostics)) from None
     return Expanded(text, dict(sorted(inputs.items())), tuple(map(shown, warnings)))
@@ -95,11 +124,50 @@ def _expand(
 
 @stored_query()
 def _source_map(
-    db: Database, folder: Folder, template: str, dialect: str, parameters: ByValue[dict[str, Any]]
+    db: Database,
+    folder: Folder,
+    template: str,
+    dialect: str,
+    parameters: ByValue[dict[str, Any]],
+    joining: Joining,
 ) -> SourceMap:
     read = _reader(db, folder, {}, template)
-    source_map = find_dialect(dialect).source_map(template, parameters.value, read)
-    return source_map.renamed(lambda name: folder.shown + name)
+    source_map = _dialect(dialect, joining).source_map(template, parameters.value, read)
+    return source_map.renamed(folder.show)
+
+
+def _dialect(name: str, joining: Joining) -> Dialect:
+    dialect = find_dialect(name)
+    if joining.packages:
+        from wgslbuild.dialects.wesl import Wesl
+
+        dialect = Wesl(joining.packages)
+    if joining.prepend:
+        from wgslbuild.dialects.prepend import Prepending
+
+        dialect = Prepending(dialect, joining.prepend)
+    return dialect
+
+
+def kernel_source(
+    db: Database, project: Project, folder: Folder, file: str, dialect: str, settings: Settings
+) -> FileSource:
+    """`file` is named from `folder`, and what is prepended from the kernels folder."""
+    if dialect == "wgsl" and not settings.prepend:
+        return FileSource(folder, file)
+
+    def from_folder(path: str) -> str:
+        relative = os.path.relpath(path, db.files.path(folder.path)).replace(os.sep, "/")
+        return "" if relative == "." else relative
+
+    prepend = (from_folder(join(project.kernels, name)) for name in settings.prepend or ())
+    joining = Joining(tuple(name for name in prepend if name != file))
+    params = settings.params
+    if dialect == "wesl":
+        packages = project.config.wesl_packages.items()
+        folders = tuple((name, from_folder(project.path(path))) for name, path in packages)
+        joining, params = joining._replace(packages=folders), project.config.wesl_constants | params
+    return FileSource(folder, file, dialect, ByValue(params), joining)
 
 
 def _reader(db: Database, folder: Folder, inputs: dict[str, str], required: str) -> Read:

@@ -10,6 +10,7 @@ from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import ByValue, Database
 from wgslbuild.packages.uses import CaseName, Use
 from wgslbuild.project.registry import Variant
+from wgslbuild.project.variants import Written
 from wgslbuild.wgsl.facts import Constants
 
 EVERY_ENTRY = "*"
@@ -64,6 +65,10 @@ class Unit(NamedTuple):
     """The passes that run a package's shader."""
     must_fit: bool = True
     """If not, the user did not choose its `devices`, and not fitting them is only a warning."""
+    fallbacks: str | None = None
+    """With `fit = "any"`, what it shares with the units that can stand in for it on a device."""
+    written: tuple[Written, ...] = ()
+    """The tables that its settings came from."""
 
     def __hash__(self) -> int:
         return hash(self.name)

@@ -72,7 +72,7 @@ class Workspace:
         if self._checker is None:
             from wgslbuild.checks.checker import Checker
 
-            self._checker = Checker(self.options, self.db)
+            self._checker = Checker(self.options, self.db, self._engine())
         return self._checker
 
     @property
@@ -86,9 +86,7 @@ class Workspace:
 
     def on_late_verdicts(self, callback: Callable[[], None]) -> None:
         """Called on another thread when naga has finished what a build did not wait for."""
-        for engine in self.checker.engines:
-            if not engine.required:
-                engine.on_idle = callback
+        self.checker.on_late_verdicts(callback)
 
     def edit(self, path: str, text: str | None) -> None:
         """From the next run on, read this text in place of the file. `None` undoes that."""
@@ -108,9 +106,11 @@ class Workspace:
         self.db.begin()
         if self._checker:
             self._checker.begin()
+        self._project = project = load_project(self.db, self.options)
+        if self._checker:
+            self._checker.choose(self._engine())
         if not (wait_for_naga or self.options.strict):
             self.checker.wait_for_naga = False
-        self._project = project = load_project(self.db, self.options)
         if self._keep_cache:
             megabytes = project.config.cache_megabytes
             limit = megabytes << 20 if megabytes else DEFAULT_MAX_BYTES
@@ -159,6 +159,7 @@ class Workspace:
 
     def check(self, files: Sequence[str]) -> Report:
         """Validate files, named from the working folder, or variants."""
+        from wgslbuild.checks.fallbacks import check_fallbacks
         from wgslbuild.workspace.named import named_units
 
         try:
@@ -169,7 +170,7 @@ class Workspace:
         shaders = [result.shader for result in checked if result.shader]
         counts = {"entries": sum(len(s.entries) for s in shaders), "kernels": len(shaders)}
         faults += (diagnostic for result in checked for diagnostic in result.diagnostics)
-        return self.report(faults, counts)
+        return self.report([*faults, *check_fallbacks(shaders)], counts)
 
     def report(
         self,
@@ -205,6 +206,10 @@ class Workspace:
             strict=self.options.strict,
             details=details,
         )
+
+    def _engine(self) -> str:
+        configured = self._project.config.engine if self._project else None
+        return configured if configured and self.options.engine == "auto" else self.options.engine
 
     def _cache_folders(self, usual: str) -> Iterable[str]:
         yield usual

@@ -40,6 +40,7 @@ class Products:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     """Before accepted findings are set aside and those that variants share are merged."""
     counts: dict[str, int] = field(default_factory=dict)
+    rules: "tuple[RulesFile, ...]" = ()
 
     def outputs(self, project: Project, files: Files) -> Outputs:
         digests, out, kernels = map(files.display, (project.digests, project.out, project.kernels))
@@ -64,8 +65,15 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
 
         products.diagnostics += stale_digests(project.digests, products.digests, db.files)
     report = workspace.report(products.diagnostics, products.counts)
+    write = write and not options.check and not options.shard
+    passed = products if report.ok else None
+    if write and options.keep_going and not passed:
+        from wgslbuild.workspace.partial import passing_products
+
+        passed = passing_products(workspace, products, report)
     db.sweep()
-    if report.ok and write and not options.check and not options.shard:
+    if write and passed:
+        products = passed
         try:
             outputs = products.outputs(project, db.files)
             report.counts["written"] = write_outputs(outputs, project.cache, db.files)
@@ -103,13 +111,7 @@ def _make(workspace: "Workspace") -> Products:
     registry = load_registry(db, project.registry) if project.registry else None
     rules, together = _check_host(workspace, registry, entries)
     together += _check_together(db, tuple(shaders))
-    sources = {shader.name: shader.text for shader in shaders}
-    for group in (
-        FileGroup(route_files, rules),
-        *runtime_groups(entries.values(), sources, registry),
-    ):
-        out |= _join(db, group)
-    out |= {f"wgsl/{shader.name}": shader.data for shader in shaders}
+    out |= kernel_files(db, shaders, entries, registry, rules)
     digests = digest_files(entries.values())
     counts = {"entries": len(entries), "kernels": len(shaders)}
     if listing.packages:
@@ -128,7 +130,25 @@ def _make(workspace: "Workspace") -> Products:
     broken |= {diagnostic.kernel for diagnostic in listing.diagnostics if diagnostic.kernel}
     diagnostics += (diagnostic for result in checked for diagnostic in result.diagnostics)
     diagnostics += (diagnostic for diagnostic in together if diagnostic.kernel not in broken)
-    return Products(registry, checked, entries, out, digests, diagnostics, counts)
+    return Products(registry, checked, entries, out, digests, diagnostics, counts, rules)
+
+
+def kernel_files(
+    db: Database,
+    shaders: list[Shader],
+    entries: dict[str, Entry],
+    registry: Registry | None,
+    rules: "tuple[RulesFile, ...]",
+) -> dict[str, bytes]:
+    """The kernels' WGSL, and the parts of the runtimes that depend on them."""
+    out: dict[str, bytes] = {}
+    sources = {shader.name: shader.text for shader in shaders}
+    for group in (
+        FileGroup(route_files, rules),
+        *runtime_groups(entries.values(), sources, registry),
+    ):
+        out |= _join(db, group)
+    return out | {f"wgsl/{shader.name}": shader.data for shader in shaders}
 
 
 def _check_host(

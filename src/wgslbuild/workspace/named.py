@@ -16,6 +16,7 @@ from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.project import Project
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.loose import loose_units
+from wgslbuild.units.scan import is_wesl
 from wgslbuild.units.sources import is_plain
 from wgslbuild.units.unit import Unit
 
@@ -34,7 +35,11 @@ def named_units(
         try:
             if not db.files.type_of(path):
                 named = [find_variant(db, project, name)]
-            elif is_within(path, project.kernels) or is_within(path, project.templates):
+            elif (
+                is_wesl(name)
+                or is_within(path, project.kernels)
+                or is_within(path, project.templates)
+            ):
                 plain = _plain_files(db, project) if plain is None else plain
                 if db.files.display(path) not in plain:
                     named = _readers(db, project, path, faults)

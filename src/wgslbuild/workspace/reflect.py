@@ -19,11 +19,13 @@ def reflect_file(
     has_profiles = bool(workspace.options.profiles)
     unit = one_unit(workspace.db, workspace.begin(), file)
     unit = unit._replace(
-        entries=None if entry is None else (entry,), devices=unit.devices if has_profiles else ()
+        entries=None if entry is None else (entry,),
+        fallbacks=None,
+        devices=unit.devices if has_profiles else (),
     )
     if constant_sets:
         unit = unit._replace(
-            constants=ByValue({EVERY_ENTRY: constant_sets}), group=None, variants=()
+            constants=ByValue({EVERY_ENTRY: constant_sets}), group=None, variants=(), written=()
         )
     ((_, shader, compiles, by_engine, diagnostics),) = workspace.findings([unit])
     if shader is None:

@@ -4,14 +4,15 @@ import os
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic
-from wgslbuild.db.files import Files, is_within
-from wgslbuild.db.query import ByValue
-from wgslbuild.units.sources import FileSource, Folder
+from wgslbuild.db.files import Files, is_within, join
+from wgslbuild.project.variants import Settings, flatten_bundles
+from wgslbuild.units.scan import is_wesl
+from wgslbuild.units.sources import Folder, kernel_source
 from wgslbuild.workspace import Workspace
 
 
 def render_file(
-    workspace: Workspace, file: str, context: dict[str, Any], dialect: str
+    workspace: Workspace, file: str, context: dict[str, Any], dialect: str | None
 ) -> tuple[str, list[Diagnostic]]:
     """The text and any warnings. Includes resolve as in a build, or else beside the file."""
     db, project, path = workspace.db, workspace.begin(), os.path.abspath(file)
@@ -20,9 +21,18 @@ def render_file(
 
         rendering = render_template(db, project, path, context)
         return rendering.text, rendering.warnings
-    folder = project.templates if is_within(path, project.templates) else os.path.dirname(path)
+    folders = [join(project.kernels, top).rstrip(os.sep) for top in project.kernel_folders]
+    inside = [folder for folder in folders if is_within(path, folder)]
+    if dialect is None:
+        own = project.config.dialect if inside and file[-5:].lower() == ".wgsl" else "wgsl"
+        dialect = "wesl" if is_wesl(file) else "jinja" if own == "wgsl" else own
+    if dialect == "jinja":
+        inside = [project.templates] if is_within(path, project.templates) else []
+    folder = max(inside, key=len, default=os.path.dirname(path))
     name = os.path.relpath(path, folder).replace(os.sep, "/")
     shown = Files(os.getcwd()).display(folder)
     where = Folder(db.files.display(folder), "" if shown == "." else f"{shown}/")
-    text, _, warnings = FileSource(where, name, dialect, ByValue(context)).expand(db, file)
+    params = context if dialect == "jinja" else flatten_bundles(context)
+    source = kernel_source(db, project, where, name, dialect, Settings(params))
+    text, _, warnings = source.expand(db, file)
     return text or "", list(warnings)

@@ -28,8 +28,8 @@ def candidates(db: Database, project: Project, file: str | None) -> Listing:
 
     def could_read(unit: Unit) -> bool:
         source = unit.source
-        if isinstance(source, FileSource) and source.dialect != "wgsl":
-            return is_within(path, files.path(source.folder.path))
+        if isinstance(source, FileSource) and not source.reads_one_file:
+            return any(source.joining) or is_within(path, files.path(source.folder.path))
         return unit.file == name
 
     units = [unit for unit in listing.units if everything or could_read(unit)]

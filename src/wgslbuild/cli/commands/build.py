@@ -14,6 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write no output; fail if the digests on disk are stale",
     )
+    parser.add_argument(
+        "--keep-going", action="store_true", help="write the kernels that pass, even if others fail"
+    )
     parser.add_argument("--explain", action="store_true", help="say why each step ran")
     flags.add_project(parser)
     flags.add_checking(parser)

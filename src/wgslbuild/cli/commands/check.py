@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace = Workspace(flags.options_from(args), keep_cache=False)
+    workspace = Workspace(flags.options_from(args, run_project_code=False), keep_cache=False)
     files = standard_input.with_standard_input(workspace, args.files, args.stdin_name)
     with workspace, progress_bar(workspace.progress):
         report = workspace.check(files)

@@ -1,4 +1,4 @@
-"""Create a starter project: a plain kernel, a template with four variants, and a config."""
+"""Propose a config for the shaders in a folder, or create a starter project if it has none."""
 
 import argparse
 from pathlib import Path
@@ -17,8 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     root = Path(args.project or ".", args.folder)
-    written = create_project(root)
+    written, findings = create_project(root)
     where = "" if root == Path() else f" in {root}"
-    lines = [*(f"wrote {name}" for name in written), f"next: run 'wgslbuild build'{where}"]
-    report = Report(counts={"written": len(written)}, details={"files": written})
+    lines = [
+        *findings,
+        *(f"wrote {name}" for name in written),
+        f"next: run 'wgslbuild build'{where}",
+    ]
+    report = Report(counts={"written": len(written)}, details={"files": written, "found": findings})
     return finish(report, args, "\n".join(lines) + "\n")

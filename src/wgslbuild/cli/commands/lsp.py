@@ -19,5 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from wgslbuild.lsp.server import serve
 
-    options = flags.options_from(args, engine=args.engine or "dawn")
+    # Opening a folder in an editor is no consent to run its generators.
+    options = flags.options_from(args, engine=args.engine or "dawn", run_project_code=False)
     return serve(options, one_project=bool(args.project or options.paths))

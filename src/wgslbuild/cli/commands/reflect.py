@@ -33,7 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # A second opinion would take longer than all the rest, so it must be asked for.
     options = flags.options_from(
-        args, engine="dawn" if args.engine in (None, "auto") else args.engine
+        args,
+        engine="dawn" if args.engine in (None, "auto") else args.engine,
+        run_project_code=False,
     )
     with Workspace(options, keep_cache=False) as workspace:
         (file,) = standard_input.with_standard_input(workspace, [args.file], args.stdin_name)

@@ -1,4 +1,4 @@
-"""Print a template's text for a JSON context, with nothing added."""
+"""Print a template's or a dialect's text for a JSON context, with nothing added."""
 
 import argparse
 import os
@@ -19,7 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     parser.add_argument("--context", metavar="FILE", help="a JSON object of the template's names")
     parser.add_argument(
-        "--dialect", choices=("jinja", "hub"), default="jinja", help="hub: a package's template"
+        "--dialect",
+        choices=("jinja", "hub", "ggml", "vello", "gpp", "wesl"),
+        help="hub: a package's template (default: wesl for *.wesl, the project's, or else jinja)",
     )
     flags.add_project(parser, paths=False)
     flags.add_output(parser)

@@ -1,0 +1,33 @@
+"""`fit = "any"`: each profile needs one variant of a kernel that fits it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.webgpu import Device
+from wgslbuild.checks.fit import fit
+from wgslbuild.checks.limits import check_profile
+from wgslbuild.units.shader import Shader
+
+_HINT = "no variant of this kernel fits that profile: add one that does"
+
+
+def check_fallbacks(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
+    groups: dict[tuple[str, str], list[tuple[Shader, Device]]] = {}
+    for shader in shaders:
+        if shader.unit.fallbacks and shader.facts and shader.entries:
+            for profile in shader.unit.devices:
+                groups.setdefault((shader.unit.fallbacks, profile.name), []).append(
+                    (shader, profile)
+                )
+    for group in groups.values():
+        fits = [
+            {fit(e, profile)["fits"] for _, e in shader.entry_facts()} for shader, profile in group
+        ]
+        if {True} in fits:
+            continue
+        # A variant with a figure that is unknown may be the one that fits, and gets a warning.
+        unknown = [pair for pair, answers in zip(group, fits, strict=True) if False not in answers]
+        for shader, profile in unknown or group:
+            for diagnostic in check_profile(shader, profile):
+                yield diagnostic if unknown else replace(diagnostic, hint=_HINT)

@@ -1,0 +1,223 @@
+"""Proposing a config for a repository that already has shaders."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import InputError, plural
+from wgslbuild.base.paths import path_fault
+from wgslbuild.db.files import Files
+from wgslbuild.dialects.detect import NAGA_OIL, guess_preprocessor, included_files, path_segments
+from wgslbuild.wgsl.entry_points import find_entry_points
+
+_ENDINGS = (".wgsl", ".wesl")
+_PACKAGES = "node_modules"
+
+
+class Proposal(NamedTuple):
+    config: str
+    findings: list[str]
+    """What was seen, a line for each folder."""
+
+
+def propose_config(root: str) -> Proposal | None:
+    """`None` if there are no shaders."""
+    files = Files(root)
+    texts = {name: _text(files, name) for name in _shader_files(files)}
+    if not texts:
+        return None
+    folders = _by_folder(files, texts)
+    dialects = {
+        folder: guess_preprocessor(texts[name] for name in names if not _is_wesl(name))
+        for folder, names in folders.items()
+    }
+    # Kernels are named from a single folder, or else from the project.
+    base = "" if len(folders) > 1 else next(iter(folders))
+    lines = ["# Proposed by `wgslbuild init`, from the shaders that it found.", ""]
+    ours = {dialect for dialect in dialects.values() if dialect and dialect != NAGA_OIL}
+    if len(ours) == 1:
+        lines.append(f"dialect = {_quote(*ours)}")
+    if ours:
+        lines += [
+            "# A file is built with no defines until its variants are listed, here or in JSON:",
+            '# variants = [{ source = "a.wgsl", output = "a_f16.wgsl", params = { F16 = true } }]',
+        ]
+    if "wgpu" in _text(files, "Cargo.toml"):
+        lines += ["# If the shaders run only on native wgpu, let its compiler judge them:"]
+        lines += ['# engine = "naga"']
+    lines += _ignore_setting(files, texts, folders, dialects, base)
+    named = [folder.rstrip("/") or "." for folder in folders]
+    lines += ["", "[paths]", f"kernels = {_quote(named[0]) if len(named) == 1 else _list(named)}"]
+    lines.append('releases = "releases"')
+    for folder, dialect in dialects.items():
+        if len(ours) > 1 and dialect in ours:
+            lines += ["", f"[kernel.{_quote(folder.rstrip('/'))}]"]
+            lines += [f"source = {_quote(_literal(folder) + '**')}", f"dialect = {_quote(dialect)}"]
+    lines += _wesl_settings(files, texts, folders)
+    findings = [_finding(folder, folders[folder], dialects[folder]) for folder in folders]
+    return Proposal(re.sub("\n{3,}", "\n\n", "\n".join(lines) + "\n"), findings)
+
+
+def _shader_files(files: Files) -> list[str]:
+    listed = files.command("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names: Iterable[str] = (
+        os.fsdecode(listed).split("\0") if listed else files.walk(files.root, _is_own)
+    )
+    return sorted(
+        name
+        for name in set(names)
+        if name.lower().endswith(_ENDINGS)
+        and not name.startswith("out/")
+        and not any(part == _PACKAGES or part[:1] == "." for part in name.split("/"))
+        and not path_fault(name)
+        and files.type_of(name) == "file"
+    )
+
+
+def _is_own(folder: str) -> bool:
+    return posixpath.basename(folder) != _PACKAGES
+
+
+def _text(files: Files, name: str) -> str:
+    try:
+        return files.text(name)
+    except InputError:  # the build says what is wrong with it
+        return ""
+
+
+def _is_wesl(name: str) -> bool:
+    return name.lower().endswith(".wesl")
+
+
+def _folders_above(name: str) -> list[str]:
+    """Each with a final `/`, from the project's own, which is the empty string."""
+    return ["", *(name[: slash.end()] for slash in re.finditer("/", name))]
+
+
+def _by_folder(files: Files, names: Iterable[str]) -> dict[str, list[str]]:
+    """The outermost folders that hold shaders."""
+    homes = {name: _home(files, name) for name in names}
+    folders = set(homes.values())
+    grouped: dict[str, list[str]] = {}
+    for name in homes:
+        outermost = next(folder for folder in _folders_above(name) if folder in folders)
+        grouped.setdefault(outermost, []).append(name)
+    return grouped
+
+
+def _home(files: Files, name: str) -> str:
+    above = _folders_above(name)
+    if above[1:2] == ["kernels/"]:
+        return "kernels/"
+    crates = (folder for folder in above if _is_wesl(name) and _crate_of(files, folder))
+    return next(crates, above[-1])
+
+
+def _crate_of(files: Files, folder: str) -> str | None:
+    """The name of the Rust crate whose `src` this is. WESL's paths start there, as Bevy's do."""
+    if not f"/{folder}".endswith("/src/"):
+        return None
+    name = re.search(r'^name\s*=\s*"([\w-]+)"', _text(files, f"{folder[:-4]}Cargo.toml"), re.M)
+    return name[1].replace("-", "_") if name else None
+
+
+def _ignore_setting(
+    files: Files,
+    texts: dict[str, str],
+    folders: dict[str, list[str]],
+    dialects: dict[str, str | None],
+    base: str,
+) -> list[str]:
+    reasons = {
+        "Not part of the repository's shaders.": [
+            name for folder in folders for name in _strays(files, folder, texts)
+        ],
+        "No entry point. If the host joins one to a kernel, name it in that kernel's `prepend`.": [
+            name for folder in folders for name in _unused(folder, folders[folder], texts)
+        ],
+        "Written for naga_oil. A [generator] can expand them.": [
+            name for folder in folders if dialects[folder] == NAGA_OIL for name in folders[folder]
+        ],
+    }
+    lines = []
+    for reason, names in reasons.items():
+        if names:
+            lines.append(f"  # {reason}")
+        lines += (f"  {_quote(_literal(name.removeprefix(base)))}," for name in names)
+    return ["ignore = [", *lines, "]"] if lines else []
+
+
+def _strays(files: Files, folder: str, shaders: Iterable[str]) -> list[str]:
+    """What a build would find in a folder and should not, such as shaders that git ignores."""
+    wanted = {*shaders, *(above for name in shaders for above in _folders_above(name))}
+    seen = []
+
+    def enter(inner: str) -> bool:
+        if not _is_own(inner):
+            seen.append(f"{folder}{inner}/")
+        return _is_own(inner)
+
+    inside = [folder + name for name in files.walk(files.path(folder[:-1] or "."), enter)]
+    packages = {posixpath.dirname(name) for name in inside if name.endswith(".wgsl.jinja")}
+    for name in inside:
+        # A web app's manifest would be taken for a package's.
+        is_foreign = name.endswith("/manifest.json") and posixpath.dirname(name) not in packages
+        if is_foreign or name.lower().endswith(_ENDINGS):
+            seen.append(name)
+    outermost = (
+        next((part for part in (*_folders_above(name), name) if part not in wanted), "")
+        for name in seen
+    )
+    return sorted(
+        {name.rstrip("/") for name in outermost if name and not path_fault(name.rstrip("/"))}
+    )
+
+
+def _unused(folder: str, names: list[str], texts: dict[str, str]) -> list[str]:
+    """Files with no entry point that the build would not know for fragments."""
+    included = {folder + file for name in names for file in included_files(texts[name])}
+    segments = {segment for name in names for segment in path_segments(texts[name])}
+    return [
+        name
+        for name in names
+        if texts[name]
+        and not (_is_wesl(name) or find_entry_points(texts[name]) or included_files(texts[name]))
+        and name not in included
+        and posixpath.basename(name)[:-5] not in segments
+    ]
+
+
+def _wesl_settings(files: Files, texts: dict[str, str], folders: Iterable[str]) -> list[str]:
+    lines = []
+    crates = {crate: folder for folder in folders if (crate := _crate_of(files, folder))}
+    if crates and any(map(_is_wesl, texts)):
+        lines += ["", "[wesl.packages]"]
+        lines += (f"{_quote(name)} = {_quote(path[:-1])}" for name, path in crates.items())
+    code = "\n".join(text for name, text in texts.items() if _is_wesl(name))
+    if constants := sorted(set(re.findall(r"\bconstants::(\w+)", code))):
+        lines += ["", "# Give each the value that the host gives it.", "[wesl.constants]"]
+        lines += (f"# {name} = 1" for name in constants)
+    return lines
+
+
+def _finding(folder: str, names: list[str], dialect: str | None) -> str:
+    seen = ["WESL"] if any(map(_is_wesl, names)) else []
+    if not all(map(_is_wesl, names)):
+        seen.append(f"dialect {dialect}" if dialect else "plain WGSL")
+    return f"found {plural(len(names), 'shader')} in {folder or './'}: {' and '.join(seen)}"
+
+
+def _literal(path: str) -> str:
+    """A glob that matches only this path."""
+    return re.sub(r"[*?\[]", r"[\g<0>]", path)
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _list(items: Iterable[str]) -> str:
+    return "".join(["[\n", *(f"  {_quote(item)},\n" for item in items), "]"])

@@ -1,0 +1,68 @@
+"""Fragments: files with no entry point that are there for other files to use."""
+
+import posixpath
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.db.files import join
+from wgslbuild.db.query import Database, query
+from wgslbuild.dialects.detect import included_files, path_segments
+from wgslbuild.project.project import Project
+from wgslbuild.units.scan import is_wesl, kernel_name
+from wgslbuild.wgsl.entry_points import find_entry_points
+
+
+class _Outline(NamedTuple):
+    has_entry: bool
+    includes: frozenset[str]
+    segments: frozenset[str]
+    """Of WESL's paths."""
+
+
+def find_fragments(
+    db: Database,
+    project: Project,
+    candidates: Collection[str],
+    sources: Iterable[str],
+    prepended: Collection[str],
+) -> set[str]:
+    """Those of `candidates` that are fragments. All files are paths under the kernels folder.
+
+    Conditions are not evaluated: a file is used if any variant could use it.
+    """
+
+    def outline(file: str) -> _Outline:
+        return _outline(db, join(project.kernels, file))
+
+    without_entry = [file for file in candidates if not outline(file).has_entry]
+    # A WESL file cannot get an entry point from another.
+    fragments = set(filter(is_wesl, without_entry))
+    if len(fragments) == len(without_entry):
+        return fragments
+    included = set(prepended)
+    segments: set[str] = set()
+    waiting = list({*sources, *candidates, *prepended})
+    while waiting:
+        file = waiting.pop()
+        folder = project.folder_of(file)
+        names = {posixpath.normpath(folder + name) for name in outline(file).includes}
+        waiting += names - included
+        included |= names
+        segments |= outline(file).segments
+    included = set(map(kernel_name, included))
+    return fragments | {
+        file
+        for file in without_entry
+        if kernel_name(file) in included
+        or posixpath.splitext(posixpath.basename(file))[0] in segments
+    }
+
+
+@query
+def _outline(db: Database, path: str) -> _Outline:
+    try:
+        text = db.files.text(path)
+    except InputError:  # building the file reports it
+        return _Outline(True, frozenset(), frozenset())
+    return _Outline(bool(find_entry_points(text)), included_files(text), path_segments(text))

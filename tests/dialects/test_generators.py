@@ -1,0 +1,131 @@
+"""Generator commands: when they run, and how they fail."""
+
+import json
+import os
+import sys
+import time
+
+import pytest
+
+import wgslbuild
+from support.workspace import kernel
+
+SCRIPT = """import pathlib, sys
+with open("runs", "a") as log:
+    log.write("x")
+for source in pathlib.Path("data").glob("*.txt"):
+    pathlib.Path(sys.argv[1], source.stem + ".wgsl").write_bytes(source.read_bytes())
+"""
+
+
+def configure(workspace, script, settings='inputs = ["data/*.txt"]'):
+    command = json.dumps([sys.executable, "make.py", "{out}"])
+    workspace.write("wgslbuild.toml", f"[generator.gen]\ncommand = {command}\n{settings}")
+    workspace.write("make.py", script)
+    workspace.write("data/a.txt", kernel())
+
+
+def build(workspace, **options):
+    with workspace.open(**options) as opened:
+        return opened.update()
+
+
+def test_it_runs_again_only_when_an_input_changes(workspace):
+    def after(name, text):
+        workspace.write(name, text)
+        assert build(workspace).diagnostics == []
+        return len(workspace.read("runs")), sorted(workspace.json("out/manifest.json")["entries"])
+
+    configure(workspace, SCRIPT)
+    assert after("notes.txt", "") == (1, ["gen/a.wgsl#main"])
+    assert after("data/notes.md", "")[0] == 1
+    assert after("kernels/k.wgsl", kernel()) == (1, ["gen/a.wgsl#main", "k.wgsl#main"])
+    assert after("data/a.txt", kernel("2.0"))[0] == 2
+    assert workspace.read("out/wgsl/gen/a.wgsl") == kernel("2.0")
+    assert after("make.py", SCRIPT + "\n")[0] == 3
+    (workspace.root / "data/a.txt").unlink()
+    assert after("data/b.txt", kernel()) == (4, ["gen/b.wgsl#main", "k.wgsl#main"])
+    assert workspace.outputs() == workspace.clean_outputs()
+
+
+def test_a_fault_is_shown_in_a_copy_that_matches_the_cached_result(workspace):
+    configure(workspace, SCRIPT)
+    for text in (kernel("absent"), kernel(), kernel("absent")):
+        workspace.write("data/a.txt", text)
+        report = build(workspace)
+    (fault,) = report.diagnostics
+    assert (fault.line, workspace.read(fault.file)) == (4, kernel("absent"))
+    assert workspace.read("runs") == "xx"
+
+
+def test_it_can_list_its_variants(workspace):
+    variants = [{"source": "a.wgsl", "overrides": [{"entry": "main", "constants": {"N": 8}}]}]
+    script = (
+        f"{SCRIPT}pathlib.Path(sys.argv[1], 'variants.json').write_text({json.dumps(variants)!r})"
+    )
+    configure(workspace, script)
+    workspace.write("data/a.txt", "override N: u32;\n" + kernel(size="N"))
+    assert build(workspace).diagnostics == []
+    (pipeline,) = workspace.json("out/manifest.json")["entries"]["gen/a.wgsl#main"]["pipelines"]
+    assert pipeline["workgroupSize"] == [8, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("script", "problem", "notes"),
+    [("raise SystemExit('no model')", "exit status 1", ("no model",)), ("", "no .wgsl file", ())],
+)
+def test_a_failure_is_one_error_and_is_not_cached(workspace, script, problem, notes):
+    configure(workspace, f"open('runs', 'a').write('x')\n{script}")
+    for runs in ("x", "xx"):
+        report = build(workspace)
+        (fault,) = report.diagnostics
+        assert (fault.code, fault.file, fault.line) == ("generator", "wgslbuild.toml", 2)
+        assert (problem in fault.message, fault.notes, report.exit_status) == (True, notes, 1)
+        assert workspace.read("runs") == runs
+
+
+def test_a_missing_program(workspace):
+    workspace.write("wgslbuild.toml", 'generator.g = { command = ["no such tool"], inputs = [] }')
+    (fault,) = build(workspace).diagnostics
+    assert "cannot start 'no such tool'" in fault.message
+
+
+def test_one_that_hangs_is_ended_with_its_children(workspace):
+    os.mkfifo(workspace.root / "alive")
+    alive = os.open(workspace.root / "alive", os.O_RDONLY | os.O_NONBLOCK)
+    script = "import os, time\npipe = open('alive', 'w')\nos.fork()\ntime.sleep(60)"
+    configure(workspace, script, "inputs = []\ntimeout = 1")
+    started = time.monotonic()
+    (fault,) = build(workspace).diagnostics
+    assert "did not finish in 1 s" in fault.message
+    os.set_blocking(alive, True)
+    assert os.read(alive, 1) == b""  # only once no process holds the pipe
+    os.close(alive)
+    assert time.monotonic() - started < 30
+
+
+def test_a_result_is_not_kept_if_an_input_changed_meanwhile(workspace):
+    edit = f"pathlib.Path('data/a.txt').write_text({kernel('2.0')!r})\n"
+    configure(
+        workspace,
+        SCRIPT.replace(
+            "for source", f"if not pathlib.Path('once').exists():\n    {edit}for source"
+        ),
+    )
+    build(workspace)
+    workspace.write("once", "")
+    workspace.write("data/a.txt", kernel())
+    build(workspace)
+    assert workspace.read("out/wgsl/gen/a.wgsl") == kernel()
+
+
+def test_nothing_runs_when_it_is_forbidden_or_for_a_named_file(workspace):
+    configure(workspace, SCRIPT, "inputs = []\n[kernel.k]\nsource = 'k.wgsl'")
+    path = workspace.write("kernels/k.wgsl", kernel())
+    with workspace.open(run_project_code=False) as opened:
+        units, _, (warning,) = opened.units()
+        assert ([unit.name for unit in units], warning.severity) == (["k.wgsl"], "warning")
+    for command in ("check", "reflect"):
+        assert workspace.run(command, "--engine", "dawn", path).status == 0
+    assert wgslbuild.check(path, project=workspace.root, engine="dawn").ok
+    assert not (workspace.root / "runs").exists()

@@ -1,0 +1,72 @@
+"""`init` in a repository that already has shaders: what it proposes must build."""
+
+import subprocess
+
+import pytest
+
+import needs
+from support.workspace import kernel
+
+CRATE = '[package]\nname = "%s"\n'
+
+REPOSITORIES = {
+    "dialect ggml": (
+        {"src/gpu/k.wgsl": '#include "a.wgsl"\n' + kernel("X"), "src/gpu/a.wgsl": "#define X 1.0"},
+        ["k.wgsl"],
+    ),
+    "dialect gpp": ({"s/deep/k.wgsl": "#ifdef A\n#endif\n" + kernel()}, ["k.wgsl"]),
+    "dialect vello": (
+        {
+            'a "é"/k.wgsl': "#import x\n" + kernel(),
+            'a "é"/shared/x.wgsl': "const x = 1;",
+            "b[1]/k.wgsl": "#define X 1.0\n" + kernel("X"),
+        },
+        ['a "é"/k.wgsl', "b[1]/k.wgsl"],
+    ),
+    "plain WGSL": (
+        {"k.wgsl": kernel(), "lib/joined[1].wgsl": "const a = 1;", "public/manifest.json": "{}"},
+        ["k.wgsl"],
+    ),
+    "WESL": (
+        {
+            "app/Cargo.toml": CRATE % "app",
+            "app/src/fx/k.wesl": kernel("package::fx::a::X"),
+            "app/src/fx/a.wesl": "const X = my_util::math::Y;",
+            "util/Cargo.toml": CRATE % "my-util",
+            "util/src/math.wesl": "const Y = 1.0;",
+        },
+        ["app/src/fx/k.wgsl"],
+    ),
+}
+
+
+@pytest.mark.parametrize("seen", REPOSITORIES)
+def test_the_proposal_builds(workspace, seen):
+    files, kernels = REPOSITORIES[seen]
+    subprocess.run([needs.program("git", "git"), "init", "-q"], cwd=workspace.root, check=True)
+    home = next(iter(files)).rpartition("/")[0] or "."
+    strays = ("node_modules/x/bad.wgsl", "built/bad.wgsl", f"{home}/built/bad.wgsl")
+    for name, text in {**files, ".gitignore": "built/\n", **dict.fromkeys(strays, "bad")}.items():
+        workspace.write(name, text)
+    result = workspace.run("init")
+    assert (result.status, seen in result.out) == (0, True), result.out
+    with workspace.open() as opened:
+        assert [d for d in opened.update().diagnostics if d.code != "ref-id"] == []
+    assert sorted(workspace.json("out/manifest.json")["entries"]) == [f"{k}#main" for k in kernels]
+    assert not (workspace.root / "templates").exists()
+
+
+def test_outside_git_it_still_passes_over_node_modules(workspace):
+    workspace.write("node_modules/x/bad.wgsl", "bad")
+    workspace.write("shaders/k.wgsl", kernel())
+    assert workspace.run("init", "--json").report["found"] == [
+        "found 1 shader in shaders/: plain WGSL"
+    ]
+
+
+def test_the_starter_fits_the_default_device_and_keeps_the_users_attributes(workspace):
+    workspace.write(".gitattributes", "*.wgsl -text")
+    workspace.run("init")
+    attributes = "*.wgsl -text\n/digests/** text eol=lf linguist-generated\n"
+    assert workspace.read(".gitattributes") == attributes
+    assert workspace.build("--strict", "--profile", "webgpu-default").status == 0
