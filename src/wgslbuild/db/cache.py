@@ -60,6 +60,7 @@ class Cache:
         self._pending: dict[str, tuple[str, Row]] = {}
         self._used: list[str] = []
         self._failed = False
+        self._verified = False
         self._keys: set[str] | None = None if self._exists() else set()
         """All keys in a database that this run began, which saves asking for the others."""
 
@@ -75,10 +76,19 @@ class Cache:
             return self._pending[key][1]
         remote, used, sealed = self._select("remote, used, sealed", key) or (0, 0, None)
         if (data := unseal(key, sealed)) is None:
+            if sealed is not None and not self._verified:
+                self._verify()
             return None
         if type(used) is not int or used < time.time() - _USE_RESOLUTION_SECONDS:
             self._used.append(key)
         return Row(data, bool(remote))
+
+    def _verify(self) -> None:
+        """Where one entry is damaged the index may be too, and would go on losing entries."""
+        self._verified = True
+        with self._database() as database:
+            if database and database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("the file is damaged")
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
