@@ -11,8 +11,8 @@ from pathlib import Path
 
 import compare
 import corpus
-import dialects
 import editor_latency
+import llama_cpp
 import package_plan
 import scale
 from shared_cache import time_shared_cache
@@ -66,7 +66,7 @@ def main() -> None:
         if "plan" in groups:
             package_plan.measure(needs.SHARED, scratch, doppler.naive, args.runs)
         if "dialects" in groups:
-            dialects.measure(needs.llama_cpp_shaders(), needs.SHARED, scratch, args.runs)
+            llama_cpp.measure(needs.llama_cpp_shaders(), needs.SHARED, scratch, args.runs)
         if "scale" in groups:
             scale.measure(scratch, args.runs)
 

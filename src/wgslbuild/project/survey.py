@@ -62,7 +62,7 @@ def propose_config(root: str) -> Proposal | None:
 
 
 def _shader_files(files: Files) -> list[str]:
-    listed = files.command("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = files.git(files.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     names: Iterable[str] = (
         os.fsdecode(listed).split("\0") if listed else files.walk(files.root, _is_own)
     )
