@@ -98,9 +98,9 @@ def use_of(plan: Plan, planned: PlannedPass, request: int, target: str) -> Use[i
 def _add(uses: dict[object, Use[int]], use: Use[int], definition: int) -> None:
     """One use for each pass and device is enough, with the smallest buffers that any case has."""
     slots = uses.setdefault((definition, use.target, use.threads), use).slots
-    slots[:] = (
-        min(pair, key=lambda slot: slot.size) for pair in zip(slots, use.slots, strict=True)
-    )
+    for index, slot in enumerate(use.slots):
+        if slot.size < slots[index].size:
+            slots[index] = slot
 
 
 def _oversized(package: Package, plan: Plan, target: Target) -> Iterator[Diagnostic]:

@@ -32,6 +32,7 @@ _VARIABLE = re.compile(
     r"(?::\s*+([^=;]*+))?(=\s*+[-\d]?|)",
     re.ASCII,
 )
+_CONST = re.compile(r"const\b", re.ASCII)
 _BLOCK_OR_LOOP = re.compile(r"[{}]|for\b|while\b|loop\b")
 
 
@@ -126,7 +127,7 @@ def most_function_memory(scope: Scope, function: str, variables: Sequence[Sequen
 def _stated_size(scope: Scope, text: str, body: str) -> int:
     alias = parse_declaration(f"alias _a={text};")
     # A local constant may stand in an array's length, and hide one of the module's.
-    if isinstance(alias, Problem) or ("array" in text and "const" in body):
+    if isinstance(alias, Problem) or ("array" in text and _CONST.search(body)):
         return _UNKNOWN_SIZE
     assert isinstance(alias.node, tree.Alias)
     return _size(scope.type_of(alias.node.type))

@@ -21,7 +21,7 @@ class Budget:
         self.allocated = 0
         self._seconds = seconds
         self._started = time.thread_time()
-        self._next_look = time.monotonic() + seconds
+        self.next_look = time.monotonic() + seconds
 
     def __enter__(self) -> None:
         self._token = _CURRENT.set(self)
@@ -29,14 +29,15 @@ class Budget:
     def __exit__(self, *_: object) -> None:
         _CURRENT.reset(self._token)
 
-    def watch_clock(self) -> None:
-        # The limit is on CPU time, so that a busy machine fails nothing. The wall clock is
-        # cheaper to read and never runs slower.
-        if time.monotonic() > self._next_look:
-            left = self._seconds - (time.thread_time() - self._started)
-            if left <= 0:
-                raise LimitFault(f"evaluation ran past the limit of {self._seconds:g} seconds")
-            self._next_look = time.monotonic() + left
+    def look_at_clock(self) -> None:
+        """The limit is on CPU time, so that a busy machine fails nothing.
+
+        The wall clock is cheaper to read and never runs slower, so callers ask it first.
+        """
+        left = self._seconds - (time.thread_time() - self._started)
+        if left <= 0:
+            raise LimitFault(f"evaluation ran past the limit of {self._seconds:g} seconds")
+        self.next_look = time.monotonic() + left
 
 
 _CURRENT: ContextVar[Budget] = ContextVar("budget")
@@ -48,11 +49,12 @@ def step(count: int = 1) -> None:
     budget.steps += count
     if budget.steps > MAX_STEPS:
         raise LimitFault(f"loops and macro calls ran past the limit of {MAX_STEPS:,} steps")
-    budget.watch_clock()
+    if time.monotonic() > budget.next_look:
+        budget.look_at_clock()
 
 
 def watch_clock() -> None:
-    _CURRENT.get().watch_clock()
+    allocate(0)
 
 
 def allocate(size: int) -> None:
@@ -62,7 +64,8 @@ def allocate(size: int) -> None:
         raise LimitFault(
             f"strings and lists grew past the limit of {MAX_ALLOCATED_BYTES >> 20} MiB in all"
         )
-    budget.watch_clock()
+    if time.monotonic() > budget.next_look:
+        budget.look_at_clock()
 
 
 def check_text(characters: int) -> None:

@@ -159,10 +159,11 @@ class ExpressionCompiler:
         return self._applied(node, lambda value, scope: apply(value, arguments(scope)))
 
     def _attribute(self, node: Node) -> Evaluator:
-        owner, name = self.compile(node.children[0]), node.value
+        owner, owner_name = self.compile(node.children[0]), name_of(node.children[0])
+        name = node.value
 
         def evaluate(scope: Scope) -> Value:
-            value = owner(scope)
+            value = scope.get(owner_name, UNDEFINED) if owner_name else owner(scope)
             return value[name] if type(value) is dict and name in value else attribute(value, name)
 
         return evaluate

@@ -1,7 +1,7 @@
 """Templates and expressions, each compiled once and then run any number of times."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
 from wgslbuild.base.spans import MapBuilder, SourceMap, Span
@@ -22,6 +22,8 @@ _MOST_WARNINGS = 100
 
 Read = tuple[str, str | None]
 """A name that is looked up, with the attribute taken of it or else `None`."""
+_Place = tuple[str, int, int]
+"""A file, a start and an end."""
 
 
 class Expression:
@@ -132,6 +134,8 @@ class Template:
             raise self._error(too_deep()) from None
         self.reads = list(dict.fromkeys(_context_reads(tree)))
         """All that it may take from its context."""
+        # Loops, and a package's many shaders, come back to the same places.
+        self._tag_place, self._text_places = cache(self._find_tag), cache(self._find_text)
 
     def place(self, at: int) -> Span:
         return self.source.place(self._trimmed.original_offset(at))
@@ -141,18 +145,27 @@ class Template:
         builder = MapBuilder(texts.__getitem__)
         builder.length = start
         for piece, at, is_literal in rendered.origins():
-            if not is_literal:
-                offset = self._trimmed.original_offset(at)
-                file, first, _ = next(self.source.origins(offset, offset))
-                builder.replace(len(piece), file.label, first, file.text.find("}}", first) + 2)
-                continue
-            # Line by line, as trimming may have cut text out between two lines.
-            for line in piece.splitlines(keepends=True):
-                offset = self._trimmed.original_offset(at)
-                for file, first, last in self.source.origins(offset, offset + len(line)):
-                    builder.copy(file.label, first, last)
-                at += len(line)
+            if is_literal:
+                for place in self._text_places(at, piece):
+                    builder.copy(*place)
+            else:
+                builder.replace(len(piece), *self._tag_place(at))
         return builder.finish()
+
+    def _find_tag(self, at: int) -> _Place:
+        offset = self._trimmed.original_offset(at)
+        file, first, _ = next(self.source.origins(offset, offset))
+        return file.label, first, file.text.find("}}", first) + 2
+
+    def _find_text(self, at: int, text: str) -> list[_Place]:
+        places: list[_Place] = []
+        # Line by line, as trimming may have cut text out between two lines.
+        for line in text.splitlines(keepends=True):
+            offset = self._trimmed.original_offset(at)
+            for file, first, last in self.source.origins(offset, offset + len(line)):
+                places.append((file.label, first, last))
+            at += len(line)
+        return places
 
     def render(self, context: Scope) -> Rendering:
         """`context` holds the dialect's values: see `values.imported`."""

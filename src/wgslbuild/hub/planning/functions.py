@@ -47,7 +47,7 @@ class _Misuse(Exception):
 
 
 def _number(value: Value) -> float:
-    if not isinstance(value, int | float):
+    if not isinstance(value, (int, float)):
         raise _Misuse(f"needs a number, not {kind_of(value)}")
     return float(value)
 
@@ -71,7 +71,7 @@ def _list(value: Value) -> list[Value]:
 
 
 def _shape(value: Value) -> list[float]:
-    return [_number(size) for size in _list(value)]
+    return list(map(_number, _list(value)))
 
 
 def _count(value: Value) -> int:

@@ -2,11 +2,12 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.hub.dialect.budget import allocate
+from wgslbuild.hub.dialect.members import MAP_METHODS
 from wgslbuild.hub.dialect.template import Read, Template
 from wgslbuild.hub.dialect.values import NUMBERS, Scope, Value
 from wgslbuild.hub.dtypes import DTYPES
@@ -62,12 +63,20 @@ class Varying:
         self.formulas.update(id(f) for f in definition.formulas() if self.names & formulas.names(f))
         self.layout = [name for name in _layout_names(definition) if name in self.names]
         self.fields = {
-            id(field)
+            id(field): self._counters(formulas, filter(None, (field.value, field.default)))
             for binding in definition.bindings
             for field in binding.fields
-            if self.formulas & {id(field.value), id(field.default)}
         }
+        """The members of `repeat` that each reads. `None` stands for any, or for a derive."""
         self.dispatch = not self.formulas.isdisjoint(map(id, definition.dispatch.values()))
+
+    def _counters(self, formulas: Formulas, sources: Iterable[Formula]) -> set[str | None]:
+        reads = (read for source in sources for read in formulas.reads(source))
+        return {
+            member if name == "repeat" and member not in MAP_METHODS else None
+            for name, member in reads
+            if name in self.names
+        }
 
 
 class PassPlanner:
@@ -91,6 +100,7 @@ class PassPlanner:
 
     def plan(self, pass_id: str, repeat: dict[str, int]) -> PlannedPass:
         definition, varying, last = self._definition, self._varying, self._last
+        changed = {None, *dict(repeat.items() - self._scope["repeat"].items())} if last else set()
         scope = self._scope_of(repeat)
         if last and not varying.layout:
             bindings, declarations = list(last.bindings), last.declarations
@@ -99,7 +109,7 @@ class PassPlanner:
             bindings = list(layout)
         for index, binding in enumerate(definition.bindings):
             if binding.fields:
-                bindings[index] = self._filled(binding, bindings[index].values, scope)
+                bindings[index] = self._filled(binding, bindings[index].values, changed, scope)
         if last and not varying.layout and not self._shader_inputs:
             shader = last.rendered
         else:
@@ -155,10 +165,12 @@ class PassPlanner:
 
     def _resolve(self, text: str | int | None, binding: Binding, scope: Scope) -> Value:
         name = _referenced_name(text)
-        if name is not None and name not in scope:
+        if name is None:
+            return text
+        if name not in scope:
             hint = suggest(name, {*scope["derive"], *scope["dtypes"]})
             raise self._formulas.error(binding.path, f"uses {text}, which has no value here", hint)
-        return text if name is None else scope[name]
+        return scope[name]
 
     def _binding(self, binding: Binding, scope: Scope) -> PlannedBinding:
         if binding.resource is None:
@@ -172,7 +184,7 @@ class PassPlanner:
             )
         storage = buffer.storage if isinstance(buffer, BoundTensor) else buffer.dtype
         element = self._resolve(binding.element_type or DTYPES[storage].wgsl, binding, scope)
-        length = self._resolve(binding.length, binding, scope)
+        length = self._resolve(binding.length, binding, scope) if binding.length else None
         if not isinstance(element, str) or not element:
             problem = f"needs WGSL text as its elementType, not {shown(element)}"
         elif storage == "int64" and "".join(element.split()) != DTYPES[storage].wgsl:
@@ -194,12 +206,16 @@ class PassPlanner:
         return None
 
     def _filled(
-        self, binding: Binding, before: dict[str, int | float], scope: Scope
+        self,
+        binding: Binding,
+        before: dict[str, int | float],
+        changed: set[str | None],
+        scope: Scope,
     ) -> PlannedBinding:
-        """A uniform. `before` holds its values in the last step, if there was one."""
+        """A uniform. `before` holds its values in the last step, and `changed` what has since."""
         values, words, layout = dict(before), [], "<"
         for field in binding.fields:
-            if not before or id(field) in self._varying.fields:
+            if not before or self._varying.fields[id(field)] & changed:
                 values[field.name] = self._field(field, scope)
             value = values[field.name]
             words.append(to_float32(value) if field.type == "f32" else value)
