@@ -1,6 +1,7 @@
 """Render, validate and emit the project's kernels. Only what changed is done again."""
 
 import argparse
+import gc
 
 from wgslbuild.cli import flags, shortcut
 from wgslbuild.cli.output import finish, format_report
@@ -25,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.set_threshold(1_000_000)  # most builds then end before their first collection
     with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
         report = workspace.update()
     status = finish(report, args)

@@ -58,6 +58,8 @@ def attribute(owner: Value, name: str) -> Value:
 
 
 def item(owner: Value, key: Value) -> Value:
+    if type(owner) is list and type(key) is int and 0 <= key < len(owner):
+        return owner[key]
     if isinstance(key, str):
         return attribute(owner, key)
     if type(key) in INTEGERS and isinstance(owner, str | list | tuple):

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from wgslbuild.base.diagnostics import InputError, suggest
@@ -189,11 +190,7 @@ class Planner:
 
     def _passes(self, variant: Variant, scope: Scope, context: VariantContext) -> list[PlannedPass]:
         # Counted first, so that too many passes are refused before any is planned.
-        occurrences = []
-        for occurrence in self._expand(variant.steps, "", scope):
-            occurrences.append(occurrence)
-            if len(occurrences) > MAX_PASSES:
-                break
+        occurrences = list(islice(self._expand(variant.steps, "", scope), MAX_PASSES + 1))
         if not 1 <= len(occurrences) <= MAX_PASSES:
             problem = f"must expand to between 1 and {MAX_PASSES} passes"
             raise self._formulas.error((*variant.path, "passes"), problem)

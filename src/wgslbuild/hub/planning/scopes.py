@@ -138,7 +138,7 @@ class Formulas:
 
     def value(self, formula: Formula, scope: Scope) -> Value:
         source = formula.source
-        if type(source) is not str and isinstance(source, list | dict):
+        if isinstance(source, (list, dict)):
             values = {key: self.value(member, scope) for key, member in formula.members().items()}
             return values if isinstance(source, dict) else list(values.values())
         try:

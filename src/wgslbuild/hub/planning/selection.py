@@ -19,12 +19,20 @@ def select(
     demoted: dict[str, str] = {}
     superseded: list[str] = []
     reasons: dict[str, str] = {}
+    failures: dict[int, str | None] = {}
+
+    def failure(clause: Formula) -> str | None:
+        """Every variant starts with the manifest's own clauses, so each is tried only once."""
+        if id(clause) not in failures:
+            failures[id(clause)] = _why_not(clause, manifest.derive, formulas, scope)
+        return failures[id(clause)]
+
     for variant in manifest.ranked():
         step()
         obstacle = (
             unmet(variant.requires, device)
             or _too_many_bindings(variant, device)
-            or _failed_clause(variant, manifest.derive, formulas, scope)
+            or next(filter(None, map(failure, variant.when)), None)
         )
         ahead = [other.id for other in preferred if other.id in variant.superseded_by]
         if not obstacle and ahead:
@@ -57,7 +65,7 @@ def _outranked(variant: Variant, winner: Variant) -> str:
 
 def _too_many_bindings(variant: Variant, device: Device) -> str | None:
     for each in variant.passes():
-        uniforms = sum(binding.buffer == "uniform" for binding in each.bindings)
+        uniforms = [binding.buffer for binding in each.bindings].count("uniform")
         for kind, count in (("Storage", len(each.bindings) - uniforms), ("Uniform", uniforms)):
             limit = f"max{kind}BuffersPerShaderStage"
             if count > device.limits[limit]:
@@ -68,21 +76,16 @@ def _too_many_bindings(variant: Variant, device: Device) -> str | None:
     return None
 
 
-def _failed_clause(
-    variant: Variant, derives: Derives, formulas: Formulas, scope: Scope
-) -> str | None:
-    for clause in variant.when:
-        try:
-            value = formulas.value(clause, scope)
-        except FormulaError as error:
-            return f"`{clause.source}` cannot be evaluated: {error.cause}"
-        if value is False:
-            cause = _false_part(clause, derives, formulas, scope)
-            because = "" if cause == clause.source else f", because `{cause}` is false"
-            return f"`{clause.source}` is false{because}"
-        if value is not True:
-            return f"`{clause.source}` is {shown(value)}, not true"
-    return None
+def _why_not(clause: Formula, derives: Derives, formulas: Formulas, scope: Scope) -> str | None:
+    try:
+        value = formulas.value(clause, scope)
+    except FormulaError as error:
+        return f"`{clause.source}` cannot be evaluated: {error.cause}"
+    if value is False:
+        cause = _false_part(clause, derives, formulas, scope)
+        because = "" if cause == clause.source else f", because `{cause}` is false"
+        return f"`{clause.source}` is false{because}"
+    return None if value is True else f"`{clause.source}` is {shown(value)}, not true"
 
 
 def _false_part(clause: Formula, derives: Derives, formulas: Formulas, scope: Scope) -> str:
