@@ -1,5 +1,6 @@
 """The database: what a query depends on, when it runs again, and what the cache keeps."""
 
+import json
 import os
 import pickle
 import random
@@ -101,6 +102,33 @@ def test_a_fault_is_kept_unless_it_is_transient(root, word, error, again):
 
 def test_values_that_python_holds_equal_are_different_arguments():
     assert len({ByValue({"n": value}) for value in (1, 1.0, True, 1)}) == 3
+
+
+def test_a_result_that_python_holds_equal_is_still_a_change(root):
+    parse = query(lambda db: json.loads(db.files.text("f")))
+    show = query(lambda db: json.dumps(parse(db)))
+    db = Database(str(root))
+    for text in ('{"a": 1, "b": 2}', '{"a": true, "b": 2}', '{"b": 2, "a": true}'):
+        (root / "f").write_text(text)
+        db.begin()
+        assert show(db) == text
+
+
+def test_another_build_can_write_to_the_cache_while_a_query_runs(root):
+    (root / "main").write_text("x")
+    in_a_new_process(root, "main")
+    db, other = cached(root), cached(root)
+
+    @stored_query()
+    def slow(db):
+        expand(other, "new")
+        other.store.cache.flush()
+
+    with db.store.cache.reading():
+        expand(db, "main")
+        slow(db)
+    runs.clear()
+    assert (in_a_new_process(root, "new"), runs) == ([], [])
 
 
 def test_a_cache_entry_cannot_run_code(root):

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.hub_packages import write_package
 from support.workspace import kernel, tree
 
 
@@ -15,8 +16,10 @@ def refusal(result):
     return diagnostic.get("file")
 
 
-@pytest.mark.parametrize("out", ["out", "public"])
-@pytest.mark.parametrize("content", ["// written by hand", kernel("2.0")], ids=["other", "equal"])
+@pytest.mark.parametrize(
+    ("out", "content"),
+    [("out", "// written by hand"), ("public", "// written by hand"), ("public", kernel("2.0"))],
+)
 def test_a_later_build_leaves_the_users_file_alone(workspace, out, content):
     workspace.write("kernels/a.wgsl", kernel())
     mine = workspace.write(f"{out}/wgsl/blur.wgsl", content)
@@ -144,3 +147,74 @@ def test_digests_that_git_gave_crlf_line_ends_are_left_as_they_are(workspace):
     for name, data in tree(workspace.root / "digests").items():
         workspace.write(f"digests/{name}", data.replace(b"\n", b"\r\n"))
     assert workspace.build().counts["written"] == 0
+
+
+def test_equal_files_behind_a_new_link_are_not_pruned(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    source = workspace.write("kernels/b.wgsl", kernel("2.0"))
+    shutil.copytree(workspace.root / "kernels", workspace.root / "vendor")
+    workspace.build()
+    shutil.rmtree(workspace.root / "out/wgsl")
+    (workspace.root / "out/wgsl").symlink_to("../vendor")
+    assert workspace.build("-j", "1").status == 0
+    source.unlink()
+    assert workspace.build().status == 0
+    assert list(tree(workspace.root / "vendor")) == ["a.wgsl", "b.wgsl"]
+
+
+def test_a_file_that_only_has_the_refs_name_shows_no_earlier_build(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    workspace.write("public/kernel-refs.json", '["mine"]')
+    assert refusal(workspace.build("--out", "public")) == "public/kernel-refs.json"
+
+
+def test_a_later_build_keeps_the_users_file_in_a_new_digests_folder(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    workspace.build()
+    workspace.write("src/kernel-ref-digests.js", "// mine")
+    assert refusal(workspace.build("--digests", "src")) == "src/kernel-ref-digests.js"
+
+
+@pytest.mark.parametrize("how", ["from release 0.1.0", "moved", "cloned"])
+def test_an_earlier_builds_outputs_are_still_updated(workspace, tmp_path, how):
+    workspace.write("kernels/a.wgsl", kernel())
+    (tmp_path / "www").mkdir()
+    (workspace.root / "out").mkdir()
+    if how != "cloned":
+        (workspace.root / "out/wgsl").symlink_to(tmp_path / "www")
+    workspace.build()
+    if how == "moved":
+        (tmp_path / "deeper").mkdir()
+        workspace.root = workspace.root.rename(tmp_path / "deeper/project")
+    elif how == "cloned":  # from a repository that holds only out/wgsl
+        for name in (".wgslbuild-outputs", "kernel-refs.json"):
+            os.remove(workspace.root / "out" / name)
+        assert workspace.build().status == 0
+    else:
+        listed = {"format": 1, "files": workspace.json("out/.wgslbuild-outputs")["files"]}
+        workspace.write("out/.wgslbuild-outputs", json.dumps(listed))
+    workspace.write("kernels/a.wgsl", kernel("2.0"))
+    assert (workspace.build().status, workspace.read("out/wgsl/a.wgsl")) == (0, kernel("2.0"))
+
+
+def test_a_glob_does_not_find_outputs_through_a_link(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    workspace.write("web/pins.json", "{}")
+    workspace.write("wgslbuild.toml", 'pins = ["web/**/*.json"]')
+    for folder in ("out", "web/made"):
+        (workspace.root / folder).mkdir()
+    (workspace.root / "out/js").symlink_to("../web/made")
+    assert [workspace.build("-j", jobs).status for jobs in "12"] == [0, 0]
+
+
+def test_packages_are_not_written_into_the_kernels_folder(workspace):
+    write_package(workspace.root / "packages/p")
+    assert refusal(workspace.build("--kernels", "packages", "--out", ".")) == "packages"
+
+
+def test_a_project_behind_a_link_does_not_read_its_outputs_back(workspace, tmp_path):
+    workspace.write("a.wgsl", kernel())
+    (tmp_path / "link").symlink_to(workspace.root)
+    for jobs in "12":
+        result = workspace.build("-C", tmp_path / "link", "--kernels", workspace.root, "-j", jobs)
+        assert (result.status, result.counts["entries"]) == (0, 1)

@@ -1,8 +1,10 @@
 """Comparing a shader with the hand-kept registry that lists it."""
 
 from wgslbuild.base.diagnostics import Diagnostic
-from wgslbuild.db.query import Database, stored_query
+from wgslbuild.db.query import Database, query, stored_query
 from wgslbuild.project.project import load_registry
+from wgslbuild.project.registry import Variant
+from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.shader import Shader
 
 
@@ -15,6 +17,15 @@ def check_registry(shader: Shader) -> list[Diagnostic]:
 def _drift(db: Database, file: str, shader: Shader) -> list[Diagnostic]:
     from wgslbuild.checks.drift import variant_drift
 
-    registry, facts = load_registry(db, file), shader.facts
-    variants = shader.unit.variants
-    return [d for v in variants for d in variant_drift(registry, v, facts)] if facts else []
+    if shader.facts is None:
+        return []
+    registry, variants = load_registry(db, file), _variants_by_kernel(db, file).get(shader.name, ())
+    return [d for variant in variants for d in variant_drift(registry, variant, shader.facts)]
+
+
+@query
+def _variants_by_kernel(db: Database, file: str) -> dict[str, list[Variant]]:
+    variants: dict[str, list[Variant]] = {}
+    for variant in load_registry(db, file).variants:
+        variants.setdefault(kernel_name(variant.wgsl), []).append(variant)
+    return variants

@@ -61,6 +61,7 @@ class Cache:
         self._used: list[str] = []
         self._failed = False
         self._verified = False
+        self._is_reading = False
         self._keys: set[str] | None = None if self._exists() else set()
         """All keys in a database that this run began, which saves asking for the others."""
 
@@ -92,14 +93,15 @@ class Cache:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        """Lock the file once for many lookups. Other builds cannot write to it meanwhile."""
-        if not self.is_new:
-            with self._database() as database:
-                if database:
-                    database.execute("BEGIN")
+        """Keep the file locked from one hit to the next, which halves the time of a lookup.
+
+        A miss lets go, since real work follows and other builds cannot write meanwhile.
+        """
+        self._is_reading = True
         try:
             yield
         finally:
+            self._is_reading = False
             self._stop_reading()
 
     def _stop_reading(self) -> None:
@@ -111,11 +113,15 @@ class Cache:
             return None
         if self._connection is None and self._exists():
             self._open()
+        if (connection := self._connection) is None:
+            return None
         try:
             statement = f"SELECT {columns} FROM entries WHERE key = ?"
-            rows = (
-                self._connection.execute(statement, (key,)).fetchall() if self._connection else []
-            )
+            rows = connection.execute(statement, (key,)).fetchall()
+            if not rows:
+                self._stop_reading()
+            elif self._is_reading and not connection.in_transaction:
+                connection.execute("BEGIN")
         except _TROUBLE as error:
             self._give_up(error)
             return None

@@ -29,6 +29,7 @@ class Files:
 
     def begin(self) -> None:
         """Start a run. What the last one read is reused where it cannot have changed."""
+        self._real_root = os.path.realpath(self.root)
         self.last, self.trace = self.trace, Trace(self.disk, self.root)
         self.dependencies: dict[tuple[Hashable, ...], object] = {}
         """Those of the query that is running. The database swaps it as queries start and end."""
@@ -82,8 +83,8 @@ class Files:
         """With all links followed, except those that lead to `root` itself."""
         path = self.path(self.display(path))
         parent, last = os.path.split(path)
-        if path in (self.root, parent):
-            return path
+        if path in (self.root, self._real_root, parent):
+            return self.root if path == self._real_root else path
         if target := self.depend_on(trace.LINK, self.display(path)):
             return self.path(target)
         return os.path.join(self.real_path(parent), last)

@@ -51,6 +51,9 @@ class ByValue(Generic[T]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ByValue) and self.key == other.key
 
+    def __repr__(self) -> str:
+        return self.key
+
 
 class _Failure(NamedTuple):
     error: type[WgslbuildError]
@@ -161,7 +164,8 @@ class Database:
                 value = self._load_or_run(key, about) if key[0].stored else self._execute(key)
             finally:
                 self.files.dependencies = outer
-            if result is None or result.value != value:
+            # Python holds 1, 1.0 and True equal, and dicts in any order. Our outputs do not.
+            if result is None or result.value != value or repr(result.value) != repr(value):
                 result = self._results[key] = _Result(value)
             result.dependencies = dependencies
         result.run = self._run

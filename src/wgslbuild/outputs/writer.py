@@ -8,7 +8,7 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
@@ -17,7 +17,7 @@ from wgslbuild.db.disk import Signature
 from wgslbuild.db.files import Files, is_within, join
 from wgslbuild.db.trace import FILE, OUTPUT
 from wgslbuild.outputs.names import OWNED_LIST, REFS
-from wgslbuild.outputs.ownership import Owned, OwnedByRefs, folders_of, parse_owned
+from wgslbuild.outputs.ownership import Owned, OwnedByRefs, folders_of, outside, parse_owned
 
 _STAGING = ".wgslbuild-staging"
 # Ours, or Doppler's own table, which a project that moves to wgslbuild hands over.
@@ -68,25 +68,31 @@ def _write(outputs: Outputs, out: "_Folder", digests: "_Folder", files: Files) -
                 raise folder.refusal(name, "this input would be overwritten by an output", hint)
 
     links = out.links(wanted)
-    _refuse_links_into_kernels(out, links, files.path(outputs.kernels))
+    _refuse_links_into_kernels(out, wanted, links, files.path(outputs.kernels))
     owned = Owned(set(wanted), links)
     listed = owned if out.holds(OWNED_LIST, owned.to_bytes()) else out.read_owned()
-    ours = listed.still_at(out.links(listed.files)) if listed else set()
-    replaceable = ours if listed else OwnedByRefs(out.read(REFS))
-    out.refuse_foreign_files(sorted(changed), replaceable, "--out")
-    if not (
-        listed or any(_DIGEST_FILE.search(digests.read(n) or b"") for n in outputs.digest_files)
-    ):
-        digests.refuse_foreign_files(changed_digests, (), "--digests")
+    unlinked = outside(owned.files, links)
+    if listed:
+        ours = listed.still_at(out.links(listed.files))
+    else:
+        ours = set(filter(OwnedByRefs(out.read(REFS)).__contains__, unlinked))
+    out.refuse_foreign_files(changed, ours, "--out")
+    if not any(_DIGEST_FILE.search(digests.read(name) or b"") for name in changed_digests):
+        unchanged = len(changed_digests) < len(outputs.digest_files)
+        digests.refuse_foreign_files(
+            changed_digests, changed_digests if unchanged else (), "--digests"
+        )
 
-    # A file that was already there with the right content is still not ours, unless it has moved.
-    known = listed.files if listed else replaceable
-    owned = Owned({name for name in wanted if name in known or name in changed}, links)
-    obsolete = sorted(
-        name
-        for name in ours - wanted.keys()
-        if not (os.path.islink(out.path(name)) or inputs.include(out.path(name)))
-    )
+    # A file that was already right is a copy of ours if it is in out/, as in a clone. Elsewhere it
+    # may be the user's.
+    copies = unlinked if outputs.out == "out" else set()
+    owned = Owned(owned.files & (ours | changed | copies), links)
+    obsolete = ours - wanted.keys()
+    if listed and listed.links is None:  # it cannot tell whether a link is new
+        obsolete = outside(obsolete, out.links(obsolete))
+    obsolete = {
+        n for n in obsolete if not (os.path.islink(out.path(n)) or inputs.include(out.path(n)))
+    }
     # Where letter case does not count, pruning `A` would take a current `a` with it.
     doomed = {name.lower() for name in obsolete}
     staged = [digests.stage(name, outputs.digest_files[name]) for name in changed_digests]
@@ -94,13 +100,13 @@ def _write(outputs: Outputs, out: "_Folder", digests: "_Folder", files: Files) -
         out.stage(n, data) for n, data in wanted.items() if n in changed or n.lower() in doomed
     )
     # New files are listed before they exist, and old ones until they are gone.
-    both = Owned(owned.files | {*obsolete}, links | out.links(obsolete))
+    both = Owned(owned.files | obsolete, links | out.links(obsolete))
     claim = [] if both == listed else [out.stage(OWNED_LIST, both.to_bytes())]
     settle = [out.stage(OWNED_LIST, owned.to_bytes())] if obsolete else []
 
     _check_replaceable([*claim, *staged], list(map(out.path, obsolete)))
     _commit(claim, files)
-    for name in obsolete:
+    for name in sorted(obsolete):
         out.prune(name)
     _commit([*staged, *settle], files)
     return len(staged)
@@ -126,10 +132,14 @@ def _real(path: str) -> str:
     return os.path.realpath(path).lower()  # some file systems ignore letter case
 
 
-def _refuse_links_into_kernels(out: "_Folder", links: Iterable[str], kernels: str) -> None:
-    """The search for kernels skips `out/` and its `wgsl/`, wherever those lead."""
+def _refuse_links_into_kernels(
+    out: "_Folder", names: Iterable[str], links: Iterable[str], kernels: str
+) -> None:
+    """The search for kernels skips `out/`, `wgsl/` and `packages/`, unless it starts in one."""
     skipped = [os.path.realpath(out.path(name)) for name in (".", "wgsl", "packages")]
     kernels = os.path.realpath(kernels)
+    if skipped[2] == kernels and any(name.startswith("packages/") for name in names):
+        raise out.refusal("packages", "this is the kernels folder", "choose another with --out")
     for name in (name for name in links if name.startswith(("wgsl/", "packages/"))):
         real = os.path.realpath(out.path(name))
         if is_within(real, kernels) and not any(
@@ -187,23 +197,30 @@ class _Folder:
         return parse_owned(self.read(OWNED_LIST), self._files.display(self.path(OWNED_LIST)))
 
     def links(self, names: Iterable[str]) -> dict[str, str]:
-        """Those of these files' folders that are links, and where each leads from this folder."""
-        targets = (
-            (name, self._files.disk.link_target(self.path(name))) for name in folders_of(names)
-        )
-        return {
-            name: os.path.relpath(target, os.path.realpath(self._root)).replace(os.sep, "/")
-            for name, target in targets
-            if target
-        }
+        """Those of these files' folders that are links, and where each leads.
 
-    def refuse_foreign_files(self, names: Collection[str], ours: Container[str], flag: str) -> None:
-        for name in names:
-            path = self.path(name)
-            if os.path.islink(path) or (name not in ours and os.path.isfile(path)):
-                problem = "an output would overwrite this file, which no build wrote"
-                hint = f"delete it, or give the outputs a folder of their own with {flag}"
-                raise self.refusal(name, problem, hint)
+        That is relative if the link is, so that it stays the same when the project moves.
+        """
+        links = {}
+        for name in folders_of(names):
+            if target := self._files.disk.link_target(self.path(name)):
+                if not os.path.isabs(os.readlink(self.path(name))):
+                    target = os.path.relpath(target, os.path.realpath(self._root))
+                links[name] = target.replace(os.sep, "/")
+        return links
+
+    def refuse_foreign_files(self, names: Iterable[str], ours: Container[str], flag: str) -> None:
+        foreign = sorted(
+            name
+            for name in names
+            if os.path.islink(self.path(name))
+            or (name not in ours and os.path.isfile(self.path(name)))
+        )
+        if foreign:
+            others = f", and {len(foreign) - 1} more in that folder" if foreign[1:] else ""
+            problem = f"an output would overwrite this file, which no build wrote{others}"
+            hint = f"delete it, or give the outputs a folder of their own with {flag}"
+            raise self.refusal(foreign[0], problem, hint)
 
     def refusal(self, name: str, problem: str, hint: str) -> ConfigError:
         return ConfigError(problem, file=self._files.display(self.path(name)), hint=hint)

@@ -46,6 +46,9 @@ class PackageFolder:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PackageFolder) and self.key == other.key
 
+    def __repr__(self) -> str:
+        return self.key
+
     def in_project(self, project: "Project") -> "PackageFolder":
         """Only a folder under the project's kernels can use its templates."""
         own = is_within(*map(self.files.real_path, (self.path, project.kernels)))

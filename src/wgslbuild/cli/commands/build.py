@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> int:
     with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
         report = workspace.update()
     status = finish(report, args)
-    if workspace.saved:
+    # These formats name files from the top of a repository, which the trace does not cover.
+    if workspace.saved and args.format not in ("github", "sarif"):
         trace, repeated = workspace.saved
         shortcut.remember(
             args.arguments, trace, repeated.exit_status, *format_report(repeated, args)
