@@ -77,7 +77,8 @@ class FileSource(NamedTuple):
         return _expand(db, *self, about=about)
 
     def source_map(self, db: Database) -> SourceMap:
-        return (_source_map.function if self.reads_one_file else _source_map)(db, *self)
+        # Only Jinja's map takes longer to make than to store.
+        return (_source_map if self.dialect == "jinja" else _source_map.function)(db, *self)
 
 
 class FailedSource(NamedTuple):

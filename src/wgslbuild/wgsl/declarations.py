@@ -10,6 +10,7 @@ from wgslbuild.wgsl.tree import Attributed, Function, Named, Problem
 from wgslbuild.wgsl.typed import Typed
 
 _LONGEST_REMEMBERED = 4096
+_LONGEST_TABLE = 65536
 _STAGES: tuple[Stage, ...] = ("compute", "vertex", "fragment")
 
 
@@ -37,7 +38,9 @@ class Declaration:
 
 def parse_declaration(code: str) -> Declaration | Problem:
     """`code` runs from the first token to the closing `;` or `}`, or to a function's `{`."""
-    return _parse_remembered(code) if len(code) <= _LONGEST_REMEMBERED else _parse(code)
+    if len(code) <= _LONGEST_REMEMBERED:
+        return _parse_remembered(code)
+    return _parse_table(code) if len(code) <= _LONGEST_TABLE else _parse(code)
 
 
 def _parse(code: str) -> Declaration | Problem:
@@ -61,3 +64,5 @@ def _parse(code: str) -> Declaration | Problem:
 
 # Kernels of one project repeat each other, and a template's variants differ in a few lines.
 _parse_remembered = functools.lru_cache(maxsize=4096)(_parse)
+# A long one is mostly a table of constants that many variants include.
+_parse_table = functools.lru_cache(maxsize=16)(_parse)

@@ -137,10 +137,18 @@ def _largest_value(scope: Scope, name: str, body: str) -> int:
     node = scope.module.nodes[name]
     if isinstance(node, tree.Function):
         return _size(scope.type_of(node.return_type)) if node.return_type else 0
-    type_ = scope.declared(node).type
+    made_by = node.initialiser if isinstance(node, tree.Variable) else None
+    if isinstance(made_by, tree.Call) and _is_typed_array(made_by.callee, scope):
+        type_ = scope.type_of(made_by.callee)  # a table's thousands of values need no evaluating
+    else:
+        type_ = scope.declared(node).type
     if type_.kind == "array" and type_.element and body.count(name) == body.count(name + "["):
         return _size(type_.element)
     return _size(type_)
+
+
+def _is_typed_array(callee: tree.Identifier, scope: Scope) -> bool:
+    return callee.name == "array" and bool(callee.template) and "array" not in scope.module.names
 
 
 def _size(type_: Type) -> int:
