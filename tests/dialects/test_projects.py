@@ -96,8 +96,11 @@ def test_listed_variants_inherit_from_the_table_of_their_source(workspace):
     write(workspace, config, k_wgsl=SCALED, other_tmpl=SCALED, plain_wgsl=kernel())
     variant = {"source": "k.wgsl", "output": "a/b.wgsl", "params": {"SIZE": 16}, "sha256": "theirs"}
     workspace.write("lists/a.json", json.dumps([variant]))
-    workspace.write("lists/b.json", '{"format": 1, "variants": []}')
-    assert built(workspace) == [f"{name}.wgsl#main" for name in ("a/b", "inline", "own", "plain")]
+    other = {"source": "other.tmpl", "output": "z.wgsl", "params": {"SCALE": 1, "SIZE": 2}}
+    workspace.write(
+        "lists/b.json", json.dumps({"format": 1, "variants": [other | {"entries": None}]})
+    )
+    assert built(workspace) == [f"{n}.wgsl#main" for n in ("a/b", "inline", "own", "plain", "z")]
     assert workspace.read("out/wgsl/a/b.wgsl") == kernel("1.0", size=16)
     assert workspace.read("out/wgsl/own.wgsl") == kernel("3.0", size=1)
 
@@ -195,6 +198,20 @@ def test_a_fault_in_an_include_is_shown_there_once(workspace, fault, code):
     assert report.diagnostics[0].count == 3
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("k.wgsl", "#ifdef A\n#endif\nconst a = 1u *\n  2u >> SHIFT;\n"),
+        ("k.wesl", "var<workgroup> n: atomic<u32>;\n@if(A) fn f() {}\nfn g() { n = 0u; }\n"),
+    ],
+)
+def test_what_only_native_wgpu_accepts_is_shown_on_its_line(workspace, name, text):
+    config = f'kernel.k = {{ source = "{name}", dialect = "gpp", params.SHIFT = "2u" }}'
+    workspace.write("wgslbuild.toml", config)
+    workspace.write(f"kernels/{name}", text + kernel())
+    assert places(build(workspace)) == [("wgsl", f"kernels/{name}", 3)]
+
+
 def test_only_a_file_that_another_uses_is_a_fragment(workspace):
     write(
         workspace,
@@ -242,6 +259,7 @@ def test_wesl_needs_no_config(workspace):
         lib__unused_wesl="fn f() {}",
     )
     assert built(workspace) == ["k.wgsl#main"]
+    assert [note.file for note in build(workspace).notes] == ["kernels/lib/unused.wesl"]
     workspace.write("kernels/lib/old.wgsl", "\nconst HALF: f32 = true;")
     assert places(build(workspace)) == [("wgsl", "kernels/lib/old.wgsl", 2)]
 

@@ -13,7 +13,7 @@ from wgslbuild.project.survey import propose_config
 _STARTER = Path(__file__).with_name("starter")
 _IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
 # With `core.autocrlf`, git would otherwise change the bytes that digests are taken over.
-_ATTRIBUTES = (b"/digests/** text eol=lf linguist-generated", b"*.wgsl text eol=lf")
+_ATTRIBUTES = (b"/digests/** text eol=lf linguist-generated", b"*.wgsl text=auto eol=lf")
 
 
 class Created(NamedTuple):

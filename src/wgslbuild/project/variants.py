@@ -14,7 +14,7 @@ from wgslbuild.wgsl.facts import Constants
 Params = dict[str, Any]
 
 VARIANTS_FORMAT = 1
-FILE_DIALECTS = ("wgsl", "ggml", "vello", "gpp")
+FILE_DIALECTS = ("wgsl", "ggml", "vello", "gpp", "wesl")
 BUNDLE_NAME = "name"
 SETTING_KEYS = ("params", "dialect", "prepend", "entries", "overrides", "targets")
 _VARIANT_KEYS = ("source", "output", *SETTING_KEYS)
@@ -110,7 +110,9 @@ def read_variants_file(root: Cursor) -> list[ListedVariant]:
         for key in at.value if at.is_object() else ():
             if key not in _VARIANT_KEYS and (meant := _misspelt_key(key)):
                 at[key].fault("is not a known key", f"did you mean '{meant}'?")
-        variants.append(read_variant(at))
+        if type(at.value) is dict:  # many tools write `null` for what they leave out
+            given = {key: value for key, value in at.value.items() if value is not None}
+            variants.append(read_variant(at.holding(given)))
     root.faults.raise_faults()
     return variants
 

@@ -20,13 +20,19 @@ class _Outline(NamedTuple):
     """Of WESL's paths."""
 
 
+class Fragments(NamedTuple):
+    files: set[str]
+    unused: list[str]
+    """Those among them that nothing imports. A WESL library may be there for other projects."""
+
+
 def find_fragments(
     db: Database,
     project: Project,
     candidates: Collection[str],
     sources: Iterable[str],
     prepended: Collection[str],
-) -> set[str]:
+) -> Fragments:
     """Those of `candidates` that are fragments. All files are paths under the kernels folder.
 
     Conditions are not evaluated: a file is used if any variant could use it.
@@ -36,10 +42,8 @@ def find_fragments(
         return _outline(db, join(project.kernels, file))
 
     without_entry = [file for file in candidates if not outline(file).has_entry]
-    # A WESL file cannot get an entry point from another.
-    fragments = set(filter(is_wesl, without_entry))
-    if len(fragments) == len(without_entry):
-        return fragments
+    if not without_entry:
+        return Fragments(set(), [])
     included = set(prepended)
     segments: set[str] = set()
     waiting = list({*sources, *candidates, *prepended})
@@ -51,12 +55,17 @@ def find_fragments(
         included |= names
         segments |= outline(file).segments
     included = set(map(kernel_name, included))
-    return fragments | {
+    used = {
         file
         for file in without_entry
         if kernel_name(file) in included
         or posixpath.splitext(posixpath.basename(file))[0] in segments
+        # A package's own module is imported by the package's name.
+        or posixpath.basename(file) in ("package.wesl", "lib.wesl")
     }
+    # A WESL file cannot get an entry point from another.
+    unused = [file for file in without_entry if is_wesl(file) and file not in used]
+    return Fragments({*used, *unused}, unused)
 
 
 @query

@@ -42,6 +42,8 @@ class Planner:
         self._clashing: set[Cursor] = set()
         self._tables: dict[str, KernelConfig] = {}
         """By file: the table that gives settings to it and to its listed variants."""
+        self._dialects: dict[str, str] = {}
+        """By file, from any table that names it."""
 
     def plan(self) -> None:
         config = self._project.config
@@ -150,7 +152,13 @@ class Planner:
             named = {table.source for table in tables} | {variant.source for variant in listed}
             sources = {file for name in named if name and (file := self._existing(name))}
             candidates = [file for file in self._found.values() if file not in sources]
-            self.fragments = find_fragments(self._db, self._project, candidates, sources, prepended)
+            self.fragments, unused = find_fragments(
+                self._db, self._project, candidates, sources, prepended
+            )
+            message = "not checked: it has no entry point, and no other file imports it"
+            self.diagnostics += (
+                Diagnostic("note", "unlisted", message, self.shown(file)) for file in unused
+            )
 
     def _existing(self, name: str) -> str | None:
         """A variant's source may be ignored, or have any ending."""
@@ -181,6 +189,9 @@ class Planner:
                 if (other := tables.setdefault(name, table)) is not table:
                     self._clash(table.table, "source", name, f"'kernel.{other.name}'")
         self._tables = by_pattern | exact
+        for table, own in files.items():
+            if table.settings.dialect:
+                self._dialects |= dict.fromkeys(own, table.settings.dialect)
 
     def _matrix(self, table: KernelConfig, file: str) -> Iterator[Planned]:
         stem = posixpath.splitext(kernel_name(file))[0]
@@ -197,6 +208,8 @@ class Planner:
         elif file := self._existing(source):
             table = table or self._tables.get(kernel_name(file))
             settings = variant.settings.over(table.settings) if table else variant.settings
+            if not (table or settings.dialect):
+                settings = settings._replace(dialect=self._dialects.get(file))
             name = variant.output or output_name(kernel_name(file))
             return Planned(name, file, settings, table, variant.at)
         else:
