@@ -8,7 +8,7 @@ import time
 import pytest
 
 import wgslbuild
-from support.workspace import kernel
+from support.workspace import Workspace, kernel
 
 SCRIPT = """import pathlib, sys
 with open("runs", "a") as log:
@@ -128,4 +128,7 @@ def test_nothing_runs_when_it_is_forbidden_or_for_a_named_file(workspace):
     for command in ("check", "reflect"):
         assert workspace.run(command, "--engine", "dawn", path).status == 0
     assert wgslbuild.check(path, project=workspace.root, engine="dawn").ok
+    other = Workspace(workspace.root.with_name("other"))
+    other.write("kernels/k.wgsl", kernel())
+    assert "generators, which are not run" in other.run("diff", workspace.root).err
     assert not (workspace.root / "runs").exists()

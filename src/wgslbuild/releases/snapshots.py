@@ -57,8 +57,14 @@ def _of_release(contents: Contents) -> Snapshot:
 def _of_project(path: str, options: Options) -> Snapshot:
     from wgslbuild.workspace import Workspace
 
-    with Workspace(replace(options, project=path, engine="dawn")) as workspace:
+    # Comparing with a folder is no consent to run its commands.
+    is_own = os.path.realpath(path) == os.path.realpath(options.project)
+    options = replace(options, project=path, engine="dawn", run_project_code=is_own)
+    with Workspace(options) as workspace:
         build = workspace.build(write=False)
+    if not is_own and build.project and build.project.config.generators:
+        hint = "build it yourself, and name its out/ folder"
+        raise InputError("this project has generators, which are not run", file=path, hint=hint)
     errors = [
         replace(each, file=os.path.normpath(os.path.join(path, each.file or "")))
         for each in build.report.diagnostics
