@@ -70,7 +70,7 @@ def test_the_statement_names_the_commit_the_files_and_the_checks(original):
     (dawn,) = said["checks"]["compile"]["engines"]
     assert (dawn["name"], dawn["ran"], dawn["checked"]) == ("dawn", True, 4)
     assert dawn["version"] and dawn["adapter"]
-    assert said["checks"]["tests"] == {"ran": False, "reason": "there are no packages"}
+    assert said["checks"]["tests"] == {"ran": False, "reason": "there are no test cases"}
 
 
 def test_two_clones_in_different_conditions_give_the_same_bytes(original, tmp_path):

@@ -15,7 +15,7 @@ from wgslbuild.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.run.comparison import Tolerance
 from wgslbuild.run.eligibility import plan_anywhere, plan_variant, runnable_variants
 from wgslbuild.run.gpu import Gpu
-from wgslbuild.run.jobs import input_bytes, make_job, read_outputs, run_and_compare
+from wgslbuild.run.jobs import input_bytes, make_job, read_outputs, wrong_outputs
 from wgslbuild.run.references.library import References, question
 from wgslbuild.run.references.onnx_node import find_schema, places
 from wgslbuild.run.targets import planning_device
@@ -112,11 +112,11 @@ class OperatorPackage:
         assert shapes == {name: array.shape for name, array in expected.items()}, shapes
         tolerances = dict.fromkeys(expected, Tolerance(tolerance, rel_tolerance, allow_nan))
         data, gpu = input_bytes(plans[0], inputs), shared_gpu(profile)
-        faults = [
-            f"variant {plan.variant}: {wrong}"
-            for plan in plans
-            if (wrong := run_and_compare(self.package, plan, data, expected, tolerances, gpu))
-        ]
+        faults = []
+        for plan in plans:
+            job = make_job(self.package, plan, expected)
+            if wrong := wrong_outputs(plan, job, gpu.run(job, data), expected, tolerances):
+                faults.append(f"variant {plan.variant}: {wrong}")
         given = {name: f"{array.dtype}{list(array.shape)}" for name, array in inputs.items()}
         assert not faults, "\n".join([f"{given} {attrs}", *faults])
         return [plan.variant for plan in plans]

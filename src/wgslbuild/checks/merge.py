@@ -27,6 +27,8 @@ def _fault(found: Diagnostic) -> Hashable:
     message = found.message
     if found.code in _COMPILER_CODES and found.line:
         message = _PARTICULARS.sub("", message.partition("\n")[0])
+    elif found.occurrences:  # the simulator's, which names the invocations that met it
+        message = found.variable or ""
     entry = None if found.code == "wgsl" else found.entry
     place = found.file, found.line, found.column
     return found.severity, found.code, place, entry, found.engine, found.variant, message

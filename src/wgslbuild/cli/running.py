@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import InputError, plural
 from wgslbuild.base.report import Report
@@ -14,10 +15,16 @@ from wgslbuild.db.files import Files
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.workspace import Workspace
 
+if TYPE_CHECKING:
+    from wgslbuild.run.results import Run
+
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folders", nargs="*", metavar="PACKAGE_DIR", help="default: all of the project's packages"
+        "folders",
+        nargs="*",
+        metavar="KERNEL|PACKAGE_DIR",
+        help="the name of a [kernel.NAME] table, or a package's folder (default: all)",
     )
     for name in ("case", "variant"):
         parser.add_argument(
@@ -48,11 +55,12 @@ def _is_download(files: Files) -> bool:
     )
 
 
-def no_packages() -> InputError:
-    return InputError(
-        "the project has no packages: no folder of its kernels holds a manifest.json",
-        hint="name a PACKAGE_DIR; plain kernels are tested with the pytest fixture run_kernel",
-    )
+def require_cases(run: "Run") -> None:
+    if not (run.counts["packages"] or run.counts.get("kernels") or run.diagnostics):
+        raise InputError(
+            "the project has no packages, and no kernel with cases",
+            hint='add cases = "FILE.py" to a [kernel.NAME] table, or name a PACKAGE_DIR',
+        )
 
 
 def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *counts: str) -> str:

@@ -71,6 +71,10 @@ class Config:
     references: dict[str, str]
     cache_megabytes: int | None
 
+    @property
+    def kernels_with_cases(self) -> list[KernelConfig]:
+        return [kernel for kernel in self.kernels if kernel.cases]
+
 
 def parse_config(text: str, file: str) -> Config:
     """Raises a `ConfigError` with every fault. Profiles are read apart, as they can name files."""

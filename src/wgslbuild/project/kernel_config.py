@@ -37,7 +37,10 @@ FITS = ("all", "any")
 
 _MATRIX_KEYS = ("matrix", "exclude", "output")
 _SOURCE_KEYS = ("dialect", "prepend", "variants")
-_KEYS = ("source", "template", *_MATRIX_KEYS, *SETTING_KEYS, "variants", "requires", "fit")
+_KEYS = (
+    *("source", "template", *_MATRIX_KEYS, *SETTING_KEYS),
+    *("variants", "requires", "fit", "cases"),
+)
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
@@ -58,6 +61,8 @@ class KernelConfig:
     requires: Device | None
     """What the kernel declares that it needs beyond WebGPU's defaults."""
     fit: str | None
+    cases: str | None
+    """A Python file, named from the project."""
 
     @property
     def has_variants(self) -> bool:
@@ -87,6 +92,7 @@ def read_kernel(name: str, table: Cursor, default_dialect: str) -> KernelConfig:
         settings=read_settings(table, {} if template else read_defines(table["params"])),
         requires=read_requirements(table["requires"]) if table["requires"] else None,
         fit=table["fit"].choice(FITS),
+        cases=table["cases"].text(),
     )
 
 

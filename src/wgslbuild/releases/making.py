@@ -1,7 +1,7 @@
 """`wgslbuild release`: build, refuse what should not ship, run the tests, then write."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError, plural
@@ -19,10 +19,10 @@ from wgslbuild.releases.layout import (
     unscoped,
 )
 from wgslbuild.releases.signing import Signer
-from wgslbuild.releases.statement import describe_checks
+from wgslbuild.releases.statement import describe_checks, describe_entries
 from wgslbuild.workspace import Workspace
 
-_CHANGES_SHOWN = 10
+_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,8 @@ class ReleaseRequest:
     allow_dirty: bool = False
     allow_stale: bool = False
     test: bool = True
+    require_tests: bool = False
+    """An entry that no case ran fails the release."""
 
 
 def release_workspace(options: Options, request: ReleaseRequest) -> Workspace:
@@ -58,14 +60,17 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
     if checkout and checkout.changes and not request.allow_dirty:
         return _with(report, [_dirty(checkout)])
 
-    tests: Report | str = "there are no packages"
-    if report.counts.get("packages"):
-        tests, found = _run_tests(workspace) if request.test else ("--no-test was given", [])
-        report = _with(report, found)
-        if not report.ok:
-            return report
+    tests: Report | str = "there are no test cases"
+    if report.counts.get("packages") or project.config.kernels_with_cases:
+        tests, faults = _run_tests(workspace) if request.test else ("--no-test was given", [])
+        report = _with(report, faults)
+    entries = describe_entries(list(build.products.entries), tests)
+    if report.ok and request.require_tests and entries["untested"]:
+        report = _with(report, [_untested(entries["untested"])])
+    if not report.ok:
+        return report
     profiles = [each.name for each in project.chosen]
-    checks = describe_checks(report, profiles, not request.allow_stale, tests)
+    checks = describe_checks(report, profiles, not request.allow_stale, tests, entries)
     if seconds is None:
         seconds = checkout.seconds if checkout else 0
     try:
@@ -83,6 +88,7 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
         "files": [files.display(os.path.join(folder, name)) for name in made],
         "signedWith": signer and signer.tool.program,
         "tests": checks["tests"],
+        "entries": entries,
     }
     return replace(
         report,
@@ -108,16 +114,18 @@ def _identity(config: Config, request: ReleaseRequest) -> Identity:
 
 
 def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
-    """The packages' own cases, on whichever of the chosen engines has a real adapter."""
+    """The project's cases, on whichever of the chosen engines has a real adapter."""
     from wgslbuild.run.testing.suites import run_tests
 
     workspace.begin()
     # `--engine all` asks for both compilers, not for two adapters.
     engine = "auto" if workspace.options.engine == "all" else None
-    tests = run_tests(workspace, engine=engine).report(workspace)
+    run = run_tests(workspace, engine=engine)
+    run.details["untestedVariants"] = run.untested_variants
+    tests = run.report(workspace)
     lacking = next((each for each in tests.diagnostics if each.code == "unavailable"), None)
     if lacking:
-        message = f"the packages' tests did not run: {lacking.message}"
+        message = f"the tests did not run: {lacking.message}"
         warning = replace(lacking, severity="warning", message=message)
         return lacking.message, [warning if each is lacking else each for each in tests.diagnostics]
     if simulated := next((note for note in tests.notes if note.code == "simulated"), None):
@@ -127,15 +135,28 @@ def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
 
 
 def _dirty(checkout: Checkout) -> Diagnostic:
-    more = len(checkout.changes) - _CHANGES_SHOWN
-    rest = [f"and {plural(more, 'more file')}"] if more > 0 else []
     return Diagnostic(
         "error",
         "dirty",
         "the working tree is dirty, so no commit would give this release",
         hint="commit the changes, or pass --allow-dirty to record that in the statement",
-        notes=(*checkout.changes[:_CHANGES_SHOWN], *rest),
+        notes=_first(checkout.changes),
     )
+
+
+def _untested(keys: Sequence[str]) -> Diagnostic:
+    return Diagnostic(
+        "error",
+        "untested",
+        f"no test case ran {plural(len(keys), 'entry', 'entries')}, and --require-tests was given",
+        hint='add cases = "FILE.py" to the [kernel.NAME] table of each',
+        notes=_first(keys),
+    )
+
+
+def _first(names: Sequence[str]) -> tuple[str, ...]:
+    more = len(names) - _NAMES_SHOWN
+    return *names[:_NAMES_SHOWN], *[f"and {more} more"] * (more > 0)
 
 
 def _with(report: Report, found: Iterable[Diagnostic]) -> Report:

@@ -7,7 +7,7 @@ https://github.com/in-toto/attestation/blob/main/spec/v1/statement.md
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from wgslbuild import __version__
 from wgslbuild.base.cursor import Cursor
@@ -49,8 +49,38 @@ def make_statement(
     )
 
 
+class EntriesRun(TypedDict):
+    total: int
+    tested: int
+    testedOn: list[dict[str, Any]]
+    """Each engine and adapter, with the number of entries that passed a case there."""
+    untested: list[str]
+
+
+def describe_entries(keys: Sequence[str], tests: Report | str) -> EntriesRun:
+    """An entry counts as tested if it passed a case, on an adapter or on the simulator."""
+    passed: dict[tuple[str, str], set[str]] = {}
+    for result in tests.details["results"] if isinstance(tests, Report) else ():
+        if result["status"] == "passed" and "entry" in result:
+            passed.setdefault((result["engine"], result["adapter"]), set()).add(result["entry"])
+    tested = set().union(*passed.values())
+    return {
+        "total": len(keys),
+        "tested": len(tested),
+        "testedOn": [
+            {"engine": engine, "adapter": adapter, "entries": len(entries)}
+            for (engine, adapter), entries in sorted(passed.items())
+        ],
+        "untested": [key for key in keys if key not in tested],
+    }
+
+
 def describe_checks(
-    build: Report, profiles: Sequence[str], digests_checked: bool, tests: Report | str
+    build: Report,
+    profiles: Sequence[str],
+    digests_checked: bool,
+    tests: Report | str,
+    entries: EntriesRun,
 ) -> dict[str, Any]:
     """`tests` is their report, or why they did not run."""
     warnings = Counter(each.code for each in build.diagnostics if each.code != REMOTE_CACHE_CODE)
@@ -58,6 +88,7 @@ def describe_checks(
     if isinstance(tests, Report):
         counts = {name: tests.counts[name] for name in ("passed", "failed", "skipped")}
         tested = {"ran": True, **counts, "engines": _engines(tests)}
+        tested["untestedVariants"] = tests.details["untestedVariants"]
     # Dawn's verdicts name no adapter, because it always compiles on the one that needs no GPU.
     compilers = [
         each | {"adapter": "Null backend"} if each["name"] == "dawn" and each["ran"] else each
@@ -68,6 +99,7 @@ def describe_checks(
         "profiles": list(profiles),
         "committedDigests": "current" if digests_checked else "not checked",
         "tests": tested,
+        "entries": entries,
         "strict": build.strict,
         "warnings": dict(sorted(warnings.items())),
         "acceptedWarnings": build.counts.get("accepted", 0),

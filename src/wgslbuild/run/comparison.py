@@ -6,6 +6,9 @@ import numpy as np
 
 from wgslbuild.run.tensors import Array, bits
 
+# For an output whose case names neither tolerance. No two correct kernels sum in the same order.
+DEFAULT_TOLERANCES = {"float32": 1e-5, "float16": 1e-3}
+
 
 @dataclass(frozen=True)
 class Tolerance:

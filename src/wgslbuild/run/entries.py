@@ -26,6 +26,8 @@ class EntryJob(NamedTuple):
     shader: Shader
     """With only the entry and the constants that the job runs."""
     wanted: dict[str, tuple["np.dtype[Any]", tuple[int, ...]]]
+    overflows: list[str]
+    """What is said of each input with a number too large for its type."""
 
     def results(self, data: Mapping[str, bytes]) -> dict[str, Array]:
         """The outputs, which must have been written, and each input that the kernel may write."""
@@ -46,17 +48,18 @@ def plan_entry(
     constants: Constants | None,
 ) -> EntryJob:
     """The `outputs` start poisoned. Raises `Skip` if the adapter cannot run it."""
-    entry = _find_entry(shader.name, _reflected(shader), entry)
+    entry = _find_entry(shader.name, reflected(shader), entry)
     given = constants and {name: float(value) for name, value in constants.items()}
     shader = shader_of(shader.db, shader.unit.only(entry, given))
-    module, facts = _reflected(shader), entry_facts(shader)
+    module, facts = reflected(shader), entry_facts(shader)
     if adapter["engine"] == SIMULATOR:
         refuse_textures(facts["bindings"])
     bindings = _match_bindings(entry, facts, inputs, outputs)
-    data = {
-        name: packing.pack(value, bindings[name].get("shape"), module["structs"], name)
+    layouts = {
+        name: packing.lay_out(value, bindings[name].get("shape"), module["structs"], name)
         for name, value in inputs.items()
     }
+    data = {name: layout.to_bytes() for name, layout in layouts.items()}
     wanted = _wanted(bindings, inputs, outputs)
     buffers: dict[str, Buffer] = {}
     for name, binding in bindings.items():
@@ -74,10 +77,11 @@ def plan_entry(
     x, y, z = (*counts, 1, 1)[:3]
     job = one_dispatch(shader, buffers, (x, y, z), list(wanted))
     require(adapter, shader, job)
-    return EntryJob(job, data, shader, wanted)
+    overflows = [problem for layout in layouts.values() for problem in layout.overflows()]
+    return EntryJob(job, data, shader, wanted, overflows)
 
 
-def _reflected(shader: Shader) -> ModuleFacts:
+def reflected(shader: Shader) -> ModuleFacts:
     if shader.unreflected:
         raise InputError.of([shader.diagnostic("error", "wgsl", *shader.unreflected)])
     assert shader.facts
@@ -87,7 +91,7 @@ def _reflected(shader: Shader) -> ModuleFacts:
 def entry_facts(shader: Shader) -> EntryFacts:
     """Of a shader that has one entry, as do those of the functions below."""
     (entry,) = shader.entries
-    return _reflected(shader)["entries"][entry]
+    return reflected(shader)["entries"][entry]
 
 
 def one_dispatch(
@@ -99,7 +103,7 @@ def one_dispatch(
     pipeline: Pipeline = {
         "code": shader.text,
         "entry": entry.name,
-        "constants": _by_id(_reflected(shader), constants),
+        "constants": _by_id(reflected(shader), constants),
         "layout": [(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings],
     }
     resources = [(b["name"], 0, buffers[b["name"]]["size"]) for b in bindings]
@@ -182,7 +186,7 @@ def require(adapter: Adapter, shader: Shader, job: Job) -> None:
     # Language features are left to the compiler, as naga has some that it cannot name.
     needs = Needs(frozenset(facts["requiredFeatures"]), facts["requiredLimits"])
     if lacking := unmet(needs, device):
-        raise Skip(f"the kernel {lacking}")
+        raise Skip(f"the kernel {lacking}", expected=True)
     sizes = {name: buffer["size"] for name, buffer in job["buffers"].items()}
     if reason := oversize(sizes, device):
         raise Skip(reason)

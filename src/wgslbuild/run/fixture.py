@@ -30,7 +30,7 @@ from wgslbuild.workspace import Workspace
 
 
 class KernelWarning(UserWarning):
-    """What the simulator found, if it does not fail the test."""
+    """A number too large for its type, or a finding of the simulator that fails no test."""
 
 
 class KernelRunner:
@@ -72,6 +72,8 @@ class KernelRunner:
             adapter = device.adapter if isinstance(device, Simulator) else device.open()
             given = inputs or {}, outputs or {}, constants
             planned = plan_entry(adapter, shader, entry, workgroups, *given)
+            for problem in planned.overflows:
+                warnings.warn(KernelWarning(f"{kernel}: {problem}"), stacklevel=2)
             if isinstance(device, Simulator):
                 return self._simulate(device, planned)
             return planned.results(device.run(planned.job, planned.inputs))

@@ -10,7 +10,6 @@ from wgslbuild.hub.planning.plan import Plan, PlannedPass
 from wgslbuild.packages.package import Package
 from wgslbuild.run import tensors
 from wgslbuild.run.comparison import Tolerance, mismatch
-from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.protocol import Buffer, DeviceFault, Dispatch, Job, Pipeline
 from wgslbuild.run.tensors import Array
 
@@ -89,20 +88,6 @@ def read_outputs(plan: Plan, data: Mapping[str, bytes]) -> dict[str, Array]:
         )
         for name, raw in data.items()
     }
-
-
-def run_and_compare(
-    package: Package,
-    plan: Plan,
-    inputs: Mapping[str, bytes],
-    expected: Mapping[str, Array],
-    tolerances: Mapping[str, Tolerance],
-    gpu: Gpu,
-) -> str | None:
-    """What is wrong with the outputs that `expected` names, if anything is."""
-    job = make_job(package, plan, expected)
-    with compile_errors_placed(plan):
-        return wrong_outputs(plan, job, gpu.run(job, inputs), expected, tolerances)
 
 
 def wrong_outputs(

@@ -19,12 +19,15 @@ _NAMED_CASES = 5
 @dataclass(frozen=True)
 class Outcome:
     package: str
+    """Or the name of a `[kernel.NAME]` table."""
     case: str
     adapter: Adapter
     file: str
     line: int | None
     variant: str | None = None
     """`None` when the case did not get as far as choosing variants."""
+    entry: str | None = None
+    """Its key, if the case is an ordinary kernel's."""
     status: Status = "passed"
     message: str | None = None
     hint: str | None = None
@@ -56,6 +59,7 @@ class Outcome:
     def to_json(self) -> dict[str, Any]:
         return {
             **identity(self.package, self.case, self.variant, self.adapter),
+            **({"entry": self.entry} if self.entry else {}),
             "status": self.status,
             "origin": self.origin,
             **({"message": self.message} if self.message else {}),

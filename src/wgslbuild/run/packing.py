@@ -1,7 +1,7 @@
 """Python values to the bytes of a binding, laid out as reflection says."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,25 +12,66 @@ from wgslbuild.wgsl.facts import Shape, Struct
 _SCALARS = {"f32": "<f4", "f16": "<f2", "i32": "<i4", "u32": "<u4"}
 
 
+class Part(NamedTuple):
+    """Numbers that lie together in a buffer: a whole array, or one member of a struct."""
+
+    name: str
+    offset: int
+    given: Array
+    stored: Array
+    """In the binding's type."""
+
+
+class Layout(NamedTuple):
+    size: int
+    parts: list[Part]
+
+    def to_bytes(self) -> bytes:
+        data = bytearray(self.size)
+        for _, offset, _, stored in self.parts:
+            data[offset : offset + stored.nbytes] = stored.tobytes()
+        return bytes(data)
+
+    def overflows(self) -> Iterator[str]:
+        """A sentence for each part with a finite number that became infinite."""
+        for name, _, given, stored in self.parts:
+            if stored.dtype.kind == "f" and (infinite := np.isinf(stored)).any():
+                numbers = given.astype(np.float64)
+                if (lost := numbers[infinite & np.isfinite(numbers)]).size:
+                    kind, largest = f"f{8 * stored.itemsize}", float(np.finfo(stored.dtype).max)
+                    yield f"'{name}' holds {lost[0]:g}, and the largest {kind} is {largest:g}"
+
+
 def pack(value: Any, shape: Shape, structs: Mapping[str, Struct], name: str) -> bytes:
+    return lay_out(value, shape, structs, name).to_bytes()
+
+
+def lay_out(
+    value: Any, shape: Shape, structs: Mapping[str, Struct], name: str, offset: int = 0
+) -> Layout:
     """A struct is a dict by member name. Anything else is numbers, nested or flat."""
     if isinstance(value, bytes) or (isinstance(value, np.ndarray) and value.dtype.names):
-        return bytes(value) if isinstance(value, bytes) else value.tobytes()
+        raw = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+        return Layout(raw.nbytes, [Part(name, offset, raw, raw)])
+    if value is None:  # numpy would make it a NaN
+        raise TypeError(f"'{name}' is None, not numbers")
     if shape is None:
         raise TypeError(f"the layout of '{name}' is unknown: give it as bytes")
     if not isinstance(shape, str) and shape["kind"] == "struct":
-        return _pack_struct(value, structs[shape["name"]], structs, name)
+        return _lay_out_struct(value, structs[shape["name"]], structs, name, offset)
     if (scalar := scalar_type(shape)) is not None:
-        return as_scalars(value, scalar, name).tobytes()
+        stored = as_scalars(value, scalar, name)
+        return Layout(stored.nbytes, [Part(name, offset, np.asarray(value), stored)])
     assert not isinstance(shape, str) and shape["kind"] != "vector"
-    item: Shape = shape["scalar"] if shape["kind"] == "matrix" else shape["element"]
+    element: Shape = shape["scalar"] if shape["kind"] == "matrix" else shape["element"]
     if isinstance(value, np.ndarray) and value.ndim < 2:
         raise ValueError(f"'{name}' has padding between its items: give one row for each")
-    stride = shape["stride"] or 0
-    return b"".join(
-        pack(each, item, structs, f"{name}[{index}]").ljust(stride, b"\0")
-        for index, each in enumerate(value)
-    )
+    size, parts = 0, []
+    for index, item in enumerate(value):
+        inner = lay_out(item, element, structs, f"{name}[{index}]", offset + size)
+        size += max(inner.size, shape["stride"] or 0)
+        parts += inner.parts
+    return Layout(size, parts)
 
 
 def scalar_type(shape: Shape) -> "np.dtype[Any] | None":
@@ -64,20 +105,23 @@ def unknown(what: str, name: str, known: Iterable[str]) -> ValueError:
     return ValueError("; ".join(filter(None, (f"{what} '{name}'", suggest(name, known)))))
 
 
-def _pack_struct(value: Any, struct: Struct, structs: Mapping[str, Struct], name: str) -> bytes:
+def _lay_out_struct(
+    value: Any, struct: Struct, structs: Mapping[str, Struct], name: str, offset: int
+) -> Layout:
     members = {member["name"]: member for member in struct["members"]}
     if not isinstance(value, Mapping):
         raise TypeError(f"'{name}' is a struct: give a dict of {', '.join(members)}")
-    data = bytearray(struct["size"] or 0)
-    for key, each in value.items():
+    size, parts = struct["size"] or 0, []
+    for key, item in value.items():
         if key not in members:
             raise unknown(f"'{name}' has no member", key, members)
         member, shape = members[key], members[key]["shape"]
         if member["offset"] is None or member["size"] is None:
             raise TypeError(f"the layout of '{name}' is unknown: give it as bytes")
-        packed = pack(each, shape, structs, f"{name}.{key}")
+        inner = lay_out(item, shape, structs, f"{name}.{key}", offset + member["offset"])
         grows = isinstance(shape, dict) and shape.get("length") == "runtime"
-        if len(packed) > member["size"] and not grows:
+        if inner.size > member["size"] and not grows:
             raise ValueError(f"'{name}.{key}' has too many values for {member['type']}")
-        data[member["offset"] : member["offset"] + len(packed)] = packed
-    return bytes(data)
+        size = max(size, member["offset"] + inner.size)
+        parts += inner.parts
+    return Layout(size, parts)

@@ -41,8 +41,10 @@ class Run:
     """For the text of each shader that was simulated, the lines that ran."""
     outputs: "dict[str, Output]" = field(default_factory=dict)
     """Of `wgslbuild run`, by binding name."""
-    simulated_packages: set[str] = field(default_factory=set)
-    """Those of which the simulator finished every run."""
+    simulated: set[str] = field(default_factory=set)
+    """The packages and kernels of which the simulator finished every run."""
+    untested_variants: list[str] = field(default_factory=list)
+    """Packages' variants that no case ran on, as `PACKAGE/VARIANT`."""
 
     @property
     def has_errors(self) -> bool:

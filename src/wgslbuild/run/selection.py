@@ -1,20 +1,32 @@
-"""Which packages, cases and variants a run covers, and which reference each package has."""
+"""Which kernels, packages, cases and variants a run covers, and each package's reference."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
 from wgslbuild.hub.cases import Case
-from wgslbuild.packages.folder import PUBLISHED_FOLDER, find_folder
+from wgslbuild.packages.folder import PUBLISHED_FOLDER, TESTS, find_folder
 from wgslbuild.packages.package import Package, open_package
+from wgslbuild.run.kernel_cases.files import CaseFiles
+from wgslbuild.run.kernel_cases.suites import KernelCase, KernelSuite, load_suites
+from wgslbuild.run.references import NoReference
 from wgslbuild.run.references.library import References
 from wgslbuild.run.results import Run
 from wgslbuild.units.scan import scan_kernels
 from wgslbuild.workspace import Workspace
 
-Work = list[tuple[Package, list[Case]]]
+
+class Work(NamedTuple):
+    packages: list[tuple[Package, list[Case]]]
+    kernels: list[tuple[KernelSuite, list[KernelCase]]]
+
+    @property
+    def has_cases(self) -> bool:
+        return any(cases for _, cases in self.packages) or any(cases for _, cases in self.kernels)
 
 
 @dataclass(frozen=True)
@@ -22,15 +34,17 @@ class Selection:
     """An empty list stands for all. Cases and variants are names or globs."""
 
     folders: Sequence[str] = ()
+    """Packages' folders, or the names of `[kernel.NAME]` tables."""
     cases: Sequence[str] = ()
     variants: Sequence[str] = ()
     presets: Sequence[str] = ()
 
-    def has_case(self, case: Case) -> bool:
-        return _matches(case.name, self.cases) and _matches(case.preset or "", self.presets)
+    def has_case(self, name: str, preset: str | None = None) -> bool:
+        return _matches(name, self.cases) and _matches(preset or "", self.presets)
 
     def has_variant(self, variant: str) -> bool:
-        return _matches(variant, self.variants)
+        """A kernel's name stands for all of its entries and sets of constants."""
+        return any(_matches(name, self.variants) for name in (variant, variant.rsplit("#", 1)[0]))
 
     @property
     def is_narrowed(self) -> bool:
@@ -42,11 +56,15 @@ class Selection:
 
     def refuse_misspelt(self, work: Work) -> None:
         """A pattern that matches nothing would leave its tests out, and the run would pass."""
+        packaged = [case for _, cases in work.packages for case in cases]
         names = {
-            "case": [case.name for _, cases in work for case in cases],
-            "preset": [case.preset for _, cases in work for case in cases if case.preset],
-            "variant": [each.id for package, _ in work for each in package.manifest.variants],
+            "case": [case.name for case in packaged],
+            "preset": [case.preset for case in packaged if case.preset],
+            "variant": [v.id for package, _ in work.packages for v in package.manifest.variants],
         }
+        for suite, cases in work.kernels:
+            names["case"] += (case.name for case in cases)
+            names["variant"] += (name for v in suite.variants for name in (v.name, v.shader.name))
         for kind, pattern in self._patterns():
             if not any(_matches(name, [pattern]) for name in names[kind]):
                 hint = suggest(pattern, set(names[kind]))
@@ -61,11 +79,23 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     return not patterns or any(name == each or fnmatchcase(name, each) for each in patterns)
 
 
-def gather(workspace: Workspace, selection: Selection, file: str, run: Run) -> Work:
-    """The chosen cases of each package's `file`. What is wrong with the files goes to `run`."""
-    packages = _load_packages(workspace, selection.folders, run)
+def gather(
+    workspace: Workspace, selection: Selection, file: str, case_files: CaseFiles | None, run: Run
+) -> Work:
+    """The chosen cases of each package's `file`, and the like of each kernel.
+
+    With no `case_files`, only packages. What is wrong with the files goes to `run`.
+    """
+    tables = {config.name: config for config in workspace.project.config.kernels_with_cases}
+    named = dict.fromkeys(selection.folders)
+    folders = [name for name in named if name not in tables]
+    packages = _load_packages(workspace, folders, run) if folders or not named else []
     run.counts["packages"] = len(packages)
-    work: Work = []
+    work = Work([], [])
+    if case_files:
+        configs = [tables[name] for name in named or tables if name in tables]
+        for kernel in load_suites(workspace, configs, case_files, run):
+            work.kernels.append((kernel, kernel.tests if file == TESTS else kernel.benchmarks))
     for package in packages:
         try:
             suite = package.suite(file)
@@ -76,10 +106,19 @@ def gather(workspace: Workspace, selection: Selection, file: str, run: Run) -> W
         if not suite.cases:
             message = f"{package.name} has no cases in {file}"
             run.diagnostics.append(Diagnostic("warning", "skipped", message, suite.file))
-        work.append((package, suite.cases))
-    if work and not run.has_errors:
+        work.packages.append((package, suite.cases))
+    if any(work) and not run.has_errors:
         selection.refuse_misspelt(work)
-    return [(package, list(filter(selection.has_case, cases))) for package, cases in work]
+    return Work(
+        [
+            (package, [case for case in cases if selection.has_case(case.name, case.preset)])
+            for package, cases in work.packages
+        ],
+        [
+            (kernel, [case for case in cases if selection.has_case(case.name)])
+            for kernel, cases in work.kernels
+        ],
+    )
 
 
 def _load_packages(workspace: Workspace, folders: Sequence[str], run: Run) -> list[Package]:
@@ -87,11 +126,19 @@ def _load_packages(workspace: Workspace, folders: Sequence[str], run: Run) -> li
     project, packages = workspace.project, {}
     for path in folders or scan_kernels(project, workspace.db.files).packages:
         try:
+            _refuse_table_without_cases(workspace, path)
             folder = find_folder(workspace.db, path).in_project(project)
             packages[workspace.db.files.real_path(folder.path)] = open_package(workspace.db, folder)
         except InputError as error:
             run.diagnostics += error.diagnostics
     return list(packages.values())
+
+
+def _refuse_table_without_cases(workspace: Workspace, name: str) -> None:
+    for config in workspace.project.config.kernels:
+        if config.name == name and not workspace.db.files.type_of(os.path.abspath(name)):
+            hint = f'name a Python file there, such as cases = "cases/{name}.py"'
+            raise InputError.of([config.table.diagnostic(None, "has no 'cases'", hint)])
 
 
 def project_references(workspace: Workspace) -> References:
@@ -102,6 +149,8 @@ def project_references(workspace: Workspace) -> References:
         named = project.config.references.get(package.name)
         if named is None:
             return None
+        if not workspace.options.run_project_code:
+            raise NoReference("the project's code is not trusted")
         file = Path(project.path(named))
         if _came_with(package, file) or _came_with(package, Path(project.root)):
             return None

@@ -28,8 +28,8 @@ _PROFILE_CODES = ("limit", "feature", "unserved", "unreached", "unchosen")
 
 class Simulated(NamedTuple):
     findings: Sequence[Diagnostic] = ()
-    packages: Container[str] = ()
-    """Those whose every case ran, so that a finding which is absent has gone."""
+    kernels: Container[str] = ()
+    """The kernels and packages whose every case ran, so that a finding which is absent has gone."""
 
 
 def accept_warnings(workspace: Workspace, simulate: Callable[[], Simulated] | None) -> Report:
@@ -41,11 +41,12 @@ def accept_warnings(workspace: Workspace, simulate: Callable[[], Simulated] | No
         return replace(report, diagnostics=errors)
 
     not_run = set(_codes_not_checked(products, workspace.options))
-    simulated = simulate() if simulate and report.counts.get("packages") else Simulated()
+    has_cases = report.counts.get("packages") or project.config.kernels_with_cases
+    simulated = simulate() if simulate and has_cases else Simulated()
 
     def is_unchecked(finding: Finding) -> bool:
         if finding["code"] in SIMULATOR_CODES:
-            return finding.get("kernel", "") not in simulated.packages
+            return finding.get("kernel", "") not in simulated.kernels
         return finding["code"] in not_run
 
     counts = _update(workspace, [*products.diagnostics, *simulated.findings], is_unchecked)

@@ -1,6 +1,6 @@
 """Record today's warnings in the accepted-findings file, so that --strict fails only on new ones.
 
-The simulator runs the packages' cases, and its findings are recorded too. Findings that no longer
+The simulator runs the test cases, and its findings are recorded too. Findings that no longer
 occur are removed from the file.
 """
 
@@ -42,4 +42,4 @@ def _simulate(workspace: Workspace) -> Simulated:
 
     tests = run_tests(workspace, engine=SIMULATOR)
     findings = [fault for fault in tests.diagnostics if fault.code in SIMULATOR_CODES]
-    return Simulated(findings, tests.simulated_packages)
+    return Simulated(findings, tests.simulated)

@@ -1,4 +1,4 @@
-"""Time each package's bench.json on a real adapter: every variant that can serve each case."""
+"""Time kernels and packages on a real adapter: every variant that can serve each case."""
 
 import argparse
 import json
@@ -20,6 +20,7 @@ from wgslbuild.run.benchmarking.measurement import (
     format_seconds,
     format_tunables,
 )
+from wgslbuild.run.benchmarking.plot import plot
 from wgslbuild.run.benchmarking.suites import Settings, run_benchmarks
 from wgslbuild.run.selection import Selection
 
@@ -34,9 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_tunable,
         metavar="TUNABLE=VALUE",
-        help="override a tunable (repeatable)",
+        help="fix a tunable, a parameter or a constant (repeatable)",
     )
-    add("--tune", action="store_true", help="find the fastest settings that pass the tests")
+    add("--tune", action="store_true", help="find the fastest variants that pass the tests")
+    add("--plot", metavar="FILE", help="draw the variants side by side, as SVG")
     add(
         "--seconds",
         type=flags.seconds,
@@ -67,15 +69,19 @@ def run(args: argparse.Namespace) -> int:
             )
         settings = Settings(args.seconds, dict(args.set), args.tune, baseline)
         found, measurements = run_benchmarks(workspace, selection, settings, show)
-        if not found.counts["packages"] and not found.diagnostics:
-            raise running.no_packages()
-        if args.save and measurements:
-            try:
-                write_atomically(args.save, saved(measurements))
-            except InputError as error:  # the report still holds what took so long to measure
-                found.diagnostics += error.diagnostics
+        running.require_cases(found)
+        written = [found.details["tuningFile"]] if "tuningFile" in found.details else []
+        for path, form in ((args.save, saved), (args.plot, plot)):
+            if path and measurements:
+                try:
+                    write_atomically(path, form(measurements))
+                    written.append(path)
+                except InputError as error:  # the report still holds what took so long to measure
+                    found.diagnostics += error.diagnostics
         report = found.report(workspace)
-    return finish(report, args, running.summary(report, args, (), "measured", "failed", "skipped"))
+    lines = [f"wrote {path}" for path in written]
+    counts = ("measured", "failed", "skipped")
+    return finish(report, args, running.summary(report, args, lines, *counts))
 
 
 def _tunable(text: str) -> tuple[str, Any]:

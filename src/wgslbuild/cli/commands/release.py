@@ -4,11 +4,15 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
+from wgslbuild.base.diagnostics import plural
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import format_summary
 from wgslbuild.releases.layout import DEFAULT_NAME, DEFAULT_VERSION
 from wgslbuild.releases.making import ReleaseRequest, make_release, release_workspace
+from wgslbuild.releases.statement import EntriesRun
+
+_NAMES_SHOWN = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--sign", metavar="KEY", help="sign SHA256SUMS with this minisign or SSH key file")
     add("--allow-dirty", action="store_true", help="release changes that are not committed")
     add("--allow-stale", action="store_true", help="do not require current digests and pins")
-    add("--no-test", action="store_true", help="do not run the packages' test cases")
+    add("--no-test", action="store_true", help="do not run the test cases")
+    add("--require-tests", action="store_true", help="fail if there is an entry that no case ran")
     flags.add_project(parser)
     flags.add_checking(parser)
     flags.add_sharing(parser, shard=False)
@@ -35,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
         allow_dirty=args.allow_dirty,
         allow_stale=args.allow_stale,
         test=not args.no_test,
+        require_tests=args.require_tests,
     )
     with release_workspace(flags.options_from(args), request) as workspace:
         report = make_release(workspace, request)
@@ -57,4 +63,19 @@ def _lines(release: dict[str, Any]) -> Iterator[str]:
         yield f"tests: {tests['passed']} passed, {tests['skipped']} skipped; " + ", ".join(ran)
     else:
         yield f"tests: not run ({tests['reason']})"
+    if release["entries"]["total"]:
+        yield _entries_line(release["entries"])
+    if variants := tests.get("untestedVariants"):
+        yield f"packages: {plural(len(variants), 'variant')} never run{_some(variants)}"
     yield f"signed with {release['signedWith']}" if release["signedWith"] else "not signed"
+
+
+def _entries_line(entries: EntriesRun) -> str:
+    places = ", ".join(f"{place['entries']} on {place['engine']}" for place in entries["testedOn"])
+    ran = f"{entries['tested']} of {entries['total']} run" + f" ({places})" * bool(places)
+    return f"entries: {ran}, {len(entries['untested'])} never run{_some(entries['untested'])}"
+
+
+def _some(names: list[str]) -> str:
+    shown = [*names[:_NAMES_SHOWN], *["..."] * (len(names) > _NAMES_SHOWN)]
+    return f": {', '.join(shown)}" if shown else ""

@@ -1,10 +1,10 @@
-"""Run each package's test.json, on every variant that can serve each case."""
+"""Run the kernels' and the packages' test cases, each on every variant that can serve it."""
 
 import argparse
 from collections import Counter
 from collections.abc import Iterator
 
-from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
@@ -44,8 +44,9 @@ def run(args: argparse.Namespace) -> int:
             with progress_bar(lambda: progress[-1], "testing"):
                 reuse = not args.no_cache
                 found = run_tests(workspace, selection, reuse, progress.append, args.engine)
-        if not found.counts["packages"] and not found.diagnostics:
-            raise running.no_packages()
+        if args.record and not found.counts["packages"] and not found.diagnostics:
+            raise InputError("--record is for a package's test.json, and no package was chosen")
+        running.require_cases(found)
         report = found.report(workspace)
     counts = ("recorded",) if args.record else ("passed", "failed", "skipped")
     return finish(report, args, running.summary(report, args, _lines(report, args), *counts))

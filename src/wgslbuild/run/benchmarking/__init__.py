@@ -1,1 +1,1 @@
-"""A package's `bench.json`: timing, tuning and comparing with a baseline."""
+"""Kernels' cases and packages' `bench.json`: timing, tuning and comparing with a baseline."""

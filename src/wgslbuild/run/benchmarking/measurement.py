@@ -18,7 +18,7 @@ class Measurement:
     variant: str
     adapter: Adapter
     chosen: bool
-    """Whether the planner picks this variant for the case."""
+    """Whether a package's planner picks this variant for the case, or `--tune` a kernel's."""
     tunables: dict[str, Any]
     timing: Timing
     work: list[tuple[str, str, float]]

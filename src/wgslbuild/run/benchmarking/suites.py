@@ -1,4 +1,4 @@
-"""`wgslbuild bench`: the chosen packages' cases, timed one variant at a time."""
+"""`wgslbuild bench`: the chosen kernels' and packages' cases, timed one variant at a time."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -9,12 +9,17 @@ from wgslbuild.base.diagnostics import ConfigError, Diagnostic, suggest
 from wgslbuild.packages.folder import BENCHES
 from wgslbuild.run.benchmarking.baseline import Baseline
 from wgslbuild.run.benchmarking.bencher import Bencher
+from wgslbuild.run.benchmarking.kernels import KernelBencher
 from wgslbuild.run.benchmarking.measurement import Measurement, format_seconds
-from wgslbuild.run.benchmarking.tuning import tune
+from wgslbuild.run.benchmarking.tuning import Test, tune
+from wgslbuild.run.benchmarking.winners import Winners
+from wgslbuild.run.kernel_cases.files import CaseFiles
 from wgslbuild.run.outcomes import TROUBLE, Outcome, count, diagnose
+from wgslbuild.run.references.library import References
 from wgslbuild.run.results import Run
 from wgslbuild.run.selection import Selection, Work, gather, project_references
-from wgslbuild.run.targets import engines_for, open_targets
+from wgslbuild.run.targets import Target, engines_for, open_targets
+from wgslbuild.run.testing.package_cases import package_suite
 from wgslbuild.run.testing.tester import Tester
 from wgslbuild.workspace import Workspace
 
@@ -40,35 +45,49 @@ def run_benchmarks(
         raise ConfigError("bench takes one --profile")
     profile = workspace.project.chosen[0] if options.profiles else None
     run = Run(counts={"measured": 0, "failed": 0, "skipped": 0}, details={"benchmarks": []})
-    gathered = gather(workspace, selection, BENCHES, run)
-    work = [(package, case) for package, cases in gathered for case in cases]
-    if not work:
-        if gathered and selection.is_narrowed and not run.has_errors:
-            raise selection.nothing_matches()
-        return run, []
-    run.diagnostics += _undeclared(settings.tunables, gathered)
     measurements: list[Measurement] = []
     troubles: list[Outcome] = []
-    with (
-        contextlib.closing(project_references(workspace)) as references,
-        open_targets(engines_for(options.engine), profile, options.timeout, 1) as opened,
-    ):
-        targets, missing = opened
+
+    def note(made: list[Measurement]) -> None:
+        if baseline := settings.baseline:
+            made = [replace(timed, speedup=baseline.speedup(timed)) for timed in made]
+        measurements.extend(made)
+        on_case(made)
+
+    with contextlib.ExitStack() as stack:
+        files = CaseFiles(workspace.db.files, options.timeout)
+        work = gather(
+            workspace, selection, BENCHES, stack.enter_context(contextlib.closing(files)), run
+        )
+        if not work.has_cases:
+            if any(work) and selection.is_narrowed and not run.has_errors:
+                raise selection.nothing_matches()
+            return run, []
+        run.diagnostics += _undeclared(settings.tunables, work)
+        winners = Winners(workspace) if settings.tune and work.kernels else None
+        references = stack.enter_context(contextlib.closing(project_references(workspace)))
+        targets, missing = stack.enter_context(
+            open_targets(engines_for(options.engine), profile, options.timeout, 1)
+        )
         run.note_missing(missing, options.engine)
-        tester = Tester(workspace.db, references, profile) if settings.tune else None
         for target in list(targets.values())[: 1 if options.engine == "auto" else None]:
             run.note_engine("ran", [target.adapter])
-            for package, case in work:
+            kernels = KernelBencher(workspace, target, profile, settings.seconds, troubles, run)
+            for suite, cases in work.kernels:
+                wanted = kernels.matching(suite, selection.has_variant, settings.tunables)
+                for made in kernels.measure(suite, cases, wanted, winners):
+                    note(made)
+            test = _test_on(target, Tester(workspace.db, profile), references)
+            for package, case in ((p, case) for p, cases in work.packages for case in cases):
                 bencher = Bencher(package, case, target, settings.seconds)
                 made = _measure_case(bencher, selection, settings.tunables, troubles)
                 run.diagnostics += _slow_choice(bencher, made)
-                if tester and made:
-                    made = _tuned(bencher, tester, selection, settings, made, troubles)
-                if baseline := settings.baseline:
-                    made = [replace(each, speedup=baseline.speedup(each)) for each in made]
-                measurements += made
-                on_case(made)
-    if selection.variants and targets and not measurements and not troubles:
+                if settings.tune and made:
+                    made = _tuned(bencher, test, selection, settings, made, troubles)
+                note(made)
+    if winners:
+        winners.save(run)
+    if selection.variants and targets and not (measurements or troubles or run.has_errors):
         raise selection.nothing_matches()
 
     run.diagnostics += diagnose(troubles, "bench")
@@ -79,14 +98,22 @@ def run_benchmarks(
     return run, measurements
 
 
+def _test_on(target: Target, tester: Tester, references: References) -> Test:
+    return lambda package, cases, variant: tester.run(
+        package_suite(package, cases, references), target, variant.__eq__
+    )
+
+
 def _undeclared(tunables: dict[str, Any], work: Work) -> Iterator[Diagnostic]:
     """The format accepts any tunable, so a misspelt one would just change nothing."""
     known: set[str] = set()
-    for package, cases in work:
+    for kernel, _ in work.kernels:
+        known.update(*(variant.params for variant in kernel.variants))
+    for package, cases in work.packages:
         known.update(package.manifest.tunables, *(v.tunables for v in package.manifest.variants))
         known.update(*(case.tunable_space for case in cases))
     for name in (each for each in tunables if each not in known):
-        message = f"--set names '{name}', which no manifest or tunableSpace declares"
+        message = f"--set names '{name}', which no kernel, manifest or tunableSpace declares"
         yield Diagnostic("warning", "config", message, hint=suggest(name, known))
 
 
@@ -109,14 +136,14 @@ def _measure_case(
 
 def _tuned(
     bencher: Bencher,
-    tester: Tester,
+    test: Test,
     selection: Selection,
     settings: Settings,
     made: list[Measurement],
     troubles: list[Outcome],
 ) -> list[Measurement]:
     try:
-        return list(tune(bencher, tester, made, settings.tunables, selection.has_variant))
+        return list(tune(bencher, test, made, settings.tunables, selection.has_variant))
     except TROUBLE as trouble:
         troubles.append(bencher.outcome.ended_by(trouble))
         return made

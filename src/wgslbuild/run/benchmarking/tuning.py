@@ -3,25 +3,29 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.hub.cases import Case
 from wgslbuild.hub.planning.plan import Plan
+from wgslbuild.packages.package import Package
 from wgslbuild.run.benchmarking.bencher import Bencher, with_tunables
 from wgslbuild.run.benchmarking.measurement import Measurement, Tuning
 from wgslbuild.run.jobs import make_job
-from wgslbuild.run.outcomes import TROUBLE
+from wgslbuild.run.outcomes import TROUBLE, Outcome
 from wgslbuild.run.protocol import Skip
-from wgslbuild.run.testing.tester import Tester
 
 MAX_SETTINGS = 4096
+
+Test = Callable[[Package, list[Case], str], Iterator[Outcome]]
+"""Runs these cases on one variant."""
 
 
 def tune(
     bencher: Bencher,
-    tester: Tester,
+    test: Test,
     untuned: list[Measurement],
     fixed: Mapping[str, Any],
     wants: Callable[[str], bool],
@@ -43,7 +47,7 @@ def tune(
     for variant in dict.fromkeys([*defaults, *settings]):
         tuning = _time_all(bencher, variant, settings.get(variant, []), defaults.get(variant))
         for measurement in tuning.timed:
-            if why_not := _objection(bencher, tester, variant, measurement.tunables):
+            if why_not := _objection(bencher, test, variant, measurement.tunables):
                 tuning.rejected.append((measurement.tunables, why_not))
             else:
                 tuning.best = measurement
@@ -81,13 +85,17 @@ def _fingerprint(bencher: Bencher, plan: Plan) -> str:
 
 
 def _objection(
-    bencher: Bencher, tester: Tester, variant: str, setting: Mapping[str, Any]
+    bencher: Bencher, test: Test, variant: str, setting: Mapping[str, Any]
 ) -> str | None:
     package = bencher.package
     cases = [with_tunables(case, setting) for case in package.tests.cases]
-    outcomes = list(tester.run(package, cases, bencher.target, variant.__eq__))
-    if failed := next((each for each in outcomes if each.status == "failed"), None):
+    return objection(list(test(package, cases, variant)), " under this setting")
+
+
+def objection(outcomes: Sequence[Outcome], setting: str = "") -> str | None:
+    """Why a variant with these test results cannot be kept."""
+    if failed := next((outcome for outcome in outcomes if outcome.status == "failed"), None):
         return f"fails the test '{failed.case}': {failed.message}"
-    if not any(each.status == "passed" for each in outcomes):
-        return "no test with expected values reaches the variant under this setting"
+    if not any(outcome.status == "passed" for outcome in outcomes):
+        return f"no test with expected values reaches the variant{setting}"
     return None

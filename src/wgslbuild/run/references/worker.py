@@ -2,11 +2,6 @@
 
 import functools
 import inspect
-import os
-import runpy
-import site
-import sys
-import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -15,15 +10,12 @@ import numpy as np
 from wgslbuild.base.channel import Channel
 from wgslbuild.run.references import NoReference
 from wgslbuild.run.references.protocol import Arrays, Question, pack, unpack
+from wgslbuild.run.references.scripts import line_in, run_script
 
 
 @functools.cache
 def _load(file: str) -> Callable[..., Any]:
-    # As if it were run as a script: installed packages and its neighbours can be imported.
-    site.main()
-    sys.dont_write_bytecode = True
-    sys.path.insert(0, os.path.dirname(file))
-    function = runpy.run_path(file).get("reference")
+    function = run_script(file).get("reference")
     if not callable(function):
         raise TypeError("the file must define reference(inputs, attrs)")
     loaded: Callable[..., Any] = function
@@ -68,13 +60,6 @@ def _answer(file: str | None, question: Question, inputs: Arrays) -> Arrays:
     }
 
 
-def _line_in(file: str | None, error: BaseException) -> int | None:
-    if isinstance(error, SyntaxError) and error.filename == file:
-        return error.lineno
-    frames = traceback.extract_tb(error.__traceback__)
-    return next((frame.lineno for frame in reversed(frames) if frame.filename == file), None)
-
-
 def serve(channel: Channel) -> None:
     for file, question, inputs in channel:
         try:
@@ -82,4 +67,4 @@ def serve(channel: Channel) -> None:
         except NoReference as reason:
             channel.send(("none", str(reason)))
         except (Exception, SystemExit) as error:
-            channel.send(("error", f"{type(error).__name__}: {error}", _line_in(file, error)))
+            channel.send(("error", f"{type(error).__name__}: {error}", line_in(file, error)))

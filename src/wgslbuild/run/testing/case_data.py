@@ -8,15 +8,12 @@ from wgslbuild.base.hashing import content_hash
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
-from wgslbuild.run.comparison import Tolerance
+from wgslbuild.run.comparison import DEFAULT_TOLERANCES, Tolerance
 from wgslbuild.run.generators import generate, is_guessed
 from wgslbuild.run.jobs import input_bytes
 from wgslbuild.run.references import NoReference
 from wgslbuild.run.references.library import References, question
 from wgslbuild.run.tensors import Array
-
-# For an output whose case names neither tolerance. No two correct kernels sum in the same order.
-DEFAULT_TOLERANCES = {"float32": 1e-5, "float16": 1e-3}
 
 
 class Expected(NamedTuple):

@@ -2,17 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic
-from wgslbuild.base.hashing import content_hash
-from wgslbuild.base.spans import SourceMap
 from wgslbuild.checks.accepted import set_aside_accepted
 from wgslbuild.db.query import Database
-from wgslbuild.hub.planning import plan as planning
-from wgslbuild.hub.planning.plan import Plan
-from wgslbuild.packages.package import Package
-from wgslbuild.packages.uses import ENTRY
 from wgslbuild.run.findings import (
     as_warnings,
     finding_from_json,
@@ -20,74 +14,40 @@ from wgslbuild.run.findings import (
     merge_findings,
     place_finding,
 )
-from wgslbuild.run.jobs import make_job, wrong_outputs
 from wgslbuild.run.outcomes import Outcome, diagnose
 from wgslbuild.run.simulation import Simulator
-from wgslbuild.run.testing.case_data import CaseData
+from wgslbuild.run.testing.trial import Trial
 from wgslbuild.units.shader import shader_of
-from wgslbuild.units.unit import Expanded, Unit
+from wgslbuild.units.unit import Unit
 from wgslbuild.workspace import Workspace
 
 
-class _PlannedSource(NamedTuple):
-    file: str
-    shader: planning.Shader
-
-    @property
-    def params(self) -> Mapping[str, Any]:
-        return {}
-
-    def expand(self, db: Database, about: str) -> Expanded:
-        return Expanded(self.shader.wgsl, {})
-
-    def source_map(self, db: Database) -> SourceMap:
-        return self.shader.source_map()
-
-
-def _units(package: Package, plan: Plan) -> dict[str, Unit]:
-    """By their WGSL."""
-    passes = {step.rendered.wgsl: (step, step.rendered) for step in plan.passes if step.rendered}
-    return {
-        wgsl: Unit(
-            f"{package.name}/{step.shader}@{content_hash(wgsl.encode())[:7]}",
-            "pass",
-            _PlannedSource(package.files.label(step.shader), rendered),
-            (),
-            package.name,
-            (ENTRY,),
-        )
-        for wgsl, (step, rendered) in passes.items()
-    }
-
-
-def simulate_and_compare(
-    package: Package, plan: Plan, data: CaseData, simulator: Simulator
-) -> dict[str, Any]:
+def simulate_and_compare(trial: Trial, simulator: Simulator) -> dict[str, Any]:
     """The result as JSON. It holds places in the WGSL, which a template's edit may not change."""
-    units, expected = _units(package, plan), data.expected.arrays
-    job, texts = make_job(package, plan, expected), list(units)
+    units, (job, inputs, check) = trial.units(), trial.load()
     used = [units[pipeline["code"]] for pipeline in job["pipelines"]]
-    shaders = simulator.valid_shaders(simulator.start_checking(used))
-    result = simulator.run(job, data.input_bytes, shaders)
+    result = simulator.run(job, inputs, simulator.valid_shaders(simulator.start_checking(used)))
     return {
-        "wrong": wrong_outputs(plan, job, result.outputs, expected, data.tolerances),
-        "findings": [finding_to_json(finding, texts) for finding in result.findings],
-        "lines": [sorted(result.lines.get(text, ())) for text in texts],
+        "wrong": check(result.outputs) if check else None,
+        "findings": [finding_to_json(finding, list(units)) for finding in result.findings],
+        "lines": [sorted(result.lines.get(text, ())) for text in units],
     }
 
 
 def with_findings(
-    outcome: Outcome, package: Package, plan: Plan, result: Mapping[str, Any], db: Database
+    outcome: Outcome, units: Mapping[str, Unit], result: Mapping[str, Any], db: Database
 ) -> Outcome:
     """`result` is from `simulate_and_compare`."""
-    units = _units(package, plan)
+
+    def with_case(fault: Diagnostic) -> Diagnostic:
+        if outcome.entry:  # its variants are kernels, and the report merges what those share
+            return replace(fault, params={"case": outcome.case, **(fault.params or {})})
+        params = {"case": outcome.case, "variant": outcome.variant}
+        return replace(fault, variant=outcome.variant, params=params)
+
     shaders = [shader_of(db, unit) for unit in units.values()] if result["findings"] else []
     findings = tuple(
-        replace(
-            place_finding(finding_from_json(stored, list(units)), shaders),
-            variant=outcome.variant,
-            params={"case": outcome.case, "variant": outcome.variant},
-        )
+        with_case(place_finding(finding_from_json(stored, list(units)), shaders))
         for stored in result["findings"]
     )
     executed = dict(zip(units, result["lines"], strict=True))

@@ -1,8 +1,9 @@
-"""`wgslbuild test`: the chosen packages' cases, on each engine and profile."""
+"""`wgslbuild test`: the chosen kernels' and packages' cases, on each engine and profile."""
 
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.webgpu import Device
@@ -15,19 +16,24 @@ from wgslbuild.packages.coverage import misstated_shapes
 from wgslbuild.packages.folder import TESTS
 from wgslbuild.packages.package import Package
 from wgslbuild.run.findings import as_warnings
+from wgslbuild.run.kernel_cases.files import CaseFiles
 from wgslbuild.run.outcomes import Outcome, count, diagnose
 from wgslbuild.run.references.library import References
 from wgslbuild.run.results import Run
 from wgslbuild.run.selection import Selection, Work, gather, project_references
 from wgslbuild.run.simulation import Simulator
 from wgslbuild.run.targets import Target, engines_for, open_targets
+from wgslbuild.run.testing.package_cases import package_suite
 from wgslbuild.run.testing.recording import record
 from wgslbuild.run.testing.simulated import failed_by_findings, findings_of, second_opinion
 from wgslbuild.run.testing.tester import Tester
+from wgslbuild.run.testing.trial import Suite
 from wgslbuild.workspace import Workspace
 
 # Each device holds its own buffers, and a GPU runs one at a time anyway.
 _MOST_DEVICES = 4
+
+T = TypeVar("T")
 
 
 def run_tests(
@@ -37,29 +43,34 @@ def run_tests(
     on_case: Callable[[tuple[int, int]], None] = lambda _: None,
     engine: str | None = None,
 ) -> Run:
-    """By default all of the project's packages. With none, no device is opened.
+    """By default all of the project's cases. With none, no device is opened.
 
     `engine` takes the place of the workspace's own choice, and may be `sim`.
     """
     choice = engine or workspace.options.engine
     selection, options = selection or Selection(), workspace.options
     run = Run(counts=count(()), details={"results": []})
-    work = _gather(workspace, selection, run)
-    if not any(cases for _, cases in work):
-        return run
     on_adapters: list[Outcome] = []
     simulated: list[Outcome] = []
-    with contextlib.closing(project_references(workspace)) as references:
+    with (
+        contextlib.closing(CaseFiles(workspace.db.files, options.timeout)) as case_files,
+        contextlib.closing(project_references(workspace)) as references,
+    ):
+        work = _gather(workspace, selection, case_files, run)
+        if not work.has_cases:
+            return run
+        suites = [kernel.of(cases) for kernel, cases in work.kernels]
+        suites += (package_suite(package, cases, references) for package, cases in work.packages)
         for profile in workspace.project.chosen if options.profiles else (None,):
-            tester = Tester(workspace.db, references, profile, reuse)
+            tester = Tester(workspace.db, profile, reuse)
             if choice != SIMULATOR:
                 on_adapters += _run_engines(
-                    workspace, choice, profile, tester, work, selection, run, on_case
+                    workspace, choice, profile, tester, suites, selection, run, on_case
                 )
             if choice not in KINDS:
                 with contextlib.closing(Simulator(workspace, profile)) as simulator:
                     simulator.beside_adapter = bool(on_adapters)
-                    simulated += _run_cases(tester, work, [simulator], selection, on_case)
+                    simulated += _run_cases(tester, suites, [simulator], selection, on_case)
 
     # Beside an adapter the simulator only warns, and its runs are not counted.
     outcomes = on_adapters or simulated
@@ -73,13 +84,25 @@ def run_tests(
     if selection.variants and not outcomes and not run.has_errors and not options.shard:
         raise selection.nothing_matches()
     _note_results(run, [*on_adapters, *simulated])
-    unfinished = {o.package for o in simulated if not (o.executed or o.expected)}
-    run.simulated_packages = {outcome.package for outcome in simulated} - unfinished
+    unfinished = {_subject(o) for o in simulated if not (o.executed or o.expected)}
+    run.simulated = set(map(_subject, simulated)) - unfinished
     run.counts |= count(outcomes)
     run.diagnostics += _misstated_outputs(work, outcomes)
     if outcomes and not selection.is_narrowed and not options.shard:
-        run.diagnostics += _untested_variants(work, outcomes)
+        run.diagnostics += _untested_variants(suites, outcomes)
+        passed = {(o.package, o.variant) for o in (*outcomes, *simulated) if o.status == "passed"}
+        run.untested_variants = [
+            f"{package.name}/{variant.id}"
+            for package, _ in work.packages
+            for variant in package.manifest.variants
+            if (package.name, variant.id) not in passed
+        ]
     return run
+
+
+def _subject(outcome: Outcome) -> str:
+    """The `kernel` of its findings."""
+    return outcome.entry.rpartition("#")[0] if outcome.entry else outcome.package
 
 
 def _note_results(run: Run, outcomes: list[Outcome]) -> None:
@@ -99,7 +122,7 @@ def record_tests(workspace: Workspace, selection: Selection, overwrite: bool) ->
     """It needs no adapter. A file changes only if a case of it was recorded."""
     run = Run(counts={"recorded": 0, "written": 0})
     with contextlib.closing(project_references(workspace)) as references:
-        for package, cases in _gather(workspace, selection, run):
+        for package, cases in _gather(workspace, selection, None, run).packages:
             _record_package(package, cases, references, overwrite, run)
     return run
 
@@ -130,15 +153,23 @@ def _record_package(
             )
 
 
-def _gather(workspace: Workspace, selection: Selection, run: Run) -> Work:
-    """This shard's cases: every Nth, counted across the packages."""
+def _gather(
+    workspace: Workspace, selection: Selection, case_files: CaseFiles | None, run: Run
+) -> Work:
+    """This shard's cases: every Nth, counted across the packages and the kernels."""
     part, parts = workspace.options.shard or (1, 1)
-    work: Work = []
     before = 0
-    for package, cases in gather(workspace, selection, TESTS, run):
-        work.append((package, cases[(part - 1 - before) % parts :: parts]))
-        before += len(cases)
-    return work
+
+    def share(cases: list[T]) -> list[T]:
+        nonlocal before
+        first, before = (part - 1 - before) % parts, before + len(cases)
+        return cases[first::parts]
+
+    packages, kernels = gather(workspace, selection, TESTS, case_files, run)
+    return Work(
+        [(package, share(cases)) for package, cases in packages],
+        [(kernel, share(cases)) for kernel, cases in kernels],
+    )
 
 
 def _run_engines(
@@ -146,7 +177,7 @@ def _run_engines(
     choice: str,
     profile: Device | None,
     tester: Tester,
-    work: Work,
+    suites: Sequence[Suite],
     selection: Selection,
     run: Run,
     on_case: Callable[[tuple[int, int]], None],
@@ -154,9 +185,9 @@ def _run_engines(
     options, wants = workspace.options, selection.has_variant
     size = options.jobs or min(_MOST_DEVICES, usable_cores())
     with open_targets(engines_for(choice), profile, options.timeout, size) as (targets, missing):
-        outcomes = _run_cases(tester, work, list(targets.values()), selection, on_case)
+        outcomes = _run_cases(tester, suites, list(targets.values()), selection, on_case)
     for engine in list(missing):
-        recalled = [tester.recall(package, cases, engine, wants) for package, cases in work]
+        recalled = [tester.recall(suite, engine, wants) for suite in suites]
         if all(each is not None for each in recalled):
             outcomes += (outcome for each in recalled for outcome in each or ())
             del missing[engine]
@@ -168,29 +199,29 @@ def _run_engines(
 
 def _run_cases(
     tester: Tester,
-    work: Work,
+    suites: Sequence[Suite],
     targets: Sequence[Target | Simulator],
     selection: Selection,
     on_case: Callable[[tuple[int, int]], None],
 ) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    done, total = 0, len(targets) * sum(len(cases) for _, cases in work)
+    done, total = 0, len(targets) * sum(len(suite.cases) for suite in suites)
     for target in targets:
-        for package, cases in work:
-            for outcome in tester.run(package, cases, target, selection.has_variant):
+        for suite in suites:
+            for outcome in tester.run(suite, target, selection.has_variant):
                 if not outcomes or outcomes[-1].case != outcome.case:
                     done += 1
                 outcomes.append(outcome)
                 on_case((done, total))
             if isinstance(target, Target):
-                tester.announce(package, cases, target.adapter)
+                tester.announce(suite, target.adapter)
     return outcomes
 
 
 def _misstated_outputs(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
     """A case supplies its outputs, so it passes even if callers would get another shape."""
     passed = {(each.file, each.case) for each in outcomes if each.status == "passed"}
-    for package, cases in work:
+    for package, cases in work.packages:
         file = package.tests.file
         for case in (each for each in cases if (file, each.name) in passed):
             for problem in misstated_shapes(package, case):
@@ -198,10 +229,9 @@ def _misstated_outputs(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnost
                 yield Diagnostic("warning", "case", message, file, case.line)
 
 
-def _untested_variants(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
-    tested = {(each.package, each.variant) for each in outcomes if each.status != "skipped"}
-    for package, cases in work:
-        variants = [each.id for each in package.manifest.variants]
-        if cases and (left := [each for each in variants if (package.name, each) not in tested]):
+def _untested_variants(suites: Sequence[Suite], outcomes: list[Outcome]) -> Iterator[Diagnostic]:
+    tested = {(o.package, o.variant) for o in outcomes if o.status != "skipped"}
+    for name, file, variants, cases in suites:
+        if cases and (left := [variant for variant in variants if (name, variant) not in tested]):
             message = f"no case tested {plural(len(left), 'variant')} here: {', '.join(left)}"
-            yield Diagnostic("note", "untested", message, package.tests.file, kernel=package.name)
+            yield Diagnostic("note", "untested", message, file, kernel=name)

@@ -1,11 +1,12 @@
 """Runs cases on an adapter, or finds their results in the cache by shader, data and adapter."""
 
+import itertools
 import json
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.webgpu import Device
@@ -13,28 +14,20 @@ from wgslbuild.db.query import Database
 from wgslbuild.db.store import Shared, Task
 from wgslbuild.db.tool import code_hash, package_version
 from wgslbuild.engines.engine import KINDS
-from wgslbuild.hub.cases import Case
-from wgslbuild.hub.planning.plan import Plan
-from wgslbuild.packages.package import Package
-from wgslbuild.run.eligibility import case_variants, plan_variant
-from wgslbuild.run.jobs import make_job, run_and_compare
+from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.outcomes import TROUBLE, Outcome
 from wgslbuild.run.protocol import Adapter
-from wgslbuild.run.references.library import References
 from wgslbuild.run.simulation import Simulator
-from wgslbuild.run.targets import Target, planning_device
-from wgslbuild.run.testing.case_data import CaseData
+from wgslbuild.run.targets import Target
 from wgslbuild.run.testing.simulated import simulate_and_compare, with_findings
+from wgslbuild.run.testing.trial import Loaded, Suite, TestCase, Trial
+
+# Trials hold their arrays, so only so many are made ahead. They are looked up in one request.
+_PREPARED_AT_ONCE = 128
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A case and a variant that are ready to run."""
-
-    outcome: Outcome
-    package: Package
-    plan: Plan
-    data: CaseData
+class _Keyed(NamedTuple):
+    trial: Trial
     task: Task
 
 
@@ -43,45 +36,32 @@ _Result = dict[str, Any]
 
 
 class Tester:
-    def __init__(
-        self, db: Database, references: References, profile: Device | None, reuse: bool = True
-    ) -> None:
+    def __init__(self, db: Database, profile: Device | None, reuse: bool = True) -> None:
         self._db = db
         self._store = db.store
-        self._references = references
         self._profile = profile
         self._reuse = reuse
 
     def run(
-        self,
-        package: Package,
-        cases: Sequence[Case],
-        target: Target | Simulator,
-        wants: Callable[[str], bool],
+        self, suite: Suite, target: Target | Simulator, wants: Callable[[str], bool]
     ) -> Iterator[Outcome]:
         """An outcome for each case and each variant of it that `wants` takes, in order."""
-        waiting = deque(
-            each for case in cases for each in self._prepare(package, case, target.adapter, wants)
-        )
-        if self._reuse:
-            self._prefetch(waiting)
-        # Each is dropped as it finishes, and its case's arrays with the last of them.
-        started: deque[tuple[Outcome | _Trial, Future[_Result] | None]] = deque()
-        while waiting or started:
-            if waiting:
-                started.append(self._start(waiting.popleft(), target))
-            while started and (not waiting or not (run := started[0][1]) or run.done()):
+        started: deque[tuple[Outcome | _Keyed, Future[_Result] | None]] = deque()
+        for prepared in self._prepare(((case, target.adapter) for case in suite.cases), wants):
+            started.append(self._start(prepared, target))
+            while started and (not (run := started[0][1]) or run.done()):
                 yield self._finish(*started.popleft())
+        while started:
+            yield self._finish(*started.popleft())
 
-    def announce(self, package: Package, cases: Sequence[Case], adapter: Adapter) -> None:
+    def announce(self, suite: Suite, adapter: Adapter) -> None:
         """Tell the shared cache which adapter ran these cases, for machines that have none."""
         if remote := self._store.remote:
-            for case in cases:
-                key = self._announcement(package, case, adapter["engine"])
+            for key in self._announcements(suite, adapter["engine"]):
                 remote.publish(key, json.dumps(adapter).encode())
 
     def recall(
-        self, package: Package, cases: Sequence[Case], engine: str, wants: Callable[[str], bool]
+        self, suite: Suite, engine: str, wants: Callable[[str], bool]
     ) -> list[Outcome] | None:
         """The outcomes on another machine's adapter, if the shared cache has them all.
 
@@ -90,24 +70,19 @@ class Tester:
         remote = self._store.remote
         if not (remote and self._reuse and self._store.trust_remote):
             return None
-        keys = [self._announcement(package, case, engine) for case in cases]
-        adapters = remote.fetch(keys)
-        if not all(key in adapters for key in keys):
+        keys = self._announcements(suite, engine)
+        announced = remote.fetch(keys)
+        if not all(key in announced for key in keys):
             return None
-        prepared = [
-            each
-            for case, key in zip(cases, keys, strict=True)
-            for each in self._prepare(package, case, json.loads(adapters[key]), wants)
-        ]
-        self._prefetch(prepared)
+        adapters = (json.loads(announced[key]) for key in keys)
         outcomes = []
-        for each in prepared:
-            if isinstance(each, Outcome):
-                outcome = each
-            elif stored := self._store.find_shared(each.task):
-                outcome = self._replayed(each, stored)
-            elif trouble := _why_never_stored(each.data):
-                outcome = each.outcome.ended_by(trouble)
+        for prepared in self._prepare(zip(suite.cases, adapters, strict=True), wants):
+            if isinstance(prepared, Outcome):
+                outcome = prepared
+            elif stored := self._store.find_shared(prepared.task):
+                outcome = self._replayed(prepared.trial, stored)
+            elif trouble := _why_never_stored(prepared.trial):
+                outcome = prepared.trial.outcome.ended_by(trouble)
             else:
                 return None
             outcomes.append(
@@ -115,106 +90,106 @@ class Tester:
             )
         return outcomes
 
-    def _announcement(self, package: Package, case: Case, engine: str) -> str:
+    def _announcements(self, suite: Suite, engine: str) -> list[str]:
         profile = self._profile
         allowed = profile and (sorted(profile.features), sorted(profile.limits.items()))
-        names = (code_hash("run"), engine, allowed, package.name, case.name)
-        return Task("test-adapter", {"names": repr(names)}).key
-
-    def _prefetch(self, prepared: Sequence[Outcome | _Trial]) -> None:
-        tasks = [each.task for each in prepared if isinstance(each, _Trial)]
-        self._store.fetch_shared(tasks)
+        names = (code_hash("run"), engine, allowed, suite.name)
+        return [Task("test-adapter", {"names": repr((*names, c.name))}).key for c in suite.cases]
 
     def _prepare(
-        self, package: Package, case: Case, adapter: Adapter, wants: Callable[[str], bool]
-    ) -> Iterator[Outcome | _Trial]:
-        whole = Outcome(package.name, case.name, adapter, package.tests.file, case.line)
-        device = planning_device(adapter, self._profile)
-        try:
-            variants = case_variants(package, case, device)
-        except TROUBLE as trouble:
-            yield whole.ended_by(trouble)
-            return
-        data = None
-        for variant in filter(wants, variants):
-            outcome = replace(whole, variant=variant)
-            try:
-                plan = plan_variant(package, case.request, device, variant)
-                data = data or CaseData(package, case, plan, self._references)
-                yield _Trial(outcome, package, plan, data, _task(package, outcome, plan, data))
-            except TROUBLE as trouble:
-                yield outcome.ended_by(trouble)
+        self, cases: Iterable[tuple[TestCase, Adapter]], wants: Callable[[str], bool]
+    ) -> Iterator[Outcome | _Keyed]:
+        waiting = (
+            _keyed(trial)
+            for case, adapter in cases
+            for trial in case.trials(adapter, self._profile, wants)
+        )
+        while batch := deque(itertools.islice(waiting, _PREPARED_AT_ONCE)):
+            if self._reuse:
+                self._store.fetch_shared([item.task for item in batch if isinstance(item, _Keyed)])
+            while batch:  # each is dropped as it goes, and its case's arrays with the last
+                yield batch.popleft()
 
     def _start(
-        self, trial: Outcome | _Trial, target: Target | Simulator
-    ) -> tuple[Outcome | _Trial, Future[_Result] | None]:
-        if isinstance(trial, Outcome):
-            return trial, None
-        if self._reuse and (stored := self._store.find_shared(trial.task)):
+        self, keyed: Outcome | _Keyed, target: Target | Simulator
+    ) -> tuple[Outcome | _Keyed, Future[_Result] | None]:
+        if isinstance(keyed, Outcome):
+            return keyed, None
+        trial = keyed.trial
+        if self._reuse and (stored := self._store.find_shared(keyed.task)):
             return self._replayed(trial, stored), None
-        package, plan, data = trial.package, trial.plan, trial.data
         try:
             # The simulator can find faults with no expected values.
             if isinstance(target, Simulator):
-                return self._record(trial, simulate_and_compare(package, plan, data, target)), None
-            expected, lacking = data.expected
-            if lacking and not expected:
+                return self._record(keyed, simulate_and_compare(trial, target)), None
+            loaded = trial.load()
+            if not loaded.check and (lacking := trial.lacking()):
                 raise lacking
-            given = package, plan, data.input_bytes, expected, data.tolerances
         except TROUBLE as trouble:
             return trial.outcome.ended_by(trouble), None
-        return trial, target.submit(lambda gpu: {"wrong": run_and_compare(*given, gpu)})
+        return keyed, target.submit(lambda gpu: {"wrong": run_and_compare(loaded, gpu)})
 
-    def _finish(self, trial: Outcome | _Trial, run: Future[_Result] | None) -> Outcome:
-        if isinstance(trial, Outcome):
-            return trial
+    def _finish(self, keyed: Outcome | _Keyed, run: Future[_Result] | None) -> Outcome:
+        if isinstance(keyed, Outcome):
+            return keyed
         assert run
         try:
-            return self._record(trial, run.result())
+            with keyed.trial.errors_placed():
+                return self._record(keyed, run.result())
         except TROUBLE as trouble:
             # Not stored: a time-out or a lost device may not happen again.
-            return trial.outcome.ended_by(trouble)
+            return keyed.trial.outcome.ended_by(trouble)
 
-    def _record(self, trial: _Trial, result: _Result) -> Outcome:
-        outcome = self._judged(trial, result)
-        if not result["wrong"] and (lacking := trial.data.expected.lacking):
+    def _record(self, keyed: _Keyed, result: _Result) -> Outcome:
+        outcome = self._judged(keyed.trial, result)
+        if not result["wrong"] and (lacking := keyed.trial.lacking()):
             return outcome.ended_by(lacking)
         subject = (
             f"{outcome.package} {outcome.case} {outcome.variant} ({outcome.adapter['engine']})"
         )
-        self._store.record_shared(trial.task, subject, result)
+        self._store.record_shared(keyed.task, subject, result)
         return outcome
 
-    def _judged(self, trial: _Trial, result: _Result) -> Outcome:
+    def _judged(self, trial: Trial, result: _Result) -> Outcome:
         wrong = result["wrong"]
         outcome = replace(trial.outcome, status="failed" if wrong else "passed", message=wrong)
         if "findings" in result:
-            return with_findings(outcome, trial.package, trial.plan, result, self._db)
+            return with_findings(outcome, trial.units(), result, self._db)
         return outcome
 
-    def _replayed(self, trial: _Trial, stored: Shared[_Result]) -> Outcome:
+    def _replayed(self, trial: Trial, stored: Shared[_Result]) -> Outcome:
         origin: Literal["remote", "cache"] = "remote" if stored.remote else "cache"
         return replace(self._judged(trial, stored.value), origin=origin)
 
 
-def _task(package: Package, outcome: Outcome, plan: Plan, data: CaseData) -> Task:
-    engine = outcome.adapter["engine"]
-    kind = KINDS.get(engine)
-    library, code = (kind.package, kind.code) if kind else ("numpy", ("sim",))
-    return Task(
-        "test",
-        {
-            "the shader": content_hash(repr(make_job(package, plan)).encode()),
-            "the data": data.key,
-            "the adapter": content_hash(json.dumps(outcome.adapter).encode()),
-            "the engine": f"{engine} {package_version(library)}",
-            "wgslbuild": code_hash("run", "wgsl", *code),
-        },
-    )
+def run_and_compare(loaded: Loaded, gpu: Gpu) -> str | None:
+    """What is wrong with the outputs, if anything is."""
+    outputs = gpu.run(loaded.job, loaded.inputs)
+    return loaded.check(outputs) if loaded.check else None
 
 
-def _why_never_stored(data: CaseData) -> Exception | None:
+def _keyed(trial: Outcome | Trial) -> Outcome | _Keyed:
+    if isinstance(trial, Outcome):
+        return trial
     try:
-        return data.expected.lacking
+        job, data = trial.hashes()
+    except TROUBLE as trouble:
+        return trial.outcome.ended_by(trouble)
+    adapter = trial.outcome.adapter
+    kind = KINDS.get(adapter["engine"])
+    library, code = (kind.package, kind.code) if kind else ("numpy", ("sim",))
+    parts = {
+        "the shader": job,
+        "the data": data,
+        "the adapter": content_hash(json.dumps(adapter).encode()),
+        "the engine": f"{adapter['engine']} {package_version(library)}",
+        "wgslbuild": code_hash("run", "wgsl", *code),
+    }
+    return _Keyed(trial, Task("test", parts))
+
+
+def _why_never_stored(trial: Trial) -> Exception | None:
+    try:
+        return trial.lacking()
     except TROUBLE as trouble:
         return trouble

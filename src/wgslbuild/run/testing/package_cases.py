@@ -1,0 +1,116 @@
+"""The cases of a package's `test.json`, as the tester takes them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.base.spans import SourceMap
+from wgslbuild.base.webgpu import Device
+from wgslbuild.db.query import Database
+from wgslbuild.hub.cases import Case
+from wgslbuild.hub.planning import plan as planning
+from wgslbuild.hub.planning.plan import Plan
+from wgslbuild.packages.package import Package
+from wgslbuild.packages.uses import ENTRY
+from wgslbuild.run.eligibility import case_variants, plan_variant
+from wgslbuild.run.jobs import compile_errors_placed, make_job, wrong_outputs
+from wgslbuild.run.outcomes import TROUBLE, Outcome
+from wgslbuild.run.protocol import Adapter
+from wgslbuild.run.references import NoReference
+from wgslbuild.run.references.library import References
+from wgslbuild.run.targets import planning_device
+from wgslbuild.run.testing.case_data import CaseData
+from wgslbuild.run.testing.trial import Loaded, Suite, Trial
+from wgslbuild.units.unit import Expanded, Unit
+
+
+def package_suite(package: Package, cases: Iterable[Case], references: References) -> Suite:
+    variants = [variant.id for variant in package.manifest.variants]
+    wrapped = [_PackageCase(package, case, references) for case in cases]
+    return Suite(package.name, package.tests.file, variants, wrapped)
+
+
+class _PackageCase(NamedTuple):
+    package: Package
+    case: Case
+    references: References
+
+    @property
+    def name(self) -> str:
+        return self.case.name
+
+    def trials(
+        self, adapter: Adapter, profile: Device | None, wants: Callable[[str], bool]
+    ) -> Iterator[Outcome | Trial]:
+        package, case, references = self
+        whole = Outcome(package.name, case.name, adapter, package.tests.file, case.line)
+        device = planning_device(adapter, profile)
+        try:
+            variants = case_variants(package, case, device)
+        except TROUBLE as trouble:
+            yield whole.ended_by(trouble)
+            return
+        data = None
+        for variant in filter(wants, variants):
+            outcome = replace(whole, variant=variant)
+            try:
+                plan = plan_variant(package, case.request, device, variant)
+                data = data or CaseData(package, case, plan, references)
+                yield _PackageTrial(outcome, package, plan, data)
+            except TROUBLE as trouble:
+                yield outcome.ended_by(trouble)
+
+
+class _PackageTrial(NamedTuple):
+    outcome: Outcome
+    package: Package
+    plan: Plan
+    data: CaseData
+
+    def hashes(self) -> tuple[str, str]:
+        return content_hash(repr(make_job(self.package, self.plan)).encode()), self.data.key
+
+    def lacking(self) -> NoReference | None:
+        return self.data.expected.lacking
+
+    def load(self) -> Loaded:
+        expected, tolerances = self.data.expected.arrays, self.data.tolerances
+        job = make_job(self.package, self.plan, expected)
+        check = partial(wrong_outputs, self.plan, job, expected=expected, tolerances=tolerances)
+        return Loaded(job, self.data.input_bytes, check if expected else None)
+
+    def units(self) -> dict[str, Unit]:
+        package, steps = self.package, self.plan.passes
+        passes = {step.rendered.wgsl: (step, step.rendered) for step in steps if step.rendered}
+        return {
+            wgsl: Unit(
+                f"{package.name}/{step.shader}@{content_hash(wgsl.encode())[:7]}",
+                "pass",
+                _PlannedSource(package.files.label(step.shader), rendered),
+                (),
+                package.name,
+                (ENTRY,),
+            )
+            for wgsl, (step, rendered) in passes.items()
+        }
+
+    def errors_placed(self) -> AbstractContextManager[None]:
+        return compile_errors_placed(self.plan)
+
+
+class _PlannedSource(NamedTuple):
+    file: str
+    shader: planning.Shader
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        return {}
+
+    def expand(self, db: Database, about: str) -> Expanded:
+        return Expanded(self.shader.wgsl, {})
+
+    def source_map(self, db: Database) -> SourceMap:
+        return self.shader.source_map()
