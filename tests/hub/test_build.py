@@ -16,6 +16,8 @@ from support.hub_packages import (
     write_package,
 )
 from support.workspace import kernel, tree
+from wgslbuild.engines.pool import Pool
+from wgslbuild.hub.dialect.template import Template
 
 OUT = "out/packages/com.example.Double"
 METADATA = f"{OUT}/build/webgpu/metadata.json"
@@ -155,6 +157,37 @@ def test_provenance_follows_git_and_stays_out_of_the_digests(project):
     assert not provenance()["dirty"]
     project.write("kernels/plain.wgsl", kernel("2.0"))
     assert provenance()["dirty"]
+
+
+def test_a_no_op_in_git_does_not_import_subprocess(project):
+    git = needs.program("git", "git"), "-c", "user.name=Test", "-c", "user.email=test@example.com"
+    for arguments in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "-m", "first")):
+        subprocess.run([*git, *arguments], cwd=project.root, check=True, capture_output=True)
+    assert project.build().status == 0
+    assert project.json(METADATA)["provenance"]["kernel"]["dirty"] is False
+    imports = project.build(env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "wgslbuild.db.trace" in imports
+    assert "subprocess" not in imports
+
+
+def test_without_git_a_package_has_no_provenance(project):
+    assert project.build(env={"PATH": ""}).status == 0
+    assert "provenance" not in project.json(METADATA)
+
+
+def test_the_engines_start_on_a_variant_before_the_next_is_rendered(project, monkeypatch):
+    (project.root / "kernels/plain.wgsl").unlink()
+    events = []
+
+    def watch(owner, name):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: events.append(name) or method(*a, **k))
+
+    watch(Template, "render")
+    watch(Pool, "submit")
+    with project.open() as workspace:
+        assert workspace.update().counts["validated"] == 2
+    assert events == ["render", "submit", "render", "submit"]
 
 
 def test_a_download_under_kernels_does_not_reach_the_projects_templates(project):
