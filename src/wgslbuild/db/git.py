@@ -1,6 +1,7 @@
 """Git's state, as an input."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,8 +14,6 @@ class Repository(NamedTuple):
     """Its working tree."""
     commit: str | None
     """`None` before the first commit."""
-    seconds: int
-    """The commit's time."""
 
 
 class Change(NamedTuple):
@@ -36,19 +35,23 @@ def find_repository(files: Files, folder: str) -> Repository | None:
     """`None` outside git, or if git fails."""
     folder = files.real_path(folder)
     folder_with_git(files, folder)  # so that a watcher sees a repository that appears later
-    places = files.git(folder, "rev-parse", "--show-cdup", "--absolute-git-dir")
-    if places is None:
+    asked = "--show-cdup", "--absolute-git-dir", "--revs-only", "HEAD"
+    answer = os.fsdecode(files.git(folder, "rev-parse", *asked) or b"")
+    if not (lines := re.fullmatch(r"(?s)(.*?)\n(.*?)\n(?:([0-9a-f]{40,})\n)?", answer)):
         return None
-    up, git_folder = os.fsdecode(places).removesuffix("\n").split("\n", 1)
+    up, git_folder, commit = lines.groups()
     # A watcher does not run git again until a commit, a reset or a checkout writes one of these.
     for marker in ("HEAD", "logs/HEAD"):
         files.depend_on(MARKER, files.display(os.path.normpath(join(git_folder, marker))))
     top = os.path.normpath(os.path.join(folder, up))
     if not is_within(top, files.root):
         top = os.path.normpath(os.path.join(os.path.realpath(folder), up))
-    head = files.git(folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
-    commit, seconds = head.decode().split() if head else (None, "0")
-    return Repository(top, commit, int(seconds))
+    return Repository(top, commit)
+
+
+def commit_time(files: Files, repository: Repository) -> int:
+    """In seconds, and 0 if git fails."""
+    return int(files.git(repository.top, "log", "-1", "--no-show-signature", "--format=%ct") or 0)
 
 
 def changes(

@@ -64,4 +64,4 @@ def inspect_checkout(files: Files, project: Project, destination: str) -> Checko
     differing += (
         f"{name} is outside the repository" for name in files.contents() if not names(name)
     )
-    return Checkout(repository.commit, repository.seconds, differing)
+    return Checkout(repository.commit, git.commit_time(files, repository), differing)
