@@ -1,6 +1,7 @@
 """Times `wgslbuild lsp` from an edit to its diagnostics, over the protocol."""
 
 import json
+import shutil
 import statistics
 import time
 from collections.abc import Callable
@@ -51,6 +52,34 @@ def edit_each_kernel(root: Path, registry: Path) -> tuple[list[float], list[floa
                 family = [server, *server.children()]
                 memory.append(sum(process.memory_info().rss for process in family) / 2**20)
     return latencies, memory
+
+
+def measure_shared_include(shaders: Path, variants: Path, root: Path, runs: int) -> None:
+    """How long an error in llama.cpp's most shared file takes to show, and then to be counted."""
+    from support.lsp_client import Editor
+
+    shutil.copytree(shaders, root / "kernels")
+    shutil.copy(variants, root / "variants.json")
+    (root / "wgslbuild.toml").write_text('dialect = "ggml"\nvariants = "variants.json"')
+    name, firsts, totals = "kernels/common_decls.tmpl", [], []
+    original = (root / name).read_text(encoding="utf-8")
+    with Editor(root) as editor:
+
+        def seconds_until(start: float, *words: str) -> float:
+            editor.until(name, lambda shown: any(_says(item, words) for item in shown))
+            return time.perf_counter() - start
+
+        for run in range(runs + 1):
+            start = time.perf_counter()
+            editor.type(name, f"{original}\nconst typed = missing{run};\n")
+            firsts.append(seconds_until(start, f"'missing{run}'"))
+            totals.append(seconds_until(start, f"'missing{run}'", " variants: "))
+    first, total = statistics.median(firsts[1:]), statistics.median(totals[1:])
+    print(f"  llama.cpp's include: first error in {first * 1000:.0f} ms, all in {total:.1f} s")
+
+
+def _says(diagnostic: dict[str, str], words: tuple[str, ...]) -> bool:
+    return all(word in diagnostic["message"] for word in words)
 
 
 def _timed(edit: Callable[[], list[dict[str, str]]]) -> tuple[float, list[dict[str, str]]]:

@@ -59,6 +59,9 @@ def main() -> None:
             _watch(corpus.Corpus(needs.doppler(), scratch / "watched"), args.runs)
         if "lsp" in groups:
             editor_latency.measure(doppler, args.runs)
+            if (variants := needs.SHARED / "dialects/llama.cpp.json").exists():
+                shaders = needs.llama_cpp_shaders()
+                editor_latency.measure_shared_include(shaders, variants, scratch / "editor", 3)
         if "cache" in groups:
             uncached, warm = time_shared_cache(doppler.kernels, doppler.registry)
             result = Paired(warm, uncached, warm / uncached)

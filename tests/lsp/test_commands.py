@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.lsp_projects import INCLUDE, SCALE, TEMPLATE, write_project
+from support.lsp_projects import CONFIG, INCLUDE, SCALE, TEMPLATE, write_project
 from support.workspace import kernel, tree
 
 DAWN = ("--engine", "dawn", "--json")
@@ -50,3 +50,20 @@ def test_reflect_takes_a_variants_name(workspace):
     assert result.status == 1
     assert "has 4 variants" in result.err
     assert "name one of them: scale_f32_64.wgsl, " in result.err
+
+
+def test_render_takes_a_variants_name(workspace):
+    assert workspace.build().status == 0
+    result = workspace.run("render", "scale_f16_64.wgsl")
+    assert (result.status, result.out) == (0, workspace.read("out/wgsl/scale_f16_64.wgsl"))
+    result = workspace.run("render", TEMPLATE)
+    assert result.status == 1
+    assert "name a variant: scale_f32_64.wgsl, " in result.err
+
+
+def test_one_variant_is_not_blamed_for_a_device_that_another_serves(workspace):
+    settings = 'targets = ["webgpu-default"]\nfit = "any"\n'
+    workspace.write("wgslbuild.toml", settings + CONFIG)
+    assert workspace.run("check", "scale_f16_64", *DAWN).status == 0
+    workspace.write("wgslbuild.toml", settings + CONFIG.replace('"f32", ', ""))
+    assert workspace.run("check", TEMPLATE, *DAWN).codes == ["feature"]

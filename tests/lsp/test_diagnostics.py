@@ -177,7 +177,7 @@ def test_the_first_error_does_not_wait_for_the_other_variants(editor, workspace)
     workspace.write("wgslbuild.toml", CONFIG.replace("[64, 128]", str(list(range(1, 31)))))
     (first,) = editor.edit(INCLUDE, COMMON.replace("x + x", "y"))
     assert len(first["data"]["variants"]) == 1
-    assert "in 1 variant so far" in first["message"]
+    assert "so far; more variants are being checked" in first["message"]
     editor.until(INCLUDE, lambda shown: "in all 60 variants" in shown[0]["message"])
 
 

@@ -1,5 +1,6 @@
 """`fit = "any"`: each profile needs one variant of a kernel that fits it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -7,6 +8,9 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.webgpu import Device
 from wgslbuild.checks.fit import fit
 from wgslbuild.checks.limits import check_profile
+from wgslbuild.db.query import Database
+from wgslbuild.project.project import Project
+from wgslbuild.units.listing import list_units
 from wgslbuild.units.shader import Shader
 
 _HINT = "no variant of this kernel fits that profile: add one that does"
@@ -31,3 +35,15 @@ def check_fallbacks(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
         for shader, profile in unknown or group:
             for diagnostic in check_profile(shader, profile):
                 yield diagnostic if unknown else replace(diagnostic, hint=_HINT)
+
+
+def check_whole_groups(
+    db: Database, project: Project, shaders: Sequence[Shader]
+) -> list[Diagnostic]:
+    """For a part of a project. A kernel is judged only if all its variants are among `shaders`."""
+    present = Counter(shader.unit.fallbacks for shader in shaders if shader.unit.fallbacks)
+    if not present:
+        return []
+    listed = Counter(unit.fallbacks for unit in list_units(db, project).units)
+    whole = {group for group, count in present.items() if count >= listed[group]}
+    return list(check_fallbacks([s for s in shaders if s.unit.fallbacks in whole]))

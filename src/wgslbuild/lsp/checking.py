@@ -11,6 +11,7 @@ from lsprotocol import types
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import Span
 from wgslbuild.checks.checker import Checked, Started
+from wgslbuild.checks.fallbacks import check_whole_groups
 from wgslbuild.engines.engine import usable_cores
 from wgslbuild.lsp.diagnostics import convert
 from wgslbuild.lsp.document import Document
@@ -19,11 +20,11 @@ from wgslbuild.lsp.places import Places
 from wgslbuild.lsp.projects import OpenProject
 from wgslbuild.lsp.publisher import ByPath, Publisher
 from wgslbuild.project.config import CONFIG_NAME
+from wgslbuild.units.sources import is_plain
 from wgslbuild.units.unit import Unit
 
 # With no more than this left to check, showing a part of the result would only flicker.
 _FEW_UNITS = 16
-_SECONDS_BETWEEN_PARTS = 0.25
 # After this long, it is quicker to start a new compiler than to wait for text that is gone.
 _STALE_JOB_SECONDS = 1.0
 # Only a finished run knows all that is still in use, and steady typing may let none finish.
@@ -74,18 +75,21 @@ class Check:
         self._diagnostics += (
             fault for fault in document.faults if fault.file or document.is_config
         )
-        inactive = InactiveLines(document)
         await self._check_units(document)
         if not self._readers[document.name] and (unit := document.alone()):
             document.candidates, document.reads = [unit], lambda _: True
             await self._check_units(document)
         readers = self._readers[document.name]
-        if document.is_code and not readers:
+        # Outside a project, a Jinja file may as well be a web page's.
+        is_ours = self._opened.is_real or ".wgsl" in document.name.lower()
+        if document.is_code and is_ours and not readers:
             self._diagnostics.append(_why_unchecked(document))
-        for unit in readers:
-            inactive.add(self._checked[unit])
-            await asyncio.sleep(0)
-        self._diagnostics += inactive.diagnostics()
+        if document.is_code and not all(is_plain(unit.source) for unit in readers):
+            inactive = InactiveLines(document)
+            for unit in readers:
+                inactive.add(self._checked[unit])
+                await asyncio.sleep(0)
+            self._diagnostics += inactive.diagnostics()
 
     async def _check_units(self, document: Document) -> None:
         # What failed before the edit is the most likely to fail again.
@@ -93,7 +97,8 @@ class Check:
         queue = deque(sorted(document.spread(), key=lambda unit: unit.name not in suspects))
         readers = self._readers[document.name] = []
         started: deque[Started] = deque()
-        next_part, most_ahead = 0.0, 2 * usable_cores()
+        shown: set[tuple[str | None, int | None]] = set()
+        most_ahead = 2 * usable_cores()
         while queue or started:
             if started and (
                 not queue or len(started) >= most_ahead or self._checker.is_done(started[0])
@@ -101,15 +106,12 @@ class Check:
                 await _until(partial(self._checker.is_done, started[0]))
                 checked = self._checker.wait(started.popleft())
                 self._checked[checked.unit] = checked
-                if (
-                    len(queue) > _FEW_UNITS
-                    and time.monotonic() > next_part
-                    and self._publisher.is_waiting(document.path)
-                    and any(fault.severity == "error" for fault in checked.diagnostics)
-                ):
+                errors = {(d.file, d.line) for d in checked.diagnostics if d.severity == "error"}
+                is_waiting = self._publisher.is_waiting(document.path)
+                if is_waiting and len(queue) > _FEW_UNITS and not errors <= shown:
+                    shown |= errors
                     part = self._report(document, is_final=False)
                     self._publisher.show_early(document.path, part, is_final=False)
-                    next_part = time.monotonic() + _SECONDS_BETWEEN_PARTS
             elif document.reads(unit := queue.popleft()):
                 readers.append(unit)
                 if unit not in self._checked:
@@ -124,6 +126,9 @@ class Check:
         units = dict.fromkeys(unit for readers in self._readers.values() for unit in readers)
         checked = [self._checked[unit] for unit in units if unit in self._checked]
         faults = [fault for result in checked for fault in result.diagnostics]
+        if project := self._opened.project:
+            shaders = [result.shader for result in checked if result.shader and result.compiles]
+            faults += check_whole_groups(self._opened.db, project, shaders)
         report = self._opened.workspace.report([*self._diagnostics, *faults])
         sources = {result.unit.name: result.unit.file for result in checked}
         by_source: dict[str | None, list[Unit]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import Span
 from wgslbuild.lsp.inactive import INACTIVE
 from wgslbuild.lsp.places import Places
@@ -62,7 +62,7 @@ def _affected(names: list[str], file: str, peers: Sequence[Unit], is_final: bool
     if len(failing) < len(names) or failing[0].origin == "pass":
         return f"in {list_names(names)}"
     if not is_final:
-        return f"in {plural(len(names), 'variant')} so far: {list_names(names)}"
+        return f"in {list_names(names)} so far; more variants are being checked"
     if len(failing) == len(peers):
         every = f"all {len(peers)} variants: " if len(peers) > 1 else ""
         return f"in {every}{list_names(names)}"

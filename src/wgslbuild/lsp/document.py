@@ -5,7 +5,9 @@ import zlib
 from collections.abc import Callable, Iterator
 
 from wgslbuild.base.diagnostics import WgslbuildError
+from wgslbuild.base.spans import SourceMap
 from wgslbuild.db.files import is_within
+from wgslbuild.dialects.detect import guess_preprocessor
 from wgslbuild.lsp.places import text_of
 from wgslbuild.lsp.projects import OpenProject
 from wgslbuild.packages.folder import MANIFEST, PackageFolder
@@ -24,8 +26,8 @@ class Document:
     def __init__(self, opened: OpenProject, path: str) -> None:
         self.opened = opened
         self.db = opened.db
-        self.name = self.db.files.display(path)
-        self.path = self.db.files.path(self.name)
+        self.path = os.path.normpath(self.db.files.path(path))
+        self.name = self.db.files.display(self.path)
         self.is_config = self.name == CONFIG_NAME
         self.is_code = not self.name.lower().endswith(_DATA_ENDINGS)
         self.text = text_of(self.db, self.name)
@@ -39,9 +41,18 @@ class Document:
         except WgslbuildError as error:
             self.faults += error.diagnostics
 
+    def name_in(self, source_map: SourceMap) -> str:
+        """A map may name a file outside the project by a path with `..`."""
+        paths = {os.path.normpath(self.db.files.path(name)): name for name in source_map.lines}
+        return paths.get(self.path, self.name)
+
     def spread(self) -> list[Unit]:
-        """The candidates in an order whose first few differ in source and in every parameter."""
-        return sorted(self.candidates, key=lambda unit: zlib.crc32(ascii(unit.name).encode()))
+        """Its own variants first. They are shuffled, so that a few differ in every parameter."""
+
+        def rank(unit: Unit) -> tuple[bool, int]:
+            return unit.file != self.name, zlib.crc32(ascii(unit.name).encode())
+
+        return sorted(self.candidates, key=rank)
 
     def units(self) -> Iterator[Unit]:
         """It expands only as many as are taken."""
@@ -53,9 +64,12 @@ class Document:
     def alone(self) -> Unit | None:
         """What to check if no unit reads it. A template's part means nothing by itself."""
         project = self.opened.project
-        if project and self.opened.is_real and is_within(self.path, project.templates):
-            return None
-        return lone_unit(self.db, project, self.path) if self.is_code else None
+        if self.opened.is_real:
+            if guess_preprocessor([self.text.text]):
+                return None
+            if project and is_within(self.path, project.templates):
+                return None
+        return lone_unit(self.db, project, self.path)
 
     def _find_candidates(self) -> None:
         db, project = self.db, self.opened.project

@@ -8,6 +8,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.checks.checker import Checked
 from wgslbuild.lsp.document import Document
 from wgslbuild.lsp.outline import bare_code
+from wgslbuild.units.scan import is_wesl
 
 INACTIVE = "inactive"
 
@@ -19,8 +20,9 @@ _SHARED_DIRECTIVE = re.compile(r"\s*(?:enable|requires)\b")
 
 class InactiveLines:
     def __init__(self, document: Document) -> None:
+        self._document = document
         self._name = document.name
-        self._lines = bare_code(document.db, self._name).split("\n") if document.is_code else []
+        self._lines = bare_code(document.db, self._name).split("\n")
         self._rendered: set[int] = set()
         self._is_known = False
         self._unseen = {n for n, line in enumerate(self._lines, 1) if re.search(r"\w", line)}
@@ -28,7 +30,7 @@ class InactiveLines:
         for match in _CAPTURED.finditer(text):
             first, last = (lines.position(offset)[0] for offset in match.span())
             self._unseen -= {*range(first, last + 1)}
-        if self._name.lower().endswith(".wesl"):
+        if is_wesl(self._name):
             self._unseen = {
                 n for n in self._unseen if not _SHARED_DIRECTIVE.match(self._lines[n - 1])
             }
@@ -42,7 +44,9 @@ class InactiveLines:
             self._unseen.clear()
             return
         self._is_known = True
-        self._rendered.update(n for file, n in source_map.lines_used() if file == self._name)
+        name = self._document.name_in(source_map)
+        own = source_map._replace(pieces=[p for p in source_map.pieces if p.file == name])
+        self._rendered.update(line for _, line in own.lines_used())
         self._unseen -= self._rendered
 
     def diagnostics(self) -> Iterator[Diagnostic]:

@@ -124,7 +124,7 @@ class Projects:
         # A config's paths may lead out of its folder.
         for folder in self._configured([*self.folders, *self._open]):
             project = self._project_at(folder).project
-            if project and (is_within(path, project.kernels) or is_within(path, project.templates)):
+            if project and any(is_within(path, source) for source in _source_folders(project)):
                 return folder
         # A project needs no config.
         for root, name in map(os.path.split, above):
@@ -139,6 +139,11 @@ class Projects:
 
     def _is_folder(self, path: str) -> bool:
         return stat.S_ISDIR(self._disk.stat(path)[4])
+
+
+def _source_folders(project: Project) -> list[str]:
+    packages = map(project.path, project.config.wesl_packages.values())
+    return [project.kernels, project.templates, *packages]
 
 
 def path_of(uri: str) -> str:

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import traceback
+from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
@@ -80,6 +81,7 @@ class Server(LanguageServer):
                 known.setdefault(path, []).extend(diagnostics)
         self.publisher.show_all(known)
         await asyncio.sleep(_POLL_SECONDS)
+        gc.collect()  # closed projects hold cycles, and our commands seldom collect
         while not self.projects.changed_on_disk():
             await asyncio.sleep(_POLL_SECONDS)
         self.check_again()
@@ -103,6 +105,9 @@ def _add_notifications(server: Server) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         server.read_folders()
+        settings = params.initialization_options
+        if isinstance(settings, dict) and settings.get("runProjectCode") is True:
+            server.projects.options = replace(server.projects.options, run_project_code=True)
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
     def folders_changed(_: types.DidChangeWorkspaceFoldersParams) -> None:

@@ -36,7 +36,8 @@ class View(NamedTuple):
 
     def offsets(self, document: Document, offset: int) -> list[int]:
         """Where a character of the document went: nowhere, or to several places in a loop."""
-        return self.source_map.to_output(document.name, *document.text.lines.position(offset))
+        name = document.name_in(self.source_map)
+        return self.source_map.to_output(name, *document.text.lines.position(offset))
 
     def declaration_at(self, offset: int) -> tree.Named | None:
         """The one that the name at an offset declares or refers to."""

@@ -18,6 +18,8 @@ class Options:
     """By the names in `PATH_NAMES`, relative to the project. They win over `[paths]`."""
     engine: EngineChoice = "auto"
     """`auto` gives way to the config's `engine`."""
+    second_opinion: bool = True
+    """When false, only the engine that judges is run."""
     profiles: tuple[str, ...] = ()
     strict: bool = False
     check: bool = False

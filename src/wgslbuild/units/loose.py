@@ -48,8 +48,13 @@ def _name_in(project: Project, path: str) -> str | None:
 
 def lone_unit(db: Database, project: Project | None, path: str) -> Unit | None:
     """For a file that no unit reads. There is none if it is a template, which needs parameters."""
-    if not path.lower().endswith(".wgsl"):
-        return None
     folder, name = os.path.split(path)
     source = FileSource(Folder.of(db, folder), name)
+    if project and is_wesl(path):
+        if inside := is_within(path, project.kernels) and _name_in(project, path):
+            top = project.folder_of(inside)
+            folder, name = os.path.normpath(join(project.kernels, top)), inside[len(top) :]
+        source = kernel_source(db, project, Folder.of(db, folder), name, "wesl", NO_SETTINGS)
+    elif not path.lower().endswith(".wgsl"):
+        return None
     return Unit(name, "loose", source, project.chosen if project else ())

@@ -159,7 +159,7 @@ class Workspace:
 
     def check(self, files: Sequence[str]) -> Report:
         """Validate files, named from the working folder, or variants."""
-        from wgslbuild.checks.fallbacks import check_fallbacks
+        from wgslbuild.checks.fallbacks import check_whole_groups
         from wgslbuild.workspace.named import named_units
 
         try:
@@ -170,7 +170,7 @@ class Workspace:
         shaders = [result.shader for result in checked if result.shader]
         counts = {"entries": sum(len(s.entries) for s in shaders), "kernels": len(shaders)}
         faults += (diagnostic for result in checked for diagnostic in result.diagnostics)
-        return self.report([*faults, *check_fallbacks(shaders)], counts)
+        return self.report([*faults, *check_whole_groups(self.db, self.project, shaders)], counts)
 
     def report(
         self,
@@ -209,7 +209,8 @@ class Workspace:
 
     def _engine(self) -> str:
         configured = self._project.config.engine if self._project else None
-        return configured if configured and self.options.engine == "auto" else self.options.engine
+        choice = configured if configured and self.options.engine == "auto" else self.options.engine
+        return choice if self.options.second_opinion or choice == "naga" else "dawn"
 
     def _cache_folders(self, usual: str) -> Iterable[str]:
         yield usual

@@ -61,10 +61,27 @@ def one_unit(db: Database, project: Project, name: str) -> Unit:
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise InputError.of(errors)
     if len(units) > 1:
-        listed = ", ".join(unit.name for unit in units[:_MOST_NAMES])
-        hint = f"name one of them: {listed}{', ...' * (len(units) > _MOST_NAMES)}"
+        hint = f"name one of them: {_some_names(units)}"
         raise InputError(f"this file has {len(units)} variants", file=name, hint=hint)
     return units[0]
+
+
+def variants_hint(db: Database, project: Project, path: str) -> str | None:
+    """For a template that was rendered with no values, and has variants that give it some."""
+    name = db.files.display(path)
+    try:
+        units = [
+            unit for unit in list_units(db, project).units if unit.file == name and unit.params
+        ]
+    except WgslbuildError:
+        return None
+    return f"give its values, or name a variant: {_some_names(units)}" if units else None
+
+
+def _some_names(units: list[Unit]) -> str:
+    return ", ".join(unit.name for unit in units[:_MOST_NAMES]) + ", ..." * (
+        len(units) > _MOST_NAMES
+    )
 
 
 def find_variant(db: Database, project: Project, name: str) -> Unit:
@@ -77,7 +94,11 @@ def find_variant(db: Database, project: Project, name: str) -> Unit:
         if any(fault.file for fault in error.diagnostics):
             raise
         raise InputError("no such file", file=name) from None
-    variants = {unit.name: unit for unit in listing.units if not is_plain(unit.source)}
+    variants = {
+        unit.name: unit
+        for unit in listing.units
+        if unit.origin != "file" or not is_plain(unit.source)
+    }
     wanted = name.replace("\\", "/")
     if unit := variants.get(wanted) or variants.get(f"{wanted}.wgsl"):
         return unit

@@ -1,14 +1,17 @@
-"""Expanding one file outside a build."""
+"""Expanding one file or variant outside a build."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
-from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError
 from wgslbuild.db.files import Files, is_within, join
 from wgslbuild.project.variants import Settings, flatten_bundles
 from wgslbuild.units.scan import is_wesl
+from wgslbuild.units.shader import expand, shader_of
 from wgslbuild.units.sources import Folder, kernel_source
 from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.named import find_variant, variants_hint
 
 
 def render_file(
@@ -16,6 +19,13 @@ def render_file(
 ) -> tuple[str, list[Diagnostic]]:
     """The text and any warnings. Includes resolve as in a build, or else beside the file."""
     db, project, path = workspace.db, workspace.begin(), os.path.abspath(file)
+    if not db.files.type_of(path):
+        unit = find_variant(db, project, file)
+        if context:
+            raise ConfigError(
+                f"'{file}' is a variant, which has its values", hint="give no context"
+            )
+        return shader_of(db, unit).text, list(expand(db, unit).diagnostics)
     if dialect == "hub":
         from wgslbuild.packages.render import render_template
 
@@ -34,5 +44,10 @@ def render_file(
     where = Folder(db.files.display(folder), "" if shown == "." else f"{shown}/")
     params = context if dialect == "jinja" else flatten_bundles(context)
     source = kernel_source(db, project, where, name, dialect, Settings(params))
-    text, _, warnings = source.expand(db, file)
+    try:
+        text, _, warnings = source.expand(db, file)
+    except InputError as error:
+        if context or not (hint := variants_hint(db, project, path)):
+            raise
+        raise error.of(replace(fault, hint=hint) for fault in error.diagnostics) from None
     return text or "", list(warnings)

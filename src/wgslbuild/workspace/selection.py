@@ -1,15 +1,16 @@
 """A project's units, or those of one file, without building the rest."""
 
+import contextlib
 import os
 
-from wgslbuild.base.diagnostics import TransientError
+from wgslbuild.base.diagnostics import InputError, TransientError
 from wgslbuild.db.files import is_within
-from wgslbuild.db.query import Database
+from wgslbuild.db.query import Database, query
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.project import Project
 from wgslbuild.units.listing import Listing, list_units
-from wgslbuild.units.passes import package_units
+from wgslbuild.units.passes import PassSource, package_units
 from wgslbuild.units.shader import expand
 from wgslbuild.units.sources import FileSource
 from wgslbuild.units.unit import Unit
@@ -26,24 +27,61 @@ def candidates(db: Database, project: Project, file: str | None) -> Listing:
     name, everything = files.display(file or "."), _concerns_all(db, project, file)
     path = files.path(name)
 
-    def could_read(unit: Unit) -> bool:
-        source = unit.source
-        if isinstance(source, FileSource) and not source.reads_one_file:
-            return any(source.joining) or is_within(path, files.path(source.folder.path))
-        return unit.file == name
-
-    units = [unit for unit in listing.units if everything or could_read(unit)]
+    units = list(listing.units)
+    if not everything:
+        by_file, by_folder = _positions(db, project)
+        positions = list(by_file.get(name, ()))
+        for top, inside in by_folder.items():
+            positions += inside if top is None or is_within(path, files.path(top)) else ()
+        units = [units[position] for position in sorted(positions)]
     diagnostics = list(listing.diagnostics)
     for package_path in listing.packages:
         folder = PackageFolder(db, package_path, project.templates)
-        if everything or (
-            (is_within(path, package_path) or is_within(path, project.templates))
-            and name in package_units.files_read(db, project, folder)
-        ):
+        # Planning takes seconds, so a package is first asked whether it names a shared file.
+        could_read = is_within(path, package_path) or (
+            is_within(path, project.templates) and name in _read_package.files_read(db, folder)
+        )
+        if everything or (could_read and name in package_units.files_read(db, project, folder)):
             package = package_units(db, project, folder)
             units += package.units
             diagnostics += package.diagnostics
     return Listing(units, listing.packages, diagnostics)
+
+
+@query
+def _positions(
+    db: Database, project: Project
+) -> tuple[dict[str, list[int]], dict[str | None, list[int]]]:
+    """Of the listed units: by the one file that they read, or by the folder that they read from.
+
+    Those under `None` may read from anywhere.
+    """
+    by_file: dict[str, list[int]] = {}
+    by_folder: dict[str | None, list[int]] = {}
+    for position, unit in enumerate(list_units(db, project).units):
+        source = unit.source
+        if isinstance(source, FileSource) and not source.reads_one_file:
+            folder = None if any(source.joining) else source.folder.path
+            by_folder.setdefault(folder, []).append(position)
+        else:
+            by_file.setdefault(unit.file, []).append(position)
+    return by_file, by_folder
+
+
+@query
+def _read_package(db: Database, folder: PackageFolder) -> None:
+    """Like `_read_template`, it is run only to learn which files that takes."""
+    from wgslbuild.packages.package import open_package
+
+    for variant in open_package(db, folder).manifest.variants:
+        for template in variant.shaders():
+            _read_template(db, folder, template)
+
+
+@query
+def _read_template(db: Database, folder: PackageFolder, template: str) -> None:
+    with contextlib.suppress(InputError):
+        folder.source(template)
 
 
 class Reads:
@@ -56,7 +94,13 @@ class Reads:
         self._too_slow: set[str] = set()
 
     def __call__(self, unit: Unit) -> bool:
-        if self._everything or unit.origin == "pass" or unit.file == self._name:
+        if self._everything or unit.file == self._name:
+            return True
+        if isinstance(unit.source, PassSource) and not self._name.lower().endswith(".json"):
+            folder, templates = unit.source.folder, {use.template for use in unit.uses}
+            read = (_read_template.files_read(self._db, folder, name) for name in templates)
+            return any(self._name in names for names in read)
+        if unit.origin == "pass":
             return True
         if unit.file in self._too_slow:  # each of its variants would take as long to fail
             return False

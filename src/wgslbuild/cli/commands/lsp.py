@@ -1,7 +1,7 @@
 """Speak the Language Server Protocol on standard input and output.
 
 Each file's project is found from its path, unless -C or a path option names one for all files.
-The engine is Dawn, unless --engine says otherwise.
+Only the engine that judges is run, unless --engine asks for more.
 """
 
 import argparse
@@ -20,5 +20,5 @@ def run(args: argparse.Namespace) -> int:
     from wgslbuild.lsp.server import serve
 
     # Opening a folder in an editor is no consent to run its generators.
-    options = flags.options_from(args, engine=args.engine or "dawn", run_project_code=False)
+    options = flags.options_from(args, second_opinion=bool(args.engine), run_project_code=False)
     return serve(options, one_project=bool(args.project or options.paths))

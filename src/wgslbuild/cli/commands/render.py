@@ -16,7 +16,7 @@ from wgslbuild.workspace.render import render_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("file", metavar="FILE", help="a file, or a variant's name")
     parser.add_argument("--context", metavar="FILE", help="a JSON object of the template's names")
     parser.add_argument(
         "--dialect",
