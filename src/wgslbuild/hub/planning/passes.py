@@ -62,6 +62,7 @@ class Varying:
                 self.formulas.add(id(formula))
         self.formulas.update(id(f) for f in definition.formulas() if self.names & formulas.names(f))
         self.layout = [name for name in _layout_names(definition) if name in self.names]
+        self.uniforms = [(index, b) for index, b in enumerate(definition.bindings) if b.fields]
         self.fields = {
             id(field): self._counters(formulas, filter(None, (field.value, field.default)))
             for binding in definition.bindings
@@ -107,9 +108,8 @@ class PassPlanner:
         else:
             layout, declarations = self._layout(scope)
             bindings = list(layout)
-        for index, binding in enumerate(definition.bindings):
-            if binding.fields:
-                bindings[index] = self._filled(binding, bindings[index].values, changed, scope)
+        for index, binding in varying.uniforms:
+            bindings[index] = self._filled(binding, bindings[index].values, changed, scope)
         if last and not varying.layout and not self._shader_inputs:
             shader = last.rendered
         else:
@@ -121,6 +121,10 @@ class PassPlanner:
         else:
             dispatch, size = self._dispatch(scope), definition.dispatch.get("workgroupSize")
             threads = int(self._number(size, scope)) if size else None
+        profile = {}
+        for name, formula in definition.profile.items():
+            value = self._value(formula, scope)
+            profile[name] = value if isinstance(value, int | float | str) else shown(value)
         self._last = PlannedPass(
             pass_id,
             definition.name or f"{self._context.label}.{pass_id}",
@@ -130,7 +134,7 @@ class PassPlanner:
             tuple(bindings),
             dispatch,
             threads,
-            {name: self._reported(formula, scope) for name, formula in definition.profile.items()},
+            profile,
         )
         return self._last
 
@@ -149,10 +153,6 @@ class PassPlanner:
         if key in self._varying.formulas or key not in self._steady:
             self._steady[key] = self._formulas.value(formula, scope)
         return self._steady[key]
-
-    def _reported(self, formula: Formula, scope: Scope) -> Value:
-        value = self._value(formula, scope)
-        return value if isinstance(value, int | float | str) else shown(value)
 
     def _layout(self, scope: Scope) -> tuple[list[PlannedBinding], str]:
         """The bindings with no uniform values yet, and their declarations."""
@@ -215,7 +215,7 @@ class PassPlanner:
         """A uniform. `before` holds its values in the last step, and `changed` what has since."""
         values, words, layout = dict(before), [], "<"
         for field in binding.fields:
-            if not before or self._varying.fields[id(field)] & changed:
+            if not before or not changed.isdisjoint(self._varying.fields[id(field)]):
                 values[field.name] = self._field(field, scope)
             value = values[field.name]
             words.append(to_float32(value) if field.type == "f32" else value)
