@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import needs
+from support.device_packages import write_package
 from support.workspace import NO_ADAPTER, kernel
 
 SCALED = kernel("SCALE", size="SIZE")
@@ -249,6 +250,18 @@ def test_a_pattern_with_a_matrix(workspace):
     assert built(workspace) == [f"{name}.wgsl#main" for name in ("a_1", "a_2", "b_1", "b_2")]
 
 
+def test_a_pattern_with_listed_variants(workspace):
+    config = """[kernel.k]
+        source = "*.wgsl"
+        dialect = "gpp"
+        variants = [
+          { params.SCALE = 1 },
+          { source = "a.wgsl", output = "c.wgsl", params.SCALE = 2 },
+        ]"""
+    write(workspace, config, a_wgsl=kernel("SCALE"), b_wgsl=kernel("-SCALE"))
+    assert built(workspace) == ["a.wgsl#main", "b.wgsl#main", "c.wgsl#main"]
+
+
 def test_wesl_needs_no_config(workspace):
     write(
         workspace,
@@ -319,6 +332,15 @@ def test_keep_going_writes_what_a_project_of_the_passing_kernels_would(workspace
     assert (workspace.build("--keep-going", "--strict").status, workspace.outputs()) == (1, partial)
     write(workspace, "ignore = ['b*']", good_wgsl=kernel())
     assert workspace.clean_outputs() == partial
+
+
+def test_keep_going_writes_a_package_only_if_it_passes(workspace):
+    write(workspace, "", good_wgsl=kernel(), bad_wgsl=kernel("absent"))
+    for statement, written in (("y[i] = total[i];", True), ("y[i] = absent;", False)):
+        write_package(workspace, copy=statement)
+        assert not build(workspace, keep_going=True).ok
+        assert (workspace.root / "out/packages").exists() == written
+        assert list(workspace.json("out/kernel-refs.json")) == ["good.wgsl#main"]
 
 
 def test_the_config_chooses_the_engine_unless_a_flag_does(workspace):

@@ -46,6 +46,7 @@ class Planner:
         """By file, from any table that names it."""
 
     def plan(self) -> None:
+        """Fills `kernels`: first the files that are built by themselves, then the variants."""
         config = self._project.config
         tables = [table for table in config.kernels if table.source]
         listed = self._listed(config.variants)
@@ -56,12 +57,8 @@ class Planner:
 
         variants = [planned for variant in listed if (planned := self._variant(variant))]
         for table in config.kernels:
-            if table.template:
-                variants += self._matrix(table, table.template)
-                continue
-            for file in files[table]:
-                variants += self._matrix(table, file)
-                variants += filter(None, (self._variant(v, table, file) for v in own[table]))
+            sources = [table.template] if table.template else files[table]
+            variants += self._variants_of(table, sources, own.get(table, []))
         used = {kernel_name(v.file) for v in variants if not (v.config and v.config.template)}
         used.update(
             kernel_name(file) for table in tables if table.has_variants for file in files[table]
@@ -87,21 +84,16 @@ class Planner:
         except InputError as error:
             self.diagnostics += error.diagnostics
             return
-        unlisted = dict(sources)
+        unlisted, prefix = dict(sources), f"{generator.name}/"
         for at, file, output, settings in variants:
-            if source := sources.get(name := kernel_name(file or "")):
+            name = kernel_name(file or "")
+            if source := sources.get(name):
                 unlisted.pop(name, None)
-                self._add(
-                    Planned(f"{generator.name}/{output or name}", name, settings, None, at, source)
-                )
+                self._add(Planned(prefix + (output or name), name, settings, None, at, source))
             else:
                 self._report(at, "source", "must name a .wgsl file that the generator wrote")
         for name, source in unlisted.items():
-            self._add(
-                Planned(
-                    f"{generator.name}/{name}", name, NO_SETTINGS, None, generator.table, source
-                )
-            )
+            self._add(Planned(prefix + name, name, NO_SETTINGS, None, generator.table, source))
 
     def no_such_kernel(self, name: str) -> tuple[str, str | None]:
         return f"names {self.shown(name)}, which is not a kernel file", self._suggester.hint(name)
@@ -193,16 +185,22 @@ class Planner:
             if table.settings.dialect:
                 self._dialects |= dict.fromkeys(own, table.settings.dialect)
 
-    def _matrix(self, table: KernelConfig, file: str) -> Iterator[Planned]:
-        stem = posixpath.splitext(kernel_name(file))[0]
-        for output, params in table.variants.items():
-            name = output if table.template else output.replace(SOURCE_PLACEHOLDER, stem)
-            yield Planned(name, file, table.settings._replace(params=params), table, table.table)
+    def _variants_of(
+        self, table: KernelConfig, files: list[str], listed: list[ListedVariant]
+    ) -> Iterator[Planned]:
+        for file in files:
+            stem = posixpath.splitext(kernel_name(file))[0]
+            for output, params in table.variants.items():
+                name = output if table.template else output.replace(SOURCE_PLACEHOLDER, stem)
+                settings = table.settings._replace(params=params)
+                yield Planned(name, file, settings, table, table.table)
+        for variant in listed:
+            for file in [variant.source] if variant.source else files:
+                if planned := self._variant(variant._replace(source=file), table):
+                    yield planned
 
-    def _variant(
-        self, variant: ListedVariant, table: KernelConfig | None = None, default: str | None = None
-    ) -> Planned | None:
-        source = variant.source or default
+    def _variant(self, variant: ListedVariant, table: KernelConfig | None = None) -> Planned | None:
+        source = variant.source
         if not source:
             self.diagnostics.append(variant.at.diagnostic(None, "has no 'source'"))
         elif file := self._existing(source):
