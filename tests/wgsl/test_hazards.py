@@ -16,6 +16,7 @@ PRELUDE = """
 const N = 2; const FIRST = 0; const TABLE = array(1, 2, 3);
 struct Pair { a: u32, b: vec2u }
 struct Big { words: array<u32, 1100> }
+struct Padded { @size(4400) a: u32 }
 alias Row = array<vec3f, 300>;
 @group(0) @binding(0) var<storage, read_write> y: array<u32>;
 @group(0) @binding(1) var<storage> bigs: array<Big>;
@@ -106,6 +107,7 @@ TWO_HALVES = [
     "var a: Big; var b: Big;",
     "var a: Row; { var b: Row; }",
     "var a = Big(); var b = a;",
+    "var a = Padded(); var b = a;",
     "var a = make(); var b = make();",
     "var a = bigs[0]; var b = bigs[1].words;",
     "let t = tile; var a = t; var b = t;",

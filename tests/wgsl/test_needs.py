@@ -5,6 +5,7 @@ import random
 import pytest
 
 from support.wgsl_oracle import groups_of
+from wgslbuild.outputs.interface import interface_digest
 from wgslbuild.wgsl import features
 from wgslbuild.wgsl.reflection import reflect_module
 
@@ -59,9 +60,14 @@ def test_features_follow_from_directives_and_from_use(code, device, language):
     assert (entry["requiredFeatures"], entry["requiredLanguageFeatures"]) == (device, language)
 
 
+def test_needing_another_language_feature_changes_the_interface():
+    plain, packed = (main("", body)[1] for body in ("", "_ = dot4I8Packed(1, 2);"))
+    assert interface_digest(plain) != interface_digest(packed)
+
+
 def test_the_quick_word_test_covers_every_built_in():
-    parts = features._IN_SUBGROUP_CALLS + features._IN_OTHER_CALLS + features._IN_NEWER_VALUES
-    names = {*features._OF_NAME, *features._OF_BUILTIN_VALUE} - {"buffer", "immediate"}
+    parts = features._IN_SUBGROUP_CALLS + features._IN_OTHER_CALLS
+    names = features._OF_NAME.keys() - {"buffer", "immediate"}
     assert [name for name in names if not any(part in name for part in parts)] == []
     assert list(features._OF_NAME.values()).count(PACKED) == 8
 

@@ -4,7 +4,6 @@ Directives name some. Others follow from what the code uses: `requires` is optio
 subgroup calls with no `enable`. Code that no entry point reaches counts, since it is compiled too.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.bodies import scan_body
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.overloads import SIGNATURES
+from wgslbuild.wgsl.predeclared import TEMPLATES
 
 _SUBGROUPS = "subgroups"
 _READ_WRITE_TEXTURES = "readonly_and_readwrite_storage_textures"
@@ -21,7 +21,9 @@ _FEATURELESS_EXTENSION = "chromium_disable_uniformity_analysis"
 _OF_NAME = {
     **{name: _SUBGROUPS for name in SIGNATURES if name.startswith(("subgroup", "quad"))},
     **{
-        name: "packed_4x8_integer_dot_product" for name in SIGNATURES if re.search("4x?[IU]8", name)
+        name: "packed_4x8_integer_dot_product"
+        for name in SIGNATURES
+        if "I8" in name or "U8" in name
     },
     "textureBarrier": _READ_WRITE_TEXTURES,
     "immediate": "immediate_address_space",
@@ -35,15 +37,15 @@ _OF_BUILTIN_VALUE = {
     "global_invocation_index": ("linear_indexing",),
     "workgroup_index": ("linear_indexing",),
 }
-# Each built-in function and value above has one of these in its name.
-_IN_SUBGROUP_CALLS = ("subgroup", "quad")
-_IN_OTHER_CALLS = ("I8", "U8", "textureBarrier")
-_IN_NEWER_VALUES = ("subgroup_id", "num_subgroups", "global_invocation_index", "workgroup_index")
-_TELLING_NAMES = frozenset((*_OF_NAME, "ptr"))
+# Each built-in function above has one of these in its name. Longer ones are found faster.
+_IN_SUBGROUP_CALLS = ("subgroup", "quadSwap", "quadBroadcast")
+_IN_OTHER_CALLS = ("pack4xI8", "pack4xU8", "8Packed", "textureBarrier")
+_STORAGE_TEXTURES = frozenset(name for name in TEMPLATES if name.startswith("texture_storage"))
+_TELLING_NAMES = _STORAGE_TEXTURES.union(_OF_NAME, ("ptr",))
 
 
 class Features(NamedTuple):
-    """Each with the line of its directive, or else of the first declaration that needs it."""
+    """Each with the line of its directive, or else of a declaration that needs it."""
 
     device: dict[str, int]
     language: dict[str, int]
@@ -62,29 +64,21 @@ def module_features(module: Module) -> Features:
 
 
 def _implied(module: Module) -> Iterator[tuple[str, tree.Named]]:
-    code = module.code
     parts = _IN_OTHER_CALLS + (() if _SUBGROUPS in module.enables else _IN_SUBGROUP_CALLS)
-    calls = [part for part in parts if part in code]
-    textures = "texture_storage" in code
-    mentioned = (declaration.names for declaration in module.declarations.values())
-    if not (calls or textures or any(map(code.__contains__, _IN_NEWER_VALUES))) and all(
-        map(_TELLING_NAMES.isdisjoint, mentioned)
-    ):
-        return
+    parts_in_code = [part for part in parts if part in module.code]
     for name, declaration in module.declarations.items():
         node = module.nodes[name]
-        if textures or not _TELLING_NAMES.isdisjoint(declaration.names):
+        if not _TELLING_NAMES.isdisjoint(declaration.names):
             yield from ((feature, node) for feature in _of_signature(module, node))
-        if isinstance(node, tree.Function):
-            if calls and any(part in module.bodies[name] for part in calls):
-                builtins = _OF_NAME.keys() - module.names
-                parameters = [parameter.name.text for parameter in node.parameters]
-                used = scan_body(module.bodies[name]).uses(builtins, parameters)
-                yield from ((_OF_NAME[word], node) for word in sorted(used))
-            if declaration.stage:
-                yield from ((feature, node) for feature in _of_inputs(node.parameters))
-        elif isinstance(node, tree.Struct):
-            yield from ((feature, node) for feature in _of_inputs(node.members))
+        if b"builtin" in declaration.tokens and isinstance(node, tree.Function | tree.Struct):
+            fields = node.members if isinstance(node, tree.Struct) else node.parameters
+            yield from ((feature, node) for feature in _of_inputs(fields))
+    for name, body in module.bodies.items() if parts_in_code else ():
+        node = module.nodes[name]
+        if isinstance(node, tree.Function) and any(part in body for part in parts_in_code):
+            parameters = [parameter.name.text for parameter in node.parameters]
+            used = scan_body(body).uses(_OF_NAME.keys() - module.names, parameters)
+            yield from ((_OF_NAME[word], node) for word in sorted(used))
 
 
 def _of_signature(module: Module, declaration: tree.Named) -> Iterator[str]:
@@ -94,7 +88,7 @@ def _of_signature(module: Module, declaration: tree.Named) -> Iterator[str]:
             words = [word.name for word in node.template if isinstance(word, tree.Identifier)]
             if node.name in _OF_NAME:
                 yield _OF_NAME[node.name]
-            elif node.name.startswith("texture_storage") and words[1:] != ["write"]:
+            elif node.name in _STORAGE_TEXTURES and words[1:] != ["write"]:
                 yield _READ_WRITE_TEXTURES
             elif (
                 node.name == "ptr"
@@ -106,5 +100,5 @@ def _of_signature(module: Module, declaration: tree.Named) -> Iterator[str]:
 
 def _of_inputs(fields: Sequence[tree.Field]) -> Iterator[str]:
     for field in fields:
-        if field.attributes and (builtin := field.attribute("builtin")) and builtin.words:
+        if (builtin := field.attribute("builtin")) and builtin.words:
             yield from _OF_BUILTIN_VALUE.get(builtin.words[0].text, ())

@@ -33,7 +33,7 @@ _VARIABLE = re.compile(
     re.ASCII,
 )
 _CONST = re.compile(r"const\b", re.ASCII)
-_BLOCK_OR_LOOP = re.compile(r"[{}]|for\b|while\b|loop\b")
+_BLOCK_OR_LOOP = re.compile(r"\{|\}|for\b|while\b|loop\b")
 
 
 def find_hazards(scope: Scope, reached: Mapping[str, Sequence[str]]) -> list[Hazard]:
@@ -137,6 +137,10 @@ def _largest_value(scope: Scope, name: str, body: str) -> int:
     node = scope.module.nodes[name]
     if isinstance(node, tree.Function):
         return _size(scope.type_of(node.return_type)) if node.return_type else 0
+    names = scope.module.declarations[name].names
+    is_built_in = names.isdisjoint(("array", "buffer")) and names.isdisjoint(scope.module.names)
+    if is_built_in and not isinstance(node, tree.Struct):
+        return _LARGEST_BUILT_IN
     made_by = node.initialiser if isinstance(node, tree.Variable) else None
     if isinstance(made_by, tree.Call) and _is_typed_array(made_by.callee, scope):
         type_ = scope.type_of(made_by.callee)  # a table's thousands of values need no evaluating
@@ -185,10 +189,14 @@ def _is_initialised(variable: Sequence[str]) -> bool:
 def unset_in_loops(body: str) -> list[tuple[str, int]]:
     """The name and offset of each `var` that may have no initialiser and stand inside a loop."""
     suspects = []
-    depth = position = 0
+    # Nothing before the first loop matters, so depths count from there.
+    position = min(
+        (at for at in map(body.find, ("for", "while", "loop")) if at >= 0), default=len(body)
+    )
+    depth = 0
     loop_depth = None
     """The depth around the outermost open loop."""
-    for variable in _VARIABLE.finditer(body):
+    for variable in _VARIABLE.finditer(body, position):
         if _is_initialised(variable.groups("")):
             continue
         for mark in _BLOCK_OR_LOOP.findall(body, position, variable.start()):
