@@ -36,6 +36,7 @@ EDITS = {
     "within_limits": ("f32, 64>", "f32, 4096>", "code", ""),
     "limit": ("f32, 64>", "f32, 8192>", "breaking", "StorageSize = 32768, up from 16384"),
     "feature": ("struct Inner", "enable f16; struct Inner", "breaking", "feature shader-f16"),
+    "language": ("+= 1", "+= f32(dot4U8Packed(1, 2))", "breaking", "language feature packed_4x8"),
     "size": ("size(64)", "size(8, 8)", "breaking", "from 64x1x1 to 8x8x1"),
     "slot": ("binding(1)", "binding(2)", "breaking", "@binding(2) data is new"),
     "unused": ("data[id.x] += 1;", "", "breaking", "data is no longer used"),

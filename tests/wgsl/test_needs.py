@@ -5,7 +5,6 @@ import random
 import pytest
 
 from support.wgsl_oracle import groups_of
-from wgslbuild.outputs.interface import interface_digest
 from wgslbuild.wgsl import features
 from wgslbuild.wgsl.reflection import reflect_module
 
@@ -58,11 +57,6 @@ def main(head="", body="", parameters=""):
 def test_features_follow_from_directives_and_from_use(code, device, language):
     _, entry = main(*code)
     assert (entry["requiredFeatures"], entry["requiredLanguageFeatures"]) == (device, language)
-
-
-def test_needing_another_language_feature_changes_the_interface():
-    plain, packed = (main("", body)[1] for body in ("", "_ = dot4I8Packed(1, 2);"))
-    assert interface_digest(plain) != interface_digest(packed)
 
 
 def test_the_quick_word_test_covers_every_built_in():
