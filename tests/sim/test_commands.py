@@ -92,6 +92,36 @@ def test_a_fault_that_a_template_repeats_is_one_finding_in_the_included_file(run
     assert "has 2 variants" in run(file="templates/k.wgsl.jinja").diagnostics[0]["message"]
 
 
+STORE = "fn put(slot: u32) {\n  tile[slot] = 1.0;\n}\n"
+TILE = "var<workgroup> tile: array<f32, 4>;\n"
+MAIN = "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) { put(i); }"
+
+
+@pytest.mark.parametrize(
+    ("config", "files"),
+    [
+        ('dialect = "ggml"', {"k.wgsl": f'#include "put.tmpl"\n{MAIN}', "put.tmpl": TILE + STORE}),
+        ("", {"k.wesl": f"import package::lib::put;\n{MAIN}", "lib.wesl": TILE + STORE}),
+    ],
+    ids=["ggml", "wesl"],
+)
+def test_a_finding_is_placed_through_a_dialect(run, workspace, config, files):
+    workspace.write("wgslbuild.toml", config)
+    for name, text in files.items():
+        workspace.write(f"kernels/{name}", text)
+    root, included = (f"kernels/{name}" for name in files)
+    result = run(file=root, buffers={})
+    assert places(result) == [("out-of-bounds", "error", included, 3)]
+    assert result.diagnostics[0]["excerpt"] == "tile[slot] = 1.0;"
+
+
+def test_a_project_for_naga_is_not_held_to_dawn(run, workspace):
+    wgsl = SOUND.replace("tile[3u - i]", "subgroupAdd(x[i])")
+    assert run(wgsl=wgsl).codes == ["wgsl"]
+    workspace.write("wgslbuild.toml", 'engine = "naga"')
+    assert run(env=NO_ADAPTER).report["outputs"] == {"y": [6] * 4}
+
+
 def test_a_finding_is_accepted_by_a_comment_or_by_the_file(run, workspace):
     commented = RACY.replace("- i];", "- i]; // wgslbuild: accept out-of-bounds, race")
     result = run("--strict", wgsl=commented)

@@ -45,7 +45,8 @@ class Simulator:
         self.beside_adapter = False
         """If it only adds to a real run, it gives up sooner."""
         self._timeout = workspace.options.timeout
-        self._checker = Checker(replace(workspace.options, engine="dawn", shard=None), workspace.db)
+        judge = "naga" if workspace.project.config.engine == "naga" else "dawn"
+        self._checker = Checker(replace(workspace.options, shard=None), workspace.db, judge)
         features = profile.features if profile else _FEATURES
         smallest, largest = profile.subgroup_sizes if profile else SUBGROUP_SIZES
         self._sizes = [2**power for power in range(smallest.bit_length() - 1, largest.bit_length())]
@@ -68,7 +69,7 @@ class Simulator:
         self._checker.close()
 
     def start_checking(self, units: Sequence[Unit]) -> list[Started]:
-        """The simulator takes WGSL to be valid, so Dawn, which needs no GPU, judges it first."""
+        """The simulator takes WGSL to be valid, so the project's compiler judges it first."""
         return self._checker.start(units)
 
     def valid_shaders(self, started: Sequence[Started]) -> list[Shader]:
