@@ -6,8 +6,10 @@ python benchmarks/simulator.py [--only races|growth|operators] [--runs N]
 import argparse
 import compileall
 import json
+import resource
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from timing import Paired, Run, command, paired, print_amount, print_head, print_row, timed
@@ -41,10 +43,18 @@ fn main(@builtin(local_invocation_index) lane: u32, @builtin(workgroup_id) group
 """
 
 
+def cpu_timed(arguments: Sequence[str | Path], cwd: Path) -> Run:
+    """Its seconds are CPU time, of the process and all its children."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run = timed(arguments, cwd)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return run._replace(seconds=after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
 def simulate(kernel: Path, case: dict[str, object], scratch: Path) -> Run:
     (scratch / "case.json").write_text(json.dumps(case))
     flags = "--case", "case.json", "--engine", "sim", "--strict", "--json"
-    return timed([command(), "run", kernel, *flags], scratch)
+    return cpu_timed([command(), "run", kernel, *flags], scratch)
 
 
 def races(kernel: Path, packages: Path, scratch: Path, runs: int) -> None:
@@ -61,7 +71,7 @@ def races(kernel: Path, packages: Path, scratch: Path, runs: int) -> None:
         return run.seconds
 
     def theirs() -> float:
-        run = timed(
+        run = cpu_timed(
             ["node", "--input-type=module", "-e", DETECT_RACES, kernel, str(SIDE)], packages
         )
         assert json.loads(run.out) == {"races": [], "errors": [], "last": SIDE}, run.out
@@ -88,7 +98,7 @@ def operators(runs: int) -> None:
     def run(engine: str) -> float:
         with tempfile.TemporaryDirectory() as cache:
             flags = "--engine", engine, "--cache", cache, "--json"
-            return timed([command(), "test", *flags], REPOSITORY).seconds
+            return cpu_timed([command(), "test", *flags], REPOSITORY).seconds
 
     result = paired(lambda: run("sim"), lambda: run("naga"), runs)
     print_row("the operators' tests, against lavapipe", result, 2)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Iterator
 
@@ -33,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # The simulator uses no BLAS, whose threads are a third of the time that numpy takes to load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with Workspace(flags.options_from(args), keep_cache=False) as workspace:
         result = run_case(workspace, args.file, args.case, args.engine or "auto")
         if args.accept:
