@@ -11,30 +11,43 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli.output import finish
 
 # Each is a module of `commands` with `configure(parser)` and `run(args) -> exit status`.
-COMMANDS = {
-    "build": "render, validate and emit the project's kernels (the default)",
-    "watch": "rebuild on every save, and serve hot reloads and a status page",
-    "lsp": "run the language server, for an editor",
-    "check": "validate WGSL files, templates or standard input, writing nothing",
-    "render": "print a template's text",
-    "reflect": "print a kernel's bindings, struct layouts and workgroup needs",
-    "profiles": "show which device profiles each kernel fits",
-    "accept": "set today's warnings aside, so that --strict fails only on new ones",
-    "report": "write the status page as one HTML file",
-    "registry": "print the registry, corrected to agree with the shaders",
-    "select": "show which routing rule wins for a context, and why",
-    "pins": "list or update the digests that the application has pinned",
-    "package": "verify, check or plan a Hub kernel package",
-    "test": "run packages' test cases on an adapter and on the simulator",
-    "run": "run one kernel on a case file, and look for races and bad indices",
-    "bench": "time packages' variants on a real adapter",
-    "release": "write a reproducible archive of the build",
-    "verify": "check a release's files, digests and signature",
-    "diff": "compare two releases, manifests or projects",
-    "cache": "show or shrink the local cache",
-    "init": "create a starter project",
-    "doctor": "show the engines and adapters, and what to install",
+_COMMANDS_BY_TASK = {
+    "Set up": {
+        "init": "create a starter project, or a config for the shaders that are here",
+        "doctor": "show the engines and adapters, and what to install",
+    },
+    "Build": {
+        "build": "expand, check and write the project's kernels (the default)",
+        "watch": "rebuild on every save, and serve hot reloads and a status page",
+        "check": "check WGSL files, templates or standard input, writing nothing",
+        "lsp": "run the language server, for an editor",
+        "accept": "accept today's warnings, so that --strict fails only on new ones",
+        "cache": "show or shrink the local cache",
+    },
+    "Run kernels": {
+        "test": "run kernels' and packages' cases on an adapter and on the simulator",
+        "run": "run one kernel on a case file, and look for races and bad indices",
+        "bench": "time and tune variants on a real adapter",
+    },
+    "Inspect": {
+        "render": "print the WGSL of a template or a variant",
+        "reflect": "print a kernel's bindings, struct layouts and workgroup needs",
+        "profiles": "show which device profiles each kernel fits",
+        "report": "write the status page as one HTML file",
+    },
+    "Keep host code in step": {
+        "registry": "print the registry, corrected to agree with the shaders",
+        "select": "show which routing rule wins for a context, and why",
+        "pins": "list or update the digests that the application has pinned",
+    },
+    "Ship": {
+        "package": "verify, check or plan a Hub kernel package",
+        "release": "write a reproducible archive of the build",
+        "verify": "check a release's files, digests and signature",
+        "diff": "compare two releases, manifests or projects",
+    },
 }
+COMMANDS = [name for commands in _COMMANDS_BY_TASK.values() for name in commands]
 _EXIT_STATUSES = (
     "exit status: 0 fine, 1 kernels or files at fault, 2 wrong usage or config, "
     "3 a check could not run"
@@ -107,7 +120,10 @@ def _parse(parser: Parser, arguments: list[str], args: argparse.Namespace) -> No
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<10}{job}" for name, job in COMMANDS.items())
+    commands = "\n\n".join(
+        "\n".join([f"{task}:", *(f"  {name:<10}{job}" for name, job in jobs.items())])
+        for task, jobs in _COMMANDS_BY_TASK.items()
+    )
     return (
         "usage: wgslbuild [COMMAND] [OPTIONS]\n\n"
         "A content-addressed build system for WebGPU compute kernels.\n\n"
