@@ -48,7 +48,12 @@ def follow(page, workspace, until=None):
 
 
 def test_the_tutorial(workspace):
+    needs.adapter()
     follow("tutorial.md", workspace)
+    (winner,) = workspace.json("tuning.json")["adapters"][0]["winners"]
+    assert (
+        winner["digest"] == workspace.json("out/manifest.json")["entries"][winner["key"]]["digest"]
+    )
     assert (workspace.root / "releases/demo-1.0.0.tar.gz").exists()
 
 

@@ -125,3 +125,16 @@ def test_a_broken_stream_or_working_folder_gives_no_traceback(workspace, script,
     command = ["sh", "-c", script, "sh", *COMMAND, "--engine", "dawn"]
     done = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (status, words)
+
+
+def test_the_starters_pass_their_own_cases(workspace):
+    assert workspace.run("init", "--package", "alone").status == 0
+    assert workspace.build("-C", "alone", "--strict").counts["packages"] == 1
+    workspace = type(workspace)(workspace.root / "both")
+    assert workspace.run("init").status == 0
+    config = workspace.read("wgslbuild.toml")
+    assert workspace.run("init", "--package").status == 0
+    assert workspace.read("wgslbuild.toml") == config
+    assert workspace.run("init", "--package").status == 2
+    result = workspace.run("test", "--json", "--engine", "sim", "--coverage", "--strict")
+    assert (result.status, result.counts["passed"], result.report["notes"]) == (0, 8, [])

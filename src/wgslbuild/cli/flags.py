@@ -65,6 +65,12 @@ def add_sharing(parser: argparse.ArgumentParser, shard: bool = True) -> None:
         )
 
 
+def add_coverage(parser: argparse.ArgumentParser, what: str) -> None:
+    group = parser.add_argument_group("coverage")
+    group.add_argument("--coverage", action="store_true", help=f"warn of {what}")
+    group.add_argument("--lcov", metavar="FILE", help="write each line's count in lcov's format")
+
+
 def add_output(parser: argparse.ArgumentParser, for_ci: bool = False) -> None:
     """`for_ci` is for a command that prints only through `output.finish` unless it is `text`."""
     group = parser.add_argument_group("output")

@@ -6,16 +6,12 @@ from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.checks.checker import Checked
+from wgslbuild.dialects.blanking import CAPTURED, SHARED_DIRECTIVE
 from wgslbuild.lsp.document import Document
 from wgslbuild.lsp.outline import bare_code
 from wgslbuild.units.scan import is_wesl
 
 INACTIVE = "inactive"
-
-# What these give may be used as a value, and then no source map leads back into them.
-_CAPTURED = re.compile(r"\{%[-+]?\s*(macro|set(?=\s+\w+\s*[-+]?%\})).*?(?:end\1|\Z)", re.S)
-# WESL's linker writes each once, whichever modules have it.
-_SHARED_DIRECTIVE = re.compile(r"\s*(?:enable|requires)\b")
 
 
 class InactiveLines:
@@ -27,12 +23,12 @@ class InactiveLines:
         self._is_known = False
         self._unseen = {n for n, line in enumerate(self._lines, 1) if re.search(r"\w", line)}
         text, lines = document.text
-        for match in _CAPTURED.finditer(text):
+        for match in CAPTURED.finditer(text):
             first, last = (lines.position(offset)[0] for offset in match.span())
             self._unseen -= {*range(first, last + 1)}
         if is_wesl(self._name):
             self._unseen = {
-                n for n in self._unseen if not _SHARED_DIRECTIVE.match(self._lines[n - 1])
+                n for n in self._unseen if not SHARED_DIRECTIVE.match(self._lines[n - 1])
             }
 
     def add(self, checked: Checked) -> None:

@@ -1,20 +1,13 @@
 """What a file shows without being expanded: all its branches at once, and half-typed code too."""
 
-import re
-
 from lsprotocol import types
 
 from wgslbuild.db.query import Database, query
+from wgslbuild.dialects.blanking import without_directives
 from wgslbuild.lsp.places import Places, text_of
 from wgslbuild.wgsl import tree
-from wgslbuild.wgsl.lexer import plain_code
 from wgslbuild.wgsl.parser import parse
 
-_TAG = re.compile(r"\{#.*?(?:#\}|\Z)|\{%.*?(?:%\}|\Z)|(?P<value>\{\{(?:(?!\{\{).)*?\}\})", re.S)
-_DIRECTIVE = re.compile(
-    r"^[ \t]*#.*|^[ \t]*import\s[\w\s:,{}]*;|@(?:if|elif)\s*\((?:[^()\n]|\([^()\n]*\))*\)|@else\b",
-    re.M,
-)
 _KINDS = {
     tree.Function: types.SymbolKind.Function,
     tree.Struct: types.SymbolKind.Struct,
@@ -25,20 +18,7 @@ _KINDS = {
 
 @query
 def bare_code(db: Database, file: str) -> str:
-    """The text with comments and every dialect's directives blanked. No character moves.
-
-    A `{{ value }}` becomes a name, which is what it most often stands for.
-    """
-
-    def without_tag(match: re.Match[str]) -> str:
-        is_name = match["value"] and "\n" not in match[0]
-        return "x" * len(match[0]) if is_name else blanked(match)
-
-    return _DIRECTIVE.sub(blanked, plain_code(_TAG.sub(without_tag, text_of(db, file).text)))
-
-
-def blanked(match: re.Match[str]) -> str:
-    return "\n".join(" " * len(line) for line in match[0].split("\n"))
+    return without_directives(text_of(db, file).text)
 
 
 def symbols(db: Database, file: str, places: Places) -> list[types.DocumentSymbol]:

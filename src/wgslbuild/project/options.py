@@ -28,6 +28,8 @@ class Options:
     """Write the outputs of the kernels that pass, even if others fail."""
     run_project_code: bool = True
     """When false, generators are not run, as for a project that the user has not trusted."""
+    coverage: bool = False
+    """Warn of what nothing renders, reads or runs."""
     explain: bool = False
     jobs: int | None = None
     timeout: float = 30.0

@@ -10,7 +10,6 @@ from wgslbuild.base.writing import write_atomically
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.survey import propose_config
 
-_STARTER = Path(__file__).with_name("starter")
 _IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
 # With `core.autocrlf`, git would otherwise change the bytes that digests are taken over.
 _ATTRIBUTES = (b"/digests/** text eol=lf linguist-generated", b"*.wgsl text=auto eol=lf")
@@ -22,14 +21,17 @@ class Created(NamedTuple):
     """What was seen in a folder that already had shaders."""
 
 
-def create_project(root: Path) -> Created:
-    """It replaces none of the user's files."""
-    _refuse_existing(root / CONFIG_NAME)
-    if proposal := propose_config(os.path.abspath(root)):
+def create_project(root: Path, package: bool = False) -> Created:
+    """It replaces none of the user's files. A `package` can be added to a project."""
+    has_config = package and (root / CONFIG_NAME).exists()
+    if not has_config:
+        _refuse_existing(root / CONFIG_NAME)
+    if proposal := None if package else propose_config(os.path.abspath(root)):
         files = {CONFIG_NAME: proposal.config.encode()}
     else:
-        sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
-        files = {path.relative_to(_STARTER).as_posix(): path.read_bytes() for path in sources}
+        files = _starter("package_starter" if package else "starter")
+    if has_config:
+        del files[CONFIG_NAME]
     for name in files:
         _refuse_existing(root / name)
     for name, data in files.items():
@@ -38,6 +40,13 @@ def create_project(root: Path) -> Created:
         root / ".gitattributes", _ATTRIBUTES
     )
     return Created([*files, *for_git], proposal.findings if proposal else [])
+
+
+def _starter(name: str) -> dict[str, bytes]:
+    folder = Path(__file__).with_name(name)
+    # An installer compiles the case files as it does any other Python.
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def _refuse_existing(path: Path) -> None:

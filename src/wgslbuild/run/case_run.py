@@ -66,7 +66,6 @@ class CaseRun:
             self._note(simulator.adapter, result.outputs)
             findings = merge_findings(place_finding(f, shaders) for f in result.findings)
             run.diagnostics += findings if strict else as_warnings(findings)
-            run.executed = result.lines
 
     def _note(self, adapter: Adapter, outputs: Mapping[str, bytes]) -> None:
         self._run.note_engine("ran", [adapter])

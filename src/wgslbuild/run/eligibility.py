@@ -25,6 +25,8 @@ def runnable_variants(package: Package, request: Request, device: Device) -> lis
             why = selection.rejected[winner]
             raise Skip(f"this device runs no variant ({winner}: {why})", expected=True)
     reasons = "; ".join(f"{variant}: {why}" for variant, why in selection.rejected.items())
+    if len(distinct := set(selection.rejected.values())) == 1:
+        (reasons,) = distinct
     raise InputError(f"no variant serves it on any device ({reasons})")
 
 

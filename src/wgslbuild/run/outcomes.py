@@ -1,12 +1,13 @@
 """What became of each case and variant, and how that reads as diagnostics."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
 from wgslbuild.run.protocol import Adapter, DeviceFault, Skip
 from wgslbuild.run.references import NoReference
+from wgslbuild.units.unit import Unit
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -36,8 +37,8 @@ class Outcome:
     origin: Literal["ran", "cache", "remote"] = "ran"
     findings: tuple[Diagnostic, ...] = ()
     """The simulator's."""
-    executed: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """For the text of each shader that was simulated, the lines that ran."""
+    executed: Sequence[tuple[Unit, Sequence[int]]] = ()
+    """Each shader that was simulated, with the lines of its text that ran."""
 
     def ended_by(self, trouble: Exception) -> "Outcome":
         """One of `TROUBLE`, as a failure or a skip."""

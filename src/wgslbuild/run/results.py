@@ -37,8 +37,6 @@ class Run:
     engines: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By name, as the report lists them: each with its status and its adapter."""
     details: dict[str, Any] = field(default_factory=dict)
-    executed: dict[str, set[int]] = field(default_factory=dict)
-    """For the text of each shader that was simulated, the lines that ran."""
     outputs: "dict[str, Output]" = field(default_factory=dict)
     """Of `wgslbuild run`, by binding name."""
     simulated: set[str] = field(default_factory=set)

@@ -64,6 +64,11 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
         from wgslbuild.outputs.staleness import stale_digests
 
         products.diagnostics += stale_digests(project.digests, products.digests, db.files)
+    if options.coverage or options.verbose:  # it renders each variant a second time
+        from wgslbuild.workspace.coverage import Coverage
+
+        units = [result.unit for result in products.checked]
+        products.diagnostics += Coverage(workspace, units).diagnostics()
     report = workspace.report(products.diagnostics, products.counts)
     write = write and not options.check and not options.shard
     passed = products if report.ok else None

@@ -2,7 +2,9 @@
 
 import argparse
 import gc
+from dataclasses import replace
 
+from wgslbuild.base.report import Report
 from wgslbuild.cli import flags, shortcut
 from wgslbuild.cli.output import finish, format_report
 from wgslbuild.cli.progress import progress_bar
@@ -22,13 +24,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_project(parser)
     flags.add_checking(parser)
     flags.add_sharing(parser)
+    flags.add_coverage(parser, "lines that no variant renders, and parameters that nothing reads")
     flags.add_output(parser, for_ci=True)
 
 
 def run(args: argparse.Namespace) -> int:
     gc.set_threshold(1_000_000)  # most builds then end before their first collection
     with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
-        report = workspace.update()
+        report = _build_with_lcov(workspace, args.lcov) if args.lcov else workspace.update()
     status = finish(report, args)
     # These formats name files from the top of a repository, which the trace does not cover.
     if workspace.saved and args.format not in ("github", "sarif"):
@@ -37,3 +40,15 @@ def run(args: argparse.Namespace) -> int:
             args.arguments, trace, repeated.exit_status, *format_report(repeated, args)
         )
     return status
+
+
+def _build_with_lcov(workspace: Workspace, path: str) -> Report:
+    from wgslbuild.workspace.coverage import Coverage
+
+    build = workspace.build()
+    if not build.products.checked:
+        return build.report
+    faults = Coverage(workspace, [result.unit for result in build.products.checked]).write_lcov(
+        path
+    )
+    return replace(build.report, diagnostics=[*build.report.diagnostics, *faults])

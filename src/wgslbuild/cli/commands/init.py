@@ -11,13 +11,14 @@ from wgslbuild.project.scaffold import create_project
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="default: here")
+    parser.add_argument("--package", action="store_true", help="create a starter Hub package")
     flags.add_project(parser, paths=False)
     flags.add_output(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     root = Path(args.project or ".", args.folder)
-    written, findings = create_project(root)
+    written, findings = create_project(root, args.package)
     where = "" if root == Path() else f" in {root}"
     lines = [
         *findings,

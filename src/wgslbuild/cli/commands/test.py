@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_project(parser)
     flags.add_checking(parser, simulator=True)
     flags.add_sharing(parser)
+    flags.add_coverage(parser, "lines that nothing renders or executes, and unread parameters")
     flags.add_output(parser, for_ci=True)
 
 
@@ -43,7 +44,9 @@ def run(args: argparse.Namespace) -> int:
         else:
             with progress_bar(lambda: progress[-1], "testing"):
                 reuse = not args.no_cache
-                found = run_tests(workspace, selection, reuse, progress.append, args.engine)
+                found = run_tests(
+                    workspace, selection, reuse, progress.append, args.engine, args.lcov
+                )
         if args.record and not found.counts["packages"] and not found.diagnostics:
             raise InputError("--record is for a package's test.json, and no package was chosen")
         running.require_cases(found)

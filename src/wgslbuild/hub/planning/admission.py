@@ -13,6 +13,7 @@ from wgslbuild.hub.dialect.values import Scope
 from wgslbuild.hub.dtypes import DTYPES, MAX_RANK
 from wgslbuild.hub.manifest.contract import is_among
 from wgslbuild.hub.manifest.model import Argument, Formula, Manifest, Port
+from wgslbuild.hub.planning.blame import values_behind, wrong_shape
 from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
@@ -56,7 +57,7 @@ def admit(manifest: Manifest, formulas: Formulas, request: Request) -> tuple[Req
             if shape is not None and not is_shape(list(shape)):
                 raise RefusedRequest(f"the shape of '{port.name}' must be integers from 0 up")
             inferred = Tensor(
-                dtype, _output_shape(port, formulas, scope) if shape is None else shape
+                dtype, _output_shape(manifest, port, formulas, scope) if shape is None else shape
             )
             tensors[port.name] = _bind(manifest, port, inferred, tensors)
     complete = {name: Tensor(tensor.dtype, tensor.shape) for name, tensor in tensors.items()}
@@ -130,10 +131,7 @@ def _bind(manifest: Manifest, port: Port, tensor: Tensor, others: Tensors) -> Bo
 def _inference_scope(
     manifest: Manifest, formulas: Formulas, request: Request, tensors: Tensors, wanted: list[Port]
 ) -> Scope:
-    needed = {name for port in wanted if port.shape for name in formulas.names(port.shape)}
-    for name, formula in reversed(manifest.derive.items()):
-        if name in needed or "derive" in needed:
-            needed |= {name, *formulas.names(formula)}
+    needed = _derives_behind(manifest, formulas, [port.shape for port in wanted if port.shape])
     scope = request_scope(manifest, request, tensors, device_from_json({}))
     for name, formula in manifest.derive.items():
         if name in needed:
@@ -144,22 +142,48 @@ def _inference_scope(
     return scope
 
 
-def _output_shape(port: Port, formulas: Formulas, scope: Scope) -> tuple[int, ...]:
+def _output_shape(
+    manifest: Manifest, port: Port, formulas: Formulas, scope: Scope
+) -> tuple[int, ...]:
     formula: Formula | None = port.shape
     if formula is None:
         raise RefusedRequest(f"the output '{port.name}' has no shape rule, so it must be supplied")
     try:
         shape = formulas.value(formula, scope)
     except FormulaError as error:
-        raise RefusedRequest(
-            f"the shape of '{port.name}' cannot be inferred: {error.cause}"
-        ) from None
-    if not is_shape(shape):
-        raise RefusedRequest(
-            f"the shape of '{port.name}' comes out as {shown(shape)},"
-            f" not as integers from 0 up ({MAX_RANK} at most)"
-        )
-    return tuple(map(int, shape))
+        problem = f"cannot be inferred: {_first_cause(manifest, formulas, formula, scope, error)}"
+    else:
+        if is_shape(shape):
+            return tuple(map(int, shape))
+        problem = f"comes out as {shown(shape)}, not as integers from 0 up ({MAX_RANK} at most)"
+    if blamed := wrong_shape(manifest, formulas, scope):
+        raise RefusedRequest(f"the inputs do not suit the operator: {blamed}")
+    values = values_behind(formula, manifest.derive, formulas, scope)
+    raise RefusedRequest(
+        f"the shape of '{port.name}' {problem}" + f", where {values}" * bool(values)
+    )
+
+
+def _first_cause(
+    manifest: Manifest, formulas: Formulas, formula: Formula, scope: Scope, error: FormulaError
+) -> str:
+    """A derive that has no value shows up later as an unknown name."""
+    needed = _derives_behind(manifest, formulas, [formula])
+    for name, derive in manifest.derive.items():
+        if name in needed and name not in scope["derive"]:
+            try:
+                formulas.value(derive, scope)
+            except FormulaError as first:
+                return f"'{name}' has no value: {first.cause}"
+    return error.cause
+
+
+def _derives_behind(manifest: Manifest, formulas: Formulas, shapes: list[Formula]) -> set[str]:
+    needed = {name for shape in shapes for name in formulas.names(shape)}
+    for name, formula in reversed(manifest.derive.items()):
+        if name in needed or "derive" in needed:
+            needed |= {name, *formulas.names(formula)}
+    return needed
 
 
 def _output_dtype(manifest: Manifest, port: Port, request: Request, tensors: Tensors) -> str:

@@ -22,6 +22,7 @@ from wgslbuild.hub.manifest.model import (
     Variant,
 )
 from wgslbuild.hub.planning.admission import Tensors, admit
+from wgslbuild.hub.planning.blame import wrong_shape
 from wgslbuild.hub.planning.passes import (
     PassPlanner,
     VariantContext,
@@ -38,7 +39,7 @@ from wgslbuild.hub.planning.plan import (
 )
 from wgslbuild.hub.planning.renderer import Renderer, template_context, values_read
 from wgslbuild.hub.planning.request import RefusedRequest, Request
-from wgslbuild.hub.planning.scopes import Formulas, is_shape, request_scope, shown
+from wgslbuild.hub.planning.scopes import FormulaError, Formulas, is_shape, request_scope, shown
 from wgslbuild.hub.planning.selection import select
 
 MAX_PLAN_SECONDS = 30.0
@@ -121,7 +122,12 @@ class Planner:
 
     def _manifest_scope(self, request: Request, tensors: Tensors, device: Device) -> Scope:
         scope = request_scope(self._manifest, request, tensors, device)
-        return self._formulas.derived(self._manifest.derive, scope)
+        try:
+            return self._formulas.derived(self._manifest.derive, scope)
+        except FormulaError:
+            if blamed := wrong_shape(self._manifest, self._formulas, scope):
+                raise RefusedRequest(f"the inputs do not suit the operator: {blamed}") from None
+            raise
 
     def _select(self, request: Request, device: Device) -> tuple[Selection, Tensors, Scope]:
         """Remembered, as a request is often planned once for each of its eligible variants."""

@@ -1,15 +1,13 @@
 """Choosing a variant, and saying why each other one lost."""
 
-import contextlib
-
 from wgslbuild.base.webgpu import Device, unmet
 from wgslbuild.hub.dialect.budget import step
-from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.values import Scope
-from wgslbuild.hub.manifest.model import Derives, Formula, Manifest, Variant
+from wgslbuild.hub.manifest.model import Formula, Manifest, Variant
+from wgslbuild.hub.planning.blame import why_not, wrong_shape
 from wgslbuild.hub.planning.plan import Selection
 from wgslbuild.hub.planning.request import Request
-from wgslbuild.hub.planning.scopes import FormulaError, Formulas, shown
+from wgslbuild.hub.planning.scopes import FormulaError, Formulas
 
 
 def select(
@@ -24,7 +22,7 @@ def select(
     def failure(clause: Formula) -> str | None:
         """Every variant starts with the manifest's own clauses, so each is tried only once."""
         if id(clause) not in failures:
-            failures[id(clause)] = _why_not(clause, manifest.derive, formulas, scope)
+            failures[id(clause)] = why_not(clause, manifest.derive, formulas, scope)
         return failures[id(clause)]
 
     for variant in manifest.ranked():
@@ -53,6 +51,13 @@ def select(
             reasons[variant.id] = _outranked(variant, preferred[0])
         preferred.append(variant)
     eligible = [*(variant.id for variant in preferred), *demoted]
+    if not eligible:  # the values take too long to work out for a variant that merely loses
+        blamed = wrong_shape(manifest, formulas, scope)
+        for variant in manifest.variants:
+            for clause in variant.when:
+                if failures.get(id(clause)) == reasons[variant.id]:
+                    fuller = blamed or why_not(clause, manifest.derive, formulas, scope, True)
+                    reasons[variant.id] = fuller or reasons[variant.id]
     rejected = {name: reason for name, reason in reasons.items() if name not in eligible[:1]}
     return Selection(request, eligible, list(demoted), superseded, rejected)
 
@@ -74,28 +79,3 @@ def _too_many_bindings(variant: Variant, device: Device) -> str | None:
                     f" and {limit} is {device.limits[limit]}"
                 )
     return None
-
-
-def _why_not(clause: Formula, derives: Derives, formulas: Formulas, scope: Scope) -> str | None:
-    try:
-        value = formulas.value(clause, scope)
-    except FormulaError as error:
-        return f"`{clause.source}` cannot be evaluated: {error.cause}"
-    if value is False:
-        cause = _false_part(clause, derives, formulas, scope)
-        because = "" if cause == clause.source else f", because `{cause}` is false"
-        return f"`{clause.source}` is false{because}"
-    return None if value is True else f"`{clause.source}` is {shown(value)}, not true"
-
-
-def _false_part(clause: Formula, derives: Derives, formulas: Formulas, scope: Scope) -> str:
-    """The innermost condition that makes a clause false, followed through `and` and derives."""
-    cause: str = clause.source
-    with contextlib.suppress(FormulaError, Fault):
-        for _ in range(len(derives) + 1):
-            parts = (Formula(text, clause.path) for text in formulas.compile(cause).conjuncts)
-            cause = next((p.source for p in parts if formulas.value(p, scope) is False), cause)
-            if cause not in derives or type(derives[cause].source) is not str:
-                break
-            cause = derives[cause].source
-    return cause

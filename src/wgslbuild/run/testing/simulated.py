@@ -50,7 +50,7 @@ def with_findings(
         with_case(place_finding(finding_from_json(stored, list(units)), shaders))
         for stored in result["findings"]
     )
-    executed = dict(zip(units, result["lines"], strict=True))
+    executed = list(zip(units.values(), result["lines"], strict=True))
     return replace(outcome, findings=findings, executed=executed)
 
 

@@ -23,6 +23,7 @@ from wgslbuild.run.results import Run
 from wgslbuild.run.selection import Selection, Work, gather, project_references
 from wgslbuild.run.simulation import Simulator
 from wgslbuild.run.targets import Target, engines_for, open_targets
+from wgslbuild.run.testing.coverage import report_coverage
 from wgslbuild.run.testing.package_cases import package_suite
 from wgslbuild.run.testing.recording import record
 from wgslbuild.run.testing.simulated import failed_by_findings, findings_of, second_opinion
@@ -42,10 +43,12 @@ def run_tests(
     reuse: bool = True,
     on_case: Callable[[tuple[int, int]], None] = lambda _: None,
     engine: str | None = None,
+    lcov: str | None = None,
 ) -> Run:
     """By default all of the project's cases. With none, no device is opened.
 
-    `engine` takes the place of the workspace's own choice, and may be `sim`.
+    `engine` takes the place of the workspace's own choice, and may be `sim`. `lcov` is a file to
+    write the coverage to.
     """
     choice = engine or workspace.options.engine
     selection, options = selection or Selection(), workspace.options
@@ -97,6 +100,9 @@ def run_tests(
             for variant in package.manifest.variants
             if (package.name, variant.id) not in passed
         ]
+    if outcomes:
+        ran = None if choice in KINDS else simulated
+        run.diagnostics += report_coverage(workspace, selection, work, ran, lcov)
     return run
 
 
@@ -113,9 +119,6 @@ def _note_results(run: Run, outcomes: list[Outcome]) -> None:
         run.note_engine(status, [outcome.adapter for outcome in own])
         run.engines[name] |= {"cached": origins["cache"], "remote": origins["remote"]}
     run.details["results"] = [outcome.to_json() for outcome in outcomes]
-    for outcome in outcomes:
-        for text, lines in outcome.executed.items():
-            run.executed.setdefault(text, set()).update(lines)
 
 
 def record_tests(workspace: Workspace, selection: Selection, overwrite: bool) -> Run:

@@ -10,3 +10,4 @@ export * from "./registry.js";
 export * from "./routing.js";
 export * from "./rule-matcher.js";
 export * from "./run.js";
+export * from "./tuning.js";

@@ -34,6 +34,7 @@ from .registry import (
 )
 from .routing import get_route, select_route
 from .run import allocate, dispatch, read_back, run_kernel, upload
+from .tuning import Tuned, pick_tuned
 
 __all__ = [
     "KERNELS",
@@ -46,6 +47,7 @@ __all__ = [
     "Kernel",
     "Packer",
     "RoutingError",
+    "Tuned",
     "allocate",
     "build_kernel_ref_from_kernel_entry",
     "build_legacy_kernel_ref_from_kernel_entry",
@@ -69,6 +71,7 @@ __all__ = [
     "load_variant",
     "matches_rule",
     "merge_bindings",
+    "pick_tuned",
     "read_back",
     "request_device",
     "resolve_kernel_config",

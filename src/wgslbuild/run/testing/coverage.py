@@ -1,0 +1,55 @@
+"""The coverage of a run of the tests."""
+
+from collections.abc import Iterator, Sequence
+
+from wgslbuild.base.diagnostics import Diagnostic, Severity, plural
+from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.run.outcomes import Outcome
+from wgslbuild.run.selection import Selection, Work
+from wgslbuild.units.listing import list_units
+from wgslbuild.units.passes import package_units
+from wgslbuild.units.unit import Unit
+from wgslbuild.workspace import Workspace
+from wgslbuild.workspace.coverage import Coverage
+
+_NAMES_SHOWN = 5
+
+
+def report_coverage(
+    workspace: Workspace,
+    selection: Selection,
+    work: Work,
+    simulated: Sequence[Outcome] | None,
+    lcov: str | None,
+) -> list[Diagnostic]:
+    """`simulated` is `None` if the simulator was not used."""
+    db, project, options = workspace.db, workspace.project, workspace.options
+    is_asked_for = options.coverage or options.verbose or lcov
+    if not (is_asked_for or work.kernels):
+        return []
+    with_cases = {v.shader.unit: None for suite, _ in work.kernels for v in suite.variants}
+    units = list(with_cases if selection.folders else list_units(db, project).units)
+    notes = list(_without_cases([unit for unit in units if unit not in with_cases], workspace))
+    # A package's shaders are known only once it has been planned for every target.
+    for package, _ in work.packages if is_asked_for else ():
+        folder = PackageFolder(db, str(package.folder), project.templates)
+        units += package_units(db, project, folder).units
+
+    executed: dict[tuple[str, str], tuple[Unit, set[int]]] = {}
+    for outcome in simulated or ():
+        for unit, lines in outcome.executed if is_asked_for or outcome.entry else ():
+            executed.setdefault((unit.file, unit.name), (unit, set()))[1].update(lines)
+    coverage = Coverage(workspace, units, None if simulated is None else list(executed.values()))
+    is_whole = not (selection.is_narrowed or options.shard)
+    finished = all(outcome.executed or outcome.expected for outcome in simulated or ())
+    notes += coverage.diagnostics(ran_all=is_whole and finished)
+    return notes + coverage.write_lcov(lcov) if lcov else notes
+
+
+def _without_cases(units: Sequence[Unit], workspace: Workspace) -> Iterator[Diagnostic]:
+    if units:
+        names = [unit.name for unit in units[:_NAMES_SHOWN]] + ["..."] * (len(units) > _NAMES_SHOWN)
+        severity: Severity = "warning" if workspace.options.coverage else "note"
+        message = f"there are no cases for {plural(len(units), 'kernel')}: {', '.join(names)}"
+        hint = 'add cases = "FILE.py" to the [kernel.NAME] table of each'
+        yield Diagnostic(severity, "untested", message, hint=hint)

@@ -1,0 +1,67 @@
+"""Parameters and defines that no source of their kernels names."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.db.query import Database
+from wgslbuild.dialects.blanking import TAG
+from wgslbuild.project.variants import Written
+from wgslbuild.units.settings import setting_at
+from wgslbuild.units.shader import Shader
+from wgslbuild.units.sources import FileSource
+from wgslbuild.wgsl.lexer import without_comments
+from wgslbuild.workspace.coverage.rendered import files_of
+
+
+def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
+    """One that a table gives to many kernels is read if any of them reads it."""
+
+    @functools.cache
+    def names_in(file: str, is_jinja: bool) -> frozenset[str]:
+        text = db.files.text(db.files.path(file))
+        if is_jinja:
+            text = " ".join(tag[0] for tag in TAG.finditer(text) if not tag[0].startswith("{#"))
+        return frozenset(re.findall(r"\w+", text if is_jinja else without_comments(text)))
+
+    @functools.cache
+    def declared_in(table: Written) -> dict[str, Cursor]:
+        return _declared(db, table)
+
+    named: dict[tuple[Written, str], set[str]] = {}
+    for shader in shaders:
+        source = shader.unit.source
+        if not (isinstance(source, FileSource) and source.params):
+            continue
+        is_jinja = source.dialect == "jinja"
+        names = [names_in(file, is_jinja) for file in files_of(shader)]
+        # A define's value may name another.
+        values = set() if is_jinja else set(re.findall(r"\w+", repr([*source.params.values()])))
+        for table in shader.unit.written:
+            for name in declared_in(table).keys() & source.params.keys():
+                seen = named.setdefault((table, name), set())
+                if name not in seen:
+                    is_read = name in values or any(name in some for some in names)
+                    seen.update(*([{name}] if is_read else names))
+    for (table, name), seen in sorted(named.items(), key=repr):
+        if name not in seen:
+            at, hint = declared_in(table)[name], suggest(name, seen)
+            fault = at.diagnostic(None, "is a parameter that nothing reads", hint)
+            yield replace(fault, severity="note", code="coverage")
+
+
+def _declared(db: Database, table: Written) -> dict[str, Cursor]:
+    """But for one in `params` that the output's name is made from."""
+    params, matrix, output = (
+        setting_at(db, [table], key) for key in ("params", "matrix", "output")
+    )
+    in_output = re.findall(r"\{(\w+)", output.text() or "")
+    declared = {name: at for name, at in params.entries().items() if name not in in_output}
+    for axis, values in matrix.entries().items():
+        for value in values.items():  # a table of defines stands for its members
+            declared |= value.entries() if type(value.value) is dict else {}
+        declared[axis] = values
+    return declared
