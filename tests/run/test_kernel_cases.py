@@ -104,6 +104,7 @@ def test_a_bad_case_fails_at_its_own_line_and_the_run_goes_on(workspace):
     [
         ("cases/times.py", "\ndef test_(:\n", ("cases/times.py", 2), "SyntaxError"),
         ("cases/times.py", "def test_a(size): pass\n", ("cases/times.py", 1), "it takes 'size'"),
+        ("cases/times.py", "def test_a(): pass\n", ("cases/times.py", 1), "None for every variant"),
         ("cases/times.py", "def check(params): pass\n", ("cases/times.py", None), "no test cases"),
         ("wgslbuild.toml", CONFIG.replace("s.py", ".py"), ("wgslbuild.toml", 5), "does not exist"),
     ],

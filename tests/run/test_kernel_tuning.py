@@ -73,6 +73,8 @@ def test_only_tuning_writes_and_another_file_of_that_name_is_kept(workspace, on_
     assert on_device("bench", "--save", "base.json", *QUICK).counts["measured"] == 4
     again = on_device("bench", "--baseline", "base.json", "--variant", "times_2_4.wgsl", *QUICK)
     assert [timed["speedup"] > 0 for timed in again.report["benchmarks"]] == [True, True]
+    assert "no variant matches --set size=7" in on_device("bench", "--set", "size=7").out
+    assert "did you mean 'times'" in on_device("bench", "tmies").out
     refused = on_device("bench", "--tune", *QUICK)
     assert refused.status == 1 and "not a file of tuning results" in refused.out
     assert workspace.read("tuning.json") == '{"mine": 1}'

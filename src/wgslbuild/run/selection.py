@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from wgslbuild.base.cursor import misspelling
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
 from wgslbuild.hub.cases import Case
 from wgslbuild.packages.folder import PUBLISHED_FOLDER, TESTS, find_folder
@@ -126,7 +127,7 @@ def _load_packages(workspace: Workspace, folders: Sequence[str], run: Run) -> li
     project, packages = workspace.project, {}
     for path in folders or scan_kernels(project, workspace.db.files).packages:
         try:
-            _refuse_table_without_cases(workspace, path)
+            _refuse_if_meant_as_kernel(workspace, path)
             folder = find_folder(workspace.db, path).in_project(project)
             packages[workspace.db.files.real_path(folder.path)] = open_package(workspace.db, folder)
         except InputError as error:
@@ -134,11 +135,15 @@ def _load_packages(workspace: Workspace, folders: Sequence[str], run: Run) -> li
     return list(packages.values())
 
 
-def _refuse_table_without_cases(workspace: Workspace, name: str) -> None:
-    for config in workspace.project.config.kernels:
-        if config.name == name and not workspace.db.files.type_of(os.path.abspath(name)):
-            hint = f'name a Python file there, such as cases = "cases/{name}.py"'
-            raise InputError.of([config.table.diagnostic(None, "has no 'cases'", hint)])
+def _refuse_if_meant_as_kernel(workspace: Workspace, name: str) -> None:
+    if workspace.db.files.type_of(os.path.abspath(name)):
+        return
+    tables = {config.name: config for config in workspace.project.config.kernels}
+    if name in tables:
+        hint = f'name a Python file there, such as cases = "cases/{name}.py"'
+        raise InputError.of([tables[name].table.diagnostic(None, "has no 'cases'", hint)])
+    if meant := misspelling(tuple(tables), name):
+        raise InputError(f"there is no kernel or folder '{name}'", hint=f"did you mean '{meant}'?")
 
 
 def project_references(workspace: Workspace) -> References:

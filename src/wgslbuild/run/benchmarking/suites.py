@@ -10,7 +10,7 @@ from wgslbuild.packages.folder import BENCHES
 from wgslbuild.run.benchmarking.baseline import Baseline
 from wgslbuild.run.benchmarking.bencher import Bencher
 from wgslbuild.run.benchmarking.kernels import KernelBencher
-from wgslbuild.run.benchmarking.measurement import Measurement, format_seconds
+from wgslbuild.run.benchmarking.measurement import Measurement, format_seconds, format_tunables
 from wgslbuild.run.benchmarking.tuning import Test, tune
 from wgslbuild.run.benchmarking.winners import Winners
 from wgslbuild.run.kernel_cases.files import CaseFiles
@@ -89,6 +89,9 @@ def run_benchmarks(
         winners.save(run)
     if selection.variants and targets and not (measurements or troubles or run.has_errors):
         raise selection.nothing_matches()
+    if work.kernels and targets and not (measurements or troubles or run.has_errors):
+        what = f"--set {format_tunables(settings.tunables)}" if settings.tunables else "the cases"
+        raise ConfigError(f"no variant matches {what}, so nothing was timed")
 
     run.diagnostics += diagnose(troubles, "bench")
     run.diagnostics += settings.baseline.diagnose(measurements) if settings.baseline else ()

@@ -36,6 +36,7 @@ class KernelCase(NamedTuple):
         self, adapter: Adapter, profile: Device | None, wants: Callable[[str], bool]
     ) -> Iterator[Outcome | KernelTrial]:
         whole = Outcome(self.kernel, self.name, adapter, self.file, self.function.line)
+        declined = 0
         for variant in self.variants:
             if not wants(variant.name):
                 continue
@@ -47,10 +48,14 @@ class KernelCase(NamedTuple):
             }
             try:
                 case = self.files.call(self.function, offered) if self._is_for(variant) else None
-                if case is not None:
+                if case is None:
+                    declined += 1
+                else:
                     yield KernelTrial(outcome, variant, case)
             except TROUBLE as trouble:
                 yield outcome.ended_by(trouble)
+        if declined and declined == len(self.variants):  # as when its `return` was forgotten
+            yield whole.ended_by(InputError("it returns None for every variant"))
 
     def _is_for(self, variant: KernelVariant) -> bool:
         """A function that does not take `entry` is for the only one, or for `main`."""
