@@ -15,6 +15,7 @@ _COMMANDS_BY_TASK = {
     "Set up": {
         "init": "create a starter project, or a config for the shaders that are here",
         "doctor": "show the engines and adapters, and what to install",
+        "schema": "print the JSON Schema of the config, a variant list or a package file",
     },
     "Build": {
         "build": "expand, check and write the project's kernels (the default)",
