@@ -23,6 +23,15 @@ local function session()
   local _, answer = next(vim.lsp.buf_request_sync(0, "textDocument/hover", position, 60000))
   seen.hover = answer.result.contents.value
 
+  -- An editor that cannot be asked to open a file is told where the text is.
+  vim.lsp.handlers["window/showMessage"] = function(_, result) seen.told = result.message end
+  vim.lsp.handlers["window/showDocument"] = nil
+  local arguments = { vim.uri_from_bufnr(0), "scale_f16_64.wgsl" }
+  local command = { command = "wgslbuild.showVariant", arguments = arguments }
+  vim.lsp.buf_request_sync(0, "workspace/executeCommand", command, 60000)
+  wait("a message", function() return seen.told ~= nil end)
+  seen.rendered = vim.fn.readfile(seen.told:match("is in (.*)"))[1]
+
   vim.cmd("undo")
   wait("the error to go", function() return #errors() == 0 end)
 

@@ -33,7 +33,7 @@ def test_it_says_which_variants_a_line_breaks(editor):
     assert covered(text, error["range"]) == "value * 2f"
     names = ["scale_f16_64.wgsl", "scale_f16_128.wgsl"]
     assert error["data"]["variants"] == names
-    assert error["message"].endswith(
+    assert error["message"].splitlines()[1] == (
         f'in 2 of 4 variants, those with dtype = "f16": {", ".join(names)}'
     )
 

@@ -48,7 +48,7 @@ def test_a_preprocessors_include(editor, workspace, dialect):
     include = write_preprocessed(workspace, dialect)
     error, hint = editor.edit(include, text := SHARED.replace("2.0", "2u"))
     assert covered(text, error["range"]) == "x * 2u"
-    assert error["message"].endswith("in 1 of 2 variants, those with fast = true: fast.wgsl")
+    assert "\nin 1 of 2 variants, those with fast = true: fast.wgsl\n" in error["message"]
     assert (hint["code"], covered(text, hint["range"])) == ("inactive", "const UNUSED = 1;")
     assert editor.definitions(MAIN, "scaled") == [("common.wgsl", 1, "scaled")]
     assert editor.definitions(MAIN, "common") == [("common.wgsl", 1, "")]
@@ -61,6 +61,8 @@ def test_a_define(editor, workspace):
     editor.type(include, SHARED + "#define GAIN 0.25\n")
     editor.type(MAIN, workspace.read(MAIN).replace("1.0", "GAIN"))
     assert editor.definitions(MAIN, "GAIN") == [("common.wgsl", 11, "GAIN")]
+    assert editor.references(include, "GAIN") == [("main.wgsl", 5, "GAIN")]
+    assert editor.completions(MAIN, "(GA")["GAIN"] == "#define GAIN"
     assert editor.hover(MAIN, "GAIN") == "```wgsl\n// expands to 0.25\nf32\n```"
 
 

@@ -35,5 +35,6 @@ def test_editing_a_template_in_neovim(workspace, tmp_path):
     assert 'in 2 of 4 variants, those with dtype = "f16"' in seen["message"]
     assert seen["underlined"] == "value * 2f"
     assert "let value: f16" in seen["hover"]
+    assert seen["rendered"] == "enable f16;"
     assert seen["jumped"] == ["common.jinja", 6, "twice"]
     assert tree(workspace.root) == before

@@ -120,9 +120,7 @@ def test_a_template_that_does_not_render_still_completes_its_own_names(editor):
 
 def test_a_code_action_shows_a_variants_unsaved_text(workspace):
     write_project(workspace)
-    with Editor(
-        workspace.root, capabilities={"window": {"showDocument": {"support": True}}}
-    ) as editor:
+    with Editor(workspace.root) as editor:
         (error,) = editor.edit(TEMPLATE, SCALE.replace("= value;", "= 2f;"))
         actions = editor.request(
             "textDocument/codeAction",

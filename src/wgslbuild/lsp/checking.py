@@ -137,6 +137,8 @@ class Check:
         by_path: dict[str, list[types.Diagnostic]] = {}
         for fault in (*report.diagnostics, *report.notes):
             file = fault.file or document.name
+            if fault.code == "unlisted" and not fault.line and self._readers.get(file):
+                continue  # a build passes over this file, but it has just been checked alone
             peers = self._readers.get(file) or by_source.get(sources.get(fault.kernel or ""), [])
             converted = convert(fault, file, self._places, peers, is_final)
             by_path.setdefault(self._places.path(file), []).append(converted)

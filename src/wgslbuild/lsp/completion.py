@@ -10,7 +10,8 @@ from lsprotocol.types import CompletionItemKind as Kind
 from wgslbuild.lsp.document import Document
 from wgslbuild.lsp.hover import heading
 from wgslbuild.lsp.outline import bare_code
-from wgslbuild.lsp.views import View, views_at
+from wgslbuild.lsp.places import text_of
+from wgslbuild.lsp.views import DEFINE, View, views_at
 from wgslbuild.wgsl import predeclared, tree
 from wgslbuild.wgsl.calls import BUILTIN_FUNCTIONS
 from wgslbuild.wgsl.expression_parser import KEYWORDS
@@ -58,3 +59,6 @@ def _names(view: View, offset: int) -> Iterator[types.CompletionItem]:
         is_constant = isinstance(node, tree.Variable) and node.keyword in ("const", "override")
         kind = Kind.Constant if is_constant else _KINDS.get(type(node), Kind.Variable)
         yield types.CompletionItem(name, kind=kind, detail=heading(program, node))
+    for file in sorted(view.files()):
+        for name in re.findall(rf"{DEFINE}(\w+)", text_of(view.db, file).text, re.M):
+            yield types.CompletionItem(name, kind=Kind.Constant, detail=f"#define {name}")

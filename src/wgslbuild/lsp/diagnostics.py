@@ -26,11 +26,13 @@ def convert(
     """`peers` are the units that were checked for this file. Until `is_final`, more will be."""
     span = Span(file, fault.line, fault.column, fault.end_line, fault.end_column)
     names = list(dict.fromkeys(fault.kernels or filter(None, [fault.kernel])))
-    lines = [fault.message]
+    summary, *details = fault.message.split("\n")
+    # The compiler's details can fill a screen, so they come last.
+    lines = [summary, *filter(None, [_affected(names, file, peers, is_final)])]
     linked = tuple(place.message for place in fault.related)
     lines += (note for note in fault.notes if not note.endswith(linked))
     lines += [f"hint: {fault.hint}"] if fault.hint else []
-    lines += [affected] if (affected := _affected(names, file, peers, is_final)) else []
+    lines += details
     is_inactive = fault.code == INACTIVE
     related = [
         types.DiagnosticRelatedInformation(places.location(Span(*place[1:])), place.message)

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from wgslbuild.base.spans import Span
 from wgslbuild.lsp.document import Document
 from wgslbuild.lsp.places import text_of
-from wgslbuild.lsp.views import WORD, View, variant_views, views_at, word_at
-from wgslbuild.units.shader import expand
+from wgslbuild.lsp.views import DEFINE, WORD, View, variant_views, views_at, word_at
 from wgslbuild.wgsl import tree
+from wgslbuild.wgsl.lexer import without_comments
 
 _NAMES_A_FILE = re.compile(r"\s*(?:#\s*|\{%[-+]?\s*)?(?:include|import|from|extends)\b")
 _PATH = re.compile(r"[\w./-]+")
-_MACRO = r"(?:^[ \t]*#[ \t]*define|\{%[-+]?\s*(?:macro|set|for))\s+"
-# Enough to meet each file that a directive can name, without expanding hundreds.
+_MACRO = rf"(?:{DEFINE}|\{{%[-+]?\s*(?:macro|set|for)\s+)"
+# How many are parsed in search of a name that has no place in their WGSL.
 _MOST_VARIANTS = 32
 
 
@@ -24,7 +24,7 @@ def definitions(document: Document, offset: int) -> list[Span]:
     word = word_at(document, offset)
     if word is None:
         return []
-    if _is_replaced(document, word) and (macros := _sorted(_macros(document, word[0]))):
+    if _is_replaced(document, word) and (macros := _search(document, _MACRO, word[0])):
         return macros
     spans = [view.span(node) for view, node in _declarations(document, word)]
     return _sorted(spans or _named_by_directive(document, word))
@@ -32,7 +32,13 @@ def definitions(document: Document, offset: int) -> list[Span]:
 
 def references(document: Document, offset: int, with_declaration: bool) -> list[Span]:
     word = word_at(document, offset)
-    declared = list(_declarations(document, word)) if word else []
+    if word is None:
+        return []
+    if _is_replaced(document, word) and (defines := _search(document, DEFINE, word[0])):
+        homes = (Document(document.opened, file) for file in {span.file for span in defines})
+        uses = {span for home in homes for span in _search(home, "", word[0])}
+        return sorted(uses if with_declaration else uses.difference(defines))
+    declared = list(_declarations(document, word))
     targets = _sorted(view.span(node) for view, node in declared)
     for target in targets:
         home = Document(document.opened, target.file)
@@ -75,11 +81,13 @@ def _is_replaced(document: Document, word: re.Match[str]) -> bool:
     return not (offsets and view.text.startswith(word[0], offsets[0]))
 
 
-def _macros(document: Document, name: str) -> Iterator[Span]:
-    pattern = re.compile(rf"{_MACRO}({name})\b", re.M)
+def _search(document: Document, before: str, name: str) -> list[Span]:
+    """A name after a pattern, in the document and every file that is read with it."""
+    pattern, spans = re.compile(rf"{before}\b({name})\b", re.M), []
     for file in _files_read(document):
         text, lines = text_of(document.db, file)
-        yield from (lines.span(file, *match.span(1)) for match in pattern.finditer(text))
+        spans += [lines.span(file, *m.span(1)) for m in pattern.finditer(without_comments(text))]
+    return sorted(spans)
 
 
 def _named_by_directive(document: Document, word: re.Match[str]) -> Iterator[Span | None]:
@@ -106,11 +114,7 @@ def _named_by_directive(document: Document, word: re.Match[str]) -> Iterator[Spa
 
 
 def _files_read(document: Document) -> set[str]:
-    db, files = document.db, {document.name}
-    for view in itertools.islice(variant_views(document), _MOST_VARIANTS):
-        files.update(view.source_map.lines)
-        files.update(expand.files_read(db, view.shader.unit) if view.shader else ())
-    return {file for file in files if db.files.type_of(file) == "file"}
+    return {document.name}.union(*(view.files() for view in variant_views(document)))
 
 
 def _sorted(spans: Iterable[Span | None]) -> list[Span]:

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import traceback
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -62,6 +63,17 @@ class Server(LanguageServer):
         path = path_of(named.uri)
         opened = self.projects.project_of(path)
         return Document(opened, path), self._places(opened)
+
+    def show_file(self, path: str) -> None:
+        """It asks whatever the editor's capabilities say, as Helix can do it and does not say so."""
+
+        def answered(answer: "Future[types.ShowDocumentResult]") -> None:
+            if not answer.cancelled() and (answer.exception() or not answer.result().success):
+                message = types.ShowMessageParams(types.MessageType.Info, f"The WGSL is in {path}")
+                self.window_show_message(message)
+
+        request = types.ShowDocumentParams(from_fs_path(path) or path, take_focus=True)
+        self.window_show_document(request).add_done_callback(answered)
 
     def _places(self, opened: OpenProject) -> Places:
         encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
@@ -193,8 +205,5 @@ def _add_requests(server: Server) -> None:
             place = ":".join(str(part) for part in (fault.file, fault.line) if part)
             hint = f" ({fault.hint})" if fault.hint else ""
             raise JsonRpcInvalidParams(f"{place}: {fault.message}{hint}") from None
-        window = server.client_capabilities.window
-        if window and window.show_document and window.show_document.support:
-            shown = from_fs_path(server.scratch.save(shader)) or ""
-            server.window_show_document(types.ShowDocumentParams(shown, take_focus=True))
+        server.show_file(server.scratch.save(shader))
         return {"name": shader.name, "text": shader.text}

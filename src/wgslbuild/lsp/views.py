@@ -9,11 +9,12 @@ from wgslbuild.base.spans import Piece, SourceMap, Span
 from wgslbuild.db.query import Database, query
 from wgslbuild.lsp.document import Document
 from wgslbuild.lsp.outline import bare_code
-from wgslbuild.units.shader import Shader, shader_of
+from wgslbuild.units.shader import Shader, expand, shader_of
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.program import Program, analyse
 
 WORD = re.compile(r"\w+")
+DEFINE = r"^[ \t]*#[ \t]*define[ \t]+"
 
 
 class View(NamedTuple):
@@ -27,6 +28,11 @@ class View(NamedTuple):
     @property
     def program(self) -> Program:
         return _program(self.db, self.text)
+
+    def files(self) -> set[str]:
+        """All that it was made from, even those that gave it no text."""
+        read = expand.files_read(self.db, self.shader.unit) if self.shader else ()
+        return {*self.source_map.lines, *(f for f in read if self.db.files.type_of(f) == "file")}
 
     def span(self, node: tree.Node) -> Span | None:
         """The source of a node's name."""
