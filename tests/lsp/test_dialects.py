@@ -115,17 +115,23 @@ def test_a_generator_runs_only_if_the_client_allows_it(workspace, allowed):
     script = "import pathlib, sys\npathlib.Path('ran').touch()\n"
     workspace.write("make.py", f"{script}pathlib.Path(sys.argv[1], 'a.wgsl').write_text('fn')")
     command = json.dumps([sys.executable, "make.py", "{out}"])
-    workspace.write("wgslbuild.toml", f'[generator.g]\ncommand = {command}\ninputs = "make.py"')
+    workspace.write(MAIN, kernel())
+    workspace.write("cases.py", "open(__file__ + '.ran', 'w')")
+    config = f'[generator.g]\ncommand = {command}\ninputs = "make.py"\n'
+    workspace.write(
+        "wgslbuild.toml", f'{config}[kernel.a]\nsource = "main.wgsl"\ncases = "cases.py"'
+    )
     before = tree(workspace.root)
     with Editor(workspace.root, options={"runProjectCode": True} if allowed else None) as editor:
         shown = editor.edit("wgslbuild.toml")
-        assert editor.edit(MAIN, kernel()) == []
+        assert editor.edit(MAIN) == []
         if allowed:
             (error,) = editor.until(".wgslbuild/generated/g/a.wgsl", bool)
             assert (error["code"], shown) == ("wgsl", [])
         else:
             assert [item["code"] for item in shown] == ["generator"]
     assert (tree(workspace.root) == before) != allowed
+    assert not (workspace.root / "cases.py.ran").exists()
 
 
 def test_llama_cpps_shared_include(editor, workspace):
@@ -159,3 +165,11 @@ def test_a_wesl_package_outside_the_project(editor, workspace):
     assert editor.edit(module) == []
     assert editor.definitions(main, "one(") == [("hash.wesl", 1, "one")]
     assert editor.references(module, "one") == [("main.wesl", 5, "one")]
+
+
+def test_nagas_opinion_must_be_asked_for(editor, workspace):
+    needs.adapter()
+    text = "fn f(p: ptr<storage, f32>) {}\n" + kernel()
+    assert editor.edit(MAIN, text) == []
+    with Editor(workspace.root, "--engine", "auto") as thorough:
+        assert [item["code"] for item in thorough.edit(MAIN, text)] == ["portability"]

@@ -93,7 +93,10 @@ def read_config(text):
 EXAMPLES = {
     "config": ([CONFIG], read_config),
     "variants": (
-        [json.dumps([VARIANT]), json.dumps({"format": 1, "variants": [VARIANT]})],
+        [
+            json.dumps([VARIANT, {"source": "a.wgsl", "output": None}]),
+            json.dumps({"format": 1, "variants": [VARIANT]}),
+        ],
         lambda text: read_variants_file(Cursor.root(JsonDocument(text, "list.json"))),
     ),
     "manifest": (

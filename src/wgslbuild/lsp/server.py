@@ -65,7 +65,7 @@ class Server(LanguageServer):
         return Document(opened, path), self._places(opened)
 
     def show_file(self, path: str) -> None:
-        """It asks whatever the editor's capabilities say, as Helix can do it and does not say so."""
+        """It always asks, because Helix can do this and does not announce it."""
 
         def answered(answer: "Future[types.ShowDocumentResult]") -> None:
             if not answer.cancelled() and (answer.exception() or not answer.result().success):
