@@ -1,4 +1,4 @@
-"""Sizes and times past which input is refused. docs/limits.md lists them for users."""
+"""Limits on the size of input and the time spent on it. docs/limits.md lists them for users."""
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_RENDERED_CHARACTERS = 8 * 2**20

@@ -1,4 +1,4 @@
-"""The child's end of a `Child`, and the framing that both ends use.
+"""The child process's side of a `Child` connection, and the message framing of both sides.
 
 A message is anything `marshal` takes. Both ends are the same interpreter, and marshal costs no
 import, which matters because an engine starts in every build that has work to do.
@@ -22,7 +22,7 @@ def frame(message: "Any") -> bytes:
 
 
 def read_frames(stream: "IO[bytes]") -> "Iterator[Any]":
-    """Messages until the other end closes. One that was cut short is dropped."""
+    """Yields messages until the other end closes. An incomplete last one is dropped."""
     while len(header := stream.read(_HEADER_BYTES)) == _HEADER_BYTES:
         size = int.from_bytes(header, "little")
         payload = stream.read(size)

@@ -87,7 +87,7 @@ class Child:
         self._process.kill()
 
     def resident_bytes(self) -> int:
-        """The memory that it really uses, not what it has reserved. 0 where there is no /proc."""
+        """Resident memory, as opposed to reserved. 0 where there is no /proc."""
         try:
             with open(f"/proc/{self._process.pid}/statm", "rb") as statm:
                 return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")

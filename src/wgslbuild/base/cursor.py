@@ -47,7 +47,7 @@ def misspelling(keys: Iterable[str], wanted: str) -> str | None:
 
 
 class Faults(list[Diagnostic]):
-    """What the cursors of one reading have found wrong."""
+    """The errors that the cursors of one document have recorded."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -76,7 +76,7 @@ class Cursor:
         return cls(document.data, (), Faults(document))
 
     def holding(self, value: Any, aside: str = "") -> Self:
-        """The same place with another value. `aside` is added to each fault under it."""
+        """A cursor at the same place with another value. `aside` is added to its errors."""
         return type(self)(value, self.path, self.faults, aside)
 
     def __bool__(self) -> bool:
@@ -94,7 +94,7 @@ class Cursor:
         return member
 
     def required(self, key: str) -> Self:
-        """Like `self[key]`, but an object that lacks the key is at fault."""
+        """Like `self[key]`, but a missing key is recorded as an error."""
         if self.is_object() and key not in self.value:
             near = misspelling(self.value, key)
             self.fault(f"has no '{key}'", near and f"rename '{near}' to '{key}'")

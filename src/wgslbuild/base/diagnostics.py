@@ -1,6 +1,6 @@
 """Findings as data, and the exceptions that carry them to the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
@@ -146,18 +146,18 @@ class WgslbuildError(Exception):
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> "WgslbuildError":
         """One exception for several faults, so that a run reports them all."""
-        found = list(diagnostics)
-        error = cls(found[0].message)
-        error.diagnostics = found
+        faults = list(diagnostics)
+        error = cls(faults[0].message)
+        error.diagnostics = faults
         return error
 
 
 class InputError(WgslbuildError):
-    """The kernels or files are at fault."""
+    """An error in the user's kernels or other files."""
 
 
 class TransientError(InputError):
-    """A fault that the next run may not meet, such as a time limit. It is never cached."""
+    """An error that may not recur, such as a timeout. It is never cached."""
 
 
 class ConfigError(WgslbuildError):
@@ -219,3 +219,14 @@ class Suggester:
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count} {noun if count == 1 else many or noun + 's'}"
+
+
+def first_few(items: Sequence[str], most: int) -> list[str]:
+    """The first `most` items, then one such as "and 3 more" if any were left out."""
+    more = len(items) - most
+    return [*items[:most], f"and {more} more"] if more > 0 else list(items)
+
+
+def with_ellipsis(items: Sequence[str], most: int) -> list[str]:
+    """The first `most` items, then "..." if any were left out."""
+    return [*items[:most], "..."] if len(items) > most else list(items)

@@ -1,4 +1,4 @@
-"""A user's JSON or TOML file, parsed, that can say where each of its values is."""
+"""A user's parsed JSON or TOML file, which can give the line and column of each value."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The hash behind cache keys. Published digests are sha256 and live in `digests`."""
+"""The hash used for cache keys. Published digests are sha256, and are made in `refs`."""
 
 from blake3 import blake3
 

@@ -1,4 +1,4 @@
-"""Setting values in a user's JSON text, so that the rest of it stays as they wrote it."""
+"""Setting values in a user's JSON text, leaving the rest of its formatting unchanged."""
 
 import json
 import re

@@ -8,7 +8,7 @@ stable but can differ from a browser's order.
 import functools
 import unicodedata
 
-_ASCII_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"
+ASCII_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"
 _CYRILLIC_ORDER = "абвгґдђеєжзѕиійјклљмнњопрстћуфхцчџшщъыьэюя"
 # Combining marks: acute, grave, breve, circumflex, caron, ring, diaeresis, double acute, tilde,
 # dot above, stroke, cedilla, ogonek, macron.
@@ -16,7 +16,7 @@ _ACCENT_ORDER = (
     "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
 )
 # Letters that sort as others with an accent, though Unicode gives them no decomposition.
-_SPELT_OUT = {
+_DECOMPOSITIONS = {
     "ß": "s\u036fs",
     "æ": "a\u036fe",
     "œ": "o\u036fe",
@@ -27,10 +27,10 @@ _SPELT_OUT = {
     "ł": "l\u0335",
     "ς": "σ",
 }
-_ASCII_WEIGHTS = {ord(each): rank for rank, each in enumerate(_ASCII_ORDER)} | {
+_ASCII_WEIGHTS = {ord(character): rank for rank, character in enumerate(ASCII_ORDER)} | {
     code: code + 32 for code in range(ord("A"), ord("Z") + 1)
 }
-_SYMBOLS_START = _ASCII_ORDER.index("$")
+_SYMBOLS_START = ASCII_ORDER.index("$")
 
 SortKey = tuple[tuple[float, ...], tuple[int, ...], tuple[int, ...], str]
 
@@ -51,12 +51,13 @@ def _sort_key(text: str) -> SortKey:
 def _elements(character: str) -> tuple[tuple[float | None, int, int], ...]:
     """The letter, accent and case weights of each part of a character."""
     lower = character.lower()
-    case = 2 * (lower != character)
+    case = 0 if lower == character else 2
     if lower in _CYRILLIC_ORDER:
         return ((ord("а") + _CYRILLIC_ORDER.index(lower) / 100, 0, case),)
     parts = unicodedata.normalize("NFKD", lower)
-    case += parts != unicodedata.normalize("NFD", lower)
-    spelt = "".join(_SPELT_OUT.get(part, part) for part in parts)
+    if parts != unicodedata.normalize("NFD", lower):
+        case += 1
+    spelt = "".join(_DECOMPOSITIONS.get(part, part) for part in parts)
     return tuple(
         (None, _ACCENT_ORDER.find(part) + 1 or ord(part), 0)
         if unicodedata.combining(part)

@@ -8,12 +8,12 @@ from wgslbuild.base.bounds import MAX_PATH_PARTS
 
 _NOT_PORTABLE = re.compile(r"[\\\x00-\x1f\ud800-\udfff]")
 _GLOB_PART = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]{1,255}\]|.", re.DOTALL)
-_IN_A_NAME = "[^/]"
+_NOT_A_SLASH = "[^/]"
 _MAX_NAME_BYTES = 255
 
 
 def path_fault(path: str) -> str | None:
-    """Why a `/`-separated path cannot name a file inside a folder, if it cannot."""
+    """Why a `/`-separated path cannot name a file inside a folder, or `None` if it can."""
     parts = path.replace("\\", "/").split("/")
     if ".." in parts or path.startswith(("/", "\\")) or re.match(r"[A-Za-z]:", path):
         return "leaves its folder"
@@ -43,9 +43,9 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         for part in _GLOB_PART.findall(clean_glob(pattern)):
             here = len(moves)
             if part == "**/":
-                moves += [[(_IN_A_NAME, here + 1)], [(_IN_A_NAME, here + 1), ("/", here)]]
+                moves += [[(_NOT_A_SLASH, here + 1)], [(_NOT_A_SLASH, here + 1), ("/", here)]]
             elif part in ("*", "**"):
-                moves.append([(_IN_A_NAME if part == "*" else "(?s).", here)])
+                moves.append([(_NOT_A_SLASH if part == "*" else "(?s).", here)])
             else:
                 moves.append([(_one_character(part), here + 1)])
             if part.startswith("*"):
@@ -88,4 +88,4 @@ def _one_character(part: str) -> str:
         members = re.findall(r".-.|.", part[1 + negated : -1], re.DOTALL)
         ranges = (f"{re.escape(min(m[0], m[-1]))}-{re.escape(max(m[0], m[-1]))}" for m in members)
         return f"[{'^/' if negated else ''}{''.join(ranges)}]"
-    return _IN_A_NAME if part == "?" else re.escape(part)
+    return _NOT_A_SLASH if part == "?" else re.escape(part)

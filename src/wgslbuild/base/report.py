@@ -24,7 +24,11 @@ class Report:
     @property
     def exit_status(self) -> int:
         """0 fine; 1 the files are at fault; 2 wrong usage or config; 3 a check could not run."""
-        codes = {each.code for each in self.diagnostics if self.strict or each.severity == "error"}
+        codes = {
+            diagnostic.code
+            for diagnostic in self.diagnostics
+            if self.strict or diagnostic.severity == "error"
+        }
         codes.discard(REMOTE_CACHE_CODE)
         if ConfigError.default_code in codes:
             return ConfigError.exit_status
@@ -41,8 +45,8 @@ class Report:
             "ok": self.ok,
             "counts": {"entries": 0, "rendered": 0, "validated": 0, "written": 0} | self.counts,
             "engines": self.engines,
-            "diagnostics": [each.to_json() for each in self.diagnostics],
-            "notes": [each.to_json() for each in self.notes],
+            "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
+            "notes": [note.to_json() for note in self.notes],
             **self.details,
         }
 
@@ -50,8 +54,8 @@ class Report:
     def from_json(cls, data: dict[str, Any], strict: bool) -> "Report":
         common = ("ok", "counts", "engines", "diagnostics", "notes")
         return cls(
-            diagnostics=[Diagnostic.from_json(each) for each in data["diagnostics"]],
-            notes=[Diagnostic.from_json(each) for each in data["notes"]],
+            diagnostics=[Diagnostic.from_json(item) for item in data["diagnostics"]],
+            notes=[Diagnostic.from_json(item) for item in data["notes"]],
             counts=data["counts"],
             engines=data["engines"],
             strict=strict,

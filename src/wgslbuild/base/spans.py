@@ -1,4 +1,4 @@
-"""Places in source files, and the map between generated text and the sources that gave it."""
+"""Positions in source files, and source maps between generated text and its sources."""
 
 import re
 from bisect import bisect_right
@@ -55,7 +55,7 @@ class SourceMap(NamedTuple):
     """For each file that a piece names."""
 
     def to_source(self, start: int, end: int) -> Span | None:
-        """Where to edit the output between two offsets. `None` if the map is empty."""
+        """The source span of the output between two offsets. `None` if the map is empty."""
         if not self.pieces:
             return None
         first, last = self._piece_at(start), self._piece_at(max(start, end - 1))
@@ -66,7 +66,7 @@ class SourceMap(NamedTuple):
         return self.lines[first.file].span(first.file, source_start, source_end)
 
     def to_output(self, file: str, line: int, column: int) -> list[int]:
-        """The output offsets that a place gave: none if it was left out, several in a loop."""
+        """The output offsets of a source position: none if left out, several in a loop."""
         offset = self.lines[file].offset(line, column) if file in self.lines else -1
         return [
             piece.start + (offset - piece.source_start if piece.copied else 0)
@@ -109,11 +109,11 @@ class MapBuilder:
         """Of the output so far. Add to it to leave a gap."""
 
     def copy(self, file: str, start: int, end: int) -> None:
-        """The output goes on with this part of a file."""
+        """Append this part of a file to the output."""
         self._add(end - start, file, start, end, copied=True)
 
     def replace(self, length: int, file: str, start: int, end: int) -> None:
-        """The output goes on with `length` characters that stand for this part of a file."""
+        """Append `length` characters of output that replace this part of a file."""
         self._add(length, file, start, end, copied=False)
 
     def finish(self) -> SourceMap:

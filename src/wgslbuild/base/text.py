@@ -1,4 +1,4 @@
-"""From bytes, as editors save them, to the one text that is hashed and compiled."""
+"""Decoding files into normalised text, which is what is hashed and compiled."""
 
 import codecs
 

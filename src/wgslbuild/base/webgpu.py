@@ -1,4 +1,4 @@
-"""What a WebGPU device offers, what a kernel needs, and where the first falls short."""
+"""What a WebGPU device offers, what a kernel needs, and which needs a device does not meet."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -62,7 +62,7 @@ class Device:
 
     @property
     def subgroup_sizes(self) -> tuple[int, int]:
-        """The smallest and the largest that it may use."""
+        """The smallest and largest subgroup size that the device may use."""
         smallest, largest = map(self.adapter_info.get, SUBGROUP_KEYS)
         return smallest or SUBGROUP_SIZES[0], largest or SUBGROUP_SIZES[1]
 

@@ -1,4 +1,4 @@
-"""Changing files so that nobody sees one half written, and one process at a time."""
+"""Atomic file writes, and a lock so that only one process writes to a folder at a time."""
 
 import contextlib
 import os
@@ -53,7 +53,7 @@ def cannot_write(file: str, error: OSError) -> InputError:
 
 @contextlib.contextmanager
 def folder_lock(folder: str) -> Iterator[None]:
-    """Hold a folder against other processes. The system lets go if this one is killed."""
+    """Lock a folder against other processes. The lock is released if this one is killed."""
     if sys.platform == "win32":
         import tempfile
 
