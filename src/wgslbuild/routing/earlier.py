@@ -1,4 +1,4 @@
-"""Which earlier rules of a list take a match's contexts, without comparing every pair of rules."""
+"""Finding the earlier rules that shadow a rule, without comparing every pair of rules."""
 
 import bisect
 import functools
@@ -21,12 +21,12 @@ class EarlierRules:
     def __init__(self, matches: Sequence[Match]) -> None:
         self._matches = matches
         self._indexes = {
-            start: _Index(matches[start : start + _RULES_PER_INDEX])
+            start: _RuleIndex(matches[start : start + _RULES_PER_INDEX])
             for start in range(0, len(matches), _RULES_PER_INDEX)
         }
 
     def covering(self, match: Match, before: int) -> list[int] | None:
-        """Which of the first `before` rules take, between them, every context of `match`."""
+        """Which of the first `before` rules together match every context that `match` does."""
         takers = set()
         for case in cases(match, list(match)):
             narrowed = {**match, **case}
@@ -45,8 +45,8 @@ class EarlierRules:
                 rules &= rules - 1
 
 
-class _Index:
-    """Rules out most of the rules that a match cannot imply. A set of rules is an int's bits."""
+class _RuleIndex:
+    """Quickly excludes rules that a match cannot imply. Sets of rules are bit masks."""
 
     def __init__(self, matches: Sequence[Match]) -> None:
         conditions: dict[str, dict[int, Any]] = defaultdict(dict)
@@ -113,7 +113,7 @@ class _KeyIndex:
 
 
 def _texts(condition: Mapping[str, Any]) -> Sequence[str]:
-    """Texts of which a value must hold one, to meet the condition."""
+    """Substrings, one of which a value must contain to meet the condition."""
     return next((patterns(condition[name]) for name in TEXT_OPERATORS if name in condition), [])
 
 

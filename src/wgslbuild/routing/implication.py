@@ -1,4 +1,4 @@
-"""Reasoning about `match` objects. Every answer errs towards "cannot tell", never a false claim."""
+"""Whether one `match` object implies another. When in doubt, the answer is "cannot tell"."""
 
 import itertools
 import math
@@ -54,7 +54,7 @@ def _condition_implies(narrow: Any, wide: Any) -> bool:
         return holds(wide, narrow)
     if (values := allowed_values(narrow)) is not None:
         return all(holds(wide, value) for value in values)
-    return all(_operator_follows(narrow, *each) for each in _operators(wide).items())
+    return all(_operator_follows(narrow, *condition) for condition in _operators(wide).items())
 
 
 def _operator_follows(narrow: Mapping[str, Any], operator: str, argument: Any) -> bool:

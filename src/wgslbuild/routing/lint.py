@@ -119,7 +119,7 @@ class _ListLinter:
 
 
 def _outcomes(value: Any, match: Match, variants: _VariantNames) -> dict[str, list[str]]:
-    """What a value can turn into, as messages print it, and the variants that each could name.
+    """What a value can resolve to, as printed, with the variants that each could name.
 
     A directive is filled in as far as `match` fixes its keys. `null` means "no kernel".
     """

@@ -56,7 +56,7 @@ def resolve_rule_value(value: Any, context: Context) -> Any:
     if (name := directive(value, "context")) is not None:
         return lookup(name)
     if (template := directive(value, "template")) is not None:
-        return PLACEHOLDER.sub(lambda found: js_string(lookup(found[1])), template)
+        return PLACEHOLDER.sub(lambda match: js_string(lookup(match[1])), template)
     return {key: resolve_rule_value(item, context) for key, item in value.items()}
 
 

@@ -54,12 +54,12 @@ def parse_rules(
 
 def route_names(files: Sequence[RulesFile]) -> dict[str, tuple[RulesFile, RuleList]]:
     """Every list as `<file name>#<list>`. Files that share a name keep their folders."""
-    uses = Counter(PurePath(each.file).name for each in files)
+    uses = Counter(PurePath(document.file).name for document in files)
     named = {}
     for document in files:
         short = PurePath(document.file).name
-        for name, found in document.lists.items():
-            named[f"{short if uses[short] == 1 else document.file}#{name}"] = document, found
+        for name, rule_list in document.lists.items():
+            named[f"{short if uses[short] == 1 else document.file}#{name}"] = document, rule_list
     return named
 
 

@@ -23,28 +23,30 @@ class Attempt(TypedDict):
     """For a rule that lost, the conditions that failed; for the winner, all of them."""
 
 
-class Selection(TypedDict):
+class RuleSelection(TypedDict):
     rule: int | None
     value: Any
     error: str | None
     attempts: list[Attempt]
 
 
-def explain_selection(document: RulesFile, found: RuleList, context: Context) -> Selection:
+def explain_selection(document: RulesFile, rule_list: RuleList, context: Context) -> RuleSelection:
     attempts: list[Attempt] = []
-    for index, rule in enumerate(found.rules):
+    for index, rule in enumerate(rule_list.rules):
         match = rule.get("match") or {}
         won = matches_rule(match, context)
         reasons = list(_reasons(match, context, won)) or ["it is the fallback"]
-        line, _ = document.place((*found.path, index))
+        line, _ = document.place((*rule_list.path, index))
         attempts.append(Attempt(rule=index, line=line, holds=won, reasons=reasons))
         if won:
             try:
                 value = resolve_rule_value(rule["value"], context)
             except RoutingError as error:
-                return Selection(rule=index, value=None, error=str(error), attempts=attempts)
-            return Selection(rule=index, value=value, error=None, attempts=attempts)
-    return Selection(rule=None, value=None, error="no rule matches the context", attempts=attempts)
+                return RuleSelection(rule=index, value=None, error=str(error), attempts=attempts)
+            return RuleSelection(rule=index, value=value, error=None, attempts=attempts)
+    return RuleSelection(
+        rule=None, value=None, error="no rule matches the context", attempts=attempts
+    )
 
 
 def _reasons(match: dict[str, Any], context: Context, won: bool) -> Iterator[str]:

@@ -11,7 +11,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.routing.rules import RuleList, RulesFile, parse_rules, route_names
-from wgslbuild.routing.selection import Selection, explain_selection
+from wgslbuild.routing.selection import RuleSelection, explain_selection
 from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.routes import load_rules
 
@@ -97,7 +97,7 @@ def _pair(argument: str) -> tuple[str, Any]:
         return key, text
 
 
-def _format(document: RulesFile, found: RuleList, selection: Selection) -> str:
+def _format(document: RulesFile, found: RuleList, selection: RuleSelection) -> str:
     lines = [
         f"{document.file}:{each['line']}: rule [{each['rule']}] "
         f"{'wins' if each['holds'] else 'loses'}: {'; '.join(each['reasons'])}\n"
