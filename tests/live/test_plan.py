@@ -9,7 +9,7 @@ import pytest
 from watchdog.events import FileClosedEvent, FileCreatedEvent, FileModifiedEvent
 
 from wgslbuild.db.files import Files
-from wgslbuild.live.baseline import Baseline, Change
+from wgslbuild.live.baseline import BuildBaseline, FileChange
 from wgslbuild.live.events import Events
 from wgslbuild.live.plan import make_plan
 
@@ -29,12 +29,12 @@ def test_a_file_that_is_gone_or_empty_may_be_midway_through_a_save(project):
     files = Files(str(project.root))
     path = project.root / "kernels" / "a.wgsl"
     files.read(str(path))
-    baseline = Baseline(files.trace)
+    baseline = BuildBaseline(files.trace)
     path.touch()
     assert baseline.changes() == []
     for content, midway in ((b"other", False), (b"", True), (None, True)):
         path.unlink() if content is None else path.write_bytes(content)
-        assert baseline.changes() == [Change(str(path), midway)]
+        assert baseline.changes() == [FileChange(str(path), midway)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of closing")

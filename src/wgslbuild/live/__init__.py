@@ -1,1 +1,1 @@
-"""Staying alive between saves: the watch loop, its server, and the status page."""
+"""Watch mode: the watch loop, its server, and the status page."""

@@ -1,7 +1,7 @@
-"""Whom the server answers, and which files on disk it may read.
+"""Which requests the server accepts, and which files on disk it may read.
 
-Any web page can send requests to loopback. Its `Origin` gives it away, or, if it has pointed its
-own name at loopback, its `Host`.
+Any web page can send requests to localhost. Such a request is recognised by its `Origin` header or,
+after DNS rebinding, by its `Host` header.
 """
 
 import ipaddress

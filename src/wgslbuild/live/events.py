@@ -1,4 +1,4 @@
-"""File system events for a plan, through watchdog, and knowing when a save is over."""
+"""File system events from watchdog, and deciding when an editor has finished saving."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from wgslbuild.live.baseline import is_clutter
-from wgslbuild.live.plan import Plan, fold
+from wgslbuild.live.plan import WatchPlan, fold
 
 # Only Linux says when a writer closes its file. Elsewhere, silence is all there is to go by.
 _TELLS_OF_CLOSING = sys.platform == "linux"
@@ -48,7 +48,7 @@ class Events(events.FileSystemEventHandler):
         _do_not_wait_to_pair_moves()
         self._on_event = on_event
         self._observer = Observer()
-        self._plan = Plan()
+        self._plan = WatchPlan()
         self._watches: dict[str, tuple[ObservedWatch, _Identity]] = {}
         self._anchors: dict[str, _Identity] = {}
         self._lock = threading.Lock()
@@ -58,7 +58,7 @@ class Events(events.FileSystemEventHandler):
         self._last_event = 0.0
         self._observer.start()
 
-    def follow(self, plan: Plan) -> bool:
+    def follow(self, plan: WatchPlan) -> bool:
         """Whether anything is newly watched, and so may have changed unseen.
 
         Raises `OSError` or `RuntimeError` when the system has no more watches or threads to give.
@@ -88,7 +88,7 @@ class Events(events.FileSystemEventHandler):
         return any(_identity(path) != known for path, known in self._anchors.items())
 
     def seconds_to_settle(self) -> float:
-        """How long to wait yet, if no further event comes, before the files count as saved."""
+        """How much longer to wait, if no more events come, until the save counts as done."""
         with self._lock:
             if self._open:
                 quiet = _OPEN_FILE_SECONDS

@@ -16,7 +16,7 @@ class Update(NamedTuple):
     status: Status
 
     def event(self, known: "Update | None") -> dict[str, Any]:
-        """What a client that has heard of `known` must be told."""
+        """The event to send to a client whose last known state is `known`."""
         before, now = known.served.entries if known else {}, self.served.entries
         report = self.status.report
         return {
@@ -24,18 +24,18 @@ class Update(NamedTuple):
             "build": self.number,
             "ok": report.ok,
             "changed": {
-                key: each.digest
-                for key, each in now.items()
-                if key not in before or before[key].digest != each.digest
+                key: entry.digest
+                for key, entry in now.items()
+                if key not in before or before[key].digest != entry.digest
             },
             "removed": [key for key in before if key not in now],
             "engines": report.engines,
-            "diagnostics": [each.to_json() for each in report.diagnostics],
+            "diagnostics": [diagnostic.to_json() for diagnostic in report.diagnostics],
         }
 
 
 class Feed:
-    """It keeps no queue: a slow client skips to the latest update, and holds nothing up."""
+    """There is no queue: a slow client skips to the latest update and delays nobody."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

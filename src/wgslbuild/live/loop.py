@@ -1,4 +1,4 @@
-"""The watch loop: build, tell, wait for a reason, and build again."""
+"""The watch loop: build, report, wait for a change, and build again."""
 
 import dataclasses
 import gc
@@ -14,7 +14,7 @@ from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.report import Report
 from wgslbuild.db.files import Files
 from wgslbuild.db.trace import FILE, OUTPUT, Trace
-from wgslbuild.live.baseline import Baseline, Change
+from wgslbuild.live.baseline import BuildBaseline, FileChange
 from wgslbuild.live.waiting import Waiter
 from wgslbuild.outputs.names import MANIFEST
 from wgslbuild.project.options import Options
@@ -28,7 +28,7 @@ _BUILDS_PER_FULL_COLLECTION = 100
 
 
 class Round(NamedTuple):
-    """One build that is news to the user."""
+    """One build whose result is shown to the user."""
 
     build: Build
     cause: Cause
@@ -56,12 +56,12 @@ def watch(
     try:
         # By its full path, as the working folder may be deleted and made again.
         with Workspace(dataclasses.replace(options, project=root)) as workspace:
-            yield from _Loop(workspace, waiter).rounds()
+            yield from _WatchLoop(workspace, waiter).rounds()
     finally:
         waiter.close()
 
 
-class _Loop:
+class _WatchLoop:
     def __init__(self, workspace: Workspace, waiter: Waiter) -> None:
         self._workspace = workspace
         self._waiter = waiter
@@ -73,13 +73,13 @@ class _Loop:
     def rounds(self) -> Iterator[Round]:
         files = self._workspace.db.files
         last: Report | None = None
-        changes: list[Change] = []
+        changes: list[FileChange] = []
         for number in itertools.count():
             self._naga_is_done.clear()
             started = time.perf_counter()
             build = self._workspace.build(wait_for_naga=False)
             seconds = time.perf_counter() - started
-            baseline = Baseline(files.trace)
+            baseline = BuildBaseline(files.trace)
             changed = _changed(files.last, files.trace, changes) if last else []
             if last is None or changed or _is_news(build.report, last):
                 is_late = last and _is_pending(last) and not changed
@@ -109,7 +109,7 @@ class _Loop:
         return self._naga_is_done.is_set() or self._was_overtaken()
 
     def _was_overtaken(self) -> bool:
-        """A plain build that began before a save can end after us, and put old outputs back.
+        """Whether another build, started before a save, finished later and wrote old outputs.
 
         Outputs that were never ours are left alone, so two watchers cannot fight.
         """
@@ -118,7 +118,7 @@ class _Loop:
         return any(fingerprint in self._manifests for _, (_, _, fingerprint, _) in changes)
 
 
-def _changed(before: Trace, after: Trace, changes: list[Change]) -> list[str]:
+def _changed(before: Trace, after: Trace, changes: list[FileChange]) -> list[str]:
     """A file that is merely read for the first time, or no longer, has not changed."""
     noticed = {change.path for change in changes}
     old, new = ({name: seen[2] for name, seen in t.seen[FILE].items()} for t in (before, after))

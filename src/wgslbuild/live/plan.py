@@ -1,6 +1,6 @@
 """Which folders to watch, so that a change to any of a build's paths sends an event.
 
-Each is watched alone, never with all below it: a repository can hold a million other files.
+Folders are not watched recursively, since a repository can hold a million other files.
 """
 
 import os
@@ -12,13 +12,13 @@ _MOST_LINKS = 40
 
 
 def fold(name: str) -> str:
-    """On some file systems an event spells a name otherwise than the build did."""
+    """Normalise a name: on some file systems, events spell it differently from the build."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 @dataclass
-class Plan:
-    """Its folders exist, and their paths hold no links."""
+class WatchPlan:
+    """The folders to watch. They all exist, and their paths contain no symbolic links."""
 
     names: dict[str, set[str]] = field(default_factory=dict)
     """By folder, the folded names that matter in it."""
@@ -28,8 +28,8 @@ class Plan:
     """Folders and links whose parents are not watched, so that no event tells of a rename."""
 
 
-def make_plan(root: str, files: Iterable[str], folders: Iterable[str]) -> Plan:
-    planner = _Planner(root)
+def make_plan(root: str, files: Iterable[str], folders: Iterable[str]) -> WatchPlan:
+    planner = _WatchPlanner(root)
     for path in files:
         planner.follow(path, is_last=True)
     for path in folders:
@@ -39,9 +39,9 @@ def make_plan(root: str, files: Iterable[str], folders: Iterable[str]) -> Plan:
     return planner.plan
 
 
-class _Planner:
+class _WatchPlanner:
     def __init__(self, root: str) -> None:
-        self.plan = Plan()
+        self.plan = WatchPlan()
         self._inside = os.path.join(os.path.realpath(root), "")
         self._folders: dict[str, str | None] = {}
 

@@ -1,4 +1,4 @@
-"""What the server hands out: each kernel's last good version, whatever state the others are in."""
+"""The files that the server serves: the last version of each kernel that passed its checks."""
 
 import os
 import threading
@@ -55,8 +55,8 @@ class Served:
         if build.report.ok:
             return
         known = last.entries if last and last.entries else _read_from_disk(self.folder)
-        renewed = {each.kernel for each in self.entries.values()}
-        kept = {key: each for key, each in known.items() if each.kernel not in renewed}
+        renewed = {entry.kernel for entry in self.entries.values()}
+        kept = {key: entry for key, entry in known.items() if entry.kernel not in renewed}
         self.entries = {**kept, **self.entries}
         # A package's files vouch for each other, so they wait for a build that passes.
         others = {
@@ -74,7 +74,7 @@ class Served:
             return self._files.get(name)
 
     def _mixed(self) -> dict[str, bytes]:
-        """The outputs of a build in which each broken kernel was still as it last passed."""
+        """The outputs, with each broken kernel replaced by its last passing version."""
         entries = {key: self.entries[key].entry for key in sorted_keys(list(self.entries))}
         if self._registry is None:  # an entry may date from when there was one
             entries = {
@@ -87,7 +87,7 @@ class Served:
             **{name: data for name, data in self._files.items() if not name.startswith("wgsl/")},
             **{name: data for group in groups for name, data in group.files().items()},
             **index_files(entries.values()),
-            **{f"wgsl/{each.kernel}": each.source for each in self.entries.values()},
+            **{f"wgsl/{entry.kernel}": entry.source for entry in self.entries.values()},
         }
 
 
@@ -103,18 +103,20 @@ def _passing(build: Build) -> dict[str, PassedEntry]:
 
 def _passes(checked: Checked) -> bool:
     judged = next(iter(checked.by_engine.values())) != "unchecked"
-    return judged and not any(each.severity == "error" for each in checked.diagnostics)
+    return judged and not any(diagnostic.severity == "error" for diagnostic in checked.diagnostics)
 
 
 def _own_folder(project: Project) -> str | None:
     inside = os.path.join(os.path.realpath(project.out), "")
     sources = (project.root, project.kernels, project.templates)
-    holds_sources = any((os.path.realpath(each) + os.sep).startswith(inside) for each in sources)
+    holds_sources = any(
+        (os.path.realpath(source) + os.sep).startswith(inside) for source in sources
+    )
     return None if holds_sources else project.out
 
 
 def _read_from_disk(out: str | None) -> dict[str, PassedEntry]:
-    """What an earlier run left, for a watcher that starts on a broken kernel."""
+    """The outputs of an earlier run, for a watcher that starts with a broken kernel."""
     if out is None:
         return {}
     files = Files(out)

@@ -35,7 +35,7 @@ _TYPES = {
 }
 
 
-class Server(socketserver.ThreadingTCPServer):
+class DevServer(socketserver.ThreadingTCPServer):
     """Serves from its creation until `close`."""
 
     daemon_threads = True
@@ -72,7 +72,7 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Server
+    server: DevServer
     protocol_version = "HTTP/1.1"
     timeout = _IDLE_SECONDS
     disable_nagle_algorithm = True
@@ -82,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The terminal is for verdicts."""
+        """Requests are not logged, so that the terminal shows only build results."""
 
     def version_string(self) -> str:
         return "wgslbuild"

@@ -39,7 +39,7 @@ class Status:
         inputs: Mapping[str, bytes],
         last: "Status | None" = None,
     ) -> None:
-        """`inputs` are the files as the build read them. `last` lends what it has worked out."""
+        """`inputs` are the files as the build read them. Results are reused from `last`."""
         self.report = report
         self._project = build.project
         self._products = build.products
@@ -58,21 +58,21 @@ class Status:
             rows[name] = self._row(checked) | {"fits": fits[key]}
         self._known_fits = fits
         # Such as a kernel that the registry names and that does not exist.
-        for found in self.report.diagnostics:
-            for name in filter(None, found.kernels or [found.kernel]):
-                rows.setdefault(name, {**_UNBUILT, "name": name, "file": found.file})
+        for diagnostic in self.report.diagnostics:
+            for name in filter(None, diagnostic.kernels or [diagnostic.kernel]):
+                rows.setdefault(name, {**_UNBUILT, "name": name, "file": diagnostic.file})
         return {
             "project": project and (project.config.name or os.path.basename(project.root)),
             "report": self.report.to_json(),
             "strict": self.report.strict,
             "profiles": [
                 {
-                    "name": each.name,
-                    "features": sorted(each.features),
-                    "limits": dict(each.limits),
-                    "required": project is not None and each in project.chosen,
+                    "name": profile.name,
+                    "features": sorted(profile.features),
+                    "limits": dict(profile.limits),
+                    "required": project is not None and profile in project.chosen,
                 }
-                for each in self._profiles
+                for profile in self._profiles
             ],
             "kernels": list(rows.values()),
         }
@@ -148,7 +148,7 @@ def _variant_ids(unit: Unit, entries: Iterable[str]) -> list[str]:
 
 
 def _shown(value: object) -> str:
-    """As text, because a parameter can be a table, or a number that JSON has no word for."""
+    """As text, because a parameter can be a table, or a number that JSON cannot hold."""
     if isinstance(value, dict):
         value = value.get("name", value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

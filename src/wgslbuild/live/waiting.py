@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from wgslbuild.live.baseline import Baseline, Change
+from wgslbuild.live.baseline import BuildBaseline, FileChange
 from wgslbuild.live.events import Events
 from wgslbuild.live.plan import make_plan
 
@@ -32,7 +32,9 @@ class Waiter:
         """Have `wait` look again. Any thread may call it."""
         self._notified.set()
 
-    def wait(self, baseline: Baseline, also: list[str], is_due: Callable[[], bool]) -> list[Change]:
+    def wait(
+        self, baseline: BuildBaseline, also: list[str], is_due: Callable[[], bool]
+    ) -> list[FileChange]:
         """Returns when something has changed or `is_due`, which may depend on the files `also`."""
         while True:
             self._follow(baseline, also)
@@ -48,8 +50,8 @@ class Waiter:
             self._events.close()
         self._events = None
 
-    def _follow(self, baseline: Baseline, also: list[str]) -> None:
-        """Until a plan holds still: a folder can appear between planning and watching."""
+    def _follow(self, baseline: BuildBaseline, also: list[str]) -> None:
+        """Repeats until the plan is stable: a folder can appear between planning and watching."""
         try:
             while self._events and self._events.follow(
                 make_plan(self._root, [*baseline.files, *also], baseline.folders)
@@ -66,7 +68,7 @@ class Waiter:
         while not self._notified.wait(_HEARTBEAT_SECONDS) and not self._events.is_stale():
             pass
 
-    def _settled(self, baseline: Baseline) -> list[Change]:
+    def _settled(self, baseline: BuildBaseline) -> list[FileChange]:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         midway_since: dict[str, float] = {}
         while True:

@@ -14,7 +14,7 @@ from wgslbuild.cli.watch_text import WatchText
 from wgslbuild.live.loop import watch
 
 if TYPE_CHECKING:
-    from wgslbuild.live.server import Server
+    from wgslbuild.live.server import DevServer
 
 _HIGHEST_PORT = 65535
 
@@ -62,12 +62,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _serve(args: argparse.Namespace, stack: contextlib.ExitStack) -> "Server | None":
+def _serve(args: argparse.Namespace, stack: contextlib.ExitStack) -> "DevServer | None":
     if args.serve is None:
         return None
-    from wgslbuild.live.server import Server
+    from wgslbuild.live.server import DevServer
 
-    server = stack.enter_context(contextlib.closing(Server(args.serve, args.allow_host)))
+    server = stack.enter_context(contextlib.closing(DevServer(args.serve, args.allow_host)))
     _notify(f"serving {server.url}")
     return server
 
