@@ -331,7 +331,7 @@ def test_a_pool_makes_do_with_the_processes_that_it_can_start(monkeypatch):
 
     monkeypatch.setattr(pool, "Child", only_one)
     engine = pool.Pool("wgslbuild.engines.dawn", size=4, jobs_per_worker=1, timeout=60)
-    job = pool.Job(kernel(), [("main", {})])
+    job = pool.CompileJob(kernel(), [("main", {})])
     engine.expect(4)
     engine.submit(job)
     engine.wait(job)

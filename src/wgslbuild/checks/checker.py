@@ -9,7 +9,7 @@ from wgslbuild.checks import CHECKS
 from wgslbuild.checks.verdicts import diagnose, refuses_module
 from wgslbuild.db.query import Database, query
 from wgslbuild.db.store import Shared
-from wgslbuild.engines.engine import Engine, Request, make_request
+from wgslbuild.engines.engine import CompileRequest, Engine, make_request
 from wgslbuild.engines.protocol import INSTALL_HINT, Verdict
 from wgslbuild.project.options import Options
 from wgslbuild.units.shader import Shader, expand, reflect, shader_of
@@ -29,7 +29,7 @@ class Started(NamedTuple):
     """`None` if it could not be expanded."""
     diagnostics: tuple[Diagnostic, ...]
     """From expanding it."""
-    requests: list[Request]
+    requests: list[CompileRequest]
     """One for each engine."""
 
 
@@ -195,7 +195,7 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 @query
-def _requests(db: Database, shader: Shader, engines: tuple[str, ...]) -> list[Request]:
+def _requests(db: Database, shader: Shader, engines: tuple[str, ...]) -> list[CompileRequest]:
     # Users name a constant even where WebGPU wants its `@id`.
     overrides = shader.facts["overrides"] if shader.facts else []
     ids = {override["name"]: str(override["id"]) for override in overrides if "id" in override}

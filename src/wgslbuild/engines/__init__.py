@@ -1,1 +1,1 @@
-"""Validate: the two WGSL compilers, each in child processes."""
+"""The two WGSL compilers that validate kernels, Dawn and naga. Both run in child processes."""

@@ -11,7 +11,7 @@ _KIND_ORDER = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "CPU")
 
 
 def list_adapters() -> list[dict[str, Any]]:
-    """The most capable first. A driver that crashes counts as none."""
+    """The most capable adapter comes first. If a driver crashes, the list is empty."""
     child = Child(__name__)
     try:
         adapters: list[dict[str, Any]] = child.receive(_SECONDS)
@@ -19,7 +19,9 @@ def list_adapters() -> list[dict[str, Any]]:
         return []
     finally:
         child.close()
-    return sorted(adapters, key=lambda each: (each["backend"] == "OpenGL", _rank(each["kind"])))
+    return sorted(
+        adapters, key=lambda adapter: (adapter["backend"] == "OpenGL", _rank(adapter["kind"]))
+    )
 
 
 def _rank(kind: str) -> int:

@@ -33,11 +33,13 @@ def _load_bindings() -> "Any":
     return __import__("wgpudawn._lib", fromlist=["lib"])
 
 
-class _Device:
+class _NullDevice:
     def __init__(self, bindings: "Any", experimental: bool, lenient: bool) -> None:
         """A `lenient` device skips WebGPU's rules for pipelines, and still runs Tint on them."""
         ffi, lib = self._ffi, self._lib = bindings.ffi, bindings.lib
-        wanted = [b"allow_unsafe_apis"] * experimental + [b"skip_validation"] * lenient
+        wanted = [b"allow_unsafe_apis"] if experimental else []
+        if lenient:
+            wanted.append(b"skip_validation")
         strings = [ffi.new("char[]", name) for name in wanted]
         names = ffi.new("char *[]", strings)
         toggles = ffi.new("WGPUDawnTogglesDescriptor *")
@@ -54,7 +56,8 @@ class _Device:
         features = ffi.new("WGPUSupportedFeatures *")
         lib.wgpuAdapterGetFeatures(adapter, features)
         required = [*features.features[0 : features.featureCount]]
-        required += [lib.WGPUFeatureName_ChromiumExperimentalSubgroupMatrix] * experimental
+        if experimental:
+            required.append(lib.WGPUFeatureName_ChromiumExperimentalSubgroupMatrix)
         descriptor = ffi.new("WGPUDeviceDescriptor *", [chain])
         descriptor.requiredFeatureCount = len(required)
         descriptor.requiredFeatures = _kept_alive = ffi.new("WGPUFeatureName[]", required)
@@ -83,7 +86,9 @@ class _Device:
         )
         if error and not any(message["severity"] == "error" for message in messages):
             messages.append({"severity": "error", "text": error, "line": None, "column": None})
-        errors = [] if error else [self._compile_pipeline(module, *each) for each in pipelines]
+        errors = (
+            [] if error else [self._compile_pipeline(module, *pipeline) for pipeline in pipelines]
+        )
         lib.wgpuShaderModuleRelease(module)
         return {"messages": messages, "pipelines": errors}
 
@@ -122,13 +127,13 @@ class _Device:
             lib.WGPUCompilationMessageType_Error: "error",
             lib.WGPUCompilationMessageType_Warning: "warning",
         }
-        found: list[Message] = []
+        messages: list[Message] = []
         for message in info.messages[0 : info.messageCount] if info.messageCount else ():
             # Tint's lines also end at form feeds and the like, and its columns count bytes.
             before = text.encode()[: message.offset].decode(errors="ignore")
             through = text.encode()[: message.offset + message.length].decode(errors="ignore")
             placed = message.lineNum > 0
-            found.append(
+            messages.append(
                 {
                     "severity": severities.get(message.type, "note"),
                     "text": self._string(message.message),
@@ -137,7 +142,7 @@ class _Device:
                     "length": len(through) - len(before),
                 }
             )
-        return found
+        return messages
 
     def _pop_error(self) -> str | None:
         def read(_status: int, kind: int, message: "Any") -> str | None:
@@ -179,7 +184,7 @@ class _Device:
 class Dawn:
     def __init__(self) -> None:
         self._bindings = _load_bindings()
-        self._devices: dict[tuple[bool, bool], _Device] = {}
+        self._devices: dict[tuple[bool, bool], _NullDevice] = {}
         self._device(experimental=False, lenient=False)
 
     def hello(self) -> "Hello":
@@ -198,13 +203,15 @@ class Dawn:
         for index, error in enumerate(verdict["pipelines"]):
             if error and _stops_early(error, has_constants=bool(pipelines[index][1])):
                 behind = self._device(experimental, lenient=True).compile(text, [pipelines[index]])
-                if (found := behind["pipelines"][0]) and "error: " in found:
-                    verdict["pipelines"][index] = found
+                if (pipeline_error := behind["pipelines"][0]) and "error: " in pipeline_error:
+                    verdict["pipelines"][index] = pipeline_error
         return verdict
 
-    def _device(self, experimental: bool, lenient: bool) -> _Device:
+    def _device(self, experimental: bool, lenient: bool) -> _NullDevice:
         if (experimental, lenient) not in self._devices:
-            self._devices[experimental, lenient] = _Device(self._bindings, experimental, lenient)
+            self._devices[experimental, lenient] = _NullDevice(
+                self._bindings, experimental, lenient
+            )
         return self._devices[experimental, lenient]
 
 

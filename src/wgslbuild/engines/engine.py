@@ -14,7 +14,7 @@ from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 from wgslbuild.project.options import Options
 
 if TYPE_CHECKING:
-    from wgslbuild.engines.pool import Job, Pool
+    from wgslbuild.engines.pool import CompileJob, Pool
 
 
 class Kind(NamedTuple):
@@ -33,7 +33,7 @@ KINDS = {
 }
 
 
-class Request(NamedTuple):
+class CompileRequest(NamedTuple):
     """All that is sent to an engine, and the task that its verdict is stored under."""
 
     subject: str
@@ -44,12 +44,12 @@ class Request(NamedTuple):
 
 def make_request(
     engine: str, subject: str, text: str, text_hash: str, pipelines: list[PipelineRequest]
-) -> Request:
-    """The adapter is no part of the key, so that a machine without one can use the verdict."""
+) -> CompileRequest:
+    """The key leaves out the adapter, so that a machine with none can reuse the verdict."""
     kind = KINDS[engine]
     compiler = f"{package_version(kind.package)} {code_hash(*kind.code)}"
     parts = {"WGSL": text_hash, "pipelines": repr(pipelines), "compiler": compiler}
-    return Request(subject, text, pipelines, Task(f"validate:{engine}", parts))
+    return CompileRequest(subject, text, pipelines, Task(f"validate:{engine}", parts))
 
 
 def usable_cores() -> int:
@@ -70,7 +70,7 @@ class Engine:
         self._options = options
         self._db = db
         self._pool: Pool | None = None
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, CompileJob] = {}
         self._no_adapter_on: str | None = None
         """The machine's fingerprint when this process last looked for an adapter in vain."""
         self.begin()
@@ -88,8 +88,8 @@ class Engine:
         if jobs and not self._is_unavailable():
             self._started().expect(len(self._jobs) + jobs)
 
-    def submit(self, requests: Sequence[Request]) -> None:
-        """Start on those that have no stored verdict."""
+    def submit(self, requests: Sequence[CompileRequest]) -> None:
+        """Start compiling the requests that have no stored verdict."""
         self._db.store.fetch_shared(request.task for request in requests)
         for request in requests:
             key = request.task.key
@@ -97,14 +97,14 @@ class Engine:
             if key in self._jobs or self._stored(request.task) or not self._in_shard(request):
                 continue
             if not self._is_unavailable():
-                from wgslbuild.engines.pool import Job
+                from wgslbuild.engines.pool import CompileJob
 
-                self._jobs[key] = Job(request.text, request.pipelines)
+                self._jobs[key] = CompileJob(request.text, request.pipelines)
                 self._started().expect(len(self._jobs))
                 # In a watcher, the kernel that was just saved goes before a backlog.
                 self._started().submit(self._jobs[key], urgent=self.on_idle is not None)
 
-    def verdict(self, request: Request, entries: int, wait: bool) -> Shared[Verdict] | None:
+    def verdict(self, request: CompileRequest, entries: int, wait: bool) -> Shared[Verdict] | None:
         """`None` if the engine is unavailable or still at work, or it is another shard's job."""
         key = request.task.key
         if (job := self._jobs.get(key)) and key not in self._compiled:
@@ -126,11 +126,11 @@ class Engine:
                 self._db.files.depend_on(MACHINE)
         return verdict
 
-    def is_done(self, request: Request) -> bool:
+    def is_done(self, request: CompileRequest) -> bool:
         job = self._jobs.get(request.task.key)
         return job is None or job.done
 
-    def ran(self, request: Request) -> bool:
+    def ran(self, request: CompileRequest) -> bool:
         """Whether this build got the verdict from a process, and not from a cache."""
         return request.task.key in self._compiled
 
@@ -159,7 +159,7 @@ class Engine:
         return {**status, "checked": 0, **+self._tally}
 
     def probe(self) -> tuple[Hello, list[str]]:
-        """Start a process now, whatever is known: what it runs on, and what it printed."""
+        """Start a process even if none is needed. Returns what it runs on and what it printed."""
         return self._started().wait_for_hello(), self._started().log
 
     def close(self) -> None:
@@ -176,7 +176,7 @@ class Engine:
             return "ran"
         return "cached" if self._tally["checked"] else "unused"
 
-    def _in_shard(self, request: Request) -> bool:
+    def _in_shard(self, request: CompileRequest) -> bool:
         part, parts = self._options.shard or (1, 1)
         return int(request.task.parts["WGSL"][:8], 16) % parts == part - 1
 
@@ -190,7 +190,7 @@ class Engine:
         """For "not checked", which holds for this machine's adapter and must not be shared."""
         return Task(task.step, {**task.parts, "machine": self._fingerprint()})
 
-    def _collect(self, request: Request, job: "Job") -> None:
+    def _collect(self, request: CompileRequest, job: "CompileJob") -> None:
         subject, _, _, task = request
         if job.verdict is None:
             self._why_unavailable = self._started().wait_for_hello().get("unavailable")

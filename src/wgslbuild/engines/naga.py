@@ -47,7 +47,7 @@ def without_subgroups_directive(text: str) -> str:
             pattern = r"[^\n]+"
         else:
             pattern = r"\bsubgroups\s*,|,\s*subgroups(?=\s*;)"
-        blanked = re.sub(pattern, lambda found: re.sub(r"[^\n]", " ", found[0]), directive[0])
+        blanked = re.sub(pattern, lambda match: re.sub(r"[^\n]", " ", match[0]), directive[0])
         text = text[: directive.start()] + blanked + text[directive.end() :]
     return text
 
@@ -85,8 +85,10 @@ class Naga:
         except self._error as error:
             verdict["messages"] = [_message(_report(error))]
         else:
-            verdict["pipelines"] = [self._compile_pipeline(module, *each) for each in pipelines]
-        errors = [*(each["text"] for each in verdict["messages"]), *verdict["pipelines"]]
+            verdict["pipelines"] = [
+                self._compile_pipeline(module, *pipeline) for pipeline in pipelines
+            ]
+        errors = [*(message["text"] for message in verdict["messages"]), *verdict["pipelines"]]
         if reason := _blame_on_adapter("\n".join(filter(None, errors))):
             verdict["unchecked"] = reason
         return verdict
@@ -111,7 +113,7 @@ class Naga:
 
 
 def _blame_on_adapter(errors: str) -> str | None:
-    """Why these errors say nothing about naga on another adapter, if that is so."""
+    """If these errors are specific to this adapter, the reason why."""
     if capability := _LACKING_CAPABILITY.search(errors):
         return f"its adapter lacks {capability[1].lower()}"
     if _LACKING_FORMAT.search(errors):
@@ -126,7 +128,7 @@ def _report(error: Exception) -> str:
 
 
 def _message(report: str) -> "Message":
-    """The prose of a report, without its drawing of the source."""
+    """The text of an error report, without its source excerpt."""
     lines = (_BOILERPLATE.sub("", line).strip() for line in report.split("\n"))
     prose = (
         line.removeprefix("= ") for line in lines if line and not re.match(r"[\d ]*[│┌·]", line)

@@ -1,4 +1,4 @@
-"""One engine's processes. A crash or a hang costs the job at hand, and a new process goes on."""
+"""One engine's processes. A crash or hang fails the current job, and a new process takes over."""
 
 import functools
 import math
@@ -20,7 +20,7 @@ _START_SECONDS = 60.0
 _KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
-class Job:
+class CompileJob:
     def __init__(self, text: str, pipelines: list[PipelineRequest]) -> None:
         self.request = text, pipelines
         self.done = False
@@ -29,9 +29,9 @@ class Job:
         self.crashed_before = False
 
 
-class _Worker:
-    def __init__(self, module: str, on_message: "Callable[[_Worker, Any], None]") -> None:
-        self.sent: deque[Job] = deque()
+class _EngineProcess:
+    def __init__(self, module: str, on_message: "Callable[[_EngineProcess, Any], None]") -> None:
+        self.sent: deque[CompileJob] = deque()
         self.ready = False
         self.hung = False
         self.waited = 0.0
@@ -41,7 +41,7 @@ class _Worker:
 
 class Pool:
     def __init__(self, module: str, size: int, jobs_per_worker: int, timeout: float) -> None:
-        """`jobs_per_worker` is about how many jobs repay the start of one more process."""
+        """`jobs_per_worker` is roughly how many jobs make another process worth starting."""
         self.hello: Hello | None = None
         self.log: list[str] = []
         """What the process printed while it started."""
@@ -52,8 +52,8 @@ class Pool:
         self._jobs_per_worker = jobs_per_worker
         self._timeout = timeout
         self._changed = threading.Condition()
-        self._queue: deque[Job] = deque()
-        self._workers: list[_Worker] = []
+        self._queue: deque[CompileJob] = deque()
+        self._workers: list[_EngineProcess] = []
         self._closed = False
         self._busy = threading.Event()
         threading.Thread(target=self._enforce_limits, daemon=True).start()
@@ -66,16 +66,16 @@ class Pool:
                 if not self._unavailable():
                     self._start_worker()
 
-    def submit(self, job: Job, urgent: bool = False) -> None:
+    def submit(self, job: CompileJob, urgent: bool = False) -> None:
         with self._changed:
             (self._queue.appendleft if urgent else self._queue.append)(job)
             self._dispatch()
 
-    def withdraw(self, jobs: set[Job]) -> None:
+    def withdraw(self, jobs: set[CompileJob]) -> None:
         with self._changed:
             self._queue = deque(job for job in self._queue if job not in jobs)
 
-    def wait(self, job: Job) -> None:
+    def wait(self, job: CompileJob) -> None:
         with self._changed:
             self._changed.wait_for(lambda: job.done)
 
@@ -101,7 +101,7 @@ class Pool:
 
     def _start_worker(self) -> None:
         try:
-            self._workers.append(_Worker(self._module, self._on_message))
+            self._workers.append(_EngineProcess(self._module, self._on_message))
         except OSError as error:
             if not self._workers:
                 self.hello = {"unavailable": f"its process could not start: {error.strerror}"}
@@ -113,7 +113,7 @@ class Pool:
         while self._queue and self._unavailable():
             self._queue.popleft().done = True
         while self._queue:
-            worker = min(self._workers, key=lambda each: len(each.sent))
+            worker = min(self._workers, key=lambda candidate: len(candidate.sent))
             if len(worker.sent) >= _MOST_SENT_AHEAD:
                 break
             job = self._queue.popleft()
@@ -121,7 +121,7 @@ class Pool:
             worker.child.send(job.request)
             self._busy.set()
 
-    def _on_message(self, worker: _Worker, message: Any) -> None:
+    def _on_message(self, worker: _EngineProcess, message: Any) -> None:
         with self._changed:
             if worker not in self._workers:
                 return
@@ -140,11 +140,11 @@ class Pool:
                 worker.ready, self.hello, self.log = True, message, worker.child.log
             self._dispatch()
             self._changed.notify_all()
-            idle = had_work and not any(each.sent for each in self._workers)
+            idle = had_work and not any(other.sent for other in self._workers)
         if idle and self.on_idle:
             self.on_idle()
 
-    def _lose(self, worker: _Worker, how: str) -> None:
+    def _lose(self, worker: _EngineProcess, how: str) -> None:
         self._workers.remove(worker)
         if not worker.ready:
             self.log = worker.child.log
@@ -167,7 +167,7 @@ class Pool:
         while self._busy.wait() and not self._closed:
             time.sleep(interval)
             with self._changed:
-                busy = [each for each in self._workers if each.sent or not each.ready]
+                busy = [worker for worker in self._workers if worker.sent or not worker.ready]
                 for worker in busy:
                     allowed = self._seconds_for(worker)
                     worker.waited += interval
@@ -179,7 +179,7 @@ class Pool:
                 if not busy and not self._closed:
                     self._busy.clear()
 
-    def _seconds_for(self, worker: _Worker) -> float:
+    def _seconds_for(self, worker: _EngineProcess) -> float:
         if not worker.ready:
             return _START_SECONDS
         return self._timeout * (1 + len(worker.sent[0].request[1]) // _PIPELINES_PER_TIMEOUT)

@@ -1,4 +1,4 @@
-"""What an engine's process and the build say to each other. All of it is JSON data."""
+"""The messages between an engine's process and the build. All are JSON data."""
 
 from typing import NotRequired, TypedDict
 

@@ -1,7 +1,7 @@
 """Cuts wgpu's start-up to about a third, by changing a private method of cffi.
 
-wgpu names some fifty C types as it goes, and for each cffi parses every typedef of webgpu.h again.
-Only the typedefs that a declaration mentions can change how it parses.
+wgpu looks up about fifty C types, and for each one cffi parses every typedef of webgpu.h again.
+Only the typedefs that a declaration mentions can change how it parses, so we pass only those.
 """
 
 import importlib
