@@ -1,8 +1,9 @@
-"""The accepted-findings file: known warnings that a project sets aside, to use `--strict` now.
+"""The accepted-findings file: known warnings that `--strict` does not fail on.
 
-A finding is known by what it says and where it applies, never by its line. So it stays accepted
-as files are edited, and comes back if one of its values changes. The simulator's are known by their
-variable and the text of their line. They can be accepted even as errors, and by a comment too.
+A finding is identified by what it says and where it applies, not by its line number. So it stays
+accepted as files are edited, and comes back if one of its values changes. The simulator's findings
+are identified by their variable and the text of their line. They can be accepted even if they are
+errors, and also by a comment.
 """
 
 import json
@@ -62,7 +63,7 @@ def set_aside_accepted(
 
 
 def accepted_by_comment(db: Database, fault: Diagnostic) -> bool:
-    """`// wgslbuild: accept race`, on its line or on that of a race's other side."""
+    """Whether `// wgslbuild: accept race` is on its line, or on a race's other line."""
     if fault.code not in SIMULATOR_CODES:
         return False
     comments = (_COMMENT.search(source_line(db, *place)) for place in lines_at_fault(fault))
@@ -88,7 +89,7 @@ def _can_be_accepted(fault: Diagnostic) -> bool:
 def updated_findings(
     old: list[Finding], diagnostics: Iterable[Diagnostic], is_unchecked: Callable[[Finding], bool]
 ) -> list[Finding]:
-    """What accepts these warnings. Old findings stay if they match, or their check did not run."""
+    """Findings that accept these warnings. Old ones stay if they match or were not checked."""
     remaining, matched = _match(old, diagnostics)
     kept = [item for item in old if _identity(item) in matched or is_unchecked(item)]
     new = [_finding(fault) for fault in remaining if _can_be_accepted(fault)]

@@ -94,7 +94,7 @@ class Checker:
         return started
 
     def compile_early(self, texts: Iterable[str], entry: str) -> None:
-        """Set the engines to work on texts whose units will come later."""
+        """Start compiling texts before their units have been listed."""
         if self._options.remote_cache is not None:  # it is asked for whole batches, in `start`
             return
         hashes = {text: content_hash(text.encode()) for text in texts}
@@ -126,7 +126,7 @@ class Checker:
         return all(map(Engine.is_done, self.engines, started.requests))
 
     def progress(self) -> tuple[int, int]:
-        """The engines' jobs that are done, and all of them. Any thread may ask."""
+        """How many engine jobs are done, and the total. Any thread may call it."""
         jobs = [done for engine in self.engines for done in engine.progress()]
         return sum(jobs), len(jobs)
 
@@ -180,7 +180,7 @@ class Checker:
         return started
 
     def _expand(self, unit: Unit) -> Expanded:
-        """Once a file runs into a limit, each of its other variants would take as long to fail."""
+        """Once a file hits a limit, its other variants are not tried: each would fail as slowly."""
         if unit.file in self._too_slow:
             return Expanded(None, {})
         try:

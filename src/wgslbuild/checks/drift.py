@@ -16,7 +16,7 @@ DRIFT_CODES = (
 )
 
 
-class _Finding(NamedTuple):
+class _Drift(NamedTuple):
     code: str
     path: JsonPath
     message: str
@@ -53,24 +53,24 @@ def _slot(binding: Binding) -> str:
     return f"binding {binding['binding']}{group} ('{binding['name']}')"
 
 
-def _bindings(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
+def _bindings(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
     if variant.bindings is None:
         return
-    listed = {(each.group, each.index): each for each in variant.bindings}
+    listed = {(binding.group, binding.index): binding for binding in variant.bindings}
     for used in entry["bindings"]:
         group, index, kind = used["group"], used["binding"], used["type"]
         if group is None or index is None or kind == "unknown":
             continue
         stated = listed.get((group, index))
         if stated is None:
-            yield _Finding(
+            yield _Drift(
                 "binding-missing",
                 variant.path,
                 f"the shader uses {_slot(used)} as {kind}, and the registry does not list it",
                 "add it to the variant's bindingsOverride",
             )
         elif stated.type != kind:
-            yield _Finding(
+            yield _Drift(
                 "binding-type",
                 (*stated.path, "type"),
                 f"{_slot(used)} is {stated.type} in the registry and {kind} in the shader",
@@ -91,14 +91,14 @@ def uniform_block(
 
 def _uniforms(
     variant: Variant, entry: EntryFacts, structs: Mapping[str, Struct]
-) -> Iterator[_Finding]:
+) -> Iterator[_Drift]:
     stated = variant.uniforms
     block = uniform_block(variant, entry, structs)
     if stated is None or block is None:
         return
     needed = block.get("minSize")
     if stated.size is not None and needed is not None and stated.size < needed:
-        yield _Finding(
+        yield _Drift(
             "uniform-size",
             (*stated.path, "size"),
             f"the uniform block is {stated.size} bytes in the registry, "
@@ -107,19 +107,21 @@ def _uniforms(
         )
     for field, message in field_faults(stated.fields, block, structs):
         hint = "correct the field; if other variants share the block, use uniformsOverride"
-        yield _Finding("uniform-field", field.path, message, hint)
+        yield _Drift("uniform-field", field.path, message, hint)
 
 
-def _workgroup(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
-    own = [each for each in entry["pipelines"] if each["constants"] == variant.constants]
+def _workgroup(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
+    own = [
+        pipeline for pipeline in entry["pipelines"] if pipeline["constants"] == variant.constants
+    ]
     # A variant that sets no constants may run with any set that the config lists.
-    sizes = [each["workgroupSize"] for each in own or entry["pipelines"]] or [
+    sizes = [pipeline["workgroupSize"] for pipeline in own or entry["pipelines"]] or [
         entry["workgroupSize"]
     ]
     stated = variant.workgroup
     if stated and all(size and _differ(stated, size) for size in sizes):
         real_size = ", ".join(str(length or "unknown") for length in sizes[0] or ())
-        yield _Finding(
+        yield _Drift(
             "workgroup-size",
             (*variant.path, "workgroup"),
             f"the workgroup is {stated} in the registry and [{real_size}] in the shader",
@@ -131,10 +133,10 @@ def _differ(stated: list[int], size: list[int | None]) -> bool:
     return any(real not in (None, length) for length, real in zip(stated, size, strict=True))
 
 
-def _features(variant: Variant, entry: EntryFacts) -> Iterator[_Finding]:
+def _features(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
     for feature in entry["requiredFeatures"]:
         if feature not in variant.features:
-            yield _Finding(
+            yield _Drift(
                 "feature-undeclared",
                 (*variant.path, "requires"),
                 f"the shader needs the feature '{feature}', and the registry requires "

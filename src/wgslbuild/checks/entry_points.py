@@ -1,4 +1,4 @@
-"""A kernel that is built must have the entry points that are asked of it."""
+"""Checks that a kernel has the entry points that the config or the registry names."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Valid WGSL that some implementations refuse or get wrong. Reflection finds it."""
+"""Warnings about valid WGSL that some implementations reject or miscompile."""
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.units.shader import Shader

@@ -70,7 +70,7 @@ def lacking_features(entry: EntryFacts, profile: Device) -> Iterator[Shortfall]:
 
 
 def fits_the_defaults(entry: EntryFacts) -> bool:
-    """A quick yes: reflection found no need above the defaults, and left no figure unknown."""
+    """A fast path: reflection found every need to be known and within the default limits."""
     figures = [entry.get("immediateBytes", 0)]
     for binding in entry["bindings"]:
         figures += binding["group"], binding["binding"], binding.get("minSize", 0)

@@ -1,4 +1,4 @@
-"""Buffers that naga lays out otherwise than Dawn does, with no error from either."""
+"""Buffers that naga and Dawn lay out differently, with no error from either."""
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.units.shader import Shader
@@ -6,7 +6,7 @@ from wgslbuild.wgsl.structs import structs_reached
 
 
 def check_mislayout(shader: Shader) -> list[Diagnostic]:
-    """Only structs that a host shares matter. This needs no engine, so every machine says it."""
+    """Checks only structs shared with the host. It needs no engine, so it runs anywhere."""
     module = shader.facts
     if module is None or "mislaid" not in module:
         return []

@@ -41,7 +41,7 @@ def check_pins(
     document: PinFile, digests: Mapping[str, str], severity: Severity = "warning"
 ) -> list[Diagnostic]:
     """One `pin` diagnostic for each pin that is stale, or whose key is not in `digests`."""
-    found, entries = [], Suggester(digests)
+    diagnostics, entries = [], Suggester(digests)
     for pin in document.pins:
         if pin.key not in digests:
             problem, hint = "names no entry of this build", entries.hint(pin.key)
@@ -53,12 +53,12 @@ def check_pins(
             continue
         place = document.place((*pin.path, "digest"))
         message = f"the pin of {pin.key} {problem}"
-        found.append(
+        diagnostics.append(
             Diagnostic(
                 severity, "pin", message, document.file, *place, pin.kernel, pin.entry, hint=hint
             )
         )
-    return found
+    return diagnostics
 
 
 def update_pins(data: bytes, file: str, digests: Mapping[str, str]) -> bytes:

@@ -1,6 +1,6 @@
 """Comparing the fields that a host writes into a uniform block with what the shader reads there.
 
-A field that only has another name is no fault: the bytes are the same.
+A field that differs only in its name is not an error, since the bytes are the same.
 """
 
 import functools

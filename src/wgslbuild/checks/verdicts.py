@@ -1,4 +1,4 @@
-"""From the engines' verdicts to diagnostics. The first engine judges; a second gives an opinion."""
+"""Turning engines' verdicts into diagnostics. The first engine decides; a second only advises."""
 
 import dataclasses
 import json
