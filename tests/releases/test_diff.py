@@ -9,7 +9,7 @@ from support.release_projects import STEM
 from support.workspace import Workspace, kernel
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.cli.changes import changes_as_markdown
-from wgslbuild.releases.changes import Change, compare
+from wgslbuild.releases.changes import SnapshotChange, compare
 from wgslbuild.releases.snapshots import Snapshot
 
 BASE = """
@@ -188,7 +188,9 @@ def test_packages(new, kinds):
 
 
 def test_markdown_keeps_names_as_text_and_fits_a_comment():
-    text = changes_as_markdown([Change("`<b>@all\n#", "added")])
+    text = changes_as_markdown([SnapshotChange("`<b>@all\n#", "added")])
     assert "\n- `` `<b>@all # ``\n" in text
-    many = changes_as_markdown([Change(f"kernel{n}.wgsl#main", "code") for n in range(9000)])
+    many = changes_as_markdown(
+        [SnapshotChange(f"kernel{n}.wgsl#main", "code") for n in range(9000)]
+    )
     assert len(many) < 65536 / 5 and "(9000)" in many and " more\n" in many

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from wgslbuild.cli.text import paint, strip_control_characters
-from wgslbuild.releases.changes import BREAKS_HOSTS, KINDS, Change, Kind
+from wgslbuild.releases.changes import BREAKS_HOSTS, KINDS, Kind, SnapshotChange
 
 _TITLES: dict[Kind, str] = {
     "breaking": "breaking for the host",
@@ -17,7 +17,7 @@ _TITLES: dict[Kind, str] = {
 _MARKDOWN_CHARACTERS_A_KIND = 12_000
 
 
-def changes_as_text(changes: Sequence[Change], colour: bool) -> str:
+def changes_as_text(changes: Sequence[SnapshotChange], colour: bool) -> str:
     lines = []
     for kind, some in _by_kind(changes).items():
         lines.append(
@@ -29,7 +29,7 @@ def changes_as_text(changes: Sequence[Change], colour: bool) -> str:
     return "".join(f"{line}\n" for line in (*lines, _tally(changes)))
 
 
-def changes_as_markdown(changes: Sequence[Change]) -> str:
+def changes_as_markdown(changes: Sequence[SnapshotChange]) -> str:
     blocks = [f"### Kernels: {_tally(changes)}"]
     for kind, some in _by_kind(changes).items():
         title, items = f"{_TITLES[kind].capitalize()} ({len(some)})", _markdown_list(some)
@@ -40,16 +40,16 @@ def changes_as_markdown(changes: Sequence[Change]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _by_kind(changes: Sequence[Change]) -> dict[Kind, list[Change]]:
+def _by_kind(changes: Sequence[SnapshotChange]) -> dict[Kind, list[SnapshotChange]]:
     return {kind: some for kind in KINDS if (some := [c for c in changes if c.kind == kind])}
 
 
-def _tally(changes: Sequence[Change]) -> str:
+def _tally(changes: Sequence[SnapshotChange]) -> str:
     counts = (f"{len(some)} {_TITLES[kind]}" for kind, some in _by_kind(changes).items())
     return ", ".join(counts) or "no changes"
 
 
-def _markdown_list(changes: Sequence[Change]) -> str:
+def _markdown_list(changes: Sequence[SnapshotChange]) -> str:
     items, room = [], _MARKDOWN_CHARACTERS_A_KIND
     for index, change in enumerate(changes):
         item = "\n  - ".join(map(_code_span, (change.key, *change.reasons)))

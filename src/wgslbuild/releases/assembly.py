@@ -1,4 +1,4 @@
-"""From a build's outputs to the files of a release, and onto the disk."""
+"""Assembling a release's files from a build's outputs, and writing them."""
 
 import contextlib
 import os
@@ -49,7 +49,7 @@ def assemble(
     checkout: Checkout | None,
     checks: Mapping[str, Any],
 ) -> dict[str, bytes]:
-    """By name, SHA256SUMS last. `checkout` and `checks` reach only the statement."""
+    """The files by name, SHA256SUMS last. `checkout` and `checks` affect only the statement."""
     members = {
         **products.out,
         **{f"{DIGESTS_FOLDER}/{name}": data for name, data in products.digests.items()},

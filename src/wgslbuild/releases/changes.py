@@ -1,4 +1,4 @@
-"""`wgslbuild diff`: what became of each entry point and package between two snapshots."""
+"""`wgslbuild diff`: how each entry point and package changed between two snapshots."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
@@ -22,49 +22,51 @@ _PACKAGE_FILES = "/build/webgpu/"
 _PACKAGE_INTERFACE = ("inputs", "outputs", "args", "attributes")
 
 
-class Change(NamedTuple):
+class SnapshotChange(NamedTuple):
     key: str
     """An entry's key, or `packages/<name>`."""
     kind: Kind
     reasons: tuple[str, ...] = ()
 
 
-def compare(old: Snapshot, new: Snapshot) -> list[Change]:
+def compare(old: Snapshot, new: Snapshot) -> list[SnapshotChange]:
     """By kind, then in the order of the digest table."""
     keys = sorted_keys(list(old.entries | new.entries))
     changes = [change for key in keys if (change := _entry_change(key, old, new))]
-    recoded = {_kernel(each.key) for each in changes if each.kind != "comments"}
+    recoded = {_kernel(change.key) for change in changes if change.kind != "comments"}
     changes = [
-        each._replace(reasons=("its file's other entry points changed; its own code did not",))
-        if each.kind == "comments" and _kernel(each.key) in recoded
-        else each
-        for each in changes
+        change._replace(reasons=("its file's other entry points changed; its own code did not",))
+        if change.kind == "comments" and _kernel(change.key) in recoded
+        else change
+        for change in changes
     ]
     if old.files is not None and new.files is not None:
         changes += _package_changes(_packages(old.files), _packages(new.files))
-    return sorted(changes, key=lambda each: KINDS.index(each.kind))
+    return sorted(changes, key=lambda change: KINDS.index(change.kind))
 
 
 def _kernel(key: str) -> str:
     return key.rpartition("#")[0]
 
 
-def _entry_change(key: str, old: Snapshot, new: Snapshot) -> Change | None:
+def _entry_change(key: str, old: Snapshot, new: Snapshot) -> SnapshotChange | None:
     was, now = old.entries.get(key), new.entries.get(key)
     if was is None or now is None:
-        return Change(key, "added" if was is None else "removed")
+        return SnapshotChange(key, "added" if was is None else "removed")
     if was == now:
         return None
     before, after = _interface(key, old), _interface(key, new)
     is_known = before.is_known and after.is_known
     if is_known and (reasons := breaks(before, after)):
-        return Change(key, "breaking", tuple(reasons))
+        return SnapshotChange(key, "breaking", tuple(reasons))
     if was["digest"] == now["digest"]:
         return None
     if not is_known:
-        return Change(key, "breaking", ("it changed, and one side does not know its bindings",))
+        return SnapshotChange(
+            key, "breaking", ("it changed, and one side does not know its bindings",)
+        )
     same_code = was.get("semanticDigest", was["digest"]) == now.get("semanticDigest", now["digest"])
-    return Change(key, "comments" if same_code else "code")
+    return SnapshotChange(key, "comments" if same_code else "code")
 
 
 def _interface(key: str, snapshot: Snapshot) -> Comparable:
@@ -87,15 +89,19 @@ def _packages(files: Mapping[str, bytes]) -> _Packages:
     return packages
 
 
-def _package_changes(old: _Packages, new: _Packages) -> Iterator[Change]:
+def _package_changes(old: _Packages, new: _Packages) -> Iterator[SnapshotChange]:
     for key in sorted(old | new):
         was, now = old.get(key), new.get(key)
         if was is None or now is None:
-            yield Change(key, "added" if was is None else "removed")
+            yield SnapshotChange(key, "added" if was is None else "removed")
         elif was != now:
             reasons = tuple(_port_breaks(_ports(key, was), _ports(key, now)))
             changed = (f"{n} changed" for n in sorted(was | now) if was.get(n) != now.get(n))
-            yield Change(key, "breaking", reasons) if reasons else Change(key, "code", (*changed,))
+            yield (
+                SnapshotChange(key, "breaking", reasons)
+                if reasons
+                else SnapshotChange(key, "code", (*changed,))
+            )
 
 
 def _ports(key: str, files: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:

@@ -22,7 +22,7 @@ from wgslbuild.releases.layout import (
 )
 from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.npm import NPM_TOP
-from wgslbuild.releases.reading import Contents
+from wgslbuild.releases.reading import ReleaseContents
 from wgslbuild.runtimes.bundling import CHUNKS_FOLDER, read_chunk
 from wgslbuild.runtimes.rendering import PYTHON_PACKAGE
 
@@ -38,7 +38,7 @@ class Sound(NamedTuple):
     entries: Entries
 
 
-def check_contents(contents: Contents) -> Sound:
+def check_contents(contents: ReleaseContents) -> Sound:
     """Raises an `InputError` with every fault of the first stage that has any."""
     # A newer format may list its files in another way, so it is named before anything is checked.
     identity = read_description(_needed(contents, DESCRIPTION), contents.display(DESCRIPTION))
@@ -58,7 +58,7 @@ def check_contents(contents: Contents) -> Sound:
     return Sound(identity, entries)
 
 
-def _needed(contents: Contents, name: str) -> bytes:
+def _needed(contents: ReleaseContents, name: str) -> bytes:
     if name not in contents.files:
         is_npm = contents.top == NPM_TOP
         hint = "verify the .tar.gz: that checks the npm tarball beside it too" if is_npm else None
@@ -67,27 +67,27 @@ def _needed(contents: Contents, name: str) -> bytes:
     return contents.files[name]
 
 
-def _fault(contents: Contents, name: str, problem: str) -> Diagnostic:
+def _fault(contents: ReleaseContents, name: str, problem: str) -> Diagnostic:
     return Diagnostic("error", "digest", problem, contents.display(name))
 
 
-def _file_faults(contents: Contents) -> Iterator[Diagnostic]:
+def _file_faults(contents: ReleaseContents) -> Iterator[Diagnostic]:
     file_list = _needed(contents, FILE_LIST)
     listed = parse_sums(file_list, contents.display(FILE_LIST))
     # The list cannot hold its own hash, so it may be spelt in only one way.
     if format_sums(listed) != file_list:
         yield _fault(contents, FILE_LIST, "the list has been rewritten")
-    found = hash_all({name: data for name, data in contents.files.items() if name != FILE_LIST})
-    for name in sorted(listed | found):
-        if name not in found:
+    hashes = hash_all({name: data for name, data in contents.files.items() if name != FILE_LIST})
+    for name in sorted(listed | hashes):
+        if name not in hashes:
             yield _fault(contents, name, f"the file is in {FILE_LIST}, and is missing")
         elif name not in listed:
             yield _fault(contents, name, f"an extra file: it is not in {FILE_LIST}")
-        elif listed[name] != found[name]:
+        elif listed[name] != hashes[name]:
             yield _fault(contents, name, f"the file does not match its sha256 in {FILE_LIST}")
 
 
-def _digest_faults(contents: Contents, entries: Entries) -> Iterator[Diagnostic]:
+def _digest_faults(contents: ReleaseContents, entries: Entries) -> Iterator[Diagnostic]:
     for key, described in entries.items():
         kernel, _, entry = key.rpartition("#")
         name = f"wgsl/{kernel}"
@@ -131,7 +131,7 @@ _TABLES: Mapping[str, Callable[[str, str], Table]] = {
 }
 
 
-def _table_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
+def _table_faults(contents: ReleaseContents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
     for name, read in _TABLES.items():
         try:
             table = read(decode(_needed(contents, name), name), name)
@@ -144,7 +144,7 @@ def _table_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Di
                 break
 
 
-def _chunk_faults(contents: Contents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
+def _chunk_faults(contents: ReleaseContents, digests: Mapping[str, str]) -> Iterator[Diagnostic]:
     """The copies of the WGSL that bundlers take. Release 0.1.0 wrote none."""
     missing = dict(digests) if _KERNELS_MODULE in contents.files else {}
     for name in filter(lambda name: name.startswith(CHUNKS_FOLDER), contents.files):

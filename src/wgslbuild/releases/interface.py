@@ -8,23 +8,23 @@ from wgslbuild.base.webgpu import DEFAULT_LIMITS
 from wgslbuild.outputs.interface import interface_digest, interface_of
 
 
-class _Layout(NamedTuple):
-    """A type as bytes, and the struct that it is or holds."""
+class _ComparedLayout(NamedTuple):
+    """A type's memory layout, and the struct that it is or contains."""
 
     text: str
     struct: str | None = None
 
 
-class _Struct(NamedTuple):
+class _ComparedStruct(NamedTuple):
     size: int | None
-    members: dict[str, tuple[int | None, _Layout]]
+    members: dict[str, tuple[int | None, _ComparedLayout]]
     """The offset and layout of each."""
 
 
-class _Binding(NamedTuple):
+class _ComparedBinding(NamedTuple):
     name: str
     kind: str
-    layout: _Layout
+    layout: _ComparedLayout
 
 
 class Comparable:
@@ -47,13 +47,15 @@ class Comparable:
             json.dumps(constants, sort_keys=True): size for constants, size in interface.pipelines
         }
         self.bindings = {
-            f"@group({group}) @binding({binding})": _Binding(
+            f"@group({group}) @binding({binding})": _ComparedBinding(
                 name, kind, _layout(json.dumps(layout, sort_keys=True) if layout else shape)
             )
             for group, binding, name, kind, shape, layout in interface.bindings
         }
         self.structs = {
-            name: _Struct(size, {field: (at, _layout(shape)) for field, at, shape in members})
+            name: _ComparedStruct(
+                size, {field: (at, _layout(shape)) for field, at, shape in members}
+            )
             for name, (size, members) in interface.structs.items()
         }
         self.overrides = {override[0]: override[1:] for override in interface.overrides}
@@ -111,8 +113,8 @@ def _binding_breaks(old: Comparable, new: Comparable) -> Iterator[str]:
 
 def _layout_breaks(
     name: str,
-    before: _Layout,
-    after: _Layout,
+    before: _ComparedLayout,
+    after: _ComparedLayout,
     old: Comparable,
     new: Comparable,
     compared: set[tuple[str, str]],
@@ -154,18 +156,20 @@ def _override_breaks(old: Comparable, new: Comparable) -> Iterator[str]:
             yield f"the override {name} now needs a value"
 
 
-def _layout(shape: Any) -> _Layout:
+def _layout(shape: Any) -> _ComparedLayout:
     if shape is None or isinstance(shape, str):
-        return _Layout(shape or "unknown")
+        return _ComparedLayout(shape or "unknown")
     if shape["kind"] == "struct":
-        return _Layout("a struct", str(shape["name"]))
+        return _ComparedLayout("a struct", str(shape["name"]))
     if shape["kind"] == "vector":
-        return _Layout(f"vec{shape['length']}<{shape['scalar']}>")
+        return _ComparedLayout(f"vec{shape['length']}<{shape['scalar']}>")
     if shape["kind"] == "matrix":
-        return _Layout(f"mat{shape['columns']}x{shape['rows']}<{shape['scalar']}>")
+        return _ComparedLayout(f"mat{shape['columns']}x{shape['rows']}<{shape['scalar']}>")
     element = _layout(shape["element"])
     length = "" if shape["length"] == "runtime" else f", {_shown(shape['length'])}"
-    return _Layout(f"array<{element.text}{length}> (stride {shape['stride']})", element.struct)
+    return _ComparedLayout(
+        f"array<{element.text}{length}> (stride {shape['stride']})", element.struct
+    )
 
 
 def _shown(value: object) -> str:

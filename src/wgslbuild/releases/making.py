@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError, plural
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError, first_few, plural
 from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
 from wgslbuild.project.config import Config
 from wgslbuild.project.options import Options
@@ -39,7 +39,7 @@ class ReleaseRequest:
 
 
 def release_workspace(options: Options, request: ReleaseRequest) -> Workspace:
-    """A release vouches only for what this machine checked itself."""
+    """A release relies only on checks that ran on this machine."""
     return Workspace(
         replace(options, check=not request.allow_stale, trust_remote=False, shard=None)
     )
@@ -69,7 +69,7 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
         report = _with(report, [_untested(entries["untested"])])
     if not report.ok:
         return report
-    profiles = [each.name for each in project.chosen]
+    profiles = [profile.name for profile in project.chosen]
     checks = describe_checks(report, profiles, not request.allow_stale, tests, entries)
     if seconds is None:
         seconds = checkout.seconds if checkout else 0
@@ -99,7 +99,7 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
 
 def _identity(config: Config, request: ReleaseRequest) -> Identity:
     def choose(key: str, flag: str | None, configured: str | None, default: str) -> str:
-        value = next(each for each in (flag, configured, default) if each is not None)
+        value = next(choice for choice in (flag, configured, default) if choice is not None)
         if fits_file_names(unscoped(value) if key == "name" else value):
             return value
         problem = f"is {value!r}, which cannot be part of a file's name"
@@ -123,11 +123,15 @@ def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
     run = run_tests(workspace, engine=engine)
     run.details["untestedVariants"] = run.untested_variants
     tests = run.report(workspace)
-    lacking = next((each for each in tests.diagnostics if each.code == "unavailable"), None)
+    lacking = next(
+        (diagnostic for diagnostic in tests.diagnostics if diagnostic.code == "unavailable"), None
+    )
     if lacking:
         message = f"the tests did not run: {lacking.message}"
         warning = replace(lacking, severity="warning", message=message)
-        return lacking.message, [warning if each is lacking else each for each in tests.diagnostics]
+        return lacking.message, [
+            warning if diagnostic is lacking else diagnostic for diagnostic in tests.diagnostics
+        ]
     if simulated := next((note for note in tests.notes if note.code == "simulated"), None):
         warning = replace(simulated, severity="warning", code="unavailable")
         return tests, [*tests.diagnostics, warning]
@@ -155,16 +159,16 @@ def _untested(keys: Sequence[str]) -> Diagnostic:
 
 
 def _first(names: Sequence[str]) -> tuple[str, ...]:
-    more = len(names) - _NAMES_SHOWN
-    return *names[:_NAMES_SHOWN], *[f"and {more} more"] * (more > 0)
+    return tuple(first_few(names, _NAMES_SHOWN))
 
 
-def _with(report: Report, found: Iterable[Diagnostic]) -> Report:
+def _with(report: Report, diagnostics: Iterable[Diagnostic]) -> Report:
     """The remote cache still gets one warning in all, and a repeated finding is shown once."""
-    warned = any(each.code == REMOTE_CACHE_CODE for each in report.diagnostics)
+    warned = any(diagnostic.code == REMOTE_CACHE_CODE for diagnostic in report.diagnostics)
     new = [
-        each
-        for each in found
-        if each not in report.diagnostics and not (warned and each.code == REMOTE_CACHE_CODE)
+        diagnostic
+        for diagnostic in diagnostics
+        if diagnostic not in report.diagnostics
+        and not (warned and diagnostic.code == REMOTE_CACHE_CODE)
     ]
     return replace(report, diagnostics=[*report.diagnostics, *new])

@@ -1,4 +1,4 @@
-"""A manifest that came from outside: a release's, or a file that the user names."""
+"""Reading an untrusted manifest: a release's, or a file that the user names."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Entries = dict[str, dict[str, Any]]
 
 
 def read_entries(data: bytes, file: str) -> Entries:
-    """Each entry is known to have a `digest`, and no more than that."""
+    """Checks only that each entry has a `digest`."""
     root = Cursor.root(JsonDocument(decode(data, file), file))
     root.format_version(MANIFEST_FORMAT)
     entries = root.required("entries").entries()

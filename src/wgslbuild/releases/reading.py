@@ -21,7 +21,7 @@ _FETCH_AGAIN = "download it again"
 
 
 @dataclass(frozen=True)
-class Contents:
+class ReleaseContents:
     path: str
     files: dict[str, bytes]
     """By their paths under the top folder."""
@@ -46,7 +46,7 @@ def read_file(path: str) -> bytes:
         raise InputError(f"cannot read it: {error.strerror}", file=path) from None
 
 
-def read_release(path: str) -> Contents:
+def read_release(path: str) -> ReleaseContents:
     """An archive, its top folder, or a folder that holds only that."""
     if not os.path.isdir(path):
         return read_archive(read_file(path), path)
@@ -64,10 +64,12 @@ def unpacked_folder(path: str) -> str | None:
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=path) from None
     candidates = [path, *(os.path.join(path, name) for name in names if len(names) == 1)]
-    return next((each for each in candidates if os.path.lexists(f"{each}/{FILE_LIST}")), None)
+    return next(
+        (candidate for candidate in candidates if os.path.lexists(f"{candidate}/{FILE_LIST}")), None
+    )
 
 
-def read_folder(path: str) -> Contents:
+def read_folder(path: str) -> ReleaseContents:
     files: dict[str, bytes] = {}
     waiting, size, count = [""], 0, 0
     while waiting:
@@ -83,10 +85,10 @@ def read_folder(path: str) -> Contents:
                 waiting.append(f"{prefix}{name}/")
             else:
                 files[prefix + name] = read_file(os.path.join(path, prefix, name))
-    return Contents(path, files)
+    return ReleaseContents(path, files)
 
 
-def read_archive(archive: bytes, path: str) -> Contents:
+def read_archive(archive: bytes, path: str) -> ReleaseContents:
     files: dict[str, bytes] = {}
     tops: set[str] = set()
     for name, data in _members(_decompress(archive, path), path):
@@ -100,7 +102,7 @@ def read_archive(archive: bytes, path: str) -> Contents:
             raise InputError(f"the member {name!r} is there twice", file=path)
         if data is not None:
             files[inside] = data
-    return Contents(path, files, archive, next(iter(tops), None))
+    return ReleaseContents(path, files, archive, next(iter(tops), None))
 
 
 def _list_folder(path: str) -> list[tuple[str, os.stat_result]]:

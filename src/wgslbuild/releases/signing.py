@@ -109,7 +109,7 @@ class PublicKey:
         raise InputError(problem.replace(": )", " refused it)"), code="signature", file=path)
 
     def _attempts(self, folder: Path, sums: bytes) -> Iterator[list[str]]:
-        """Command lines, of which one must pass. There is at least one."""
+        """The command lines to try, at least one. The signature is valid if any of them passes."""
         if self.tool is MINISIGN:
             (folder / SUMS).write_bytes(sums)
             yield ["-V", "-P", self._keys[0], "-x", "signature", "-m", SUMS]

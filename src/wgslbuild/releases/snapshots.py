@@ -12,7 +12,7 @@ from wgslbuild.releases.integrity import check_contents
 from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.reading import (
     GZIP_MAGIC,
-    Contents,
+    ReleaseContents,
     read_archive,
     read_file,
     read_folder,
@@ -50,7 +50,7 @@ def load_snapshot(path: str, options: Options) -> Snapshot:
     return _of_project(path, options)
 
 
-def _of_release(contents: Contents) -> Snapshot:
+def _of_release(contents: ReleaseContents) -> Snapshot:
     return Snapshot(contents.path, check_contents(contents).entries, contents.files)
 
 
@@ -66,9 +66,9 @@ def _of_project(path: str, options: Options) -> Snapshot:
         hint = "build it yourself, and name its out/ folder"
         raise InputError("this project has generators, which are not run", file=path, hint=hint)
     errors = [
-        replace(each, file=os.path.normpath(os.path.join(path, each.file or "")))
-        for each in build.report.diagnostics
-        if each.severity == "error" and each.code not in _HARMLESS_ERRORS
+        replace(diagnostic, file=os.path.normpath(os.path.join(path, diagnostic.file or "")))
+        for diagnostic in build.report.diagnostics
+        if diagnostic.severity == "error" and diagnostic.code not in _HARMLESS_ERRORS
     ]
     if errors:
         raise InputError.of(errors)

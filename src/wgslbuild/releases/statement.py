@@ -83,7 +83,9 @@ def describe_checks(
     entries: EntriesRun,
 ) -> dict[str, Any]:
     """`tests` is their report, or why they did not run."""
-    warnings = Counter(each.code for each in build.diagnostics if each.code != REMOTE_CACHE_CODE)
+    warnings = Counter(
+        diagnostic.code for diagnostic in build.diagnostics if diagnostic.code != REMOTE_CACHE_CODE
+    )
     tested: dict[str, Any] = {"ran": False, "reason": tests}
     if isinstance(tests, Report):
         counts = {name: tests.counts[name] for name in ("passed", "failed", "skipped")}
@@ -91,8 +93,10 @@ def describe_checks(
         tested["untestedVariants"] = tests.details["untestedVariants"]
     # Dawn's verdicts name no adapter, because it always compiles on the one that needs no GPU.
     compilers = [
-        each | {"adapter": "Null backend"} if each["name"] == "dawn" and each["ran"] else each
-        for each in _engines(build)
+        engine | {"adapter": "Null backend"}
+        if engine["name"] == "dawn" and engine["ran"]
+        else engine
+        for engine in _engines(build)
     ]
     return {
         "compile": {"entries": build.counts["entries"], "engines": compilers},

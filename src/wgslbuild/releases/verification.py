@@ -9,7 +9,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.releases.checksums import parse_sums, sha256
 from wgslbuild.releases.integrity import check_contents
 from wgslbuild.releases.layout import FILE_LIST, SUMS, Identity
-from wgslbuild.releases.reading import Contents, read_file, read_release
+from wgslbuild.releases.reading import ReleaseContents, read_file, read_release
 from wgslbuild.releases.signing import PublicKey
 from wgslbuild.releases.statement import file_list_hash
 
@@ -35,14 +35,14 @@ def verify_release(path: str, key: str | None = None, sums: str | None = None) -
         if demanded or os.path.exists(sums):
             outer.run(public_key)
     except InputError as error:
-        outer.found += error.diagnostics
-    failed = any(each.severity == "error" for each in outer.found)
+        outer.diagnostics += error.diagnostics
+    failed = any(diagnostic.severity == "error" for diagnostic in outer.diagnostics)
     if outer.compared:
         details["checksums"] = "invalid" if failed else "valid"
     if outer.signature_checked:
         # A good signature of other bytes is not a good signature of this release.
         details["signature"] = "invalid" if failed else "valid"
-    return Report(outer.found, counts=counts, details=details)
+    return Report(outer.diagnostics, counts=counts, details=details)
 
 
 def _beside(path: str, name: str) -> str:
@@ -51,14 +51,14 @@ def _beside(path: str, name: str) -> str:
 
 @dataclass
 class _OuterCheck:
-    """The release against the SHA256SUMS that was published with it."""
+    """Compares the release with the SHA256SUMS that was published beside it."""
 
-    contents: Contents
+    contents: ReleaseContents
     identity: Identity
     sums_path: str
     demanded: bool
     """The user asked for this check, so being unable to make it is an error."""
-    found: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
     compared: bool = False
     signature_checked: bool = False
 
@@ -105,9 +105,9 @@ class _OuterCheck:
     def _compare(self, data: bytes, expected: str, file: str, source: str) -> None:
         if sha256(data) != expected:
             problem = f"the file does not match its sha256 in {source}"
-            self.found.append(Diagnostic("error", "digest", problem, file))
+            self.diagnostics.append(Diagnostic("error", "digest", problem, file))
 
     def _cannot_compare(self, why: str) -> None:
-        self.found.append(
+        self.diagnostics.append(
             Diagnostic("error" if self.demanded else "warning", "digest", why, self.sums_path)
         )
