@@ -5,7 +5,7 @@ import json
 
 import needs
 from wgslbuild.hub.dialect.budget import Budget
-from wgslbuild.hub.dialect.source import Source, SourceFile
+from wgslbuild.hub.dialect.source import SourceFile, TemplateSource
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.dialect.values import imported
 from wgslbuild.hub.planning.device import device_from_json
@@ -105,4 +105,6 @@ def rendering(text, context=None, includes=None):
 
     with Budget():
         scope = imported(context or {})
-    return Template(Source("main.jinja", SourceFile("main.jinja", text), read)).render(scope)
+    return Template(TemplateSource("main.jinja", SourceFile("main.jinja", text), read)).render(
+        scope
+    )

@@ -74,14 +74,14 @@ class Case(NamedTuple):
     metrics: list[Metric]
 
 
-class Suite(NamedTuple):
+class HubSuite(NamedTuple):
     file: str
     cases: list[Case]
     unsupported: list[Diagnostic]
     text: str
 
 
-def read_suite(document: JsonDocument) -> Suite:
+def read_suite(document: JsonDocument) -> HubSuite:
     return _SuiteReader(document).read()
 
 
@@ -92,7 +92,7 @@ class _SuiteReader:
         self._root = Cursor.root(document).holding(without_comments(Cursor.root(document)))
         self._unsupported: list[Diagnostic] = []
 
-    def read(self) -> Suite:
+    def read(self) -> HubSuite:
         root = self._root
         self._object(root, _FILE_KEYS, ["cases"])
         root["fixtureArrays"].is_object()
@@ -102,7 +102,7 @@ class _SuiteReader:
         named = zip(cases, items, strict=True)
         report_repeats(((case.name or None, item["name"]) for case, item in named), "case name")
         root.faults.raise_faults()
-        return Suite(self._document.file, cases, self._unsupported, self._document.text)
+        return HubSuite(self._document.file, cases, self._unsupported, self._document.text)
 
     def _note(self, at: Cursor, what: str, word: str, known: Collection[str]) -> None:
         hint = suggest(word, known)
@@ -165,9 +165,9 @@ class _SuiteReader:
             known["limits"] = {k: v for k, v in known["limits"].items() if k in DEFAULT_LIMITS}
         if features := at["features"].items(may_be_empty=True):
             known["features"] = [
-                each.value
-                for each in features
-                if self._known(each, "feature", requirements.FEATURES)
+                feature.value
+                for feature in features
+                if self._known(feature, "feature", requirements.FEATURES)
             ]
         return requirements.read_requirements(at.holding(known), Needs())
 

@@ -53,7 +53,7 @@ def _laid_out(value: Any, indent: str, label: str) -> tuple[str, str]:
     else:
         line = label + ("{}" if isinstance(value, dict) else f"[{', '.join(map(_scalar, value))}]")
         return line, indent + line
-    line = f"{label}{opening}{padding}{', '.join(each for each, _ in members)}{padding}{closing}"
+    line = f"{label}{opening}{padding}{', '.join(text for text, _ in members)}{padding}{closing}"
     if len(indent) + len(line) <= _WIDTH:
         return line, indent + line
     body = ",\n".join(lines for _, lines in members)

@@ -1,4 +1,4 @@
-"""Numbers as JavaScript spells them, in templates, families and JSON files alike."""
+"""Formatting numbers as JavaScript does, for templates, families and JSON files."""
 
 import math
 

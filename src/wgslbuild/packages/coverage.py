@@ -12,9 +12,9 @@ from wgslbuild.base.webgpu import unmet
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.hub.cases import Case
 from wgslbuild.hub.dialect.faults import LimitError
-from wgslbuild.hub.manifest.model import Variant
+from wgslbuild.hub.manifest.model import OperatorVariant
 from wgslbuild.hub.planning.lint import unknown_names
-from wgslbuild.hub.planning.plan import Selection
+from wgslbuild.hub.planning.plan import VariantSelection
 from wgslbuild.hub.planning.request import RefusedRequest
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.package import Package, open_package
@@ -129,7 +129,7 @@ class _Measurer:
 
     def _select(
         self, case: Case, target: Target, errors: list[Diagnostic]
-    ) -> tuple[Selection | None, list[str]]:
+    ) -> tuple[VariantSelection | None, list[str]]:
         """The selection, and why it has no winner."""
         try:
             selection = self._package.planner.select(case.request, target.device)
@@ -145,7 +145,7 @@ class _Measurer:
         reasons = [f"{name}: {reason}" for name, reason in selection.rejected.items()]
         return selection, [] if selection.winner else _first_few(reasons)
 
-    def _record(self, index: int, case: Case, target: str, selection: Selection) -> None:
+    def _record(self, index: int, case: Case, target: str, selection: VariantSelection) -> None:
         for name, reaches in self._reaches.items():
             if name not in selection.eligible and name not in selection.superseded:
                 self._obstacles[name][selection.rejected[name]] = None
@@ -160,7 +160,7 @@ class _Measurer:
             except InputError as error:
                 yield f"has a faulty metric: {error}"
 
-    def _gap(self, variant: Variant, compiled: bool) -> Diagnostic | None:
+    def _gap(self, variant: OperatorVariant, compiled: bool) -> Diagnostic | None:
         reaches = self._reaches[variant.id]
         severity: Severity = "note" if reaches else "warning"
         hint = None

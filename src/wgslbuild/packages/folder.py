@@ -12,7 +12,7 @@ from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode, decode_verbatim
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database
-from wgslbuild.hub.dialect.source import Source, SourceFile
+from wgslbuild.hub.dialect.source import SourceFile, TemplateSource
 from wgslbuild.hub.manifest.model import MANIFEST_SPEC
 from wgslbuild.hub.manifest.sharing import USE, expand_uses
 
@@ -90,10 +90,12 @@ class PackageFolder:
         file = self._template_file(name)
         return file and json_document(file.text.encode(), file.label)
 
-    def source(self, name: str) -> Source | None:
+    def source(self, name: str) -> TemplateSource | None:
         """A template with its includes pasted in."""
         file = self._template_file(name)
-        return Source(name, file, self._template_file, self.hint_if_missing) if file else None
+        return (
+            TemplateSource(name, file, self._template_file, self.hint_if_missing) if file else None
+        )
 
     def names(self) -> list[str]:
         """Everything in the folder and under it but `metadata.json`, as it would be uploaded."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.db.query import Database, query
-from wgslbuild.hub.cases import Suite, read_suite
+from wgslbuild.hub.cases import HubSuite, read_suite
 from wgslbuild.hub.dialect.template import Template
 from wgslbuild.hub.manifest.reader import read_manifest
 from wgslbuild.hub.planning.lint import syntax_faults
@@ -34,15 +34,15 @@ class Package:
     def template(self, path: str) -> Template | None:
         return _template(self.files.db, self.files, path)
 
-    def suite(self, name: str) -> Suite:
+    def suite(self, name: str) -> HubSuite:
         return load_suite(self.files.db, self.files, name)
 
     @property
-    def tests(self) -> Suite:
+    def tests(self) -> HubSuite:
         return self.suite(TESTS)
 
     @property
-    def benches(self) -> Suite:
+    def benches(self) -> HubSuite:
         return self.suite(BENCHES)
 
 
@@ -52,9 +52,9 @@ def open_package(db: Database, folder: PackageFolder) -> Package:
 
 
 @query
-def load_suite(db: Database, folder: PackageFolder, name: str) -> Suite:
+def load_suite(db: Database, folder: PackageFolder, name: str) -> HubSuite:
     document = folder.document(name)
-    return read_suite(document) if document else Suite(folder.label(name), [], [], "")
+    return read_suite(document) if document else HubSuite(folder.label(name), [], [], "")
 
 
 @query

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.lexer import Token
-from wgslbuild.hub.dialect.syntax import Node
+from wgslbuild.hub.dialect.syntax import TemplateNode
 from wgslbuild.hub.dialect.values import UNDEFINED, integer
 
 _NOT = 3
@@ -19,7 +19,7 @@ _LEVELS = {
 _ARGUMENT_ORDER = "positional arguments, '*list', keywords and '**map' must come in this order"
 
 
-class ExpressionParser:
+class HubExpressionParser:
     def __init__(self, tokens: list[Token]) -> None:
         self._tokens = tokens
         self._index = 0
@@ -50,37 +50,37 @@ class ExpressionParser:
         return text
 
     def unexpected(self, wanted: str) -> Fault:
-        found = {"end": "the end", "text": "text", "string": "a string"}.get(self.kind)
+        description = {"end": "the end", "text": "text", "string": "a string"}.get(self.kind)
         before, digits, digits_at = self._tokens[self._index - 1]
         hint = None
         if self.kind == "name" and before == "number" and digits_at + len(digits) == self.at:
             hint = "numbers have no exponent, suffix, underscore or hexadecimal form"
-        return Fault(f"expected {wanted}, found {found or repr(self.text)}", self.at, hint)
+        return Fault(f"expected {wanted}, found {description or repr(self.text)}", self.at, hint)
 
-    def expression(self) -> Node:
+    def expression(self) -> TemplateNode:
         result = self._binary(1)
         if not self.accept_word("if"):
             return result
         condition = self._binary(1)
         otherwise = (self.expression(),) if self.accept_word("else") else ()
-        return Node("choose", result.at, None, (result, condition, *otherwise))
+        return TemplateNode("choose", result.at, None, (result, condition, *otherwise))
 
-    def sequence(self, parse_item: Callable[[], Node]) -> Node:
+    def sequence(self, parse_item: Callable[[], TemplateNode]) -> TemplateNode:
         """One item, or a tuple of several."""
         items = [parse_item()]
         while self.accept(","):
             items.append(parse_item())
-        return Node("tuple", items[0].at, None, tuple(items)) if items[1:] else items[0]
+        return TemplateNode("tuple", items[0].at, None, tuple(items)) if items[1:] else items[0]
 
     def _operator(self) -> str:
         if self.kind != "name":
             return self.kind
         return "not in" if self.text == "not" and self.next_word() == "in" else self.text
 
-    def _binary(self, loosest: int) -> Node:
+    def _binary(self, loosest: int) -> TemplateNode:
         at = self.at
         if loosest <= _NOT and self.accept_word("not"):
-            left = Node("unary", at, "not", (self._binary(_NOT),))
+            left = TemplateNode("unary", at, "not", (self._binary(_NOT),))
         else:
             left = self._tested()
         while (level := _LEVELS.get(symbol := self._operator(), 0)) >= loosest:
@@ -92,16 +92,16 @@ class ExpressionParser:
                 operands.append(self._binary(level + 1))
                 symbol = self._operator()
             kind = operators[0][0] if level < _NOT else "chain"
-            left = Node(kind, at, operators, tuple(operands))
+            left = TemplateNode(kind, at, operators, tuple(operands))
         return left
 
-    def _tested(self) -> Node:
+    def _tested(self) -> TemplateNode:
         operand = self._signed()
         while self.accept("|"):
             operand = self.filter(operand)
         while self.accept_word("is"):
             negated, at = self.accept_word("not"), self.at
-            operand = Node("test", at, (self._name(), negated), (operand,))
+            operand = TemplateNode("test", at, (self._name(), negated), (operand,))
         return operand
 
     def _name(self) -> str:
@@ -110,47 +110,49 @@ class ExpressionParser:
             raise Fault("expected a name", node.at)
         return str(node.value)
 
-    def filter(self, operand: Node) -> Node:
+    def filter(self, operand: TemplateNode) -> TemplateNode:
         at, name = self.at, self._name()
         if self.kind != "(":
-            return Node("filter", at, (name, False), (operand,))
-        node = Node("filter", at, (name, True), (operand, *self.arguments()))
+            return TemplateNode("filter", at, (name, False), (operand,))
+        node = TemplateNode("filter", at, (name, True), (operand, *self.arguments()))
         if self._postfixed(node) is not node:
-            return Node("invalid", at, "a filter needs parentheses around it before '.' or '['")
+            return TemplateNode(
+                "invalid", at, "a filter needs parentheses around it before '.' or '['"
+            )
         if name in ("selectattr", "rejectattr") and not all(
             argument.kind == "constant" and isinstance(argument.value, str)
             for argument in node.children[1:]
         ):
-            return Node("invalid", at, f"the arguments of '{name}' must be string literals")
+            return TemplateNode("invalid", at, f"the arguments of '{name}' must be string literals")
         return node
 
-    def _signed(self) -> Node:
+    def _signed(self) -> TemplateNode:
         at, sign = self.at, self.text
         if self.kind in ("sign", "-", "+"):
             self.advance()
-            return Node("unary", at, sign, (self._signed(),))
+            return TemplateNode("unary", at, sign, (self._signed(),))
         return self._postfixed(self.atom())
 
-    def _postfixed(self, node: Node) -> Node:
+    def _postfixed(self, node: TemplateNode) -> TemplateNode:
         while self.kind in (".", "[", "("):
             if self.kind == "(":
-                node = Node("call", node.at, None, (node, *self.arguments()))
+                node = TemplateNode("call", node.at, None, (node, *self.arguments()))
             elif self.accept("["):
                 node = self._subscript(node)
             else:
                 self.advance()
                 key = self.atom()
                 if key.kind == "name":
-                    node = Node("attribute", node.at, key.value, (node,))
+                    node = TemplateNode("attribute", node.at, key.value, (node,))
                 elif key.kind == "constant" and type(key.value) not in (str, float):
-                    node = Node("item", node.at, None, (node, key))
+                    node = TemplateNode("item", node.at, None, (node, key))
                 else:
                     raise Fault("expected a name or an integer after '.'", key.at)
         return node
 
-    def _subscript(self, owner: Node) -> Node:
+    def _subscript(self, owner: TemplateNode) -> TemplateNode:
         at = self.at
-        omitted = Node("constant", at, UNDEFINED)
+        omitted = TemplateNode("constant", at, UNDEFINED)
         parts, is_slice = [], False
         while not self.accept("]"):
             parts.append(omitted if self.kind == ":" else self.expression())
@@ -158,44 +160,46 @@ class ExpressionParser:
         if not parts or (is_slice and len(parts) > 3):
             raise Fault("expected an index, or a slice of at most three parts", at)
         if is_slice:
-            return Node("slice", owner.at, None, (owner, *parts, omitted, omitted)[:4])
-        return Node("item", owner.at, None, (owner, parts[0]))
+            return TemplateNode("slice", owner.at, None, (owner, *parts, omitted, omitted)[:4])
+        return TemplateNode("item", owner.at, None, (owner, parts[0]))
 
-    def arguments(self) -> list[Node]:
+    def arguments(self) -> list[TemplateNode]:
         self.expect("(")
-        found: list[Node] = []
+        nodes: list[TemplateNode] = []
         seen: set[str] = set()
         while not self.accept(")"):
             at, star = self.at, self.kind
             if self.accept("*") or self.accept("**"):
-                node = Node(star, at, None, (self.expression(),))
+                node = TemplateNode(star, at, None, (self.expression(),))
             else:
                 node = self.expression()
                 if node.kind == "name" and self.accept("="):
-                    node = Node("keyword", at, node.value, (self.expression(),))
+                    node = TemplateNode("keyword", at, node.value, (self.expression(),))
             role = node.kind if node.kind in ("*", "**", "keyword") else "positional"
             if "**" in seen or (role in ("*", "positional") and "*" in seen):
                 raise Fault(_ARGUMENT_ORDER, at)
             if role == "positional" and "keyword" in seen:
                 raise Fault(_ARGUMENT_ORDER, at)
             seen.add(role)
-            found.append(node)
+            nodes.append(node)
             self.accept(",")
-        return found
+        return nodes
 
-    def atom(self) -> Node:
+    def atom(self) -> TemplateNode:
         kind, text, at = self.kind, self.text, self.at
         if kind not in ("name", "number", "string", "(", "[", "{"):
             raise self.unexpected("a value")
         self.advance()
         if kind == "name":
-            return Node("name", at, text)
+            return TemplateNode("name", at, text)
         if kind == "number":
-            return Node("constant", at, float(text) if "." in text else integer(float(text)))
+            return TemplateNode(
+                "constant", at, float(text) if "." in text else integer(float(text))
+            )
         if kind == "string":
             while self.kind == "string":
                 text += self.expect("string")
-            return Node("constant", at, text)
+            return TemplateNode("constant", at, text)
         if kind == "(":
             inner = self.sequence(self.expression)
             self.expect(")")
@@ -207,4 +211,4 @@ class ExpressionParser:
                 self.expect(":")
                 items.append(self.expression())
             self.accept(",")
-        return Node("list" if kind == "[" else "map", at, None, tuple(items))
+        return TemplateNode("list" if kind == "[" else "map", at, None, tuple(items))

@@ -8,13 +8,13 @@ from wgslbuild.hub.dialect.filters import find_filter
 from wgslbuild.hub.dialect.members import attribute, item, sliced
 from wgslbuild.hub.dialect.operators import BINARY, UNARY
 from wgslbuild.hub.dialect.predicates import predicate
-from wgslbuild.hub.dialect.syntax import Node, spelling
+from wgslbuild.hub.dialect.syntax import TemplateNode, spelling
 from wgslbuild.hub.dialect.values import (
     SEQUENCES,
     UNDEFINED,
-    Function,
     Keywords,
     Scope,
+    TemplateFunction,
     Value,
     kind_of,
     truthy,
@@ -23,7 +23,7 @@ from wgslbuild.hub.dialect.values import (
 Evaluator = Callable[[Scope], Value]
 
 
-def blame(fault: Fault, at: int, *operands: tuple[Node, Value]) -> Fault:
+def blame(fault: Fault, at: int, *operands: tuple[TemplateNode, Value]) -> Fault:
     """Place a fault, and name the operand that was undefined, which is the usual cause."""
     if fault.at is None:
         fault.at = at
@@ -35,34 +35,34 @@ def blame(fault: Fault, at: int, *operands: tuple[Node, Value]) -> Fault:
     return fault
 
 
-def name_of(node: Node) -> str | None:
+def name_of(node: TemplateNode) -> str | None:
     """Most operands are bare names, and looking one up in place saves a call."""
     return node.value if node.kind == "name" else None
 
 
-class ExpressionCompiler:
-    def compile(self, node: Node) -> Evaluator:
-        method: Callable[[Node], Evaluator] = getattr(self, f"_{node.kind}")
+class HubExpressionCompiler:
+    def compile(self, node: TemplateNode) -> Evaluator:
+        method: Callable[[TemplateNode], Evaluator] = getattr(self, f"_{node.kind}")
         return method(node)
 
-    def _children(self, node: Node) -> list[Evaluator]:
+    def _children(self, node: TemplateNode) -> list[Evaluator]:
         return [self.compile(child) for child in node.children]
 
-    def _constant(self, node: Node) -> Evaluator:
+    def _constant(self, node: TemplateNode) -> Evaluator:
         value = node.value
         return lambda _: value
 
-    def _name(self, node: Node) -> Evaluator:
+    def _name(self, node: TemplateNode) -> Evaluator:
         name = node.value
         return lambda scope: scope.get(name, UNDEFINED)
 
-    def _invalid(self, node: Node) -> Evaluator:
+    def _invalid(self, node: TemplateNode) -> Evaluator:
         def fail(_: Scope) -> Value:
             raise Fault(node.value, node.at)
 
         return fail
 
-    def _list(self, node: Node) -> Evaluator:
+    def _list(self, node: TemplateNode) -> Evaluator:
         items = self._children(node)
 
         def build(scope: Scope) -> Value:
@@ -71,11 +71,11 @@ class ExpressionCompiler:
 
         return build
 
-    def _tuple(self, node: Node) -> Evaluator:
+    def _tuple(self, node: TemplateNode) -> Evaluator:
         items = self._list(node)
         return lambda scope: tuple(items(scope))
 
-    def _map(self, node: Node) -> Evaluator:
+    def _map(self, node: TemplateNode) -> Evaluator:
         flat = self._list(node)
 
         def build(scope: Scope) -> Value:
@@ -87,7 +87,7 @@ class ExpressionCompiler:
 
         return build
 
-    def _or(self, node: Node, stop_when: bool = True) -> Evaluator:
+    def _or(self, node: TemplateNode, stop_when: bool = True) -> Evaluator:
         *firsts, last = self._children(node)
 
         def evaluate(scope: Scope) -> Value:
@@ -99,10 +99,10 @@ class ExpressionCompiler:
 
         return evaluate
 
-    def _and(self, node: Node) -> Evaluator:
+    def _and(self, node: TemplateNode) -> Evaluator:
         return self._or(node, stop_when=False)
 
-    def _choose(self, node: Node) -> Evaluator:
+    def _choose(self, node: TemplateNode) -> Evaluator:
         result, condition, *rest = self._children(node)
         otherwise = rest[0] if rest else lambda _: UNDEFINED
 
@@ -113,7 +113,7 @@ class ExpressionCompiler:
 
         return evaluate
 
-    def _chain(self, node: Node) -> Evaluator:
+    def _chain(self, node: TemplateNode) -> Evaluator:
         first, first_name = self.compile(node.children[0]), name_of(node.children[0])
         links = [
             (BINARY[symbol], at, self.compile(child), name_of(child), child)
@@ -132,7 +132,7 @@ class ExpressionCompiler:
 
         return evaluate
 
-    def _applied(self, node: Node, apply: Callable[[Value, Scope], Value]) -> Evaluator:
+    def _applied(self, node: TemplateNode, apply: Callable[[Value, Scope], Value]) -> Evaluator:
         """Apply something to the value of the node's first child."""
         operand = self.compile(node.children[0])
 
@@ -145,20 +145,20 @@ class ExpressionCompiler:
 
         return evaluate
 
-    def _unary(self, node: Node) -> Evaluator:
+    def _unary(self, node: TemplateNode) -> Evaluator:
         apply = UNARY[node.value]
         return self._applied(node, lambda value, _: apply(value))
 
-    def _test(self, node: Node) -> Evaluator:
+    def _test(self, node: TemplateNode) -> Evaluator:
         test, negated = predicate(node.value[0]), node.value[1]
         return self._applied(node, lambda value, _: test(value) != negated)
 
-    def _filter(self, node: Node) -> Evaluator:
+    def _filter(self, node: TemplateNode) -> Evaluator:
         apply = find_filter(node.value[0], called=node.value[1])
         arguments = self.arguments(node.children[1:])
         return self._applied(node, lambda value, scope: apply(value, arguments(scope)))
 
-    def _attribute(self, node: Node) -> Evaluator:
+    def _attribute(self, node: TemplateNode) -> Evaluator:
         owner, owner_name = self.compile(node.children[0]), name_of(node.children[0])
         name = node.value
 
@@ -168,19 +168,19 @@ class ExpressionCompiler:
 
         return evaluate
 
-    def _item(self, node: Node) -> Evaluator:
+    def _item(self, node: TemplateNode) -> Evaluator:
         key = self.compile(node.children[1])
         return self._applied(node, lambda owner, scope: item(owner, key(scope)))
 
-    def _slice(self, node: Node) -> Evaluator:
+    def _slice(self, node: TemplateNode) -> Evaluator:
         bounds = self.arguments(node.children[1:])
         return self._applied(node, lambda owner, scope: sliced(owner, bounds(scope)))
 
-    def _call(self, node: Node) -> Evaluator:
+    def _call(self, node: TemplateNode) -> Evaluator:
         callee, arguments = self.compile(node.children[0]), self.arguments(node.children[1:])
         return lambda scope: call(node, arguments(scope), callee(scope), scope)
 
-    def arguments(self, nodes: Sequence[Node]) -> Callable[[Scope], list[Value]]:
+    def arguments(self, nodes: Sequence[TemplateNode]) -> Callable[[Scope], list[Value]]:
         if not any(node.kind in ("*", "**", "keyword") for node in nodes):
             plain = [self.compile(node) for node in nodes]
             if len(plain) == 1:  # The usual counts are spelt out, which is twice as fast.
@@ -204,7 +204,9 @@ class ExpressionCompiler:
         return collect
 
 
-def _add_argument(node: Node, value: Value, positional: list[Value], keywords: Keywords) -> None:
+def _add_argument(
+    node: TemplateNode, value: Value, positional: list[Value], keywords: Keywords
+) -> None:
     if node.kind in ("*", "**") and not isinstance(value, SEQUENCES if node.kind == "*" else dict):
         raise Fault(f"'{node.kind}' cannot unpack {kind_of(value)}", node.at)
     if node.kind in ("**", "keyword"):
@@ -216,8 +218,8 @@ def _add_argument(node: Node, value: Value, positional: list[Value], keywords: K
         positional += value if node.kind == "*" else [value]
 
 
-def call(node: Node, arguments: list[Value], callee: Value, scope: Scope) -> Value:
-    if type(callee) is not Function:
+def call(node: TemplateNode, arguments: list[Value], callee: Value, scope: Scope) -> Value:
+    if type(callee) is not TemplateFunction:
         fault = Fault(f"{kind_of(callee)} cannot be called")
         raise blame(fault, node.at, (node.children[0], callee))
     try:

@@ -1,4 +1,4 @@
-"""What goes wrong in a template or an expression."""
+"""The errors that a template or an expression can raise."""
 
 from wgslbuild.base.diagnostics import TransientError
 

@@ -194,8 +194,8 @@ def _map(items: Value, arguments: list[Value]) -> list[Value]:
     reserve_items(len(items))
     path = parameter(arguments, None, "attribute", UNDEFINED, str)
     default = parameter(arguments, None, "default", UNDEFINED)
-    found = [_follow(_members(item), path) for item in items]
-    return [default if value is UNDEFINED else value for value in found]
+    attributes = [_follow(_members(item), path) for item in items]
+    return [default if value is UNDEFINED else value for value in attributes]
 
 
 def _of_operand(function: Callable[[Value], Value]) -> Method:

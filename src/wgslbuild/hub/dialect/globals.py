@@ -1,4 +1,4 @@
-"""The names that the engine itself defines."""
+"""The global names that the template language itself defines."""
 
 import math
 
@@ -9,9 +9,9 @@ from wgslbuild.hub.dialect.values import (
     NUMBERS,
     SEQUENCES,
     UNDEFINED,
-    Function,
     Namespace,
     Scope,
+    TemplateFunction,
     Value,
     imported,
     kind_of,
@@ -82,8 +82,8 @@ CONSTANTS: Scope = {
 }
 TEMPLATE_GLOBALS: Scope = {
     **CONSTANTS,
-    "range": Function(_range),
-    "namespace": Function(_namespace),
-    "raise_exception": Function(_raise_exception),
-    "strftime_now": Function(_strftime_now),
+    "range": TemplateFunction(_range),
+    "namespace": TemplateFunction(_namespace),
+    "raise_exception": TemplateFunction(_raise_exception),
+    "strftime_now": TemplateFunction(_strftime_now),
 }

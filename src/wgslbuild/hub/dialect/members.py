@@ -14,9 +14,9 @@ from wgslbuild.hub.dialect.values import (
     SEQUENCES,
     SPACE,
     UNDEFINED,
-    Function,
     Keywords,
     Namespace,
+    TemplateFunction,
     Value,
     WideInteger,
     kind_of,
@@ -54,7 +54,7 @@ def attribute(owner: Value, name: str) -> Value:
         return length(owner)
     else:
         method = STRING_METHODS.get(name) if isinstance(owner, str) else None
-    return Function(lambda arguments, _: method(owner, arguments)) if method else UNDEFINED
+    return TemplateFunction(lambda arguments, _: method(owner, arguments)) if method else UNDEFINED
 
 
 def item(owner: Value, key: Value) -> Value:

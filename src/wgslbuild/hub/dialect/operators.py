@@ -1,4 +1,4 @@
-"""Binary and unary operators. Two small integers take a short way; the rest go through doubles."""
+"""Binary and unary operators. Small integers have a fast path; other numbers use doubles."""
 
 import math
 import operator
@@ -13,7 +13,7 @@ from wgslbuild.hub.dialect.values import (
     SEQUENCES,
     UNDEFINED,
     Absent,
-    Function,
+    TemplateFunction,
     Value,
     floor,
     integer,
@@ -134,7 +134,7 @@ def _loosely_equal(a: Value, b: Value) -> bool:
     if _nothing(a) or _nothing(b):
         return _nothing(a) and _nothing(b)
     primitives = isinstance(a, int | float | str), isinstance(b, int | float | str)
-    if not any(primitives) or type(a) is Function or type(b) is Function:
+    if not any(primitives) or type(a) is TemplateFunction or type(b) is TemplateFunction:
         return a is b
     if not all(primitives):
         a, b = (a, plain_text(b)) if primitives[0] else (plain_text(a), b)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wgslbuild.hub.dialect.budget import joined
 
 
-class Literal(str):
+class LiteralText(str):
     """Template text that starts at the offset `at`."""
 
     at: int
@@ -28,7 +28,7 @@ class Composed(str):
         for piece in self.pieces:
             if isinstance(piece, Composed):
                 yield from piece.origins()
-            elif isinstance(piece, Literal):
+            elif isinstance(piece, LiteralText):
                 yield piece, piece.at, True
             elif piece:
                 yield piece, before.at if isinstance(before, Tag) else 0, False

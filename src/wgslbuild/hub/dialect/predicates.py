@@ -10,7 +10,7 @@ from wgslbuild.hub.dialect.values import (
     NO_CHARACTER,
     NUMBERS,
     UNDEFINED,
-    Function,
+    TemplateFunction,
     Value,
     kind_of,
 )
@@ -44,7 +44,7 @@ _TESTS: dict[str, Callable[[Value], bool]] = {
     "mapping": lambda value: isinstance(value, dict),
     "sequence": lambda value: _is_string(value) or isinstance(value, list | tuple | dict),
     "iterable": lambda value: _is_string(value) or isinstance(value, list),
-    "callable": lambda value: type(value) is Function,
+    "callable": lambda value: type(value) is TemplateFunction,
     "odd": lambda value: not _is_even(value),
     "even": _is_even,
     "lower": lambda value: _keeps_case(value, str.lower),

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from wgslbuild.base.order import ASCII_ORDER
 from wgslbuild.hub.dialect.budget import joined, reserve_items, reserve_text
 from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.values import (
@@ -25,7 +26,6 @@ PRINTED_AS_IN_PYTHON = frozenset({int, str})
 
 _DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
 _CONTAINER_ITEMS = 32  # what printing a list or a map is charged, as shared ones recur
-_COLLATION = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"
 
 
 def printed(value: Value) -> str:
@@ -95,7 +95,7 @@ def _collation_key(key: str) -> tuple[list[int], str]:
     letters = (
         c for c in unicodedata.normalize("NFKD", key.lower()) if not unicodedata.combining(c)
     )
-    ranks = [_COLLATION.index(c) if c in _COLLATION else 128 + ord(c) for c in letters]
+    ranks = [ASCII_ORDER.index(c) if c in ASCII_ORDER else 128 + ord(c) for c in letters]
     return ranks, key.swapcase()
 
 

@@ -1,4 +1,4 @@
-"""A template's text on its way to the lexer, and the way back from an offset to a file and line."""
+"""Preparing a template's text for the lexer, and mapping an offset back to a file and line."""
 
 import posixpath
 import re
@@ -30,7 +30,7 @@ Reader = Callable[[str], SourceFile | None]
 """From a path within the package to that file, if it exists."""
 
 
-class Source:
+class TemplateSource:
     """A template with its includes pasted in. `hint` is for an include that does not exist."""
 
     def __init__(self, path: str, file: SourceFile, read: Reader, hint: str | None = None) -> None:

@@ -13,18 +13,18 @@ from wgslbuild.hub.dialect.budget import (
     step,
     watch_clock,
 )
-from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler, blame, call, name_of
+from wgslbuild.hub.dialect.expressions import Evaluator, HubExpressionCompiler, blame, call, name_of
 from wgslbuild.hub.dialect.faults import Fault, LimitFault
-from wgslbuild.hub.dialect.output import Literal, Tag, compose
+from wgslbuild.hub.dialect.output import LiteralText, Tag, compose
 from wgslbuild.hub.dialect.printing import PRINTED_AS_IN_PYTHON, printed
-from wgslbuild.hub.dialect.syntax import Node, spelling
+from wgslbuild.hub.dialect.syntax import TemplateNode, spelling
 from wgslbuild.hub.dialect.values import (
     SEQUENCES,
     UNDEFINED,
-    Function,
     Keywords,
     Namespace,
     Scope,
+    TemplateFunction,
     Value,
     kind_of,
     split_keywords,
@@ -41,7 +41,7 @@ _MACRO_DEPTH = "#depth"
 _PIECE_BYTES = 32
 
 
-class Jump(Fault):
+class LoopJump(Fault):
     """`break` or `continue`. It is a fault if no loop catches it."""
 
     def __init__(self, word: str, at: int) -> None:
@@ -49,15 +49,16 @@ class Jump(Fault):
         self.breaks = word == "break"
 
 
-class TemplateCompiler(ExpressionCompiler):
+class TemplateCompiler(HubExpressionCompiler):
     _loop_readers = 0
     """How many of the nodes compiled so far can see `loop`. A macro sees its caller's."""
 
-    def compile(self, node: Node) -> Evaluator:
-        self._loop_readers += node.kind == "call" or name_of(node) == "loop"
+    def compile(self, node: TemplateNode) -> Evaluator:
+        if node.kind == "call" or name_of(node) == "loop":
+            self._loop_readers += 1
         return super().compile(node)
 
-    def block(self, node: Node) -> Runner:
+    def block(self, node: TemplateNode) -> Runner:
         statements = [self._statement(child) for child in node.children]
 
         def run(scope: Scope, out: list[str]) -> None:
@@ -75,16 +76,16 @@ class TemplateCompiler(ExpressionCompiler):
 
         return run
 
-    def _statement(self, node: Node) -> tuple[Literal | Tag, str | None, Runner | None]:
+    def _statement(self, node: TemplateNode) -> tuple[LiteralText | Tag, str | None, Runner | None]:
         """Text and `{{ name }}` are most of a template, so `block` writes those itself."""
-        piece = Literal(node.value) if node.kind == "text" else Tag()
+        piece = LiteralText(node.value) if node.kind == "text" else Tag()
         piece.at = node.at
         if node.kind == "text":
             return piece, None, None
         name = name_of(node.children[0]) if node.kind == "print" else None
         return piece, name, getattr(self, f"_run_{node.kind.replace(' ', '_')}")(node)
 
-    def _capture(self, node: Node) -> Evaluator:
+    def _capture(self, node: TemplateNode) -> Evaluator:
         body = self.block(node.children[0])
 
         def evaluate(scope: Scope) -> Value:
@@ -110,12 +111,12 @@ class TemplateCompiler(ExpressionCompiler):
 
         return run
 
-    def _run_print(self, node: Node) -> Runner:
+    def _run_print(self, node: TemplateNode) -> Runner:
         (expression,) = node.children
         names = _names_printed(expression)
         return self._printer(node.at, self.compile(expression), " or ".join(names) or None)
 
-    def _run_if(self, node: Node) -> Runner:
+    def _run_if(self, node: TemplateNode) -> Runner:
         *parts, last = node.children
         branches = [
             (self.compile(condition), self.block(body))
@@ -131,29 +132,29 @@ class TemplateCompiler(ExpressionCompiler):
 
         return run
 
-    def _run_break(self, node: Node) -> Runner:
+    def _run_break(self, node: TemplateNode) -> Runner:
         def run(*_: object) -> None:
-            raise Jump(node.kind, node.at)
+            raise LoopJump(node.kind, node.at)
 
         return run
 
     _run_continue = _run_break
 
-    def _run_set(self, node: Node) -> Runner:
+    def _run_set(self, node: TemplateNode) -> Runner:
         target, value = node.children
         assign, evaluate = self._assigner(target, SEQUENCES), self.compile(value)
         if value.kind == "filter" and value.value in (("first", False), ("last", False)):
             # Only here does the engine survive taking an end of an empty list.
             items = self.compile(value.children[0])
-            pick = self.compile(value._replace(children=(Node("name", value.at, "items"),)))
+            pick = self.compile(value._replace(children=(TemplateNode("name", value.at, "items"),)))
 
             def evaluate(scope: Scope) -> Value:
-                found = items(scope)
-                return UNDEFINED if found == [] else pick({"items": found})
+                selected = items(scope)
+                return UNDEFINED if selected == [] else pick({"items": selected})
 
         return lambda scope, _: assign(scope, evaluate(scope))
 
-    def _assigner(self, target: Node, unpackable: type | tuple[type, ...]) -> Assigner:
+    def _assigner(self, target: TemplateNode, unpackable: type | tuple[type, ...]) -> Assigner:
         if target.kind == "name":
             return _setter(target.value)
         if target.kind == "tuple" and all(child.kind == "name" for child in target.children):
@@ -171,7 +172,9 @@ class TemplateCompiler(ExpressionCompiler):
 
         return assign
 
-    def _loop_items(self, loop: Node, assign: Assigner) -> Callable[[Scope], Sequence[Value]]:
+    def _loop_items(
+        self, loop: TemplateNode, assign: Assigner
+    ) -> Callable[[Scope], Sequence[Value]]:
         target, node = loop.children[:2]
         is_filtered = node.kind == "choose" and len(node.children) == 2
         source = node.children[0] if is_filtered else node
@@ -196,7 +199,7 @@ class TemplateCompiler(ExpressionCompiler):
 
         return items
 
-    def _run_for(self, node: Node) -> Runner:
+    def _run_for(self, node: TemplateNode) -> Runner:
         readers_before = self._loop_readers
         assign = self._assigner(node.children[0], list)
         body, otherwise = self.block(node.children[2]), self.block(node.children[3])
@@ -213,7 +216,7 @@ class TemplateCompiler(ExpressionCompiler):
                 added: list[str] = []
                 try:
                     body(scope, added)
-                except Jump as jump:
+                except LoopJump as jump:
                     watch_clock()
                     if jump.breaks:
                         break
@@ -228,12 +231,12 @@ class TemplateCompiler(ExpressionCompiler):
 
         return run
 
-    def _callable(self, node: Node) -> Callable[[list[Value], Scope], Value]:
+    def _callable(self, node: TemplateNode) -> Callable[[list[Value], Scope], Value]:
         *parameters, body = node.children
         names = [parameter.value for parameter in parameters]
         defaults = {p.value: self.compile(p.children[0]) for p in parameters if p.children}
         collected = _collectors_read(body, set(names))
-        render = self._capture(Node("capture", node.at, None, (body,)))
+        render = self._capture(TemplateNode("capture", node.at, None, (body,)))
 
         def invoke(arguments: list[Value], outer: Scope) -> Value:
             step()
@@ -258,11 +261,11 @@ class TemplateCompiler(ExpressionCompiler):
 
         return invoke
 
-    def _run_macro(self, node: Node) -> Runner:
+    def _run_macro(self, node: TemplateNode) -> Runner:
         invoke = self._callable(node)
-        return lambda scope, _: scope.__setitem__(node.value, Function(invoke))
+        return lambda scope, _: scope.__setitem__(node.value, TemplateFunction(invoke))
 
-    def _run_call_block(self, node: Node) -> Runner:
+    def _run_call_block(self, node: TemplateNode) -> Runner:
         invocation, caller = node.children
         self._loop_readers += 1
         callee = self.compile(invocation.children[0])
@@ -270,7 +273,7 @@ class TemplateCompiler(ExpressionCompiler):
 
         def evaluate(scope: Scope) -> Value:
             positional, keywords = split_keywords(arguments(scope))
-            inner = {**scope, "caller": Function(lambda given, _: invoke(given, scope))}
+            inner = {**scope, "caller": TemplateFunction(lambda given, _: invoke(given, scope))}
             return call(invocation, [*positional, Keywords(keywords)], callee(scope), inner)
 
         return self._printer(node.at, evaluate, None)
@@ -309,7 +312,7 @@ def _unpacker(names: list[str], unpackable: type | tuple[type, ...]) -> Assigner
     return assign
 
 
-def _names_printed(node: Node) -> list[str]:
+def _names_printed(node: TemplateNode) -> list[str]:
     """What may be undefined when this prints nothing. `a if c` is meant to, and so names none."""
     if node.kind in ("and", "or"):
         return _names_printed(node.children[-1])
@@ -319,13 +322,13 @@ def _names_printed(node: Node) -> list[str]:
     return [f"'{name}'"] if (name := spelling(node)) else []
 
 
-def _may_omit(node: Node) -> bool:
+def _may_omit(node: TemplateNode) -> bool:
     return node.kind == "choose" and (
         len(node.children) == 2 or any(map(_may_omit, node.children[::2]))
     )
 
 
-def _collectors_read(node: Node, assigned: set[str]) -> set[str]:
+def _collectors_read(node: TemplateNode, assigned: set[str]) -> set[str]:
     """Which of `varargs` and `kwargs` a macro's body reads before it assigns them."""
     if node.kind == "name":
         return ({node.value} & {"varargs", "kwargs"}) - assigned

@@ -30,14 +30,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 
-class Node(NamedTuple):
+class TemplateNode(NamedTuple):
     kind: str
     at: int
     value: Any = None
-    children: tuple["Node", ...] = ()
+    children: tuple["TemplateNode", ...] = ()
 
 
-def walk(root: Node) -> Iterator[Node]:
+def walk(root: TemplateNode) -> Iterator[TemplateNode]:
     """Every node, in the order of the text."""
     pending = [root]
     while pending:
@@ -46,7 +46,7 @@ def walk(root: Node) -> Iterator[Node]:
         pending += node.children[::-1]
 
 
-def spelling(node: Node) -> str | None:
+def spelling(node: TemplateNode) -> str | None:
     """A name with its attributes and indices, for messages."""
     if node.kind == "name":
         return str(node.value)

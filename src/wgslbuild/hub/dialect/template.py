@@ -6,15 +6,15 @@ from functools import cache, cached_property
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, suggest
 from wgslbuild.base.spans import MapBuilder, SourceMap, Span
 from wgslbuild.hub.dialect.budget import Budget
-from wgslbuild.hub.dialect.expression_parser import ExpressionParser
-from wgslbuild.hub.dialect.expressions import Evaluator, ExpressionCompiler, name_of
+from wgslbuild.hub.dialect.expression_parser import HubExpressionParser
+from wgslbuild.hub.dialect.expressions import Evaluator, HubExpressionCompiler, name_of
 from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault, too_deep
 from wgslbuild.hub.dialect.globals import TEMPLATE_GLOBALS
 from wgslbuild.hub.dialect.lexer import tokenize
 from wgslbuild.hub.dialect.output import Composed, compose
-from wgslbuild.hub.dialect.source import Source, Trimmed
+from wgslbuild.hub.dialect.source import TemplateSource, Trimmed
 from wgslbuild.hub.dialect.statements import UNPRINTED, TemplateCompiler
-from wgslbuild.hub.dialect.syntax import Node, walk
+from wgslbuild.hub.dialect.syntax import TemplateNode, walk
 from wgslbuild.hub.dialect.template_parser import TemplateParser
 from wgslbuild.hub.dialect.values import Scope, Value, imported
 
@@ -26,13 +26,13 @@ _Place = tuple[str, int, int]
 """A file, a start and an end."""
 
 
-class Expression:
+class ManifestExpression:
     """A manifest's expression. Its faults are `Fault`s, placed by the caller."""
 
     def __init__(self, text: str) -> None:
         self._tag = "{{ " + text + " }}"
         try:
-            parser = ExpressionParser(tokenize(self._tag))
+            parser = HubExpressionParser(tokenize(self._tag))
             parser.expect("{{")
             self._tree = parser.expression()
             parser.expect("}}")
@@ -55,13 +55,13 @@ class Expression:
     @cached_property
     def required_names(self) -> frozenset[str]:
         """All names but those that are only ever asked whether they are defined."""
-        found, probes = set(), set()
+        names, probes = set(), set()
         for node in walk(self._tree):
             if node.kind == "test" and node.value[0] in ("defined", "undefined"):
                 probes.add(id(node.children[0]))
             elif node.kind == "name" and id(node) not in probes:
-                found.add(node.value)
-        return frozenset(found)
+                names.add(node.value)
+        return frozenset(names)
 
     @cached_property
     def conjuncts(self) -> list[str]:
@@ -74,7 +74,7 @@ class Expression:
 
     @cached_property
     def _evaluate(self) -> Evaluator:
-        return ExpressionCompiler().compile(self._tree)
+        return HubExpressionCompiler().compile(self._tree)
 
     def check_names(self, known: Scope | set[str]) -> None:
         if unknown := self.required_names.difference(known):
@@ -89,7 +89,7 @@ class Expression:
             raise too_deep() from None
 
 
-def _reads(tree: Node) -> Iterator[Read]:
+def _reads(tree: TemplateNode) -> Iterator[Read]:
     member = None
     for node in walk(tree):  # An attribute comes just before its owner.
         if node.kind == "name":
@@ -97,7 +97,7 @@ def _reads(tree: Node) -> Iterator[Read]:
         member = node.value if node.kind == "attribute" else None
 
 
-def _context_reads(template: Node) -> Iterator[Read]:
+def _context_reads(template: TemplateNode) -> Iterator[Read]:
     """Once a top-level `set` has run, its name no longer comes from the context."""
     assigned = set()
     for statement in template.children:
@@ -122,7 +122,7 @@ class Rendering:
 class Template:
     """Its faults are `InputError`s that name the file and line, through includes."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: TemplateSource) -> None:
         self.source = source
         self._trimmed = Trimmed(source.text)
         try:

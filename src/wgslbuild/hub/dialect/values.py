@@ -1,8 +1,8 @@
-"""The dialect's values, and how data from outside becomes one.
+"""The dialect's values, and converting JSON data to them.
 
-Every number is a double with an integer or a float tag. `float` carries the float tag. `int`
-carries the integer tag up to 2**53, and `WideInteger` the rest of it. Strings, booleans, `None`,
-lists, tuples and dicts stand for themselves. Nothing else of Python's is ever within reach.
+Every number is a double that is tagged as an integer or a float. A `float` has the float tag. An
+`int` has the integer tag, and so has `WideInteger`, for values beyond 2**53. Strings, booleans,
+`None`, lists, tuples and dicts are used as they are. A template can reach no other Python object.
 """
 
 import math
@@ -46,7 +46,7 @@ class Keywords(dict[str, Value]):
     """The keyword arguments of a call, passed as its last argument."""
 
 
-class Function:
+class TemplateFunction:
     """`call` takes the arguments and the caller's scope."""
 
     def __init__(self, call: Callable[[list[Value], Scope], Value]) -> None:
@@ -99,7 +99,7 @@ _KINDS: tuple[tuple[type, str], ...] = (
     (tuple, "a tuple"),
     (dict, "a map"),
     (Namespace, "a namespace"),
-    (Function, "a function"),
+    (TemplateFunction, "a function"),
 )
 
 
@@ -108,7 +108,7 @@ def imported(value: Any) -> Value:
     kind = type(value)
     if kind is int:
         return value if -EXACT <= value <= EXACT else integer(to_double(value))
-    if kind is bool or value is None or kind is Function or kind is Absent:
+    if kind is bool or value is None or kind is TemplateFunction or kind is Absent:
         return value
     if isinstance(value, float):
         return integer(value) if value.is_integer() else float(value)

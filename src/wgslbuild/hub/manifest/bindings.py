@@ -4,7 +4,7 @@ from wgslbuild.base.cursor import IDENTIFIER, is_number
 from wgslbuild.base.diagnostics import suggest
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, Cursor, report_repeats
-from wgslbuild.hub.manifest.model import Binding, Formula, Intermediate, Port, UniformField
+from wgslbuild.hub.manifest.model import Formula, Intermediate, PassBinding, PassUniformField, Port
 
 _ENTRY_KEYS = ("name", "arg", "scratch", "buffer", "elementType", "length", "struct", "structName")
 _FIELD_KEYS = ("name", "type", "value", "default", "required", "internal")
@@ -21,15 +21,15 @@ class BindingReader:
             for handle, entry in table.entries(IDENTIFIER).items()
         }
 
-    def read(self, at: Cursor, intermediates: Intermediates) -> tuple[Binding, ...]:
+    def read(self, at: Cursor, intermediates: Intermediates) -> tuple[PassBinding, ...]:
         items = at.items()
-        found = [(self._item(item, intermediates), item) for item in items]
-        sound = [(binding, item) for binding, item in found if binding]
+        parsed = [(self._item(item, intermediates), item) for item in items]
+        sound = [(binding, item) for binding, item in parsed if binding]
         report_repeats(((binding.name, item) for binding, item in sound), "variable name")
         _report_conflicts(sound)
         return tuple(binding for binding, _ in sound)
 
-    def _item(self, at: Cursor, intermediates: Intermediates) -> Binding | None:
+    def _item(self, at: Cursor, intermediates: Intermediates) -> PassBinding | None:
         if type(at.value) is not str:
             binding, entry = self._entry(at, None, intermediates), at
         elif at.value in self._table:
@@ -57,7 +57,7 @@ class BindingReader:
 
     def _entry(
         self, at: Cursor, handle: str | None, intermediates: Intermediates | None
-    ) -> Binding | None:
+    ) -> PassBinding | None:
         """`intermediates` is `None` in the top-level table, which knows no variant."""
         if not at.is_object(_ENTRY_KEYS):
             return None
@@ -96,7 +96,7 @@ class BindingReader:
         writable = port is None or port.name in self._outputs
         buffer = buffer or ("storage" if writable else "read-only-storage")
         resource, length = scratch or port_name or name, _length(at["length"])
-        return Binding(name, buffer, resource, bool(scratch), element, length, "", (), at.path)
+        return PassBinding(name, buffer, resource, bool(scratch), element, length, "", (), at.path)
 
 
 def _port_element(port: Port) -> str | None:
@@ -117,7 +117,7 @@ def _variable_name(at: Cursor) -> str | None:
     return name
 
 
-def _uniform(at: Cursor, name: str, buffer: str | None) -> Binding:
+def _uniform(at: Cursor, name: str, buffer: str | None) -> PassBinding:
     if not at["struct"]:
         at.fault("is a uniform and has no 'struct'")
     if buffer not in (None, "uniform"):
@@ -126,12 +126,12 @@ def _uniform(at: Cursor, name: str, buffer: str | None) -> Binding:
     fields = tuple(map(_field, items))
     report_repeats(((f.name or None, item) for f, item in zip(fields, items, strict=True)), "field")
     struct_name = at["structName"].name(IDENTIFIER) or "Params"
-    return Binding(name, "uniform", None, False, None, None, struct_name, fields, at.path)
+    return PassBinding(name, "uniform", None, False, None, None, struct_name, fields, at.path)
 
 
-def _field(at: Cursor) -> UniformField:
+def _field(at: Cursor) -> PassUniformField:
     at.is_object(_FIELD_KEYS, required=("name", "type"))
-    return UniformField(
+    return PassUniformField(
         _variable_name(at["name"]) or "",
         at["type"].choice(("u32", "i32", "f32")) or "",
         _field_formula(at["value"]),
@@ -146,9 +146,9 @@ def _field_formula(at: Cursor) -> Formula | None:
     return at.formula() if at.check(holds, "an expression or a finite number") else None
 
 
-def _report_conflicts(bindings: list[tuple[Binding, Cursor]]) -> None:
+def _report_conflicts(bindings: list[tuple[PassBinding, Cursor]]) -> None:
     structs: dict[str, list[tuple[str, str]]] = {}
-    buffers: dict[str, Binding] = {}
+    buffers: dict[str, PassBinding] = {}
     for binding, at in bindings:
         if binding.resource is None:
             layout = [(field.name, field.type) for field in binding.fields]

@@ -8,7 +8,7 @@ from typing import Any
 from wgslbuild.base.cursor import IDENTIFIER, is_number
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest.cursor import Cursor
-from wgslbuild.hub.manifest.model import Argument, Attribute, Port
+from wgslbuild.hub.manifest.model import Argument, OperatorAttribute, Port
 
 _PORT_KEYS = (
     *("dtype", "optional", "shape", "rank", "onnx", "description"),
@@ -83,7 +83,7 @@ def read_arguments(at: Cursor, ports: dict[str, Port]) -> dict[str, Argument]:
     return arguments
 
 
-def read_attributes(root: Cursor) -> tuple[dict[str, Attribute], dict[str, Any]]:
+def read_attributes(root: Cursor) -> tuple[dict[str, OperatorAttribute], dict[str, Any]]:
     """The attributes, and the defaults of those that have one."""
     declared = root["attributes"].entries()
     root["attributeConstraints"].is_object(declared)
@@ -101,7 +101,7 @@ def read_attributes(root: Cursor) -> tuple[dict[str, Attribute], dict[str, Any]]
     return attributes, defaults
 
 
-def _attribute(at: Cursor) -> Attribute:
+def _attribute(at: Cursor) -> OperatorAttribute:
     if at.is_object(("required", "values")) and not at.value:
         at.fault("must give 'required' or 'values'")
     values: dict[object, Any] = {}
@@ -111,7 +111,7 @@ def _attribute(at: Cursor) -> Attribute:
                 item.fault("repeats a value")
             values[_identity(item.value)] = item.value
     required = at["required"].check(at["required"].value is True, "true, or left out")
-    return Attribute(required, tuple(values.values()))
+    return OperatorAttribute(required, tuple(values.values()))
 
 
 def to_float32(number: float) -> float:

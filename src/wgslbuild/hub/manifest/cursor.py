@@ -1,4 +1,4 @@
-"""What reading a package's JSON adds to the common cursor: formulas, and JavaScript's keys."""
+"""The shape-checking cursor, extended for a package's JSON: formulas, and JavaScript's keys."""
 
 from collections.abc import Iterable
 from typing import Any

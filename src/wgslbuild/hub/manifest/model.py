@@ -53,13 +53,13 @@ class Argument(NamedTuple):
     one_of: tuple[str, ...]
 
 
-class Attribute(NamedTuple):
+class OperatorAttribute(NamedTuple):
     required: bool
     values: tuple[Any, ...]
     """Empty if any value is allowed."""
 
 
-class UniformField(NamedTuple):
+class PassUniformField(NamedTuple):
     name: str
     type: str
     value: Formula | None
@@ -68,7 +68,7 @@ class UniformField(NamedTuple):
     path: JsonPath
 
 
-class Binding(NamedTuple):
+class PassBinding(NamedTuple):
     name: str
     buffer: str
     resource: str | None
@@ -78,7 +78,7 @@ class Binding(NamedTuple):
     """WGSL text or `$name`. `None` for a uniform, and for a port that declares no dtype."""
     length: int | str | None
     struct_name: str
-    fields: tuple[UniformField, ...]
+    fields: tuple[PassUniformField, ...]
     path: JsonPath
 
 
@@ -87,7 +87,7 @@ class Pass(NamedTuple):
     name: str | None
     shader: str
     derive: Derives
-    bindings: tuple[Binding, ...]
+    bindings: tuple[PassBinding, ...]
     dispatch: dict[str, Formula]
     """`x`, `y` and `z`; or `workgroups`; or `threads` and `workgroupSize`."""
     submit_after: bool
@@ -122,7 +122,7 @@ class Intermediate(NamedTuple):
     zero_init: bool
 
 
-class Variant(NamedTuple):
+class OperatorVariant(NamedTuple):
     id: str
     priority: float
     when: tuple[Formula, ...]
@@ -152,12 +152,12 @@ class Manifest(NamedTuple):
     inputs: dict[str, Port]
     outputs: dict[str, Port]
     args: dict[str, Argument]
-    attributes: dict[str, Attribute]
+    attributes: dict[str, OperatorAttribute]
     attribute_defaults: dict[str, Any]
     type_constraints: dict[str, tuple[str, ...]]
     tunables: dict[str, Any]
     derive: Derives
-    variants: tuple[Variant, ...]
+    variants: tuple[OperatorVariant, ...]
 
     @property
     def op_id(self) -> str:
@@ -168,5 +168,5 @@ class Manifest(NamedTuple):
         """An in-place port is described by its input."""
         return {**self.inputs, **{n: p for n, p in self.outputs.items() if n not in self.inputs}}
 
-    def ranked(self) -> list[Variant]:
+    def ranked(self) -> list[OperatorVariant]:
         return sorted(self.variants, key=lambda variant: -variant.priority)

@@ -9,10 +9,10 @@ from wgslbuild.hub.manifest.bindings import BindingReader, Intermediates
 from wgslbuild.hub.manifest.cursor import FORBIDDEN_KEYS, Cursor, report_repeats
 from wgslbuild.hub.manifest.model import (
     TEMPLATE_SUFFIXES,
-    Binding,
     Derives,
     Formula,
     Pass,
+    PassBinding,
     Repeat,
 )
 
@@ -113,7 +113,7 @@ def _dispatch(at: Cursor) -> dict[str, Formula]:
     return sizes
 
 
-def _check_alias(at: Cursor, bindings: tuple[Binding, ...]) -> None:
+def _check_alias(at: Cursor, bindings: tuple[PassBinding, ...]) -> None:
     """Each port has a buffer of its own here, so an alias never skips a pass."""
     at.is_object(required=("input", "output"))
     for side, buffer in (("input", "read-only-storage"), ("output", "storage")):

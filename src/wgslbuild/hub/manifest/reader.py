@@ -1,4 +1,4 @@
-"""From the JSON of a manifest to its model, or to every fault in it."""
+"""Reading a manifest's JSON into its model, and reporting every error in it."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from wgslbuild.hub.manifest.model import (
     Formula,
     Intermediate,
     Manifest,
-    Variant,
+    OperatorVariant,
 )
 from wgslbuild.hub.manifest.passes import StepReader, read_derives
 from wgslbuild.hub.manifest.requirements import read_requirements
@@ -48,7 +48,7 @@ def read_manifest(document: JsonDocument, built_in_names: Collection[str]) -> Ma
     constraints = contract.read_type_constraints(root["typeConstraints"])
     inputs, outputs = contract.read_ports(root, constraints)
     attributes, defaults = contract.read_attributes(root)
-    shared = _Shared(
+    shared = _VariantDefaults(
         root["when"].clauses(),
         read_requirements(root["requires"], Needs()),
         BindingReader(root["bindings"], inputs, outputs),
@@ -76,7 +76,7 @@ def read_manifest(document: JsonDocument, built_in_names: Collection[str]) -> Ma
     return manifest
 
 
-class _Shared(NamedTuple):
+class _VariantDefaults(NamedTuple):
     """What the manifest gives to each of its variants."""
 
     when: tuple[Formula, ...]
@@ -97,11 +97,11 @@ def _tunables(at: Cursor) -> dict[str, Any]:
     return defaults
 
 
-def _variant(at: Cursor, index: int, shared: _Shared) -> Variant:
+def _variant(at: Cursor, index: int, shared: _VariantDefaults) -> OperatorVariant:
     at.is_object(_VARIANT_KEYS, required=["passes"])
     at["description"].text()
     intermediates = _intermediates(at["intermediates"], shared.ports)
-    return Variant(
+    return OperatorVariant(
         at["id"].name(STABLE_ID) or f"variant_{index}",
         0 if at["priority"].value is None else at["priority"].number() or 0,
         (*shared.when, *at["when"].clauses()),
@@ -117,20 +117,20 @@ def _variant(at: Cursor, index: int, shared: _Shared) -> Variant:
 
 
 def _intermediates(at: Cursor, ports: set[str]) -> Intermediates:
-    found = {}
+    intermediates = {}
     for item in at.items(may_be_empty=True):
         item.is_object(required=("id", "dtype", "shape"))
         name, shape, zero_init = item["id"].name(), item["shape"], item["zeroInit"]
-        if name in ports or name in found:
+        if name in ports or name in intermediates:
             item["id"].fault("is already the name of a port or an intermediate")
         if shape.value == []:
             shape.fault("must not be an empty list", "write [1] for one element")
-        found[name or ""] = Intermediate(
+        intermediates[name or ""] = Intermediate(
             item["dtype"].choice(_SCRATCH_DTYPES) or "float32",
             shape.formula(lists=True),
             zero_init.check(zero_init.value is True, "true, or left out"),
         )
-    return found
+    return intermediates
 
 
 def _check_variant_ids(manifest: Manifest, places: list[Cursor]) -> None:

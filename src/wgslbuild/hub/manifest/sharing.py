@@ -19,15 +19,15 @@ _MAX_DEPTH = 100
 Read = Callable[[str], JsonDocument | None]
 
 
-class _Origin(NamedTuple):
+class _WrittenValue(NamedTuple):
     """A value, where it is written."""
 
     document: JsonDocument
     path: JsonPath
     value: Any
 
-    def member(self, key: str | int) -> "_Origin":
-        return _Origin(self.document, (*self.path, key), self.value[key])
+    def member(self, key: str | int) -> "_WrittenValue":
+        return _WrittenValue(self.document, (*self.path, key), self.value[key])
 
     def refuse(self, problem: str, hint: str | None = None) -> NoReturn:
         raise InputError.of([self.document.diagnostic("error", "input", self.path, problem, hint)])
@@ -36,7 +36,7 @@ class _Origin(NamedTuple):
 class ExpandedManifest(JsonDocument):
     """Its text is plain JSON, and its diagnostics lead to the file that holds the value."""
 
-    def __init__(self, file: str, data: Any, origins: dict[JsonPath, _Origin]) -> None:
+    def __init__(self, file: str, data: Any, origins: dict[JsonPath, _WrittenValue]) -> None:
         Document.__init__(self, json.dumps(data), file, data, InputError)
         self._origins = origins
 
@@ -51,7 +51,7 @@ class ExpandedManifest(JsonDocument):
         origin = next(self._lineage(path))
         return origin.document.diagnostic(severity, code, origin.path, problem, hint)
 
-    def _lineage(self, path: JsonPath) -> Iterator[_Origin]:
+    def _lineage(self, path: JsonPath) -> Iterator[_WrittenValue]:
         for length in range(len(path), -1, -1):
             if origin := self._origins.get(path[:length]):
                 yield origin._replace(path=(*origin.path, *path[length:]))
@@ -63,21 +63,21 @@ def expand_uses(
     """`read` gives a shared file by its name, or `None`. It is asked once for each."""
     if USE not in manifest.text:
         return manifest
-    expander = _Expander(read, missing_hint)
-    data = expander.expand(_Origin(manifest, (), manifest.data), (), 0)
+    expander = _UseExpander(read, missing_hint)
+    data = expander.expand(_WrittenValue(manifest, (), manifest.data), (), 0)
     return ExpandedManifest(manifest.file, data, expander.origins) if expander.used else manifest
 
 
-class _Expander:
+class _UseExpander:
     def __init__(self, read: Read, missing_hint: str | None) -> None:
         self._read = read
         self._missing_hint = missing_hint
         self._documents: dict[str, JsonDocument | None] = {}
         self._steps = 0
-        self.origins: dict[JsonPath, _Origin] = {}
+        self.origins: dict[JsonPath, _WrittenValue] = {}
         self.used = False
 
-    def expand(self, origin: _Origin, path: JsonPath, depth: int) -> Any:
+    def expand(self, origin: _WrittenValue, path: JsonPath, depth: int) -> Any:
         self._count(origin, depth)
         self.origins[path] = origin
         if type(origin.value) is list:
@@ -94,7 +94,7 @@ class _Expander:
             members[key] = self.expand(member, (*path, key), depth + 1)
         return members
 
-    def _members(self, origin: _Origin, depth: int) -> Iterator[tuple[str, _Origin]]:
+    def _members(self, origin: _WrittenValue, depth: int) -> Iterator[tuple[str, _WrittenValue]]:
         for key in origin.value:
             member = origin.member(key)
             if key != USE:
@@ -105,7 +105,7 @@ class _Expander:
                 member.refuse(f"must name an object here, not {describe(shared.value)}")
             yield from self._members(shared, depth + 1)
 
-    def _items(self, origin: _Origin, depth: int) -> Iterator[_Origin]:
+    def _items(self, origin: _WrittenValue, depth: int) -> Iterator[_WrittenValue]:
         for item in map(origin.member, range(len(origin.value))):
             if type(item.value) is dict and item.value.keys() - {"$comment"} == {USE}:
                 shared = self._follow(item.member(USE), depth)
@@ -114,14 +114,14 @@ class _Expander:
                     continue
             yield item
 
-    def _follow(self, use: _Origin, depth: int) -> _Origin:
+    def _follow(self, use: _WrittenValue, depth: int) -> _WrittenValue:
         self._count(use, depth)
         self.used = True
         if type(use.value) is not str:
             use.refuse(f"must be a string such as 'shared.json#/derive', not {describe(use.value)}")
         name, _, pointer = use.value.partition("#")
         document = self._document(name, use) if name else use.document
-        target = _Origin(document, (), document.data)
+        target = _WrittenValue(document, (), document.data)
         for key in filter(None, pointer.split("/")):
             keys = target.value if type(target.value) is dict else ()
             if key not in keys:
@@ -129,7 +129,7 @@ class _Expander:
             target = target.member(key)
         return target
 
-    def _document(self, name: str, use: _Origin) -> JsonDocument:
+    def _document(self, name: str, use: _WrittenValue) -> JsonDocument:
         if not is_package_path(name):
             use.refuse(f"must name a file by {PATH_RULE}")
         if name not in self._documents:
@@ -139,7 +139,7 @@ class _Expander:
             use.refuse(f"names '{name}', which is not found", self._missing_hint)
         return document
 
-    def _count(self, origin: _Origin, depth: int) -> None:
+    def _count(self, origin: _WrittenValue, depth: int) -> None:
         self._steps += 1
         if depth > _MAX_DEPTH:
             origin.refuse(f"is nested over {_MAX_DEPTH} deep", f"does a '{USE}' lead to itself?")

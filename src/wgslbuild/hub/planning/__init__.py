@@ -1,1 +1,1 @@
-"""From a request and a device to a variant and its passes. `planner` is the way in."""
+"""Choosing a variant and its passes for a request on a device. Start reading at `planner`."""

@@ -11,9 +11,9 @@ from wgslbuild.hub.dialect.printing import printed
 from wgslbuild.hub.dialect.values import (
     NUMBERS,
     SEQUENCES,
-    Function,
     Namespace,
     Scope,
+    TemplateFunction,
     Value,
     floor,
     imported,
@@ -25,7 +25,7 @@ from wgslbuild.hub.dtypes import DTYPES
 _ELEMENT_BYTES = {name: dtype.bytes for dtype in DTYPES.values() for name in dtype[:2]}
 
 
-def host_function(name: str, function: Callable[..., Any]) -> Function:
+def host_function(name: str, function: Callable[..., Any]) -> TemplateFunction:
     code = function.__code__
     most = math.inf if code.co_flags & 4 else code.co_argcount  # 4 marks *arguments
     least = code.co_argcount - len(function.__defaults__ or ())
@@ -39,7 +39,7 @@ def host_function(name: str, function: Callable[..., Any]) -> Function:
         except _Misuse as misuse:
             raise Fault(f"{name}() {misuse}") from None
 
-    return Function(call)
+    return TemplateFunction(call)
 
 
 class _Misuse(Exception):

@@ -1,4 +1,4 @@
-"""Faults in a manifest's expressions that show without any request."""
+"""Errors in a manifest's expressions that can be found without a request."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,14 +10,16 @@ _Scoped = Iterator[tuple[Iterable[Formula], set[str]]]
 
 
 def syntax_faults(manifest: Manifest, formulas: Formulas) -> list[Diagnostic]:
-    found = (fault for group, _ in _scoped(manifest) for fault in formulas.faults(group))
-    return list(dict.fromkeys(found))
+    faults = (fault for group, _ in _scoped(manifest) for fault in formulas.faults(group))
+    return list(dict.fromkeys(faults))
 
 
 def unknown_names(manifest: Manifest, formulas: Formulas) -> list[Diagnostic]:
     """In a `when`, the loader takes these for "false", so the variant is silently never used."""
-    found = (fault for group, known in _scoped(manifest) for fault in formulas.faults(group, known))
-    return list(dict.fromkeys(found))
+    faults = (
+        fault for group, known in _scoped(manifest) for fault in formulas.faults(group, known)
+    )
+    return list(dict.fromkeys(faults))
 
 
 def _scoped(manifest: Manifest) -> _Scoped:

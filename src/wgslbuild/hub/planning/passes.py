@@ -13,12 +13,12 @@ from wgslbuild.hub.dialect.values import NUMBERS, Scope, Value
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.manifest.contract import to_float32
 from wgslbuild.hub.manifest.model import (
-    Binding,
     Formula,
+    OperatorVariant,
     Pass,
+    PassBinding,
+    PassUniformField,
     Repeat,
-    UniformField,
-    Variant,
     all_steps,
 )
 from wgslbuild.hub.planning import shader_text
@@ -31,7 +31,7 @@ from wgslbuild.hub.planning.plan import (
     PlannedPass,
     Shader,
 )
-from wgslbuild.hub.planning.renderer import Renderer, values_read
+from wgslbuild.hub.planning.renderer import PassRenderer, values_read
 from wgslbuild.hub.planning.scopes import Formulas, define, inner_scope, is_count, shown
 
 _WORD_FORMATS = {"u32": "I", "i32": "i", "f32": "f"}
@@ -46,7 +46,7 @@ class VariantContext(NamedTuple):
     buffers: Mapping[str, BoundTensor | PlannedIntermediate]
     is_empty: bool
     """Every output has no elements, so nothing is dispatched."""
-    renderer: Renderer
+    renderer: PassRenderer
 
 
 class Varying:
@@ -163,7 +163,7 @@ class PassPlanner:
             self._layouts[key] = layout, shader_text.declarations(definitions, layout)
         return self._layouts[key]
 
-    def _resolve(self, text: str | int | None, binding: Binding, scope: Scope) -> Value:
+    def _resolve(self, text: str | int | None, binding: PassBinding, scope: Scope) -> Value:
         name = _referenced_name(text)
         if name is None:
             return text
@@ -172,7 +172,7 @@ class PassPlanner:
             raise self._formulas.error(binding.path, f"uses {text}, which has no value here", hint)
         return scope[name]
 
-    def _binding(self, binding: Binding, scope: Scope) -> PlannedBinding:
+    def _binding(self, binding: PassBinding, scope: Scope) -> PlannedBinding:
         if binding.resource is None:
             return PlannedBinding(binding.name, binding.buffer, None, False, None, None, {}, b"")
         buffer = self._context.buffers.get(binding.resource)
@@ -207,7 +207,7 @@ class PassPlanner:
 
     def _filled(
         self,
-        binding: Binding,
+        binding: PassBinding,
         before: dict[str, int | float],
         changed: set[str | None],
         scope: Scope,
@@ -223,7 +223,7 @@ class PassPlanner:
         data = struct.pack(f"{layout}{-len(words) % 4 * 4}x", *words)
         return PlannedBinding(binding.name, binding.buffer, None, False, None, None, values, data)
 
-    def _field(self, field: UniformField, scope: Scope) -> int | float:
+    def _field(self, field: PassUniformField, scope: Scope) -> int | float:
         if self._context.is_empty:
             return 0
         # The source is chosen first, so a `value` that is undefined does not fall back.
@@ -314,7 +314,7 @@ def most_workgroups(scope: Scope) -> int:
     return int(scope["device"]["limits"]["maxComputeWorkgroupsPerDimension"])
 
 
-def reads_of(variant: Variant, formulas: Formulas) -> set[Read]:
+def reads_of(variant: OperatorVariant, formulas: Formulas) -> set[Read]:
     """What the manifest looks up for a variant's passes and repeats."""
     reads: set[Read] = set()
     for item in all_steps(variant.steps):

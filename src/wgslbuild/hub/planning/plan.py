@@ -111,7 +111,7 @@ def _finite(values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class Selection(NamedTuple):
+class VariantSelection(NamedTuple):
     request: Request
     """With outputs inferred and attribute defaults filled in."""
     eligible: list[str]
@@ -129,7 +129,7 @@ class Selection(NamedTuple):
 
 class Plan(NamedTuple):
     variant: str
-    selection: Selection
+    selection: VariantSelection
     tensors: dict[str, BoundTensor]
     intermediates: dict[str, PlannedIntermediate]
     passes: list[PlannedPass]

@@ -17,9 +17,9 @@ from wgslbuild.hub.manifest.model import (
     MAX_REPEAT_COUNT,
     Intermediate,
     Manifest,
+    OperatorVariant,
     Pass,
     Repeat,
-    Variant,
 )
 from wgslbuild.hub.planning.admission import Tensors, admit
 from wgslbuild.hub.planning.blame import wrong_shape
@@ -35,9 +35,9 @@ from wgslbuild.hub.planning.plan import (
     Plan,
     PlannedIntermediate,
     PlannedPass,
-    Selection,
+    VariantSelection,
 )
-from wgslbuild.hub.planning.renderer import Renderer, template_context, values_read
+from wgslbuild.hub.planning.renderer import PassRenderer, template_context, values_read
 from wgslbuild.hub.planning.request import RefusedRequest, Request
 from wgslbuild.hub.planning.scopes import FormulaError, Formulas, is_shape, request_scope, shown
 from wgslbuild.hub.planning.selection import select
@@ -62,17 +62,17 @@ class Planner:
         self._formulas = formulas
         self._find_template = find_template
         self._variants = {variant.id: variant for variant in manifest.variants}
-        self._renderer = Renderer()
+        self._renderer = PassRenderer()
         self._varying: dict[int, Varying] = {}
         self._reads: dict[str, set[Read]] = {}
-        self._selections: dict[str, tuple[Selection, Tensors, Scope]] = {}
+        self._selections: dict[str, tuple[VariantSelection, Tensors, Scope]] = {}
 
     def complete(self, request: Request) -> Request:
         """The request with its outputs inferred and its attribute defaults filled in."""
         with self._bounded():
             return admit(self._manifest, self._formulas, request)[0]
 
-    def select(self, request: Request, device: Device) -> Selection:
+    def select(self, request: Request, device: Device) -> VariantSelection:
         with self._bounded():
             return self._select(request, device)[0]
 
@@ -129,7 +129,7 @@ class Planner:
                 raise RefusedRequest(f"the inputs do not suit the operator: {blamed}") from None
             raise
 
-    def _select(self, request: Request, device: Device) -> tuple[Selection, Tensors, Scope]:
+    def _select(self, request: Request, device: Device) -> tuple[VariantSelection, Tensors, Scope]:
         """Remembered, as a request is often planned once for each of its eligible variants."""
         key = repr((request, device))
         if key not in self._selections:
@@ -141,7 +141,7 @@ class Planner:
             self._selections[key] = selection, tensors, scope
         return self._selections[key]
 
-    def _chosen(self, selection: Selection, name: str | None) -> Variant:
+    def _chosen(self, selection: VariantSelection, name: str | None) -> OperatorVariant:
         chosen = selection.winner if name is None else name
         if chosen is None:
             message = f"no variant of {self._manifest.op_id} serves this request on this device"
@@ -155,8 +155,8 @@ class Planner:
 
     def _plan(
         self,
-        variant: Variant,
-        selection: Selection,
+        variant: OperatorVariant,
+        selection: VariantSelection,
         tensors: Tensors,
         outer: Scope,
         shared: SharedPasses | None,
@@ -186,7 +186,7 @@ class Planner:
             passes = shared[key][0]
         return Plan(variant.id, selection, tensors, intermediates, passes)
 
-    def _values_read(self, variant: Variant, scope: Scope) -> list[Value]:
+    def _values_read(self, variant: OperatorVariant, scope: Scope) -> list[Value]:
         """All that a variant's passes can see of a scope."""
         if variant.id not in self._reads:
             self._reads[variant.id] = reads_of(variant, self._formulas)
@@ -194,7 +194,9 @@ class Planner:
         reads = self._reads[variant.id].union(*(template.reads for template in templates))
         return [values_read(reads, template_context(scope, "")), most_workgroups(scope)]
 
-    def _passes(self, variant: Variant, scope: Scope, context: VariantContext) -> list[PlannedPass]:
+    def _passes(
+        self, variant: OperatorVariant, scope: Scope, context: VariantContext
+    ) -> list[PlannedPass]:
         # Counted first, so that too many passes are refused before any is planned.
         occurrences = list(islice(self._expand(variant.steps, "", scope), MAX_PASSES + 1))
         if not 1 <= len(occurrences) <= MAX_PASSES:

@@ -28,7 +28,7 @@ def template_context(scope: Scope, declarations: str) -> Scope:
     return scope | {"env": environment}
 
 
-class Renderer:
+class PassRenderer:
     def __init__(self) -> None:
         # A function's `repr` is its address, so an entry keeps the values of its key alive.
         self._shaders: dict[tuple[Template, str], tuple[Shader, list[Value]]] = {}

@@ -10,13 +10,13 @@ from wgslbuild.base.webgpu import Device
 from wgslbuild.hub.dialect.faults import Fault, LimitError, LimitFault
 from wgslbuild.hub.dialect.globals import CONSTANTS
 from wgslbuild.hub.dialect.printing import printed
-from wgslbuild.hub.dialect.template import Expression, Read
+from wgslbuild.hub.dialect.template import ManifestExpression, Read
 from wgslbuild.hub.dialect.values import (
     EXACT,
     INTEGERS,
     NUMBERS,
-    Function,
     Scope,
+    TemplateFunction,
     Value,
     imported,
     kind_of,
@@ -73,7 +73,7 @@ def request_scope(
     return {**CONSTANTS, **FUNCTIONS, **imported(data)}
 
 
-def _set(names: frozenset[str]) -> dict[str, Function]:
+def _set(names: frozenset[str]) -> dict[str, TemplateFunction]:
     return {"has": host_function("has", lambda name: isinstance(name, str) and name in names)}
 
 
@@ -105,18 +105,18 @@ class Formulas:
 
     def __init__(self, document: JsonDocument) -> None:
         self.document = document
-        self._compiled: dict[str, Expression] = {}
+        self._compiled: dict[str, ManifestExpression] = {}
 
-    def compile(self, text: str) -> Expression:
+    def compile(self, text: str) -> ManifestExpression:
         if text not in self._compiled:
-            self._compiled[text] = Expression(text)
+            self._compiled[text] = ManifestExpression(text)
         return self._compiled[text]
 
     def faults(
         self, formulas: Iterable[Formula], known: set[str] | None = None
     ) -> list[Diagnostic]:
         """Their syntax errors; with `known`, also their uses of any other name."""
-        found = []
+        diagnostics = []
         for formula in formulas:
             for leaf in formula.expressions():
                 try:
@@ -124,8 +124,8 @@ class Formulas:
                     if known is not None:
                         expression.check_names(known)
                 except Fault as fault:
-                    found.append(_cannot_evaluate(self.document, leaf.path, fault))
-        return found
+                    diagnostics.append(_cannot_evaluate(self.document, leaf.path, fault))
+        return diagnostics
 
     def names(self, formula: Formula) -> set[str]:
         return {name for leaf in formula.expressions() for name in self.compile(leaf.source).names}

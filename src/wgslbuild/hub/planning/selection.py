@@ -3,17 +3,17 @@
 from wgslbuild.base.webgpu import Device, unmet
 from wgslbuild.hub.dialect.budget import step
 from wgslbuild.hub.dialect.values import Scope
-from wgslbuild.hub.manifest.model import Formula, Manifest, Variant
+from wgslbuild.hub.manifest.model import Formula, Manifest, OperatorVariant
 from wgslbuild.hub.planning.blame import why_not, wrong_shape
-from wgslbuild.hub.planning.plan import Selection
+from wgslbuild.hub.planning.plan import VariantSelection
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.hub.planning.scopes import FormulaError, Formulas
 
 
 def select(
     manifest: Manifest, formulas: Formulas, request: Request, device: Device, scope: Scope
-) -> Selection:
-    preferred: list[Variant] = []
+) -> VariantSelection:
+    preferred: list[OperatorVariant] = []
     demoted: dict[str, str] = {}
     superseded: list[str] = []
     reasons: dict[str, str] = {}
@@ -59,23 +59,26 @@ def select(
                     fuller = blamed or why_not(clause, manifest.derive, formulas, scope, True)
                     reasons[variant.id] = fuller or reasons[variant.id]
     rejected = {name: reason for name, reason in reasons.items() if name not in eligible[:1]}
-    return Selection(request, eligible, list(demoted), superseded, rejected)
+    return VariantSelection(request, eligible, list(demoted), superseded, rejected)
 
 
-def _outranked(variant: Variant, winner: Variant) -> str:
+def _outranked(variant: OperatorVariant, winner: OperatorVariant) -> str:
     if winner.priority == variant.priority:
         return f"eligible, but '{winner.id}' has the same priority and comes first"
     return f"eligible, but its priority {variant.priority} is below {winner.priority}"
 
 
-def _too_many_bindings(variant: Variant, device: Device) -> str | None:
-    for each in variant.passes():
-        uniforms = [binding.buffer for binding in each.bindings].count("uniform")
-        for kind, count in (("Storage", len(each.bindings) - uniforms), ("Uniform", uniforms)):
+def _too_many_bindings(variant: OperatorVariant, device: Device) -> str | None:
+    for variant_pass in variant.passes():
+        uniforms = [binding.buffer for binding in variant_pass.bindings].count("uniform")
+        for kind, count in (
+            ("Storage", len(variant_pass.bindings) - uniforms),
+            ("Uniform", uniforms),
+        ):
             limit = f"max{kind}BuffersPerShaderStage"
             if count > device.limits[limit]:
                 return (
-                    f"the pass '{each.id}' binds {count} {kind.lower()} buffers,"
+                    f"the pass '{variant_pass.id}' binds {count} {kind.lower()} buffers,"
                     f" and {limit} is {device.limits[limit]}"
                 )
     return None

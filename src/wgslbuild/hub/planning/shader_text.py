@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from wgslbuild.hub.manifest.model import Binding
+from wgslbuild.hub.manifest.model import PassBinding
 from wgslbuild.hub.planning.plan import PlannedBinding
 
 _ACCESS = {"read-only-storage": "storage, read", "storage": "storage, read_write"}
@@ -28,13 +28,13 @@ _OPERATOR_BEFORE = r"(?:[-+*/%|^<>!~]|[=!<>]=|[-+*/%&|^]=|[\w)\]]\s*&|\b(?:[iuf]
 _OPERATOR_AFTER = r"\s*(?:[-+*/%&|^<>.\[]|[=!]=)"
 
 
-def padding_names(binding: Binding) -> list[str]:
+def padding_names(binding: PassBinding) -> list[str]:
     taken = {field.name for field in binding.fields}
     free = (name for index in range(len(taken) + 3) if (name := f"_pad{index}") not in taken)
     return list(free)[: -len(taken) % 4]
 
 
-def declarations(definitions: Sequence[Binding], planned: Sequence[PlannedBinding]) -> str:
+def declarations(definitions: Sequence[PassBinding], planned: Sequence[PlannedBinding]) -> str:
     structs, variables = {}, []
     for number, (definition, binding) in enumerate(zip(definitions, planned, strict=True)):
         if binding.buffer == "uniform":

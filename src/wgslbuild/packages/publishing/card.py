@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from wgslbuild.hub.manifest.model import Manifest, Port, Variant
+from wgslbuild.hub.manifest.model import Manifest, OperatorVariant, Port
 
 
 def contract_tables(manifest: Manifest) -> str:
@@ -55,7 +55,7 @@ def _ports(title: str, ports: Iterable[Port], manifest: Manifest) -> str:
     return _table(title, ("Name", "Types", "Optional"), rows)
 
 
-def _variant(variant: Variant) -> Sequence[str]:
+def _variant(variant: OperatorVariant) -> Sequence[str]:
     limits = (f"{name} ≥ {least}" for name, least in variant.requires.limits.items())
     needs = ", ".join((*sorted(variant.requires.features), *limits))
     return _code(variant.id), str(variant.priority), needs

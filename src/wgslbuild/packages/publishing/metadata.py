@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from wgslbuild.base.cursor import Cursor
-from wgslbuild.hub.dialect.source import Source
+from wgslbuild.hub.dialect.source import TemplateSource
 from wgslbuild.hub.manifest.model import MANIFEST_SPEC, Manifest
 from wgslbuild.packages.folder import PackageFolder
 
@@ -38,7 +38,7 @@ def _all(groups: Iterable[Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(path for group in groups for path in group))
 
 
-def _files(path: str, source: Source | None) -> Iterable[str]:
+def _files(path: str, source: TemplateSource | None) -> Iterable[str]:
     return source.files if source else [path]
 
 
