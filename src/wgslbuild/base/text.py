@@ -1,6 +1,7 @@
 """Decoding files into normalised text, which is what is hashed and compiled."""
 
 import codecs
+import re
 
 from wgslbuild.base.diagnostics import InputError
 
@@ -68,3 +69,10 @@ def line_at(text: str, line: int) -> str:
     """The text of a line, or nothing if there is no such line."""
     lines = text.split("\n", line)
     return lines[line - 1] if 0 < line <= len(lines) else ""
+
+
+def code_span(text: str) -> str:
+    """One line of text as a Markdown code span, whatever backticks it contains."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence, padding = "`" * (longest + 1), " " if longest else ""
+    return f"{fence}{padding}{text}{padding}{fence}"

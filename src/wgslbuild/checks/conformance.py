@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import Diagnostic, Severity
-from wgslbuild.packages.uses import ENTRY, CaseName, Use
+from wgslbuild.packages.uses import ENTRY, CaseName, ShaderUse
 from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts
 
@@ -43,7 +43,7 @@ def _unsupplied(entry: EntryFacts) -> Iterator[tuple[int, _Problem]]:
             yield override["line"], ("error", "pipeline", message, "give it a default")
 
 
-def _dispatch_problems(entry: EntryFacts, use: Use[CaseName]) -> Iterator[_Problem]:
+def _dispatch_problems(entry: EntryFacts, use: ShaderUse[CaseName]) -> Iterator[_Problem]:
     sizes = entry["workgroupSize"] or [None]
     threads = math.prod(size or 0 for size in sizes)
     if use.threads and threads and threads != use.threads:
@@ -54,7 +54,7 @@ def _dispatch_problems(entry: EntryFacts, use: Use[CaseName]) -> Iterator[_Probl
         yield "error", "workgroup-size", message, "use one expression for both"
 
 
-def _problems(binding: Binding, facts: ModuleFacts, use: Use[CaseName]) -> Iterator[_Problem]:
+def _problems(binding: Binding, facts: ModuleFacts, use: ShaderUse[CaseName]) -> Iterator[_Problem]:
     name, group, number = binding["name"], binding["group"], binding["binding"]
     if group is None or number is None:
         return

@@ -1,13 +1,13 @@
-"""Which variants each case reaches on each device, and what is left over on either side.
+"""Which variants each case can run on each device, and which cases and variants go unmatched.
 
-It never sees a case's name, place or data, so editing those plans nothing again.
+This never sees a case's name, position or data, so editing those does not cause new planning.
 """
 
 import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, first_few
 from wgslbuild.base.webgpu import unmet
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.hub.cases import Case
@@ -18,7 +18,7 @@ from wgslbuild.hub.planning.plan import VariantSelection
 from wgslbuild.hub.planning.request import RefusedRequest
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.package import Package, open_package
-from wgslbuild.packages.targets import Target, Targets
+from wgslbuild.packages.targets import PlanningTarget, Targets
 
 _REASONS_SHOWN = 6
 
@@ -74,7 +74,7 @@ def misstated_shapes(package: Package, case: Case) -> Iterator[str]:
         if name in ports and ports[name].shape
         if name not in case.inputs
     )
-    given = {name: each for name, each in case.request.tensors.items() if name not in ruled}
+    given = {name: tensor for name, tensor in case.request.tensors.items() if name not in ruled}
     try:
         request = package.planner.complete(
             dataclasses.replace(case.request, tensors=given, outputs=ruled)
@@ -89,7 +89,7 @@ def misstated_shapes(package: Package, case: Case) -> Iterator[str]:
 
 
 class _Measurer:
-    def __init__(self, package: Package, targets: Mapping[str, Target]) -> None:
+    def __init__(self, package: Package, targets: Mapping[str, PlanningTarget]) -> None:
         self._package = package
         self._targets = targets
         self._reaches: dict[str, list[Reach]] = {v.id: [] for v in package.manifest.variants}
@@ -128,7 +128,7 @@ class _Measurer:
         return CaseCoverage(errors, disagreements, missed, reasons, is_expected)
 
     def _select(
-        self, case: Case, target: Target, errors: list[Diagnostic]
+        self, case: Case, target: PlanningTarget, errors: list[Diagnostic]
     ) -> tuple[VariantSelection | None, list[str]]:
         """The selection, and why it has no winner."""
         try:
@@ -143,7 +143,7 @@ class _Measurer:
                 errors += error.diagnostics
             return None, [error.diagnostics[0].message]
         reasons = [f"{name}: {reason}" for name, reason in selection.rejected.items()]
-        return selection, [] if selection.winner else _first_few(reasons)
+        return selection, [] if selection.winner else first_few(reasons, _REASONS_SHOWN)
 
     def _record(self, index: int, case: Case, target: str, selection: VariantSelection) -> None:
         for name, reaches in self._reaches.items():
@@ -152,7 +152,7 @@ class _Measurer:
             elif case.skip is None:
                 reaches.append(Reach(index, target, name == selection.winner))
 
-    def _disagreements(self, case: Case, target: Target) -> Iterator[str]:
+    def _disagreements(self, case: Case, target: PlanningTarget) -> Iterator[str]:
         yield from misstated_shapes(self._package, case)
         for metric in case.metrics:
             try:
@@ -181,10 +181,7 @@ class _Measurer:
             *document.place(variant.path),
             variant=variant.id,
             hint=hint,
-            notes=() if compiled else tuple(_first_few(list(self._obstacles[variant.id]))),
+            notes=()
+            if compiled
+            else tuple(first_few(list(self._obstacles[variant.id]), _REASONS_SHOWN)),
         )
-
-
-def _first_few(reasons: list[str]) -> list[str]:
-    more = len(reasons) - _REASONS_SHOWN
-    return reasons[:_REASONS_SHOWN] + ([f"and {more} more"] if more > 0 else [])

@@ -64,7 +64,7 @@ def _template(db: Database, folder: PackageFolder, path: str) -> Template | None
 
 
 def load_package(folder: Path, templates: Path | None = None) -> Package:
-    """By itself, outside any workspace. `templates` holds a source folder's shared templates."""
+    """Load a package outside any workspace. `templates` is the folder of shared templates."""
     db = Database(os.getcwd())
     shared = os.path.abspath(templates) if templates else None
     return Package(PackageFolder(db, find_folder(db, folder).path, shared))

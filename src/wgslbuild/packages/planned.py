@@ -14,7 +14,7 @@ from wgslbuild.base.spans import SourceMap
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.packages.folder import MANIFEST, SUITES, PackageFolder
 from wgslbuild.packages.targets import Targets
-from wgslbuild.packages.uses import CaseName, Slot, Use
+from wgslbuild.packages.uses import CaseName, ShaderUse, Slot
 
 if TYPE_CHECKING:
     from wgslbuild.hub.cases import Case
@@ -26,7 +26,7 @@ class PlannedShader(NamedTuple):
     text: str
     file: str
     """Its template, as messages show it."""
-    uses: list[Use[CaseName]]
+    uses: list[ShaderUse[CaseName]]
 
 
 class PlannedPackage(NamedTuple):
@@ -53,9 +53,13 @@ def shader_texts(db: Database, folder: PackageFolder, targets: Targets) -> Itera
 
 @stored_query()
 def shader_source_map(
-    db: Database, folder: PackageFolder, profiles: Targets, text: str, use: ByValue[Use[CaseName]]
+    db: Database,
+    folder: PackageFolder,
+    profiles: Targets,
+    text: str,
+    use: ByValue[ShaderUse[CaseName]],
 ) -> SourceMap:
-    """Few are ever asked for, so each comes from planning its case again."""
+    """Source maps are rarely needed, so each is made by planning its case again."""
     from wgslbuild.packages.package import open_package
 
     package, (variant, _, _, case, target, *_) = open_package(db, folder), use.value
@@ -77,7 +81,7 @@ class _Planning:
         self._files: dict[str, str | None] = {}
         """Each pass's template as messages show it, or `None` if it could not be read."""
         self._file_faults: dict[str, list[Diagnostic]] = {}
-        self._shaders: dict[str, list[Use[CaseName]]] = {}
+        self._shaders: dict[str, list[ShaderUse[CaseName]]] = {}
 
     def texts(self) -> Iterator[Iterable[str]]:
         reaches = self._coverage().reaches
@@ -196,9 +200,9 @@ class _Planning:
         )
 
 
-def with_case_names(use: Use[int], names: list[CaseName]) -> Use[CaseName]:
+def with_case_names(use: ShaderUse[int], names: list[CaseName]) -> ShaderUse[CaseName]:
     slots = [Slot(*slot[:3], names[slot.case], slot.fields) for slot in use.slots]
-    return Use(*use[:3], names[use.case], use.target, use.threads, slots)
+    return ShaderUse(*use[:3], names[use.case], use.target, use.threads, slots)
 
 
 def _absent(folder: PackageFolder, path: str) -> Diagnostic:

@@ -14,8 +14,8 @@ from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.db.store import RENDER_STEP
 from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.packages.folder import PackageFolder
-from wgslbuild.packages.targets import Target
-from wgslbuild.packages.uses import ENTRY, Use
+from wgslbuild.packages.targets import PlanningTarget
+from wgslbuild.packages.uses import ENTRY, ShaderUse
 from wgslbuild.project.requests import Call
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class RequestShader(NamedTuple):
     text: str
     file: str
     """Its template, as messages show it."""
-    uses: list[Use[int]]
+    uses: list[ShaderUse[int]]
 
 
 class PlannedRequest(NamedTuple):
@@ -82,7 +82,7 @@ class Unserved(NamedTuple):
 
 @stored_query(RENDER_STEP)
 def plan_request(
-    db: Database, folder: PackageFolder, call: ByValue[Call], target: ByValue[Target]
+    db: Database, folder: PackageFolder, call: ByValue[Call], target: ByValue[PlanningTarget]
 ) -> PlannedRequest | Unserved:
     """Raises `RefusedRequest` for a call that no device could serve."""
     from wgslbuild.packages.package import open_package
@@ -114,7 +114,11 @@ def plan_request(
 
 @stored_query()
 def request_source_map(
-    db: Database, folder: PackageFolder, call: ByValue[Call], target: ByValue[Target], text: str
+    db: Database,
+    folder: PackageFolder,
+    call: ByValue[Call],
+    target: ByValue[PlanningTarget],
+    text: str,
 ) -> SourceMap:
     from wgslbuild.packages.package import open_package
 
@@ -124,7 +128,7 @@ def request_source_map(
 
 
 def _best_plan(package: "Package", call: Call, device: Device) -> "Plan | Unserved":
-    """That of the best variant whose buffers fit the device."""
+    """The plan of the best variant whose buffers fit the device."""
     manifest = package.manifest
     for name in call.inputs:
         if name in manifest.outputs and name not in manifest.inputs:

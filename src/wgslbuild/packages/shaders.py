@@ -14,14 +14,14 @@ from wgslbuild.hub.planning.planner import SharedPasses
 from wgslbuild.hub.planning.request import Request
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.package import Package, open_package
-from wgslbuild.packages.targets import Target, Targets
-from wgslbuild.packages.uses import Slot, Use
+from wgslbuild.packages.targets import PlanningTarget, Targets
+from wgslbuild.packages.uses import ShaderUse, Slot
 
 
 class RenderedVariant(NamedTuple):
     """Requests are known by their index in the list that was given."""
 
-    shaders: dict[str, list[Use[int]]]
+    shaders: dict[str, list[ShaderUse[int]]]
     """By their WGSL."""
     diagnostics: list[tuple[int | None, Diagnostic]]
 
@@ -42,7 +42,7 @@ def render_variant(
             package.template(path)
     except InputError as error:
         return RenderedVariant({}, [(None, fault) for fault in error.diagnostics])
-    shaders: dict[str, dict[object, Use[int]]] = {}
+    shaders: dict[str, dict[object, ShaderUse[int]]] = {}
     first_at_place: dict[object, tuple[int | None, Diagnostic]] = {}
     shared: SharedPasses = {}
     for index, (request, name, wins) in enumerate(requests.value):
@@ -83,19 +83,19 @@ def distinct_passes(plan: Plan) -> Sequence[PlannedPass]:
     return list(firsts.values())
 
 
-def use_of(plan: Plan, planned: PlannedPass, request: int, target: str) -> Use[int]:
+def use_of(plan: Plan, planned: PlannedPass, request: int, target: str) -> ShaderUse[int]:
     slots = []
     for binding, definition in zip(planned.bindings, planned.definition.bindings, strict=True):
         buffers = plan.intermediates if binding.scratch else plan.tensors
         size = buffers[binding.resource].byte_size if binding.resource else len(binding.data)
         fields = tuple((field.name, field.type) for field in definition.fields)
         slots.append(Slot(binding.name, binding.buffer, size, request, fields))
-    return Use(
+    return ShaderUse(
         plan.variant, planned.id, planned.shader, request, target, planned.workgroup_threads, slots
     )
 
 
-def _add(uses: dict[object, Use[int]], use: Use[int], definition: int) -> None:
+def _add(uses: dict[object, ShaderUse[int]], use: ShaderUse[int], definition: int) -> None:
     """One use for each pass and device is enough, with the smallest buffers that any case has."""
     slots = uses.setdefault((definition, use.target, use.threads), use).slots
     for index, slot in enumerate(use.slots):
@@ -103,11 +103,13 @@ def _add(uses: dict[object, Use[int]], use: Use[int], definition: int) -> None:
             slots[index] = slot
 
 
-def _oversized(package: Package, plan: Plan, target: Target) -> Iterator[Diagnostic]:
+def _oversized(package: Package, plan: Plan, target: PlanningTarget) -> Iterator[Diagnostic]:
     """Intermediates too large for a device that the caller's own tensors fit on."""
     if any(limit_on_buffer(tensor.byte_size, target.device) for tensor in plan.tensors.values()):
         return
-    (variant,) = (each for each in package.manifest.variants if each.id == plan.variant)
+    (variant,) = (
+        candidate for candidate in package.manifest.variants if candidate.id == plan.variant
+    )
     for name, scratch in plan.intermediates.items():
         if limit := limit_on_buffer(scratch.byte_size, target.device):
             most = target.device.limits[limit]

@@ -30,7 +30,7 @@ _DESKTOP_MATRICES = [
 ]
 
 
-class Target(NamedTuple):
+class PlanningTarget(NamedTuple):
     profile: Device
     device: Device
     compiled: bool
@@ -39,7 +39,7 @@ class Target(NamedTuple):
     """If its plans may assume one."""
 
 
-Targets = ByValue[dict[str, Target]]
+Targets = ByValue[dict[str, PlanningTarget]]
 
 
 @query
@@ -53,18 +53,20 @@ def targets_of(db: Database, project: Project) -> Targets:
         language_features=frozenset({*(desktop.language_features or ()), "subgroup_id"}),
         adapter_info={**desktop.adapter_info, "subgroupMatrixConfigs": _DESKTOP_MATRICES},
     )
-    targets.setdefault(_DESKTOP.name, Target(_DESKTOP, desktop, compiled=not project.chosen))
+    targets.setdefault(
+        _DESKTOP.name, PlanningTarget(_DESKTOP, desktop, compiled=not project.chosen)
+    )
     return ByValue(targets)
 
 
-def targets_for(profiles: Iterable[Device]) -> dict[str, Target]:
+def targets_for(profiles: Iterable[Device]) -> dict[str, PlanningTarget]:
     targets = {}
     for profile in profiles:
-        targets[profile.name] = Target(profile, device_from_profile(profile), True)
+        targets[profile.name] = PlanningTarget(profile, device_from_profile(profile), True)
         smallest, largest = profile.subgroup_sizes
         is_possible = smallest < largest and smallest <= _COMMON_SUBGROUP_SIZE <= largest
         if "subgroups" in profile.features and is_possible:  # Some variants ask for one size.
             size = _COMMON_SUBGROUP_SIZE
-            sized = Target(profile, device_from_profile(profile, size), True, size)
+            sized = PlanningTarget(profile, device_from_profile(profile, size), True, size)
             targets[f"{profile.name}+subgroups{size}"] = sized
     return targets

@@ -1,4 +1,4 @@
-"""How a package's passes use a shader. `C` is whatever stands for a case."""
+"""How a package's passes use a shader. The type `C` is whatever identifies a case."""
 
 from typing import Generic, NamedTuple, TypeVar
 
@@ -28,7 +28,7 @@ class Slot(NamedTuple, Generic[C]):
     """A uniform's names and types."""
 
 
-class Use(NamedTuple, Generic[C]):
+class ShaderUse(NamedTuple, Generic[C]):
     """A pass that runs a shader, with a case and a device that lead to it."""
 
     variant: str

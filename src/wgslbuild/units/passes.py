@@ -11,7 +11,7 @@ from wgslbuild.db.query import ByValue, Database, query
 from wgslbuild.packages.folder import MANIFEST, PackageFolder
 from wgslbuild.packages.planned import PlannedShader, plan_package, shader_source_map
 from wgslbuild.packages.targets import Targets, targets_of
-from wgslbuild.packages.uses import ENTRY, CaseName, Use
+from wgslbuild.packages.uses import ENTRY, CaseName, ShaderUse
 from wgslbuild.project.project import Project
 from wgslbuild.units.sources import FailedSource
 from wgslbuild.units.unit import Expanded, Unit, fit_as_warning
@@ -31,7 +31,7 @@ class PassSource(NamedTuple):
     targets: Targets
     file: str
     text: str
-    use: Use[CaseName]
+    use: ShaderUse[CaseName]
 
     @property
     def params(self) -> Mapping[str, Any]:

@@ -11,7 +11,7 @@ from wgslbuild.db.query import ByValue, Database
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.planned import with_case_names
 from wgslbuild.packages.plans import PlannedRequest, Unserved, plan_request, request_source_map
-from wgslbuild.packages.targets import Target, targets_for
+from wgslbuild.packages.targets import PlanningTarget, targets_for
 from wgslbuild.packages.uses import ENTRY, CaseName
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
@@ -24,7 +24,7 @@ _DIGEST_IN_NAME = 7
 
 class ServedRequest(NamedTuple):
     call: Call
-    plans: list[tuple[Target, PlannedRequest]]
+    plans: list[tuple[PlanningTarget, PlannedRequest]]
     """The most capable target first."""
 
 
@@ -37,7 +37,7 @@ class RequestUnits(NamedTuple):
 class RequestSource(NamedTuple):
     folder: PackageFolder
     call: ByValue[Call]
-    target: ByValue[Target]
+    target: ByValue[PlanningTarget]
     file: str
     text: str
     case: str
@@ -93,11 +93,11 @@ def request_units(
     return result._replace(units=list(units.values()))
 
 
-def _targets(project: Project) -> list[Target]:
+def _targets(project: Project) -> list[PlanningTarget]:
     """A host takes the first plan that its device can run, so the most capable comes first."""
     own = [profile for name, profile in project.profiles.items() if name not in BUILT_IN_PROFILES]
 
-    def capability(target: Target) -> tuple[int, int, bool]:
+    def capability(target: PlanningTarget) -> tuple[int, int, bool]:
         limits, defaults = target.profile.limits, DEFAULT_PROFILE.limits
         raised = sum((limits[name] > n) - (limits[name] < n) for name, n in defaults.items())
         return len(target.profile.features), raised, target.subgroup_size is not None
@@ -114,7 +114,7 @@ def _placed(fault: Diagnostic, request: RequestConfig) -> Diagnostic:
 def _unserved(
     project: Project,
     request: RequestConfig,
-    outcomes: Sequence[tuple[Target, PlannedRequest | Unserved]],
+    outcomes: Sequence[tuple[PlanningTarget, PlannedRequest | Unserved]],
 ) -> Diagnostic | None:
     reasons = {t.profile.name: o.reasons for t, o in outcomes if isinstance(o, Unserved)}
     served = {t.profile.name for t, o in outcomes if not isinstance(o, Unserved)}

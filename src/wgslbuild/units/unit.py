@@ -8,7 +8,7 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import ByValue, Database
-from wgslbuild.packages.uses import CaseName, Use
+from wgslbuild.packages.uses import CaseName, ShaderUse
 from wgslbuild.project.registry import Variant
 from wgslbuild.project.variants import Written
 from wgslbuild.wgsl.facts import Constants
@@ -61,7 +61,7 @@ class Unit(NamedTuple):
     registry: str | None = None
     variants: tuple[Variant, ...] = ()
     """The registry's file, and those of its variants that name this unit."""
-    uses: tuple[Use[CaseName], ...] = ()
+    uses: tuple[ShaderUse[CaseName], ...] = ()
     """The passes that run a package's shader."""
     must_fit: bool = True
     """If not, the user did not choose its `devices`, and not fitting them is only a warning."""

@@ -1,4 +1,4 @@
-"""A source folder as the files to upload."""
+"""Turning a package's source folder into the files to upload."""
 
 import html
 import json
@@ -21,7 +21,7 @@ class Bundle(NamedTuple):
     """By path within the package's repository."""
 
 
-class Contents(NamedTuple):
+class PackageContents(NamedTuple):
     """What a package publishes, apart from its metadata."""
 
     name: str
@@ -33,7 +33,7 @@ class Contents(NamedTuple):
 
 
 @stored_query()
-def read_contents(db: Database, folder: PackageFolder) -> Contents:
+def read_contents(db: Database, folder: PackageFolder) -> PackageContents:
     from wgslbuild.packages.package import open_package
     from wgslbuild.packages.publishing.card import contract_tables
     from wgslbuild.packages.publishing.contents import source_files
@@ -49,7 +49,9 @@ def read_contents(db: Database, folder: PackageFolder) -> Contents:
     if not prose.strip():
         description = package.manifest.description or "A WebGPU kernel."
         prose = f"# {package.name}\n\n{html.escape(description, quote=False)}"
-    return Contents(package.name, *source_files(package), prose, contract_tables(package.manifest))
+    return PackageContents(
+        package.name, *source_files(package), prose, contract_tables(package.manifest)
+    )
 
 
 @query
@@ -64,7 +66,7 @@ def bundle(
     return Bundle(metadata, {CARD: _card(contents, metadata["license"]).encode(), **published})
 
 
-def _card(contents: Contents, license: str) -> str:
+def _card(contents: PackageContents, license: str) -> str:
     """A README with front matter is the whole card."""
     if contents.prose.startswith("---\n"):
         return contents.prose

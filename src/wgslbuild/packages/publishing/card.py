@@ -1,9 +1,9 @@
 """The generated part of a package's README card."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 
+from wgslbuild.base.text import code_span
 from wgslbuild.hub.manifest.model import Manifest, OperatorVariant, Port
 
 
@@ -24,18 +24,18 @@ def contract_tables(manifest: Manifest) -> str:
                             _code(name),
                             _json([defaults[name]])
                             if name in defaults
-                            else "required" * each.required,
-                            _json(each.values),
+                            else ("required" if attribute.required else ""),
+                            _json(attribute.values),
                         )
-                        for name, each in manifest.attributes.items()
+                        for name, attribute in manifest.attributes.items()
                     ),
                 ),
                 _table(
                     "Scalar arguments",
                     ("Name", "Kind", "Optional"),
                     (
-                        (_code(name), each.kind, "" if each.required else "yes")
-                        for name, each in manifest.args.items()
+                        (_code(name), argument.kind, "" if argument.required else "yes")
+                        for name, argument in manifest.args.items()
                     ),
                 ),
                 _table(
@@ -51,7 +51,7 @@ def _ports(title: str, ports: Iterable[Port], manifest: Manifest) -> str:
         allowed = manifest.type_constraints.get(port.dtype or "") or [port.logical or "any"]
         return ", ".join(allowed)
 
-    rows = ((_code(port.name), types(port), "yes" * port.optional) for port in ports)
+    rows = ((_code(port.name), types(port), "yes" if port.optional else "") for port in ports)
     return _table(title, ("Name", "Types", "Optional"), rows)
 
 
@@ -67,9 +67,7 @@ def _json(values: Iterable[object]) -> str:
 
 def _code(text: str) -> str:
     """A code span that holds any text and stays within its table cell."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " * (len(fence) > 1)
-    return fence + padding + " ".join(text.splitlines()).replace("|", "\\|") + padding + fence
+    return code_span(" ".join(text.splitlines()).replace("|", "\\|"))
 
 
 def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

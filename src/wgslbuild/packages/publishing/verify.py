@@ -28,27 +28,28 @@ def verify_package(folder: PackageFolder) -> tuple[list[Diagnostic], dict[str, A
         )
     _check_shape(document)
     name, digests = document.data["name"], document.data["digest"]["files"]
-    states, found = _check_files(folder, digests)
+    states, diagnostics = _check_files(folder, digests)
 
     expected_id = package_id(name, digests)
     id_matches = document.data.get("id") == expected_id
     if not id_matches:
         stated = describe(document.data.get("id"), whole=True)
         problem = f'is {stated}, and the listed digests give "{expected_id}"'
-        found.append(document.diagnostic("error", "digest", ("id",), problem, _REWRITE))
+        diagnostics.append(document.diagnostic("error", "digest", ("id",), problem, _REWRITE))
 
     variants_match = None
     try:
         if MANIFEST not in states["missing"]:
             differences = list(_compare_with_manifest(document, Package(folder)))
             variants_match = all(path == ("name",) for path, _ in differences)
-            found += (
-                document.diagnostic("error", "digest", *each, _REWRITE) for each in differences
+            diagnostics += (
+                document.diagnostic("error", "digest", *difference, _REWRITE)
+                for difference in differences
             )
     except InputError as error:
-        found += error.diagnostics
+        diagnostics += error.diagnostics
     summary = {"name": name, "id": expected_id, "idMatches": id_matches, "files": len(digests)}
-    return list(dict.fromkeys(found)), {**summary, **states, "variantsMatch": variants_match}
+    return list(dict.fromkeys(diagnostics)), {**summary, **states, "variantsMatch": variants_match}
 
 
 def _check_shape(document: JsonDocument) -> None:
@@ -83,7 +84,7 @@ def _check_files(
     folder: PackageFolder, digests: dict[str, str]
 ) -> tuple[dict[str, list[str]], list[Diagnostic]]:
     states: dict[str, list[str]] = {"missing": [], "changed": [], "unlisted": []}
-    found: list[Diagnostic] = []
+    diagnostics: list[Diagnostic] = []
     # The listing decides, as a name in another letter case is another file on the Hub.
     present = set(folder.names())
     for name in sorted({*present, *digests}):
@@ -92,7 +93,7 @@ def _check_files(
             data = folder.read(name) if name in present and name in digests else None
         except InputError as error:
             states["changed"].append(name)
-            found += error.diagnostics
+            diagnostics += error.diagnostics
             continue
         if name not in digests:
             state, problem, hint = "unlisted", "has no digest", f"remove it; or, {_REWRITE}"
@@ -110,8 +111,8 @@ def _check_files(
             continue
         states[state].append(name)
         message = f"{state}: {name} {problem}"
-        found.append(Diagnostic("error", "digest", message, folder.label(name), hint=hint))
-    return states, found
+        diagnostics.append(Diagnostic("error", "digest", message, folder.label(name), hint=hint))
+    return states, diagnostics
 
 
 def _cause(data: bytes, digest: str) -> str:
