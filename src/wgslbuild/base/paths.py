@@ -89,3 +89,7 @@ def _one_character(part: str) -> str:
         ranges = (f"{re.escape(min(m[0], m[-1]))}-{re.escape(max(m[0], m[-1]))}" for m in members)
         return f"[{'^/' if negated else ''}{''.join(ranges)}]"
     return _NOT_A_SLASH if part == "?" else re.escape(part)
+
+
+def is_wesl(file: str) -> bool:
+    return file[-5:].lower() == ".wesl"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.checks.uniform_fields import field_faults, shared_names
-from wgslbuild.project.registry import Registry, Variant
+from wgslbuild.project.registry import Registry, RegistryVariant
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts, Struct
 
@@ -23,7 +23,9 @@ class _Drift(NamedTuple):
     hint: str
 
 
-def variant_drift(registry: Registry, variant: Variant, module: ModuleFacts) -> list[Diagnostic]:
+def variant_drift(
+    registry: Registry, variant: RegistryVariant, module: ModuleFacts
+) -> list[Diagnostic]:
     entry = module["entries"].get(variant.entry)
     if entry is None:
         return []
@@ -53,7 +55,7 @@ def _slot(binding: Binding) -> str:
     return f"binding {binding['binding']}{group} ('{binding['name']}')"
 
 
-def _bindings(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
+def _bindings(variant: RegistryVariant, entry: EntryFacts) -> Iterator[_Drift]:
     if variant.bindings is None:
         return
     listed = {(binding.group, binding.index): binding for binding in variant.bindings}
@@ -79,7 +81,7 @@ def _bindings(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
 
 
 def uniform_block(
-    variant: Variant, entry: EntryFacts, structs: Mapping[str, Struct]
+    variant: RegistryVariant, entry: EntryFacts, structs: Mapping[str, Struct]
 ) -> Binding | None:
     """The binding that a variant's uniforms describe. The registry does not say which it is."""
     blocks = [binding for binding in entry["bindings"] if binding["type"] == "uniform"]
@@ -90,7 +92,7 @@ def uniform_block(
 
 
 def _uniforms(
-    variant: Variant, entry: EntryFacts, structs: Mapping[str, Struct]
+    variant: RegistryVariant, entry: EntryFacts, structs: Mapping[str, Struct]
 ) -> Iterator[_Drift]:
     stated = variant.uniforms
     block = uniform_block(variant, entry, structs)
@@ -110,7 +112,7 @@ def _uniforms(
         yield _Drift("uniform-field", field.path, message, hint)
 
 
-def _workgroup(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
+def _workgroup(variant: RegistryVariant, entry: EntryFacts) -> Iterator[_Drift]:
     own = [
         pipeline for pipeline in entry["pipelines"] if pipeline["constants"] == variant.constants
     ]
@@ -133,7 +135,7 @@ def _differ(stated: list[int], size: list[int | None]) -> bool:
     return any(real not in (None, length) for length, real in zip(stated, size, strict=True))
 
 
-def _features(variant: Variant, entry: EntryFacts) -> Iterator[_Drift]:
+def _features(variant: RegistryVariant, entry: EntryFacts) -> Iterator[_Drift]:
     for feature in entry["requiredFeatures"]:
         if feature not in variant.features:
             yield _Drift(

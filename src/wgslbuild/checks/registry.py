@@ -3,7 +3,7 @@
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.db.query import Database, query, stored_query
 from wgslbuild.project.project import load_registry
-from wgslbuild.project.registry import Variant
+from wgslbuild.project.registry import RegistryVariant
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.shader import Shader
 
@@ -24,8 +24,8 @@ def _drift(db: Database, file: str, shader: Shader) -> list[Diagnostic]:
 
 
 @query
-def _variants_by_kernel(db: Database, file: str) -> dict[str, list[Variant]]:
-    variants: dict[str, list[Variant]] = {}
+def _variants_by_kernel(db: Database, file: str) -> dict[str, list[RegistryVariant]]:
+    variants: dict[str, list[RegistryVariant]] = {}
     for variant in load_registry(db, file).variants:
         variants.setdefault(kernel_name(variant.wgsl), []).append(variant)
     return variants

@@ -7,7 +7,7 @@ import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from wgslbuild.project.registry import UniformField
+from wgslbuild.project.registry import RegistryUniformField
 from wgslbuild.wgsl.facts import Binding, Member, Shape, Struct
 
 _PADDING = re.compile(r"_|(?:pad|padding|reserved|unused)[\d_]*$")
@@ -29,15 +29,15 @@ def _members(shape: Shape, structs: Mapping[str, Struct]) -> list[Member]:
 
 
 def shared_names(
-    fields: Sequence[UniformField], shape: Shape, structs: Mapping[str, Struct]
+    fields: Sequence[RegistryUniformField], shape: Shape, structs: Mapping[str, Struct]
 ) -> int:
     members = {_key(member["name"]) for member in _members(shape, structs)}
     return len(members & {_key(field.name) for field in fields} - {None})
 
 
 def field_faults(
-    fields: Sequence[UniformField], block: Binding, structs: Mapping[str, Struct]
-) -> Iterator[tuple[UniformField, str]]:
+    fields: Sequence[RegistryUniformField], block: Binding, structs: Mapping[str, Struct]
+) -> Iterator[tuple[RegistryUniformField, str]]:
     shape = block.get("shape")
     whole: Member = {
         "name": block["name"],
@@ -90,7 +90,7 @@ def _member_at(members: Sequence[Member], offset: int) -> Member | None:
 
 
 def _type_difference(
-    field: UniformField, member: Member, structs: Mapping[str, Struct]
+    field: RegistryUniformField, member: Member, structs: Mapping[str, Struct]
 ) -> str | None:
     if field.type == member["type"] and field.offset == member["offset"]:
         return None

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.paths import is_wesl
 from wgslbuild.checks.checker import Checked
 from wgslbuild.dialects.blanking import CAPTURED, SHARED_DIRECTIVE
 from wgslbuild.lsp.document import Document
 from wgslbuild.lsp.outline import bare_code
-from wgslbuild.units.scan import is_wesl
 
 INACTIVE = "inactive"
 

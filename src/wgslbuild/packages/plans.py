@@ -16,7 +16,7 @@ from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.targets import PlanningTarget
 from wgslbuild.packages.uses import ENTRY, ShaderUse
-from wgslbuild.project.requests import Call
+from wgslbuild.project.requests import OperatorCall
 
 if TYPE_CHECKING:
     from wgslbuild.hub.planning.plan import BoundTensor, Plan
@@ -82,7 +82,10 @@ class Unserved(NamedTuple):
 
 @stored_query(RENDER_STEP)
 def plan_request(
-    db: Database, folder: PackageFolder, call: ByValue[Call], target: ByValue[PlanningTarget]
+    db: Database,
+    folder: PackageFolder,
+    call: ByValue[OperatorCall],
+    target: ByValue[PlanningTarget],
 ) -> PlannedRequest | Unserved:
     """Raises `RefusedRequest` for a call that no device could serve."""
     from wgslbuild.packages.package import open_package
@@ -116,7 +119,7 @@ def plan_request(
 def request_source_map(
     db: Database,
     folder: PackageFolder,
-    call: ByValue[Call],
+    call: ByValue[OperatorCall],
     target: ByValue[PlanningTarget],
     text: str,
 ) -> SourceMap:
@@ -127,7 +130,7 @@ def request_source_map(
     return next(p.rendered for p in plan.passes if p.rendered and p.wgsl == text).source_map()
 
 
-def _best_plan(package: "Package", call: Call, device: Device) -> "Plan | Unserved":
+def _best_plan(package: "Package", call: OperatorCall, device: Device) -> "Plan | Unserved":
     """The plan of the best variant whose buffers fit the device."""
     manifest = package.manifest
     for name in call.inputs:

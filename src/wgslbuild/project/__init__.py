@@ -1,1 +1,1 @@
-"""What the user has told us: options, the config, profiles and the registry."""
+"""A project's settings: options, the config, device profiles and the registry."""

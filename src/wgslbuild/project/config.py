@@ -77,7 +77,7 @@ class Config:
 
 
 def parse_config(text: str, file: str) -> Config:
-    """Raises a `ConfigError` with every fault. Profiles are read apart, as they can name files."""
+    """Raises a `ConfigError` with every error. Profiles can name files, so are read later."""
     root = Cursor.root(TomlDocument(text, file))
     root.format_version(CONFIG_FORMAT, default=1)
     root.is_object(_KEYS, what="setting")

@@ -17,9 +17,9 @@ from wgslbuild.project.profiles import read_requirements
 from wgslbuild.project.variants import (
     BUNDLE_NAME,
     SETTING_KEYS,
+    KernelSettings,
     ListedVariant,
     Params,
-    Settings,
     check_define,
     flatten_bundles,
     read_defines,
@@ -57,7 +57,7 @@ class KernelConfig:
     With a `source`, that path may still hold `SOURCE_PLACEHOLDER`.
     """
     listed: list[ListedVariant | Cursor]
-    settings: Settings
+    settings: KernelSettings
     requires: Device | None
     """What the kernel declares that it needs beyond WebGPU's defaults."""
     fit: str | None
@@ -114,7 +114,7 @@ def _refuse_keys_that_do_not_apply(table: Cursor, is_plain: bool) -> None:
 
 
 def spell(value: Any) -> str:
-    """A parameter as WGSL and TOML write it."""
+    """A parameter's value as it is written in WGSL and TOML."""
     return str(value).lower() if type(value) is bool else str(value)
 
 
@@ -181,7 +181,7 @@ def _parameters(table: Cursor) -> Params:
 
 
 def _matrix(table: Cursor, params: Params) -> Matrix:
-    """A faulty axis has no values."""
+    """An axis with an error has no values."""
     matrix: Matrix = {}
     for axis, values in _parameters(table).items():
         matrix[axis] = values if table[axis].check(type(values) is list, "a list") else []

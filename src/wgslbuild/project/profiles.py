@@ -109,7 +109,7 @@ def adapter_profile(name: str, text: str, file: str) -> Device:
 
 
 def read_requirements(table: Cursor) -> Device:
-    """A kernel's `requires`. Every device offers the defaults, so a lower figure says nothing."""
+    """A kernel's `requires`. A limit below WebGPU's default is raised to the default."""
     table.is_object(("features", "limits"), what="setting")
     if table["features"]:
         table["features"].fault("is not needed: features are read from the WGSL", "remove it")
@@ -146,7 +146,7 @@ def _limits(table: Cursor) -> dict[str, int]:
 
 
 def _completed(device: Device) -> Device:
-    """With the limits that it leaves out, and the features that its own imply."""
+    """The device with missing limits filled in, and with the features that its own imply."""
     limits = dict(DEFAULT_LIMITS)
     # Outside compatibility mode, the vertex and fragment stages get what any stage gets.
     for resource in ("maxStorageBuffers", "maxStorageTextures"):

@@ -14,7 +14,7 @@ from wgslbuild.db.records import DEFAULT_CACHE
 from wgslbuild.project.config import CONFIG_NAME, Config, parse_config
 from wgslbuild.project.options import Options
 from wgslbuild.project.profiles import adapter_profile, load_profiles
-from wgslbuild.project.registry import Registry, Variant, parse_registry
+from wgslbuild.project.registry import Registry, RegistryVariant, parse_registry
 from wgslbuild.project.variants import ListedVariant, read_variants_file
 
 _DEFAULT_PATHS = {
@@ -77,8 +77,8 @@ def _registry(db: Database, file: str) -> Registry:
 
 
 @stored_query()
-def _registry_variants(db: Database, file: str) -> list[Variant]:
-    """Checking the shape of a large registry takes a fifth of a small build."""
+def _registry_variants(db: Database, file: str) -> list[RegistryVariant]:
+    """Cached, as checking a large registry's shape takes a fifth of a small build."""
     return parse_registry(db.files.text(file), file).variants
 
 

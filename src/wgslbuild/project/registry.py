@@ -28,7 +28,7 @@ class RegistryBinding(NamedTuple):
     path: JsonPath
 
 
-class UniformField(NamedTuple):
+class RegistryUniformField(NamedTuple):
     name: str
     type: str
     offset: int
@@ -38,11 +38,11 @@ class UniformField(NamedTuple):
 class Uniforms(NamedTuple):
     size: int | None
     """`None` if the registry gives none, as when the block is a bare map of fields."""
-    fields: list[UniformField]
+    fields: list[RegistryUniformField]
     path: JsonPath
 
 
-class Variant(NamedTuple):
+class RegistryVariant(NamedTuple):
     operation: str
     name: str
     wgsl: str
@@ -71,7 +71,7 @@ class Variant(NamedTuple):
 
 
 class Registry(JsonDocument):
-    variants: list[Variant]
+    variants: list[RegistryVariant]
 
 
 def features_of(requires: Iterable[str]) -> set[str]:
@@ -99,11 +99,11 @@ def read_constants(table: Cursor) -> dict[str, bool | int | float]:
     return {name: at.value for name, at in table.entries().items() if at.constant() is not None}
 
 
-def _variants(operation: str, schema: Cursor) -> Iterator[Variant]:
+def _variants(operation: str, schema: Cursor) -> Iterator[RegistryVariant]:
     bindings = _bindings(schema.optional("baseBindings"))
     uniforms = _uniforms(schema.optional("baseUniforms"))
     for name, at in schema.required("variants").entries().items():
-        yield Variant(
+        yield RegistryVariant(
             operation=operation,
             name=name,
             wgsl=(at.required("wgsl").name(r"(?s)\s*\S.*", "a name") or "").strip(),
@@ -156,9 +156,9 @@ def _uniforms(block: Cursor) -> Uniforms | None:
     return Uniforms(size, [_field(name, at) for name, at in named], block.path)
 
 
-def _field(name: str, at: Cursor) -> UniformField:
+def _field(name: str, at: Cursor) -> RegistryUniformField:
     kind, offset = at.required("type").text(), at.required("offset").whole()
-    return UniformField(name, kind or "", offset or 0, at.path)
+    return RegistryUniformField(name, kind or "", offset or 0, at.path)
 
 
 def is_field_map(block: dict[str, Any]) -> bool:

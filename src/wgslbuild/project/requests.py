@@ -9,8 +9,8 @@ _MAX_RANK = 64
 _MAX_SIZE = 2**53
 
 
-class Call(NamedTuple):
-    """As the plan file has it, and as the JavaScript executor compares a call with it."""
+class OperatorCall(NamedTuple):
+    """A call in the form that the plan file stores and the JavaScript executor compares."""
 
     inputs: dict[str, dict[str, Any]]
     """The `dtype` and `shape` of each."""
@@ -23,13 +23,15 @@ class Call(NamedTuple):
 class RequestConfig(NamedTuple):
     table: Cursor
     operator: str
-    call: Call
+    call: OperatorCall
 
 
 def read_request(table: Cursor) -> RequestConfig:
     table.is_object(_KEYS, required=("operator",), what="setting")
     inputs = {name: _tensor(at) for name, at in table["inputs"].entries().items()}
-    call = Call(inputs, _values(table["attrs"]), _values(table["args"]), _outputs(table["outputs"]))
+    call = OperatorCall(
+        inputs, _values(table["attrs"]), _values(table["args"]), _outputs(table["outputs"])
+    )
     return RequestConfig(table, table["operator"].name() or "", call)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError, plural
-from wgslbuild.base.paths import path_fault
+from wgslbuild.base.paths import is_wesl, path_fault
 from wgslbuild.db.files import Files
 from wgslbuild.dialects.detect import NAGA_OIL, guess_preprocessor, included_files, path_segments
 from wgslbuild.wgsl.entry_points import find_entry_points
@@ -31,7 +31,7 @@ def propose_config(root: str) -> Proposal | None:
         return None
     folders = _by_folder(files, texts)
     dialects = {
-        folder: guess_preprocessor(texts[name] for name in names if not _is_wesl(name))
+        folder: guess_preprocessor(texts[name] for name in names if not is_wesl(name))
         for folder, names in folders.items()
     }
     # Kernels are named from a single folder, or else from the project.
@@ -88,10 +88,6 @@ def _text(files: Files, name: str) -> str:
         return ""
 
 
-def _is_wesl(name: str) -> bool:
-    return name.lower().endswith(".wesl")
-
-
 def _folders_above(name: str) -> list[str]:
     """Each with a final `/`, from the project's own, which is the empty string."""
     return ["", *(name[: slash.end()] for slash in re.finditer("/", name))]
@@ -112,7 +108,7 @@ def _home(files: Files, name: str) -> str:
     above = _folders_above(name)
     if above[1:2] == ["kernels/"]:
         return "kernels/"
-    crates = (folder for folder in above if _is_wesl(name) and _crate_of(files, folder))
+    crates = (folder for folder in above if is_wesl(name) and _crate_of(files, folder))
     return next(crates, above[-1])
 
 
@@ -151,7 +147,7 @@ def _ignore_setting(
 
 
 def _strays(files: Files, folder: str, shaders: Iterable[str]) -> list[str]:
-    """What a build would find in a folder and should not, such as shaders that git ignores."""
+    """Files that a build would pick up but should not, such as shaders that git ignores."""
     wanted = {*shaders, *(above for name in shaders for above in _folders_above(name))}
     seen = []
 
@@ -177,14 +173,14 @@ def _strays(files: Files, folder: str, shaders: Iterable[str]) -> list[str]:
 
 
 def _unused(folder: str, names: list[str], texts: dict[str, str]) -> list[str]:
-    """Files with no entry point that the build would not know for fragments."""
+    """Files with no entry point that a build would not recognise as fragments."""
     included = {folder + file for name in names for file in included_files(texts[name])}
     segments = {segment for name in names for segment in path_segments(texts[name])}
     return [
         name
         for name in names
         if texts[name]
-        and not (_is_wesl(name) or find_entry_points(texts[name]) or included_files(texts[name]))
+        and not (is_wesl(name) or find_entry_points(texts[name]) or included_files(texts[name]))
         and name not in included
         and posixpath.basename(name)[:-5] not in segments
     ]
@@ -193,10 +189,10 @@ def _unused(folder: str, names: list[str], texts: dict[str, str]) -> list[str]:
 def _wesl_settings(files: Files, texts: dict[str, str], folders: Iterable[str]) -> list[str]:
     lines = []
     crates = {crate: folder for folder in folders if (crate := _crate_of(files, folder))}
-    if crates and any(map(_is_wesl, texts)):
+    if crates and any(map(is_wesl, texts)):
         lines += ["", "[wesl.packages]"]
         lines += (f"{_quote(name)} = {_quote(path[:-1])}" for name, path in crates.items())
-    code = "\n".join(text for name, text in texts.items() if _is_wesl(name))
+    code = "\n".join(text for name, text in texts.items() if is_wesl(name))
     if constants := sorted(set(re.findall(r"\bconstants::(\w+)", code))):
         lines += ["", "# Give each the value that the host gives it.", "[wesl.constants]"]
         lines += (f"# {name} = 1" for name in constants)
@@ -204,8 +200,8 @@ def _wesl_settings(files: Files, texts: dict[str, str], folders: Iterable[str]) 
 
 
 def _finding(folder: str, names: list[str], dialect: str | None) -> str:
-    seen = ["WESL"] if any(map(_is_wesl, names)) else []
-    if not all(map(_is_wesl, names)):
+    seen = ["WESL"] if any(map(is_wesl, names)) else []
+    if not all(map(is_wesl, names)):
         seen.append(f"dialect {dialect}" if dialect else "plain WGSL")
     return f"found {plural(len(names), 'shader')} in {folder or './'}: {' and '.join(seen)}"
 

@@ -27,13 +27,13 @@ class ConstantSet(NamedTuple):
 
 
 class Written(NamedTuple):
-    """Where a table is, to find its line when there is a fault."""
+    """Where a table was written, so that an error can give its line."""
 
     file: str
     path: JsonPath
 
 
-class Settings(NamedTuple):
+class KernelSettings(NamedTuple):
     """`None` is a setting that was not given."""
 
     params: Params
@@ -45,29 +45,29 @@ class Settings(NamedTuple):
     written: tuple[Written, ...] = ()
     """The tables that gave them, the one that wins first."""
 
-    def over(self, base: "Settings") -> "Settings":
+    def over(self, base: "KernelSettings") -> "KernelSettings":
         """These settings, with `base` for what they leave out."""
         given = {name: value for name, value in self._asdict().items() if value is not None}
         given |= {"params": base.params | self.params, "written": self.written + base.written}
         return base._replace(**given)
 
 
-NO_SETTINGS = Settings({})
+NO_SETTINGS = KernelSettings({})
 
 
 class ListedVariant(NamedTuple):
     at: Cursor
     source: str | None
     output: str | None
-    settings: Settings
+    settings: KernelSettings
 
 
-def read_settings(table: Cursor, params: Params) -> Settings:
+def read_settings(table: Cursor, params: Params) -> KernelSettings:
     entries, prepend, overrides = table["entries"], table["prepend"], table["overrides"]
     if entries.value == []:
         entries.fault("must not be an empty list", "leave it out to build every entry point")
     prepended = (relative_path(at) or "" for at in prepend.one_or_many())
-    return Settings(
+    return KernelSettings(
         params=params,
         dialect=table["dialect"].choice(FILE_DIALECTS),
         prepend=tuple(prepended) if prepend else None,

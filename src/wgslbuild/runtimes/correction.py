@@ -8,7 +8,7 @@ from typing import Any
 from wgslbuild.base.jsonedit import set_values
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.checks.drift import uniform_block, variant_drift
-from wgslbuild.project.registry import Registry, Variant, is_field_map
+from wgslbuild.project.registry import Registry, RegistryVariant, is_field_map
 from wgslbuild.runtimes.derived import is_listable, registry_binding, registry_uniforms
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.facts import EntryFacts, ModuleFacts
@@ -18,7 +18,7 @@ _BASE_KEYS = {"bindingsOverride": "baseBindings", "uniformsOverride": "baseUnifo
 
 def correct_registry(registry: Registry, modules: Mapping[str, ModuleFacts]) -> str:
     """Only values with a drift finding change. `modules` is by kernel path."""
-    operations: dict[str, list[tuple[Variant, dict[str, Any]]]] = {}
+    operations: dict[str, list[tuple[RegistryVariant, dict[str, Any]]]] = {}
     for variant in registry.variants:
         module = modules.get(kernel_name(variant.wgsl))
         fixes = _fixes(registry, variant, module) if module else {}
@@ -34,7 +34,7 @@ def _at(registry: Registry, path: JsonPath) -> Any:
 
 
 def _placed(
-    registry: Registry, members: list[tuple[Variant, dict[str, Any]]]
+    registry: Registry, members: list[tuple[RegistryVariant, dict[str, Any]]]
 ) -> dict[JsonPath, Any]:
     """A fix that every variant of an operation needs goes to the operation's base."""
     first, first_fixes = members[0]
@@ -62,7 +62,7 @@ def _merged(listed: list[dict[str, Any]], fixed: list[dict[str, Any]]) -> list[d
     return [slots[slot] for slot in sorted(slots)]
 
 
-def _fixes(registry: Registry, variant: Variant, module: ModuleFacts) -> dict[str, Any]:
+def _fixes(registry: Registry, variant: RegistryVariant, module: ModuleFacts) -> dict[str, Any]:
     codes = {finding.code for finding in variant_drift(registry, variant, module)}
     if not codes:
         return {}
@@ -86,7 +86,7 @@ def _fixes(registry: Registry, variant: Variant, module: ModuleFacts) -> dict[st
 
 
 def _bindings(
-    registry: Registry, variant: Variant, entry: EntryFacts, shifted: bool
+    registry: Registry, variant: RegistryVariant, entry: EntryFacts, shifted: bool
 ) -> list[dict[str, Any]]:
     """A binding keeps the user's name, unless one is missing and the names may have shifted."""
     listed = {(each.group, each.index): each for each in variant.bindings or ()}
@@ -101,7 +101,9 @@ def _bindings(
     return fixed
 
 
-def _uniforms(registry: Registry, variant: Variant, module: ModuleFacts) -> dict[str, Any] | None:
+def _uniforms(
+    registry: Registry, variant: RegistryVariant, module: ModuleFacts
+) -> dict[str, Any] | None:
     """The shader's block, in the form that the user wrote theirs, with their other keys."""
     binding = uniform_block(variant, module["entries"][variant.entry], module["structs"])
     real = registry_uniforms(binding, module["structs"])

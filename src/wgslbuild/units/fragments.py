@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.paths import is_wesl
 from wgslbuild.db.files import join
 from wgslbuild.db.query import Database, query
 from wgslbuild.dialects.detect import included_files, path_segments
 from wgslbuild.project.project import Project
-from wgslbuild.units.scan import is_wesl, kernel_name
+from wgslbuild.units.scan import kernel_name
 from wgslbuild.wgsl.entry_points import find_entry_points
 
 

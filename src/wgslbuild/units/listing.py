@@ -4,16 +4,16 @@ import dataclasses
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Suggester, plural, suggest
-from wgslbuild.base.paths import is_glob, path_fault
+from wgslbuild.base.paths import is_glob, is_wesl, path_fault
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database, query
 from wgslbuild.project.kernel_config import KernelConfig
 from wgslbuild.project.project import Project, load_registry
-from wgslbuild.project.registry import Registry, Variant
+from wgslbuild.project.registry import Registry, RegistryVariant
 from wgslbuild.project.variants import ConstantSet
 from wgslbuild.units.planning import Planned, Planner
-from wgslbuild.units.scan import is_ignored, is_wesl, kernel_name
+from wgslbuild.units.scan import is_ignored, kernel_name
 from wgslbuild.units.settings import setting_at
 from wgslbuild.units.sources import FailedSource, FileSource, Folder, kernel_source
 from wgslbuild.units.unit import EVERY_ENTRY, NO_CONSTANTS, Source, Unit
@@ -41,7 +41,7 @@ class _Lister:
         self._registry = load_registry(db, project.registry) if project.registry else None
         self._planner = Planner(db, project)
         self._report = self._planner.diagnostics.append
-        self._listed: dict[str, list[Variant]] = {}
+        self._listed: dict[str, list[RegistryVariant]] = {}
         self._templates = Folder.of(db, project.templates, "templates")
         self._folders = {
             top: Folder.of(db, join(project.kernels, top[:-1]), f"kernels/{top[:-1]}")
@@ -208,7 +208,7 @@ def _name_faults(names: list[str]) -> dict[str, str]:
 
 
 def _constants(
-    sets: tuple[ConstantSet, ...], variants: list[Variant]
+    sets: tuple[ConstantSet, ...], variants: list[RegistryVariant]
 ) -> dict[str, list[Constants]]:
     def configured(entry: str | None) -> list[Constants]:
         return [constants for tied, constants in sets if tied in (None, entry)]

@@ -2,12 +2,13 @@
 
 import os
 
+from wgslbuild.base.paths import is_wesl
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database
 from wgslbuild.project.project import Project
 from wgslbuild.project.variants import NO_SETTINGS
 from wgslbuild.units.listing import list_units
-from wgslbuild.units.scan import is_wesl, kernel_name
+from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.sources import FileSource, Folder, kernel_source
 from wgslbuild.units.unit import Unit
 

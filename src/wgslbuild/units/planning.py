@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Suggester
-from wgslbuild.base.paths import glob_matcher, is_glob
+from wgslbuild.base.paths import glob_matcher, is_glob, is_wesl
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database
 from wgslbuild.project.config import GeneratorConfig
 from wgslbuild.project.globs import matching_files
 from wgslbuild.project.kernel_config import SOURCE_PLACEHOLDER, KernelConfig
 from wgslbuild.project.project import Project, load_variants
-from wgslbuild.project.variants import NO_SETTINGS, ListedVariant, Settings
-from wgslbuild.units.scan import is_ignored, is_wesl, kernel_name, output_name, scan_kernels
+from wgslbuild.project.variants import NO_SETTINGS, KernelSettings, ListedVariant
+from wgslbuild.units.scan import is_ignored, kernel_name, output_name, scan_kernels
 from wgslbuild.units.unit import Source
 
 
@@ -23,7 +23,7 @@ class Planned(NamedTuple):
     name: str
     file: str
     """Its source: under the templates folder, the kernels folder or a generator's folder."""
-    settings: Settings
+    settings: KernelSettings
     config: KernelConfig | None = None
     named_at: Cursor | None = None
     """The table that gives it its name. `None` for a file that is built under its own."""

@@ -16,14 +16,14 @@ from wgslbuild.packages.uses import ENTRY, CaseName
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.project.project import Project
-from wgslbuild.project.requests import Call, RequestConfig
+from wgslbuild.project.requests import OperatorCall, RequestConfig
 from wgslbuild.units.unit import Expanded, Unit
 
 _DIGEST_IN_NAME = 7
 
 
 class ServedRequest(NamedTuple):
-    call: Call
+    call: OperatorCall
     plans: list[tuple[PlanningTarget, PlannedRequest]]
     """The most capable target first."""
 
@@ -36,7 +36,7 @@ class RequestUnits(NamedTuple):
 
 class RequestSource(NamedTuple):
     folder: PackageFolder
-    call: ByValue[Call]
+    call: ByValue[OperatorCall]
     target: ByValue[PlanningTarget]
     file: str
     text: str

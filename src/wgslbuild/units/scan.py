@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError, InputError
-from wgslbuild.base.paths import glob_matcher
+from wgslbuild.base.paths import glob_matcher, is_wesl
 from wgslbuild.db.files import Files, join
 from wgslbuild.project.project import Project
 
@@ -22,10 +22,6 @@ class Scan(NamedTuple):
 def kernel_name(relative: str) -> str:
     """File systems disagree on how an accent is stored; keys must not."""
     return relative if relative.isascii() else unicodedata.normalize("NFC", relative)
-
-
-def is_wesl(file: str) -> bool:
-    return file[-5:].lower() == ".wesl"
 
 
 def output_name(name: str) -> str:

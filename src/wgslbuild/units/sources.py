@@ -13,7 +13,7 @@ from wgslbuild.db.query import ByValue, Database, query, stored_query
 from wgslbuild.db.store import RENDER_STEP
 from wgslbuild.dialects import Dialect, Params, Read, find_dialect
 from wgslbuild.project.project import Project
-from wgslbuild.project.variants import Settings
+from wgslbuild.project.variants import KernelSettings
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.unit import Expanded, Source
 
@@ -151,7 +151,12 @@ def _dialect(name: str, joining: Joining) -> Dialect:
 
 
 def kernel_source(
-    db: Database, project: Project, folder: Folder, file: str, dialect: str, settings: Settings
+    db: Database,
+    project: Project,
+    folder: Folder,
+    file: str,
+    dialect: str,
+    settings: KernelSettings,
 ) -> FileSource:
     """`file` is named from `folder`, and what is prepended from the kernels folder."""
     if dialect == "wgsl" and not settings.prepend:

@@ -9,7 +9,7 @@ from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import ByValue, Database
 from wgslbuild.packages.uses import CaseName, ShaderUse
-from wgslbuild.project.registry import Variant
+from wgslbuild.project.registry import RegistryVariant
 from wgslbuild.project.variants import Written
 from wgslbuild.wgsl.facts import Constants
 
@@ -59,7 +59,7 @@ class Unit(NamedTuple):
     requires: Device | None = None
     """What it declares that it needs beyond WebGPU's defaults."""
     registry: str | None = None
-    variants: tuple[Variant, ...] = ()
+    variants: tuple[RegistryVariant, ...] = ()
     """The registry's file, and those of its variants that name this unit."""
     uses: tuple[ShaderUse[CaseName], ...] = ()
     """The passes that run a package's shader."""

@@ -10,13 +10,13 @@ from wgslbuild.base.diagnostics import (
     Suggester,
     WgslbuildError,
 )
+from wgslbuild.base.paths import is_wesl
 from wgslbuild.db.files import is_within
 from wgslbuild.db.query import Database
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.project import Project
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.loose import loose_units
-from wgslbuild.units.scan import is_wesl
 from wgslbuild.units.sources import is_plain
 from wgslbuild.units.unit import Unit
 

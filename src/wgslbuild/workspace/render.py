@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError
+from wgslbuild.base.paths import is_wesl
 from wgslbuild.db.files import Files, is_within, join
-from wgslbuild.project.variants import Settings, flatten_bundles
-from wgslbuild.units.scan import is_wesl
+from wgslbuild.project.variants import KernelSettings, flatten_bundles
 from wgslbuild.units.shader import expand, shader_of
 from wgslbuild.units.sources import Folder, kernel_source
 from wgslbuild.workspace import Workspace
@@ -43,7 +43,7 @@ def render_file(
     shown = Files(os.getcwd()).display(folder)
     where = Folder(db.files.display(folder), "" if shown == "." else f"{shown}/")
     params = context if dialect == "jinja" else flatten_bundles(context)
-    source = kernel_source(db, project, where, name, dialect, Settings(params))
+    source = kernel_source(db, project, where, name, dialect, KernelSettings(params))
     try:
         text, _, warnings = source.expand(db, file)
     except InputError as error:
