@@ -12,25 +12,27 @@ _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 def format_annotations(report: Report, project: str, notes: bool) -> str:
     shown = [*report.diagnostics, *(report.notes if notes else ())]
-    return "".join(_annotation(each, project) for each in shown)
+    return "".join(_annotation(diagnostic, project) for diagnostic in shown)
 
 
-def full_message(found: Diagnostic) -> str:
+def full_message(diagnostic: Diagnostic) -> str:
     """The message, then the variant, the notes and the fix on lines of their own."""
-    return "\n".join([found.message, *(f"{name}: {text}" for name, text in remarks(found))])
+    return "\n".join(
+        [diagnostic.message, *(f"{name}: {text}" for name, text in remarks(diagnostic))]
+    )
 
 
-def _annotation(found: Diagnostic, project: str) -> str:
+def _annotation(diagnostic: Diagnostic, project: str) -> str:
     properties = {
-        "file": found.file and repository_path(found.file, project),
-        "line": found.file and found.line,
-        "col": found.file and found.line and found.column,
-        "title": f"wgslbuild {found.code}",
+        "file": diagnostic.file and repository_path(diagnostic.file, project),
+        "line": diagnostic.file and diagnostic.line,
+        "col": diagnostic.file and diagnostic.line and diagnostic.column,
+        "title": f"wgslbuild {diagnostic.code}",
     }
     listed = ",".join(
         f"{name}={str(value).translate(_PROPERTY_ESCAPES)}"
         for name, value in properties.items()
         if value
     )
-    message = full_message(found).translate(_MESSAGE_ESCAPES)
-    return f"::{_COMMANDS[found.severity]} {listed}::{message}\n"
+    message = full_message(diagnostic).translate(_MESSAGE_ESCAPES)
+    return f"::{_COMMANDS[diagnostic.severity]} {listed}::{message}\n"

@@ -1,8 +1,8 @@
 """A comparison as text for a terminal, and as Markdown for a pull request."""
 
-import re
 from collections.abc import Sequence
 
+from wgslbuild.base.text import code_span
 from wgslbuild.cli.text import paint, strip_control_characters
 from wgslbuild.releases.changes import BREAKS_HOSTS, KINDS, Kind, SnapshotChange
 
@@ -14,7 +14,7 @@ _TITLES: dict[Kind, str] = {
     "comments": "comments only",
 }
 # A comment on GitHub may have 65,536 characters.
-_MARKDOWN_CHARACTERS_A_KIND = 12_000
+_MARKDOWN_CHARACTERS_PER_KIND = 12_000
 
 
 def changes_as_text(changes: Sequence[SnapshotChange], colour: bool) -> str:
@@ -50,7 +50,7 @@ def _tally(changes: Sequence[SnapshotChange]) -> str:
 
 
 def _markdown_list(changes: Sequence[SnapshotChange]) -> str:
-    items, room = [], _MARKDOWN_CHARACTERS_A_KIND
+    items, room = [], _MARKDOWN_CHARACTERS_PER_KIND
     for index, change in enumerate(changes):
         item = "\n  - ".join(map(_code_span, (change.key, *change.reasons)))
         room -= len(item) + len("\n- ")
@@ -62,10 +62,8 @@ def _markdown_list(changes: Sequence[SnapshotChange]) -> str:
 
 
 def _code_span(text: str) -> str:
-    """Inside one, a name is never a link, a mention or HTML."""
-    longest = max(map(len, re.findall("`+", text)), default=0)
-    fence, padding = "`" * (longest + 1), " " * (longest > 0)
-    return f"{fence}{padding}{_one_line(text)}{padding}{fence}"
+    """Inside a code span, a name cannot turn into a link, a mention or HTML."""
+    return code_span(_one_line(text))
 
 
 def _one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""A report in the form that the flags ask for."""
+"""Printing a report in the format that the flags ask for."""
 
 import argparse
 import json
@@ -23,7 +23,8 @@ def format_report(
     if remote := report.details.get("remoteCache"):
         summary = _REMOTE_LINE.format(**remote) + summary
     explained = "".join(
-        "{step} {subject}: {reason}\n".format(**each) for each in report.details.get("explain", ())
+        "{step} {subject}: {reason}\n".format(**reason)
+        for reason in report.details.get("explain", ())
     )
     form, project = getattr(args, "format", None), getattr(args, "project", None) or "."
     if form == "github":

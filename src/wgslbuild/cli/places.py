@@ -1,4 +1,4 @@
-"""A diagnostic's file as a code host names it: from the top of the repository."""
+"""A diagnostic's path relative to the repository's root, as GitHub and similar hosts expect."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What `test`, `bench` and `run` share: their flags, their workspace and their last lines."""
+"""What `test`, `bench` and `run` share: their flags, their workspace and their summary."""
 
 import argparse
 import os
@@ -66,14 +66,14 @@ def require_cases(run: "Run") -> None:
 def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *counts: str) -> str:
     """Notes show without -v, because they say what was not checked."""
     colour = wants_colour(sys.stdout)
-    notes = [] if args.verbose else [format_diagnostic(each, colour) for each in report.notes]
+    notes = [] if args.verbose else [format_diagnostic(note, colour) for note in report.notes]
     dimmed = [paint(line, "dim", colour) for line in _engine_lines(report)]
     parts = [f"{report.counts.get(name, 0)} {name}" for name in counts]
     if "failed" not in counts:
-        errors = sum(each.severity == "error" for each in report.diagnostics)
+        errors = sum(diagnostic.severity == "error" for diagnostic in report.diagnostics)
         parts += [plural(errors, "error")] if errors else []
-    if warnings := sum(each.severity == "warning" for each in report.diagnostics):
-        parts.append(plural(warnings, "warning") + " (--strict)" * report.strict)
+    if warnings := sum(diagnostic.severity == "warning" for diagnostic in report.diagnostics):
+        parts.append(plural(warnings, "warning") + (" (--strict)" if report.strict else ""))
     verdict = paint("ok", "ok", colour) if report.ok else paint("failed", "error", colour)
     return "".join(notes) + "\n".join(
         [*lines, *dimmed, f"{verdict}: {', '.join(parts) or 'no findings'}\n"]

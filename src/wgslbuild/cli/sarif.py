@@ -19,15 +19,15 @@ _DID_NOT_RUN = (ConfigError.exit_status, UnavailableError.exit_status)
 def format_sarif(report: Report, project: str, notes: bool) -> str:
     shown = [*report.diagnostics, *(report.notes if notes else ())]
     # GitHub rejects a whole upload over one result with no location.
-    placed = [each for each in shown if each.file]
-    rules = sorted({each.code for each in placed})
+    placed = [diagnostic for diagnostic in shown if diagnostic.file]
+    rules = sorted({diagnostic.code for diagnostic in placed})
     invocation = {
         "executionSuccessful": report.exit_status not in _DID_NOT_RUN,
         "exitCode": report.exit_status,
         "toolExecutionNotifications": [
-            {"descriptor": {"id": each.code}, **_level_and_message(each)}
-            for each in shown
-            if not each.file
+            {"descriptor": {"id": diagnostic.code}, **_level_and_message(diagnostic)}
+            for diagnostic in shown
+            if not diagnostic.file
         ],
     }
     driver = {"name": "wgslbuild", "version": __version__, "rules": [{"id": r} for r in rules]}
@@ -37,21 +37,21 @@ def format_sarif(report: Report, project: str, notes: bool) -> str:
         "columnKind": "unicodeCodePoints",
         "results": [
             {
-                "ruleId": each.code,
-                "ruleIndex": rules.index(each.code),
-                **_level_and_message(each),
-                "locations": [{"physicalLocation": _location(each, project)}],
-                **_related(each, project),
+                "ruleId": diagnostic.code,
+                "ruleIndex": rules.index(diagnostic.code),
+                **_level_and_message(diagnostic),
+                "locations": [{"physicalLocation": _location(diagnostic, project)}],
+                **_related(diagnostic, project),
             }
-            for each in placed
+            for diagnostic in placed
         ],
         "properties": {"engines": report.engines},
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _level_and_message(found: Diagnostic) -> dict[str, Any]:
-    return {"level": found.severity, "message": _text(full_message(found))}
+def _level_and_message(diagnostic: Diagnostic) -> dict[str, Any]:
+    return {"level": diagnostic.severity, "message": _text(full_message(diagnostic))}
 
 
 def _text(message: str) -> dict[str, str]:
@@ -71,12 +71,12 @@ def _related(diagnostic: Diagnostic, project: str) -> dict[str, Any]:
     return {"relatedLocations": places} if places else {}
 
 
-def _location(found: Diagnostic | Related, project: str) -> dict[str, Any]:
-    path = repository_path(found.file or "", project)
+def _location(place: Diagnostic | Related, project: str) -> dict[str, Any]:
+    path = repository_path(place.file or "", project)
     uri = Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))
-    region = {"startLine": found.line or 1}
-    if found.line and found.column:
-        region["startColumn"] = found.column
-        if found.end_line and found.end_column:
-            region |= {"endLine": found.end_line, "endColumn": found.end_column}
+    region = {"startLine": place.line or 1}
+    if place.line and place.column:
+        region["startColumn"] = place.column
+        if place.end_line and place.end_column:
+            region |= {"endLine": place.end_line, "endColumn": place.end_column}
     return {"artifactLocation": {"uri": uri}, "region": region}

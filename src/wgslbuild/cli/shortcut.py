@@ -1,8 +1,9 @@
-"""A build with nothing to do, answered from its stored trace before anything else is imported.
+"""The fast path for a build with nothing to do, which runs before anything else is imported.
 
-What a build printed is stored under its exact arguments. So the loose reading of `-C` and `--cache`
-here only says where to look, and a wrong guess is a miss. A project whose config moves the cache
-always misses, and gets the same answer from `Workspace.update` a little later.
+A build's printed output is stored under its exact arguments. So the rough parsing of `-C` and
+`--cache` here only says where to look, and a wrong guess is just a cache miss. A project whose
+config moves the cache always misses, and gets the same answer from `Workspace.update` a little
+later.
 """
 
 import os

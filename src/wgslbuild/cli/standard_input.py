@@ -1,4 +1,4 @@
-"""`-` in place of a file's name."""
+"""Reading standard input where `-` is given in place of a file's name."""
 
 import argparse
 import os

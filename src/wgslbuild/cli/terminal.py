@@ -1,4 +1,4 @@
-"""What the standard streams can show. Light to import, for the no-op shortcut."""
+"""What standard output and error can display. Quick to import, as the no-op build uses it."""
 
 import os
 import sys

@@ -27,21 +27,23 @@ def paint(text: str, style: str, colour: bool) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour else text
 
 
-def format_diagnostic(found: Diagnostic, colour: bool = False) -> str:
-    place = ":".join(str(part) for part in (found.file, found.line, found.column) if part)
-    label = paint(f"{found.severity}[{found.code}]", found.severity, colour)
+def format_diagnostic(diagnostic: Diagnostic, colour: bool = False) -> str:
+    place = ":".join(
+        str(part) for part in (diagnostic.file, diagnostic.line, diagnostic.column) if part
+    )
+    label = paint(f"{diagnostic.severity}[{diagnostic.code}]", diagnostic.severity, colour)
     message = (
-        strip_control_characters(found.message[:_MESSAGE_WIDTH])
+        strip_control_characters(diagnostic.message[:_MESSAGE_WIDTH])
         .replace("\n\n", "\n")
         .replace("\n", "\n    ")
     )
     head = f"{paint(strip_control_characters(place), 'bold', colour)}: {label}" if place else label
     lines = [f"{head}: {message}"]
-    if found.excerpt and found.excerpt.strip():
-        lines += _excerpt(found, found.excerpt, colour)
+    if diagnostic.excerpt and diagnostic.excerpt.strip():
+        lines += _excerpt(diagnostic, diagnostic.excerpt, colour)
     lines += (
         f"  {paint(name + ':', 'dim', colour)} {strip_control_characters(text)}"
-        for name, text in remarks(found)
+        for name, text in remarks(diagnostic)
     )
     return "\n".join(lines) + "\n"
 
@@ -49,13 +51,13 @@ def format_diagnostic(found: Diagnostic, colour: bool = False) -> str:
 def format_findings(report: Report, colour: bool = False, notes: bool = False) -> str:
     """Errors come last, where they are still on the screen."""
     shown = [*(report.notes if notes else ()), *report.diagnostics]
-    shown.sort(key=lambda each: each.severity == "error")
-    return "".join(format_diagnostic(each, colour) for each in shown)
+    shown.sort(key=lambda diagnostic: diagnostic.severity == "error")
+    return "".join(format_diagnostic(diagnostic, colour) for diagnostic in shown)
 
 
 def format_summary(report: Report, colour: bool = False, notes: bool = False) -> str:
     counts = report.counts
-    errors = sum(each.severity == "error" for each in report.diagnostics)
+    errors = sum(diagnostic.severity == "error" for diagnostic in report.diagnostics)
     warnings = len(report.diagnostics) - errors
     work = [
         f"{counts[name]} {name}"
@@ -69,7 +71,8 @@ def format_summary(report: Report, colour: bool = False, notes: bool = False) ->
     if report.ok and not work:
         parts.append("valid, with no entry point" if is_bare else "up to date")
     parts += [plural(errors, "error")] if errors else []
-    parts += [plural(warnings, "warning") + " (--strict)" * report.strict] if warnings else []
+    if warnings:
+        parts.append(plural(warnings, "warning") + (" (--strict)" if report.strict else ""))
     parts += [f"{counts['accepted']} accepted"] if counts.get("accepted") else []
     parts += [f"{plural(len(report.notes), 'note')} (-v)"] if report.notes and not notes else []
     verdict = paint("ok", "ok", colour) if report.ok else paint("failed", "error", colour)
@@ -98,44 +101,48 @@ def format_engines(engines: list[dict[str, Any]]) -> Iterator[str]:
         )
 
 
-def remarks(found: Diagnostic) -> Iterator[tuple[str, str]]:
-    if found.kernel and (found.params or found.count > 1):
+def remarks(diagnostic: Diagnostic) -> Iterator[tuple[str, str]]:
+    if diagnostic.kernel and (diagnostic.params or diagnostic.count > 1):
         values = (
-            f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in (found.params or {}).items()
+            f"{k} = {json.dumps(v, ensure_ascii=False)}"
+            for k, v in (diagnostic.params or {}).items()
         )
-        params = f" ({', '.join(values)})" if found.params else ""
-        others = f", and {found.count - 1} more: {found.count} variants in all" * (found.count > 1)
-        yield "in", f"{found.kernel}{params}{others}"
-    yield from (("note", note) for note in found.notes)
-    if found.hint:
-        yield "fix", found.hint
+        params = f" ({', '.join(values)})" if diagnostic.params else ""
+        count = diagnostic.count
+        others = f", and {count - 1} more: {count} variants in all" if count > 1 else ""
+        yield "in", f"{diagnostic.kernel}{params}{others}"
+    yield from (("note", note) for note in diagnostic.notes)
+    if diagnostic.hint:
+        yield "fix", diagnostic.hint
 
 
-def _excerpt(found: Diagnostic, line: str, colour: bool) -> list[str]:
-    caret = (found.caret or 1) - 1
+def _excerpt(diagnostic: Diagnostic, line: str, colour: bool) -> list[str]:
+    caret = (diagnostic.caret or 1) - 1
     start = max(0, caret - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-    before = "..." * (start > 0) + strip_control_characters(line[start:caret])
+    before = ("..." if start > 0 else "") + strip_control_characters(line[start:caret])
     end = start + _EXCERPT_WIDTH
-    gutter = f"{found.line or '':>5} | "
+    gutter = f"{diagnostic.line or '':>5} | "
     lines = [
         paint(gutter, "dim", colour)
         + before
         + strip_control_characters(line[caret:end])
-        + "..." * (end < len(line))
+        + ("..." if end < len(line) else "")
     ]
-    if found.caret:
+    if diagnostic.caret:
         margin = paint("| ".rjust(len(gutter)), "dim", colour)
-        lines.append(margin + " " * _width(before) + paint("^", found.severity, colour))
+        lines.append(margin + " " * _width(before) + paint("^", diagnostic.severity, colour))
     return lines
 
 
 def strip_control_characters(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return _CONTROLS.sub(lambda found: "    " if found[0] == "\t" else "?", text)
+    """So that text from users' files cannot send escape sequences to the terminal."""
+    return _CONTROLS.sub(lambda match: "    " if match[0] == "\t" else "?", text)
 
 
 def _width(text: str) -> int:
     return sum(
-        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
-        for each in text
+        0
+        if unicodedata.combining(character)
+        else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in text
     )

@@ -1,4 +1,4 @@
-"""What a watcher prints after each build: the errors that stand, and only what else is new."""
+"""What a watcher prints after each build: all current errors, and other findings only if new."""
 
 import time
 from collections.abc import Hashable, Sequence
@@ -26,19 +26,21 @@ class WatchText:
         report = latest.report
         findings = [*(report.notes if self._verbose else ()), *report.diagnostics]
         known, self._known = self._known, set(map(_identity, findings))
-        new = [each for each in findings if _identity(each) not in known]
+        new = [finding for finding in findings if _identity(finding) not in known]
         # naga's opinion comes moments after the errors were printed.
         failing = [
-            each
-            for each in (new if latest.cause == "naga" else report.diagnostics)
-            if each.severity == "error" or (report.strict and each.severity == "warning")
+            finding
+            for finding in (new if latest.cause == "naga" else report.diagnostics)
+            if finding.severity == "error" or (report.strict and finding.severity == "warning")
         ]
-        failing.sort(key=lambda each: (each.severity == "error", _identity(each) not in known))
+        failing.sort(
+            key=lambda finding: (finding.severity == "error", _identity(finding) not in known)
+        )
         shown = set(failing)
-        others = [each for each in new if each not in shown]
+        others = [finding for finding in new if finding not in shown]
         # A finding goes quiet while its kernel is broken or naga is at work. It is not new after.
-        if not report.ok or any(each["status"] == "pending" for each in report.engines):
-            self._known |= {each for each in known if each[0] != "error"}
+        if not report.ok or any(engine["status"] == "pending" for engine in report.engines):
+            self._known |= {identity for identity in known if identity[0] != "error"}
         lines = [*self._engines(latest), self._summary(latest, new)]
         return "".join(f"{line}\n" for line in lines), self._list(others) + self._list(failing)
 
@@ -48,7 +50,7 @@ class WatchText:
         text = "".join(format_diagnostic(f, self._colour_findings) for f in findings[left_out:])
         if left_out:
             text += paint(f"... and {left_out} more (-v shows all)", "dim", self._colour_findings)
-        return text + "\n" * bool(left_out)
+        return text + "\n" if left_out else text
 
     def _engines(self, latest: Round) -> list[str]:
         """Each engine's line at the start, and later if it begins to leave work unchecked."""
@@ -73,10 +75,12 @@ class WatchText:
             subject = plural(entries, "entry", "entries") if entries else "the project"
         parts = [f"{counts[n]} {n}" for n in ("rendered", "validated", "written") if counts[n]]
         for severity in ("error", "warning"):
-            if total := sum(each.severity == severity for each in report.diagnostics):
-                added = sum(each.severity == severity for each in new)
+            if total := sum(finding.severity == severity for finding in report.diagnostics):
+                added = sum(finding.severity == severity for finding in new)
                 is_worth_saying = added and latest.cause != "start"
-                parts.append(plural(total, severity) + f" ({added} new)" * bool(is_worth_saying))
+                parts.append(
+                    plural(total, severity) + (f" ({added} new)" if is_worth_saying else "")
+                )
         parts += (f"{e['name']} to follow" for e in report.engines if e["status"] == "pending")
         word, style = ("ok", "ok") if report.ok else ("failed", "error")
         return " ".join(
@@ -90,9 +94,16 @@ class WatchText:
         )
 
 
-def _identity(found: Diagnostic) -> _Identity:
-    """Not by line: an edit above a warning does not make it new."""
-    return found.severity, found.code, found.file, found.entry, found.variant, found.message
+def _identity(diagnostic: Diagnostic) -> _Identity:
+    """Leaves out the line number, so that an edit above a warning does not make it new."""
+    return (
+        diagnostic.severity,
+        diagnostic.code,
+        diagnostic.file,
+        diagnostic.entry,
+        diagnostic.variant,
+        diagnostic.message,
+    )
 
 
 def _engine_fault(engine: dict[str, object]) -> Hashable:

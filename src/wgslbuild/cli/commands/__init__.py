@@ -1,1 +1,1 @@
-"""One module a command. Its docstring is the description that `--help` prints."""
+"""One module per command. Its docstring is the description that `--help` prints."""

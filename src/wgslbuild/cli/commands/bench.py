@@ -68,17 +68,17 @@ def run(args: argparse.Namespace) -> int:
                 workspace.db.files.text(os.path.abspath(args.baseline)), args.baseline
             )
         settings = Settings(args.seconds, dict(args.set), args.tune, baseline)
-        found, measurements = run_benchmarks(workspace, selection, settings, show)
-        running.require_cases(found)
-        written = [found.details["tuningFile"]] if "tuningFile" in found.details else []
+        results, measurements = run_benchmarks(workspace, selection, settings, show)
+        running.require_cases(results)
+        written = [results.details["tuningFile"]] if "tuningFile" in results.details else []
         for path, form in ((args.save, saved), (args.plot, plot)):
             if path and measurements:
                 try:
                     write_atomically(path, form(measurements))
                     written.append(path)
                 except InputError as error:  # the report still holds what took so long to measure
-                    found.diagnostics += error.diagnostics
-        report = found.report(workspace)
+                    results.diagnostics += error.diagnostics
+        report = results.report(workspace)
     lines = [f"wrote {path}" for path in written]
     counts = ("measured", "failed", "skipped")
     return finish(report, args, running.summary(report, args, lines, *counts))
@@ -97,7 +97,7 @@ def _tunable(text: str) -> tuple[str, Any]:
 def _table(case: list[Measurement]) -> Iterator[str]:
     first = case[0]
     yield f"{first.package} {first.case} [{first.adapter['engine']}, {first.timing.clock} clock]"
-    width = max(len(each.variant) for each in case)
+    width = max(len(measurement.variant) for measurement in case)
     for each in case:
         notes = ["chosen"] * each.chosen
         notes += [f"{each.speedup:.2f}x the baseline's speed"] if each.speedup else []

@@ -37,13 +37,15 @@ def run(args: argparse.Namespace) -> int:
     except WgslbuildError as error:
         return finish(Report(error.diagnostics), args, summary="")
     changes = compare(old, new)
-    counts: dict[str, int] = {kind: sum(each.kind == kind for each in changes) for kind in KINDS}
+    counts: dict[str, int] = {
+        kind: sum(change.kind == kind for change in changes) for kind in KINDS
+    }
     broken = sum(counts[kind] for kind in BREAKS_HOSTS)
     failure = Diagnostic("error", "breaking", f"{plural(broken, 'change')} would break the host")
     report = Report(
         [failure] if broken and args.fail_on_breaking else [],
         counts={"entries": len(new.entries), **counts},
-        details={"changes": [each._asdict() for each in changes]},
+        details={"changes": [change._asdict() for change in changes]},
     )
     if args.format == "markdown":
         return finish(report, args, changes_as_markdown(changes))

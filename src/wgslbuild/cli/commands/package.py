@@ -177,7 +177,7 @@ def _plan(args: argparse.Namespace) -> int:
         _print(result | report.to_json() if args.json else result)
         return remarks(report, args)
     _print(plan.to_json())
-    renderings = (each.rendered.rendering for each in plan.passes if each.rendered)
+    renderings = (step.rendered.rendering for step in plan.passes if step.rendered)
     warnings = dict.fromkeys(d for rendering in renderings for d in rendering.warnings)
     return remarks(Report(list(warnings), strict=args.strict), args)
 

@@ -26,11 +26,17 @@ def run(args: argparse.Namespace) -> int:
             raise ConfigError("the project has no files of pins", hint=hint)
         build = workspace.build(write=False)
         if not build.report.ok:
-            errors = [each for each in build.report.diagnostics if each.severity == "error"]
+            errors = [
+                diagnostic
+                for diagnostic in build.report.diagnostics
+                if diagnostic.severity == "error"
+            ]
             return finish(Report(errors), args, summary="")
-        digests = {key: each.manifest["digest"] for key, each in build.products.entries.items()}
+        digests = {key: entry.manifest["digest"] for key, entry in build.products.entries.items()}
         updated = update_pin_files(workspace.db, workspace.begin(), digests) if args.update else {}
-        documents, found = check_pin_files(workspace.db, workspace.begin(), digests, args.check)
+        documents, diagnostics = check_pin_files(
+            workspace.db, workspace.begin(), digests, args.check
+        )
         pins = [pin for document in documents.values() for pin in document.pins]
         counts = {
             "entries": len(digests),
@@ -40,9 +46,9 @@ def run(args: argparse.Namespace) -> int:
             "updated": sum(updated.values()),
             "written": len(updated),
         }
-        report = workspace.report(found, counts)
+        report = workspace.report(diagnostics, counts)
     lines = [f"{file}: updated {plural(count, 'pin')}\n" for file, count in updated.items()]
-    holders = plural(sum(bool(each.pins) for each in documents.values()), "file")
+    holders = plural(sum(bool(document.pins) for document in documents.values()), "file")
     total = f"{plural(len(pins), 'pin')} in {holders}"
     lines.append(f"{total}: {counts['stale']} stale, {counts['unknown']} of unknown entries\n")
     return finish(report, args, "".join(lines))

@@ -24,7 +24,9 @@ def run(args: argparse.Namespace) -> int:
     with Workspace(flags.options_from(args, engine="dawn")) as workspace:
         build = workspace.build(write=False)
     if not build.report.ok:
-        errors = [each for each in build.report.diagnostics if each.severity == "error"]
+        errors = [
+            diagnostic for diagnostic in build.report.diagnostics if diagnostic.severity == "error"
+        ]
         return finish(Report(errors), args, summary="")
     products = build.products
     data = products.out["registry.json"]

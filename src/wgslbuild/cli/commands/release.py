@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from wgslbuild.base.diagnostics import plural
+from wgslbuild.base.diagnostics import plural, with_ellipsis
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import format_summary
@@ -53,13 +53,17 @@ def run(args: argparse.Namespace) -> int:
 def _lines(release: dict[str, Any]) -> Iterator[str]:
     yield from (f"wrote {file}" for file in release["files"])
     if release["commit"]:
-        yield f"source: commit {release['commit']}" + ", with changes" * release["dirty"]
+        yield f"source: commit {release['commit']}" + (", with changes" if release["dirty"] else "")
     else:
         where = "nothing is committed" if release["dirty"] else "not in a git repository"
         yield f"source: {where}, so the statement names no commit"
     tests = release["tests"]
     if tests["ran"]:
-        ran = (f"{each['name']} [{each['adapter']}]" for each in tests["engines"] if each["ran"])
+        ran = (
+            f"{engine['name']} [{engine['adapter']}]"
+            for engine in tests["engines"]
+            if engine["ran"]
+        )
         yield f"tests: {tests['passed']} passed, {tests['skipped']} skipped; " + ", ".join(ran)
     else:
         yield f"tests: not run ({tests['reason']})"
@@ -72,10 +76,10 @@ def _lines(release: dict[str, Any]) -> Iterator[str]:
 
 def _entries_line(entries: EntriesRun) -> str:
     places = ", ".join(f"{place['entries']} on {place['engine']}" for place in entries["testedOn"])
-    ran = f"{entries['tested']} of {entries['total']} run" + f" ({places})" * bool(places)
+    ran = f"{entries['tested']} of {entries['total']} run" + (f" ({places})" if places else "")
     return f"entries: {ran}, {len(entries['untested'])} never run{_some(entries['untested'])}"
 
 
 def _some(names: list[str]) -> str:
-    shown = [*names[:_NAMES_SHOWN], *["..."] * (len(names) > _NAMES_SHOWN)]
+    shown = with_ellipsis(names, _NAMES_SHOWN)
     return f": {', '.join(shown)}" if shown else ""

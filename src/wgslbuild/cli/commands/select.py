@@ -34,16 +34,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with Workspace(flags.options_from(args), keep_cache=False) as workspace:
         workspace.begin()
-        document, found = _find_list(args.list, _documents(workspace, args.rules))
+        document, rule_list = _find_list(args.list, _documents(workspace, args.rules))
         values = _context_object(workspace, args.context) | dict(map(_pair, args.values))
-    selection = explain_selection(document, found, values)
+    selection = explain_selection(document, rule_list, values)
     faults = []
     if selection["error"]:
-        path = found.path if selection["rule"] is None else (*found.path, selection["rule"])
+        path = rule_list.path if selection["rule"] is None else (*rule_list.path, selection["rule"])
         problem = f"gives no value: {selection['error']}"
         faults.append(document.diagnostic("error", "route", path, problem))
-    details = {"selection": {"file": document.file, "operation": found.operation, **selection}}
-    return finish(Report(faults, details=details), args, _format(document, found, selection))
+    details = {"selection": {"file": document.file, "operation": rule_list.operation, **selection}}
+    return finish(Report(faults, details=details), args, _format(document, rule_list, selection))
 
 
 def _documents(workspace: Workspace, file: str | None) -> list[RulesFile]:
@@ -63,14 +63,14 @@ def _find_list(wanted: str, documents: list[RulesFile]) -> tuple[RulesFile, Rule
     routes = route_names(documents)
     names = [
         name
-        for name, (document, found) in routes.items()
-        if wanted in (name, found.name, f"{document.file}#{found.name}")
+        for name, (document, rule_list) in routes.items()
+        if wanted in (name, rule_list.name, f"{document.file}#{rule_list.name}")
     ]
     if len(names) == 1:
         return routes[names[0]]
     if names:
         raise ConfigError(f"several files have a list '{wanted}'", hint=f"name one, as {names[0]}")
-    known = routes if "#" in wanted else {found.name for _, found in routes.values()}
+    known = routes if "#" in wanted else {rule_list.name for _, rule_list in routes.values()}
     raise ConfigError(f"there is no list of rules '{wanted}'", hint=suggest(wanted, known))
 
 
@@ -97,14 +97,16 @@ def _pair(argument: str) -> tuple[str, Any]:
         return key, text
 
 
-def _format(document: RulesFile, found: RuleList, selection: RuleSelection) -> str:
+def _format(document: RulesFile, rule_list: RuleList, selection: RuleSelection) -> str:
     lines = [
-        f"{document.file}:{each['line']}: rule [{each['rule']}] "
-        f"{'wins' if each['holds'] else 'loses'}: {'; '.join(each['reasons'])}\n"
-        for each in selection["attempts"]
+        f"{document.file}:{attempt['line']}: rule [{attempt['rule']}] "
+        f"{'wins' if attempt['holds'] else 'loses'}: {'; '.join(attempt['reasons'])}\n"
+        for attempt in selection["attempts"]
     ]
     if not selection["error"]:
         value = json.dumps(selection["value"], ensure_ascii=False)
-        routed = found.operation is not None and selection["value"] is not None
-        lines.append(f"{value} of the operation '{found.operation}'\n" if routed else f"{value}\n")
+        routed = rule_list.operation is not None and selection["value"] is not None
+        lines.append(
+            f"{value} of the operation '{rule_list.operation}'\n" if routed else f"{value}\n"
+        )
     return "".join(lines)

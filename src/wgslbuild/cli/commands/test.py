@@ -40,17 +40,17 @@ def run(args: argparse.Namespace) -> int:
     with running.open_workspace(args) as workspace:
         workspace.begin()
         if args.record:
-            found = record_tests(workspace, selection, args.overwrite)
+            results = record_tests(workspace, selection, args.overwrite)
         else:
             with progress_bar(lambda: progress[-1], "testing"):
                 reuse = not args.no_cache
-                found = run_tests(
+                results = run_tests(
                     workspace, selection, reuse, progress.append, args.engine, args.lcov
                 )
-        if args.record and not found.counts["packages"] and not found.diagnostics:
+        if args.record and not results.counts["packages"] and not results.diagnostics:
             raise InputError("--record is for a package's test.json, and no package was chosen")
-        running.require_cases(found)
-        report = found.report(workspace)
+        running.require_cases(results)
+        report = results.report(workspace)
     counts = ("recorded",) if args.record else ("passed", "failed", "skipped")
     return finish(report, args, running.summary(report, args, _lines(report, args), *counts))
 
@@ -58,12 +58,12 @@ def run(args: argparse.Namespace) -> int:
 def _lines(report: Report, args: argparse.Namespace) -> Iterator[str]:
     """How each variant fared on each engine, and with -v each case too."""
     tallies: dict[str, Counter[str]] = {}
-    for each in report.details.get("results", ()):
-        where = " ".join(filter(None, (each["engine"], each["profile"])))
-        name = f"{each['package']} {each['variant'] or '-'} [{where}]"
-        tallies.setdefault(name, Counter())[each["status"]] += 1
+    for result in report.details.get("results", ()):
+        where = " ".join(filter(None, (result["engine"], result["profile"])))
+        name = f"{result['package']} {result['variant'] or '-'} [{where}]"
+        tallies.setdefault(name, Counter())[result["status"]] += 1
         if args.verbose:
-            yield strip_control_characters(f"{each['status']:<8}{name} {each['case']}")
+            yield strip_control_characters(f"{result['status']:<8}{name} {result['case']}")
     width = max(map(len, tallies), default=0)
     for name, tally in sorted(tallies.items()):
         counts = (f"{tally[s]} {s}" for s in ("passed", "failed", "skipped") if tally[s])
