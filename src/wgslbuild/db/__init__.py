@@ -1,1 +1,1 @@
-"""The database: the only way to the inputs, and every result with what it was computed from."""
+"""The database: all reading of inputs, and cached results with the inputs that they used."""

@@ -1,7 +1,7 @@
-"""The local cache: keys to bytes, in SQLite. Trouble with it costs only time.
+"""The local cache: keys to bytes, in SQLite. If it fails, a build is only slower.
 
-One database and not a file an entry, because a cold build stores thousands of small results and
-SQLite already makes that atomic and safe between processes.
+It is one database rather than a file per entry, because a cold build stores thousands of small
+results, and SQLite makes that atomic and safe between processes.
 """
 
 import contextlib
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 
 def seal(key: str, data: bytes) -> bytes:
-    """`data` behind a checksum that also ties it to its key."""
+    """`data` prefixed with a checksum of both the data and its key."""
     return content_hash(key.encode() + data).encode() + data
 
 
@@ -85,7 +85,7 @@ class Cache:
         return Row(data, bool(remote))
 
     def _verify(self) -> None:
-        """Where one entry is damaged the index may be too, and would go on losing entries."""
+        """Check the database after a damaged entry: a damaged index would keep losing entries."""
         self._verified = True
         with self._database() as database:
             if database and database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
@@ -149,7 +149,7 @@ class Cache:
         return self._database_size() + (records.size(self.folder) if self.folder else 0)
 
     def trim_records(self, max_bytes: float | None = None) -> None:
-        """Records of whole builds get the share of the limit that the database does not."""
+        """Records of whole builds may use whatever part of the size limit the database leaves."""
         if self.folder:
             limit = self.max_bytes if max_bytes is None else max_bytes
             records.trim(self.folder, limit * (1 - _DATABASE_SHARE))
@@ -218,7 +218,7 @@ class Cache:
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection | None]:
-        """The connection if there is one to be had. Its errors end the block, silently."""
+        """The connection, if one can be opened. A database error silently ends the block."""
         if self._connection is None:
             self._open()
         try:

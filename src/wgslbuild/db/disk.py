@@ -1,4 +1,4 @@
-"""The disk, as the build sees it. A no-op build runs on this, so it imports almost nothing."""
+"""Access to the disk. The no-op build uses this module, so it imports almost nothing."""
 
 import os
 import time

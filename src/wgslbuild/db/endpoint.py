@@ -1,4 +1,4 @@
-"""HTTP requests to a remote cache. No message from here holds a credential or the server's text."""
+"""HTTP requests to a remote cache. Messages never include credentials or the server's text."""
 
 import base64
 import contextlib
@@ -52,7 +52,7 @@ class ServerTrouble(Exception):
 
 
 class Refused(ServerTrouble):
-    """The server is there, and said no."""
+    """The server answered, and refused the request."""
 
     def __init__(self, method: str, status: int) -> None:
         phrase = http.client.responses.get(status, "")
@@ -62,7 +62,7 @@ class Refused(ServerTrouble):
 
 
 class Endpoint:
-    """Where the cache is, and how to sign in. `url` is fit to print."""
+    """The cache's address and credentials. `url` is safe to print."""
 
     def __init__(self, url: str) -> None:
         try:

@@ -1,7 +1,7 @@
-"""The only way to the inputs. Every question is recorded, so no dependency has to be declared.
+"""All reading of inputs. Every read is recorded, so no dependency has to be declared.
 
-A path has one answer for a whole run: the bytes that were hashed are the bytes that are used.
-Looking for a file and finding none is a dependency too.
+A file is read once per run, so the bytes that were hashed are the bytes that are used. Looking for
+a file that does not exist is a dependency too.
 """
 
 import os
@@ -35,7 +35,7 @@ class Files:
         """Those of the query that is running. The database swaps it as queries start and end."""
 
     def observe(self, kind: str, name: str) -> Seen:
-        """Without making it a dependency of the running query."""
+        """Look at an input without making it a dependency of the running query."""
         seen = self.trace.seen[kind]
         if name not in seen:
             seen[name] = self.trace.observe(kind, name, self.last.seen[kind].get(name))
@@ -120,7 +120,7 @@ class Files:
         return {name: s[3] for name, s in self.trace.seen[FILE].items() if s[3] is not None}
 
     def output_holds(self, path: str, data: bytes) -> bool:
-        """Whether an output is already as it should be."""
+        """Whether an output file already has the right contents."""
         name = self.display(path)
         seen = self.trace.observe(OUTPUT, name, self.last.seen[OUTPUT].get(name))
         # A warm workspace has the bytes, mostly as the same object. A stored trace has a hash.

@@ -16,7 +16,7 @@ class Repository(NamedTuple):
     """`None` before the first commit."""
 
 
-class Change(NamedTuple):
+class GitChange(NamedTuple):
     name: str
     """From the top of the repository. It is a folder if git ignores all of it, or a submodule."""
     status: str
@@ -56,7 +56,7 @@ def commit_time(files: Files, repository: Repository) -> int:
 
 def changes(
     files: Files, repository: Repository, excluded: Iterable[str] = ()
-) -> list[Change] | None:
+) -> list[GitChange] | None:
     """How the working tree differs from the commit, or `None` if git fails."""
     names = (name_in(files, repository, path) for path in excluded)
     status = files.git(
@@ -69,7 +69,7 @@ def changes(
         return None
     words = {"??": "untracked", "!!": "ignored"}
     return [
-        Change(line[3:].rstrip("/"), words.get(line[:2], "changed"))
+        GitChange(line[3:].rstrip("/"), words.get(line[:2], "changed"))
         for line in filter(None, os.fsdecode(status).split("\0"))
     ]
 

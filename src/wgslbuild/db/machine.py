@@ -1,4 +1,4 @@
-"""What decides which adapter this machine has, without starting a driver to ask."""
+"""A fingerprint of whatever decides this machine's adapter, taken without starting a driver."""
 
 import os
 

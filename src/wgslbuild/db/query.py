@@ -60,13 +60,13 @@ class _Failure(NamedTuple):
     diagnostics: list[Diagnostic]
 
 
-class _Result:
+class _QueryResult:
     __slots__ = ("dependencies", "run", "value")
 
     def __init__(self, value: Any) -> None:
         self.value = value
         self.dependencies: dict[_Key, object] = {}
-        """In the order of use: each input's fingerprint, and each query's `_Result`."""
+        """In the order of use: each input's fingerprint, and each query's `_QueryResult`."""
         self.run = 0
         """The last run in which it was known to be current."""
 
@@ -119,7 +119,7 @@ class Database:
     def __init__(self, root: str, disk: Disk | None = None) -> None:
         self.files = Files(root, disk)
         self.store = Store(root)
-        self._results: dict[_Key, _Result] = {}
+        self._results: dict[_Key, _QueryResult] = {}
         self._run = 1
 
     def begin(self) -> None:
@@ -154,7 +154,7 @@ class Database:
         dependencies = self._current(key, "").dependencies if key else self.files.dependencies
         return [name for kind, name in _inputs(dependencies) if kind == FILE]
 
-    def _current(self, key: _Key, about: str) -> _Result:
+    def _current(self, key: _Key, about: str) -> _QueryResult:
         result = self._results.get(key)
         if result is None or (result.run != self._run and not self._holds(result, about)):
             outer = self.files.dependencies
@@ -166,12 +166,12 @@ class Database:
                 self.files.dependencies = outer
             # Python holds 1, 1.0 and True equal, and dicts in any order. Our outputs do not.
             if result is None or result.value != value or repr(result.value) != repr(value):
-                result = self._results[key] = _Result(value)
+                result = self._results[key] = _QueryResult(value)
             result.dependencies = dependencies
         result.run = self._run
         return result
 
-    def _holds(self, result: _Result, about: str) -> bool:
+    def _holds(self, result: _QueryResult, about: str) -> bool:
         """It stops at the first change, as the query may no longer need what came after."""
         for key, before in result.dependencies.items():
             if type(key[0]) is str:
@@ -216,7 +216,7 @@ def _inputs(dependencies: dict[_Key, object]) -> dict[_Input, object]:
     """The inputs behind some dependencies, with their fingerprints."""
     inputs: dict[_Input, object] = {}
     for key, used in dependencies.items():
-        if type(used) is _Result:
+        if type(used) is _QueryResult:
             inputs.update(_inputs(used.dependencies))
         else:
             inputs[key] = used

@@ -1,4 +1,4 @@
-"""Records of whole builds, a file each. The no-op shortcut reads them, so this imports little."""
+"""Records of whole builds, one file each. The no-op build reads them, so this imports little."""
 
 import marshal
 import os
@@ -23,14 +23,14 @@ def load(cache: str, key: str) -> "Any":
             data = memoryview(stream.read())
         if data[:4] != _checksum(data[4:]):
             return None
-        found, value = marshal.loads(data[4:])
+        header, value = marshal.loads(data[4:])
     except (OSError, EOFError, ValueError, TypeError):
         return None
-    return value if found == (_FORMAT, key) else None
+    return value if header == (_FORMAT, key) else None
 
 
 def save(cache: str, key: str, value: "Any") -> None:
-    """In place: the checksum turns a torn or lost write into a miss."""
+    """Not atomic: the checksum turns a partial or lost write into a cache miss."""
     path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value))
     try:
         make_cache_folder(cache)

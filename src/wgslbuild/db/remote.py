@@ -1,6 +1,6 @@
-"""A cache that a team shares: sealed entries at `URL/<key>`, by plain GET and PUT.
+"""A cache that a team shares: checksummed entries at `URL/<key>`, by plain GET and PUT.
 
-Whatever the server does, it costs a run one warning and a bounded wait.
+A failing server causes at most one warning and a limited wait in each run.
 """
 
 import time
@@ -21,8 +21,8 @@ _REST_SECONDS = 60.0
 
 
 @dataclass
-class _Run:
-    """Threads that outlive their run still write here, where no later run looks."""
+class _RemoteRun:
+    """One run's state, so that threads that outlive their run cannot affect the next."""
 
     transfers: Transfers
     fetched: set[str] = field(default_factory=set)
@@ -59,7 +59,7 @@ class RemoteCache:
         self._endpoint = Endpoint(url)
         self._read_only = read_only
         self._patience = patience
-        self._run = _Run(Transfers(self._endpoint, patience))
+        self._run = _RemoteRun(Transfers(self._endpoint, patience))
         self._rests_until = 0.0
 
     def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
@@ -94,7 +94,7 @@ class RemoteCache:
         }
         warnings = self._warnings(run)
         self.close()
-        self._run = _Run(self._next_transfers(run.transfers))
+        self._run = _RemoteRun(self._next_transfers(run.transfers))
         return summary, warnings
 
     def close(self) -> None:
@@ -108,7 +108,7 @@ class RemoteCache:
         self._rests_until = 0.0
         return Transfers(self._endpoint, self._patience)
 
-    def _warnings(self, run: _Run) -> list[Diagnostic]:
+    def _warnings(self, run: _RemoteRun) -> list[Diagnostic]:
         trouble: ServerTrouble | None = run.transfers.trouble or run.refusal
         problems = []
         if damaged := run.damaged.copy():

@@ -1,7 +1,7 @@
-"""The stored trace of a whole build. While it holds, the build need not run at all.
+"""The stored trace of a whole build. While it matches the disk, the build need not run.
 
-Names in it are relative, and contents decide where signatures differ, so it also holds for a
-fresh checkout with a restored cache. A no-op build depends on this module importing little.
+Its paths are relative, and contents are compared where `stat` results differ, so it also matches a
+fresh checkout with a restored cache. The no-op build uses this module, so it imports little.
 """
 
 import os

@@ -54,7 +54,7 @@ class Remote(Protocol):
     def publish(self, key: str, data: bytes) -> None: ...
 
     def offer(self, key: str, data: bytes) -> None:
-        """Publish it unless the server has a sound entry for the key."""
+        """Upload an entry, unless the server already has a valid one for the key."""
 
 
 class Store:

@@ -1,4 +1,4 @@
-"""A trace is all that one run saw of the world. Comparing it with the world says what changed.
+"""A trace records every input that one run read. Comparing it with the disk says what changed.
 
 The no-op build and the watcher both decide by `Trace.changes`. The no-op build also depends on
 this module importing almost nothing.
@@ -141,7 +141,7 @@ class Trace:
 
 
 def is_settled(signature: Signature, now: int) -> bool:
-    """Whether any later edit must change the signature. Ask before reading the file.
+    """Whether any later edit is sure to change the signature. Call it before reading the file.
 
     It goes by the change time, which an editor cannot put back as it can the modification time.
     """

@@ -1,4 +1,4 @@
-"""One run's requests to a remote cache: overlapped, and abandoned when they take too long."""
+"""One run's requests to a remote cache, sent concurrently and abandoned if they take too long."""
 
 import math
 import threading
@@ -29,7 +29,7 @@ class _Queue:
         self._quickest = math.inf
 
     def adjust(self, seconds_taken: float) -> None:
-        """Each answer earns at most one more connection."""
+        """Each response allows at most one more connection."""
         self._quickest = min(self._quickest, seconds_taken)
         useful = 1 + int(self._quickest / _SECONDS_PER_CONNECTION)
         self.allowed = min(self.allowed + 1, useful, MOST_CONNECTIONS)

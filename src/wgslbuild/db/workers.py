@@ -1,7 +1,8 @@
-"""Running stored queries in other processes, for a project large enough to repay starting them.
+"""Running stored queries in worker processes, for projects large enough to gain from it.
 
-A worker has its own database. It sends back only cache entries, which this process then finds as
-it would after an earlier build. So a worker that fails, or sees a newer file, costs only time.
+A worker has its own database. It sends back only cache entries, which this process then finds as it
+would after an earlier build. So a worker that fails, or sees a newer file, only makes the build
+slower.
 """
 
 import contextlib

@@ -127,7 +127,7 @@ class PackageFolder:
         return document
 
     def is_published(self) -> bool:
-        """Whether it was built or downloaded. A source folder's metadata lists no digests."""
+        """Whether it was built or downloaded, as opposed to a source folder with no digests."""
         document = self.metadata()
         return self._is_built or (document is not None and "digest" in document.data)
 
