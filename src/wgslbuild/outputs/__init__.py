@@ -1,1 +1,1 @@
-"""Emit: tables, refs, the manifest and the lock file, and getting them onto the disk."""
+"""A build's outputs: digest tables, refs, the manifest and the lock file, and writing them."""

@@ -1,4 +1,4 @@
-"""Each built entry point, with its digest and its share of every output."""
+"""Each built entry point, with its digest and its lines in every output file."""
 
 import json
 from collections.abc import Iterable, Mapping

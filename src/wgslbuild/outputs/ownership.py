@@ -33,7 +33,7 @@ class Owned(NamedTuple):
         return f'{{"format": {_FORMAT}, "links": {links}, "files":\n{listed}}}\n'.encode()
 
     def still_at(self, links: Mapping[str, str]) -> set[str]:
-        """The files whose folders lead where they did when the list was written."""
+        """The files whose folders still resolve to where they did when the list was written."""
         before = links if self.links is None else self.links
         moved = {name for name in {*links, *before} if links.get(name) != before.get(name)}
         return outside(self.files, moved)
@@ -71,7 +71,7 @@ def parse_owned(data: bytes | None, file: str) -> Owned | None:
 
 
 class OwnedByRefs:
-    """What is ours in a folder that has lost its hidden list, as a copy of it may have."""
+    """Which files a build wrote, for a folder that has lost its hidden list of them."""
 
     def __init__(self, refs: bytes | None) -> None:
         self._kernels: set[str] | None = None

@@ -81,7 +81,7 @@ def _plans(db: Database, request: ServedRequest) -> list[PlanJson]:
 
 
 def _needs(db: Database, planned: PlannedRequest) -> tuple[list[str], dict[str, int]]:
-    """What it really uses, which is often less than its profile offers."""
+    """The features and limits that a plan uses, which are often less than its profile offers."""
     steps, features = planned.steps, set[str]()
     amounts = [
         (limit, buffer["bytes"]) for buffer in steps["buffers"].values() for limit in BUFFER_LIMITS

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.diagnostics import Diagnostic, InputError, first_few
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.db.files import Files, join
 from wgslbuild.outputs.names import TABLE_JSON
@@ -43,5 +43,4 @@ def _differences(on_disk: str, expected: bytes) -> list[str]:
         for key in now | before
         if before.get(key) != now.get(key)
     ]
-    more = len(notes) - _KEYS_SHOWN
-    return notes[:_KEYS_SHOWN] + ([f"and {more} more"] if more > 0 else [])
+    return first_few(notes, _KEYS_SHOWN)

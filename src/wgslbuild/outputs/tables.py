@@ -1,4 +1,4 @@
-"""The bytes of the digest tables, the lock file, the refs and the manifest: an entry a line."""
+"""Formatting the digest tables, the lock file, the refs and the manifest, one entry per line."""
 
 from collections.abc import Collection, Iterable, Mapping
 

@@ -46,7 +46,10 @@ def write_outputs(outputs: Outputs, cache: str, files: Files) -> int:
             for root in sorted({os.path.realpath(out), os.path.realpath(digests)}):
                 os.makedirs(root, exist_ok=True)
                 stack.enter_context(folder_lock(root))
-            folders = _Folder(out, cache, "out", files), _Folder(digests, cache, "digests", files)
+            folders = (
+                _OutputFolder(out, cache, "out", files),
+                _OutputFolder(digests, cache, "digests", files),
+            )
             for folder in folders:
                 stack.callback(folder.clear_staging)
             return _write(outputs, *folders, files)
@@ -55,7 +58,7 @@ def write_outputs(outputs: Outputs, cache: str, files: Files) -> int:
             raise cannot_write(files.display(path), error) from None
 
 
-def _write(outputs: Outputs, out: "_Folder", digests: "_Folder", files: Files) -> int:
+def _write(outputs: Outputs, out: "_OutputFolder", digests: "_OutputFolder", files: Files) -> int:
     wanted, inputs = outputs.out_files, _Inputs(files)
     changed = {name for name, data in wanted.items() if not out.holds(name, data)}
     changed_digests = [
@@ -133,7 +136,7 @@ def _real(path: str) -> str:
 
 
 def _refuse_links_into_kernels(
-    out: "_Folder", names: Iterable[str], links: Iterable[str], kernels: str
+    out: "_OutputFolder", names: Iterable[str], links: Iterable[str], kernels: str
 ) -> None:
     """The search for kernels skips `out/`, `wgsl/` and `packages/`, unless it starts in one."""
     skipped = [os.path.realpath(out.path(name)) for name in (".", "wgsl", "packages")]
@@ -153,7 +156,7 @@ _Staged = tuple[str, str, bytes]
 """The staged file, its destination and its content."""
 
 
-class _Folder:
+class _OutputFolder:
     def __init__(self, root: str, cache: str, role: str, files: Files) -> None:
         self._root = root
         self._files = files
@@ -169,7 +172,7 @@ class _Folder:
         return self._files.output_holds(self.path(name), data)
 
     def holds_text(self, name: str, data: bytes) -> bool:
-        """Git may have given a committed file CRLF line ends, and would see a change in LF ones."""
+        """Ignores CRLF line ends, which git may have given a committed file on checkout."""
         if self.holds(name, data):
             return True
         size = self._signature(name)[0]
@@ -256,7 +259,7 @@ class _Folder:
                 os.rmdir(folder)
 
     def _make_staging(self) -> str:
-        """Out of sight in the cache, provided that a rename gets from there to here."""
+        """The staging folder is in the cache, provided that files can be renamed from there."""
         try:
             os.mkdir(self._inside)
         except OSError as error:
