@@ -1,4 +1,4 @@
-"""A copy of a hand-kept registry in which what has drifted agrees with the shaders again."""
+"""A copy of a hand-kept registry, corrected wherever it disagrees with the shaders."""
 
 import functools
 import operator
@@ -58,7 +58,9 @@ def _placed(
 
 
 def _merged(listed: list[dict[str, Any]], fixed: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    slots = {(each.get("group") or 0, each["index"]): each for each in (*listed, *fixed)}
+    slots = {
+        (binding.get("group") or 0, binding["index"]): binding for binding in (*listed, *fixed)
+    }
     return [slots[slot] for slot in sorted(slots)]
 
 
@@ -75,8 +77,12 @@ def _fixes(registry: Registry, variant: RegistryVariant, module: ModuleFacts) ->
     ):
         fixes["uniformsOverride"] = block
     if "workgroup-size" in codes:
-        sets = (each for each in entry["pipelines"] if each["constants"] == variant.constants)
-        size = next((each["workgroupSize"] for each in sets), entry["workgroupSize"])
+        sets = (
+            pipeline
+            for pipeline in entry["pipelines"]
+            if pipeline["constants"] == variant.constants
+        )
+        size = next((pipeline["workgroupSize"] for pipeline in sets), entry["workgroupSize"])
         pairs = zip(size or (), variant.workgroup or (), strict=True)
         fixes["workgroup"] = [real or stated for real, stated in pairs]
     if "feature-undeclared" in codes:
@@ -89,7 +95,7 @@ def _bindings(
     registry: Registry, variant: RegistryVariant, entry: EntryFacts, shifted: bool
 ) -> list[dict[str, Any]]:
     """A binding keeps the user's name, unless one is missing and the names may have shifted."""
-    listed = {(each.group, each.index): each for each in variant.bindings or ()}
+    listed = {(binding.group, binding.index): binding for binding in variant.bindings or ()}
     fixed = []
     for used in filter(is_listable, entry["bindings"]):
         stated = listed.get((used["group"] or 0, used["binding"] or 0))
@@ -112,7 +118,7 @@ def _uniforms(
     stated = _at(registry, variant.uniforms.path)
     own = {field.name: _at(registry, field.path) for field in variant.uniforms.fields}
     fields = [{**own.get(field["name"], {}), **field} for field in real["fields"]]
-    by_name = {each["name"]: {k: v for k, v in each.items() if k != "name"} for each in fields}
+    by_name = {field["name"]: {k: v for k, v in field.items() if k != "name"} for field in fields}
     if is_field_map(stated):
         return by_name
     as_map = isinstance(stated.get("fields"), dict)

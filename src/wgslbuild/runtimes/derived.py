@@ -29,7 +29,7 @@ def derive_entry(entry: ManifestEntry) -> DerivedEntry:
     operation, names = _names(entry)
     pipelines: list[Pipeline | EntryFacts] = [*entry["pipelines"]] or [entry]
     # The schema has room for one uniform block.
-    block = next((each for each in entry["bindings"] if each["type"] == "uniform"), None)
+    block = next((binding for binding in entry["bindings"] if binding["type"] == "uniform"), None)
     uniforms = registry_uniforms(block, entry["structs"])
     if uniforms is None:
         uniforms_json = "null"
@@ -109,8 +109,8 @@ def _names(entry: ManifestEntry) -> tuple[str, list[str]]:
         words.append(file.removeprefix(f"{operation}_"))
     if entry["entry"] != "main":
         words.append(entry["entry"])
-    sets = [each["constants"] for each in entry["pipelines"]]
-    suffixes = [[f"{k}_{js_string(v)}" for k, v in each.items()] for each in sets]
+    sets = [pipeline["constants"] for pipeline in entry["pipelines"]]
+    suffixes = [[f"{k}_{js_string(v)}" for k, v in constants.items()] for constants in sets]
     return operation, [
         "_".join([*words, *suffix]) or "default" for suffix in (suffixes if len(sets) > 1 else [[]])
     ]
@@ -139,7 +139,7 @@ def _variant_lines(entry: ManifestEntry, pipeline: Pipeline | EntryFacts) -> lis
 
 def _operation_json(operation: str, members: list[DerivedEntry]) -> str:
     first = members[0]
-    common = set(first.bindings).intersection(*[each.bindings for each in members])
+    common = set(first.bindings).intersection(*[member.bindings for member in members])
     base_uniforms = first.uniforms if all(m.uniforms == first.uniforms for m in members) else "null"
     variants: dict[str, str] = {}
     for member in members:

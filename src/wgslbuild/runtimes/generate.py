@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from wgslbuild.runtimes.derived import DerivedEntry
 
 
-class Listing(NamedTuple):
+class EntryListing(NamedTuple):
     """An entry's share of the tables of all kernels. An edit of its code leaves this equal."""
 
     structs: tuple[Definition, ...]
@@ -43,7 +43,7 @@ class Description(NamedTuple):
     """All that the runtimes say of an entry."""
 
     digest_line: str
-    listing: Listing
+    listing: EntryListing
     export: Export
 
 
@@ -104,7 +104,7 @@ def describe(key: str, entry: ManifestEntry) -> Description:
     if language := entry["requiredLanguageFeatures"]:
         facts["requiredLanguageFeatures"] = language
     key, json, structs = quote(key), to_json(facts), tuple(writer.structs.values())
-    listing = Listing(
+    listing = EntryListing(
         structs,
         writer.signature,
         f"    {key}: {json}",
@@ -123,7 +123,7 @@ def _digest_files(lines: tuple[str, ...]) -> dict[str, str]:
     }
 
 
-def _description_files(listings: tuple[Listing, ...]) -> dict[str, str]:
+def _description_files(listings: tuple[EntryListing, ...]) -> dict[str, str]:
     structs = {struct.name: struct for row in listings for struct in row.structs}.values()
     signatures = {row.signature.name: row.signature for row in listings}.values()
     definitions = [*structs, *signatures]

@@ -14,16 +14,18 @@ def route_files(documents: Sequence["RulesFile"]) -> dict[str, str]:
     if documents:
         from wgslbuild.routing.rules import route_names
 
-        lists = {to_json(name): found for name, (_, found) in route_names(documents).items()}
+        lists = {
+            to_json(name): rule_list for name, (_, rule_list) in route_names(documents).items()
+        }
     items = [
-        f'{name}: {{"operation": {to_json(found.operation)}, '
-        f'"rules": {json_block([to_json(rule) for rule in found.rules], "    ")}}}'
-        for name, found in lists.items()
+        f'{name}: {{"operation": {to_json(rule_list.operation)}, '
+        f'"rules": {json_block([to_json(rule) for rule in rule_list.rules], "    ")}}}'
+        for name, rule_list in lists.items()
     ]
     json = json_block(['"format": 1', f'"lists": {json_block(items, "  ", "{}")}'], "", "{}")
     types = [
-        f"  {name}: {{ operation: {to_json(found.operation)}; value: {_union(found)} }};"
-        for name, found in lists.items()
+        f"  {name}: {{ operation: {to_json(rule_list.operation)}; value: {_union(rule_list)} }};"
+        for name, rule_list in lists.items()
     ]
     return {
         "js/routes.js": render_js("routes.js", json),
@@ -32,8 +34,10 @@ def route_files(documents: Sequence["RulesFile"]) -> dict[str, str]:
     }
 
 
-def _union(found: "RuleList") -> str:
-    return " | ".join(dict.fromkeys(_value_type(rule["value"]) for rule in found.rules)) or "never"
+def _union(rule_list: "RuleList") -> str:
+    return (
+        " | ".join(dict.fromkeys(_value_type(rule["value"]) for rule in rule_list.rules)) or "never"
+    )
 
 
 def _value_type(value: Any) -> str:

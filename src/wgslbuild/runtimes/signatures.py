@@ -104,12 +104,12 @@ class SignatureWriter:
         return self.structs[name]
 
     def _signature(self, entry: ManifestEntry) -> Definition:
-        bindings = [self._binding(each) for each in entry["bindings"]]
-        overrides = [_override_json(each) for each in entry["overrides"]]
-        structs = [_struct_field(name, each.name) for name, each in self.structs.items()]
+        bindings = [self._binding(binding) for binding in entry["bindings"]]
+        overrides = [_override_json(override) for override in entry["overrides"]]
+        structs = [_struct_field(name, struct.name) for name, struct in self.structs.items()]
         parts = [
-            f'"structs": {{{", ".join([each.json for each in structs])}}}',
-            f'"bindings": {json_block([each.json for each in bindings], "      ")}',
+            f'"structs": {{{", ".join([struct.json for struct in structs])}}}',
+            f'"bindings": {json_block([binding.json for binding in bindings], "      ")}',
             f'"overrides": {json_block(overrides, "      ")}',
         ]
         if "immediateBytes" in entry:
@@ -127,10 +127,10 @@ class SignatureWriter:
             "}\n"
         )
         suffix = unique.removeprefix("Signature")
-        resources = [f"    {quote(each['name'])}: object,\n" for each in entry["bindings"]]
+        resources = [f"    {quote(binding['name'])}: object,\n" for binding in entry["bindings"]]
         python = (
-            _typed_dict(f"Structs{suffix}", [each.python for each in structs])
-            + _typed_dict(f"Bindings{suffix}", [each.python for each in bindings])
+            _typed_dict(f"Structs{suffix}", [struct.python for struct in structs])
+            + _typed_dict(f"Bindings{suffix}", [binding.python for binding in bindings])
             + _typed_dict(f"Resources{suffix}", resources)
         )
         return Definition(unique, f'    "{unique}": {json}', typescript, python)
@@ -188,8 +188,8 @@ def _scalar_in(shape: Shape) -> str:
 
 def _constants_type(overrides: list[Override]) -> str:
     members = [
-        f"{quote(each['name'])}?: {_CONSTANT_TYPES.get(each['type'], 'number')}"
-        for each in overrides
+        f"{quote(override['name'])}?: {_CONSTANT_TYPES.get(override['type'], 'number')}"
+        for override in overrides
     ]
     # TypeScript lets any object literal pass for `{}`.
     return f"{{ {'; '.join(members)} }}" if members else "Record<string, never>"
@@ -210,7 +210,7 @@ def _unique_name(name: str, content: str) -> str:
 
 
 def _object_type(members: list[Spelling]) -> str:
-    return f"{{ {'; '.join([each.typescript for each in members])} }}" if members else "{}"
+    return f"{{ {'; '.join([member.typescript for member in members])} }}" if members else "{}"
 
 
 def _typed_dict(name: str, lines: list[str]) -> str:
