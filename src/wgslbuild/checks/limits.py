@@ -21,7 +21,7 @@ from wgslbuild.wgsl.demands import (
     binding_demands,
     workgroup_demands,
 )
-from wgslbuild.wgsl.facts import Constants, EntryFacts, Pipeline
+from wgslbuild.wgsl.facts import Constants, EntryFacts, PipelineFacts
 from wgslbuild.wgsl.resources import binding_feature
 
 # What a limit counts, by the start of its name.
@@ -74,7 +74,7 @@ def fits_the_defaults(entry: EntryFacts) -> bool:
     figures = [entry.get("immediateBytes", 0)]
     for binding in entry["bindings"]:
         figures += binding["group"], binding["binding"], binding.get("minSize", 0)
-    pipelines: Sequence[Pipeline | EntryFacts] = entry["pipelines"]
+    pipelines: Sequence[PipelineFacts | EntryFacts] = entry["pipelines"]
     for pipeline in pipelines or [entry]:
         if size := pipeline["workgroupSize"]:
             figures += pipeline["workgroupBytes"], *size

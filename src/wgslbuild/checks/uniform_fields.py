@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wgslbuild.project.registry import RegistryUniformField
-from wgslbuild.wgsl.facts import Binding, Member, Shape, Struct
+from wgslbuild.wgsl.facts import Binding, MemberFacts, Shape, Struct
 
 _PADDING = re.compile(r"_|(?:pad|padding|reserved|unused)[\d_]*$")
 _SCALAR = re.compile(r"\b[fiu](?:8|16|32|64)\b")
@@ -22,7 +22,7 @@ def _key(name: str) -> str | None:
     return None if _PADDING.match(name.lower()) else name.lower().replace("_", "")
 
 
-def _members(shape: Shape, structs: Mapping[str, Struct]) -> list[Member]:
+def _members(shape: Shape, structs: Mapping[str, Struct]) -> list[MemberFacts]:
     if isinstance(shape, dict) and shape["kind"] == "struct":
         return structs[shape["name"]]["members"]
     return []
@@ -39,7 +39,7 @@ def field_faults(
     fields: Sequence[RegistryUniformField], block: Binding, structs: Mapping[str, Struct]
 ) -> Iterator[tuple[RegistryUniformField, str]]:
     shape = block.get("shape")
-    whole: Member = {
+    whole: MemberFacts = {
         "name": block["name"],
         "offset": 0,
         "size": block.get("minSize"),
@@ -82,7 +82,7 @@ def field_faults(
             yield field, f"the registry has the uniform field {stated}, {problem}"
 
 
-def _member_at(members: Sequence[Member], offset: int) -> Member | None:
+def _member_at(members: Sequence[MemberFacts], offset: int) -> MemberFacts | None:
     for member in members:
         if 0 <= offset - (member["offset"] or 0) < (member["size"] or 0):
             return member
@@ -90,7 +90,7 @@ def _member_at(members: Sequence[Member], offset: int) -> Member | None:
 
 
 def _type_difference(
-    field: RegistryUniformField, member: Member, structs: Mapping[str, Struct]
+    field: RegistryUniformField, member: MemberFacts, structs: Mapping[str, Struct]
 ) -> str | None:
     if field.type == member["type"] and field.offset == member["offset"]:
         return None

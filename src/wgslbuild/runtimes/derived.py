@@ -11,7 +11,7 @@ from wgslbuild.project.registry import BINDING_TYPES, Registry
 from wgslbuild.routing.matcher import js_string
 from wgslbuild.runtimes.rendering import json_block, quote, render, to_json
 from wgslbuild.units.scan import kernel_name
-from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, Pipeline, Struct
+from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, PipelineFacts, Struct
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class DerivedEntry(NamedTuple):
 
 def derive_entry(entry: ManifestEntry) -> DerivedEntry:
     operation, names = _names(entry)
-    pipelines: list[Pipeline | EntryFacts] = [*entry["pipelines"]] or [entry]
+    pipelines: list[PipelineFacts | EntryFacts] = [*entry["pipelines"]] or [entry]
     # The schema has room for one uniform block.
     block = next((binding for binding in entry["bindings"] if binding["type"] == "uniform"), None)
     uniforms = registry_uniforms(block, entry["structs"])
@@ -125,7 +125,7 @@ def _add(variants: dict[str, T], name: str, value: T) -> None:
     variants[unique] = value
 
 
-def _variant_lines(entry: ManifestEntry, pipeline: Pipeline | EntryFacts) -> list[str]:
+def _variant_lines(entry: ManifestEntry, pipeline: PipelineFacts | EntryFacts) -> list[str]:
     lines = [f'"wgsl": {quote(entry["kernel"])}', f'"entryPoint": {quote(entry["entry"])}']
     if pipeline["workgroupSize"] and None not in pipeline["workgroupSize"]:
         lines.append(f'"workgroup": {pipeline["workgroupSize"]}')

@@ -1,1 +1,1 @@
-"""The WGSL front end: entry points and reflection. Dawn remains the judge of validity."""
+"""The WGSL front end: parsing, typing and reflection. Whether a shader is valid is up to Dawn."""

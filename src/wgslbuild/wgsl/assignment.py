@@ -1,4 +1,4 @@
-"""Which variables that a loop declares with no initialiser may be read before they are assigned.
+"""Finding variables, declared in a loop with no initialiser, that may be read before a write.
 
 One pass goes through the function with the set of places that every path so far has assigned. A
 place is a variable and the steps to a part of it. No values are tracked, so an inner loop that
@@ -32,13 +32,13 @@ _MOST_SHORTCUTS = 8
 _PUNCTUATION = re.compile("[;{}]")
 
 
-class _Place(NamedTuple):
+class _VariablePart(NamedTuple):
     paths: list[_Path]
     """Several for a swizzle."""
     type: Type
 
 
-class _Function(NamedTuple):
+class _ParsedFunction(NamedTuple):
     node: tree.Function
     code: str
     names: Names
@@ -84,22 +84,22 @@ def _read_early(scope: Scope, code: str) -> list[tree.Variable] | None:
 
 
 @functools.lru_cache(maxsize=32)
-def _parse(code: str) -> _Function | None:
+def _parse(code: str) -> _ParsedFunction | None:
     module = parse(code)
     node = module.declarations[0] if module.declarations else None
     if module.problems or not isinstance(node, tree.Function):
         return None
-    return _Function(node, code, Names(module))
+    return _ParsedFunction(node, code, Names(module))
 
 
 class _Flow:
-    def __init__(self, scope: Scope, function: _Function) -> None:
+    def __init__(self, scope: Scope, function: _ParsedFunction) -> None:
         self.types: dict[tree.Variable, Type] = {}
         """Of the variables that are tracked."""
         self.read_early: set[Hashable] = set()
         self._scope = scope
         self._outermost = self._function = function
-        self._places: dict[tree.Named, _Place] = {}
+        self._places: dict[tree.Named, _VariablePart] = {}
         """What each tracked variable, and each pointer into one, stands for."""
         self._bits: dict[_Path, int] = {}
         self._partly_assigned: set[_Path] = set()
@@ -161,7 +161,7 @@ class _Flow:
                 self._read(node.initialiser)
         elif node.type and self._loops and self._function is self._outermost:
             self.types[node] = self._scope.type_of(node.type)
-            self._places[node] = _Place([(node,)], self.types[node])
+            self._places[node] = _VariablePart([(node,)], self.types[node])
 
     def _switch(self, node: tree.Switch) -> None:
         self._read(node.selector)
@@ -241,7 +241,7 @@ class _Flow:
         self._assigned &= self._exits.returns
         self._function, self._exits, self._places = caller
 
-    def _pointer(self, node: tree.Expression) -> _Place | None:
+    def _pointer(self, node: tree.Expression) -> _VariablePart | None:
         """Where an expression points, if it is a pointer into a tracked variable."""
         while isinstance(node, tree.Parenthesised):
             node = node.inner
@@ -254,7 +254,7 @@ class _Flow:
                 return self._place(node)
         return None
 
-    def _place(self, node: tree.Expression) -> _Place | None:
+    def _place(self, node: tree.Expression) -> _VariablePart | None:
         """What an expression names without reading it. Its indices are read."""
         steps, base = _unwrap(node)
         self._depth += 1
@@ -263,7 +263,9 @@ class _Flow:
         self._depth -= 1
         return self._follow(base, steps) if isinstance(base, tree.Identifier) else None
 
-    def _follow(self, base: tree.Identifier, steps: Sequence[tree.Expression]) -> _Place | None:
+    def _follow(
+        self, base: tree.Identifier, steps: Sequence[tree.Expression]
+    ) -> _VariablePart | None:
         target = self._function.names.targets.get(base)
         if target not in self._places:
             return None
@@ -279,7 +281,7 @@ class _Flow:
             if not keys or len(paths[0]) > _LONGEST_PATH:
                 break
             paths, type_ = [(*p, key) for p in paths for key in keys], _part(type_, keys[0])
-        return _Place(paths, type_)
+        return _VariablePart(paths, type_)
 
     def _index(self, index: tree.Expression) -> int | str:
         number = None
@@ -291,7 +293,7 @@ class _Flow:
         code = self._function.code[index.start : index.end]
         return "".join(code.split()) if number is None else number
 
-    def _assign(self, place: _Place | None) -> None:
+    def _assign(self, place: _VariablePart | None) -> None:
         for path in place.paths if place else ():
             self._assign_path(path)
 

@@ -14,7 +14,7 @@ _LONGEST_TABLE = 65536
 _STAGES: tuple[Stage, ...] = ("compute", "vertex", "fragment")
 
 
-class Declaration:
+class ModuleDeclaration:
     """Holds no position in a module, so that equal text shares one instance."""
 
     stage: Stage | None = None
@@ -36,20 +36,20 @@ class Declaration:
         """The names that it refers to."""
 
 
-def parse_declaration(code: str) -> Declaration | Problem:
+def parse_declaration(code: str) -> ModuleDeclaration | Problem:
     """`code` runs from the first token to the closing `;` or `}`, or to a function's `{`."""
     if len(code) <= _LONGEST_REMEMBERED:
         return _parse_remembered(code)
     return _parse_table(code) if len(code) <= _LONGEST_TABLE else _parse(code)
 
 
-def _parse(code: str) -> Declaration | Problem:
+def _parse(code: str) -> ModuleDeclaration | Problem:
     parser = Parser(code + "}" if code.endswith("{") else code, count_tokens=True)
     node = parser.attributed_declaration()
     if node is None or parser.problems:
         return parser.problems[0]
     tokens = parser.tokens[: parser.position]
-    declaration = Declaration(node, parser.mentioned)
+    declaration = ModuleDeclaration(node, parser.mentioned)
     if isinstance(node, Named) and "\n" in code:
         declaration.name_line = code.count("\n", 0, token_offset(code, node.name.start))
     if isinstance(node, Function):

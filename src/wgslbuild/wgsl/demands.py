@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wgslbuild.base.webgpu import DEFAULT_LIMITS
-from wgslbuild.wgsl.facts import Binding, EntryFacts, Pipeline, WorkgroupVariable
+from wgslbuild.wgsl.facts import Binding, EntryFacts, PipelineFacts, WorkgroupVariable
 
 WORKGROUP_STORAGE = "maxComputeWorkgroupStorageSize"
 INVOCATIONS = "maxComputeInvocationsPerWorkgroup"
@@ -80,7 +80,9 @@ def binding_demands(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[De
         yield Demand("maxImmediateSize", immediates or 0, (), immediates is not None)
 
 
-def workgroup_demands(pipeline: Pipeline | EntryFacts, limits: Mapping[str, int]) -> list[Demand]:
+def workgroup_demands(
+    pipeline: PipelineFacts | EntryFacts, limits: Mapping[str, int]
+) -> list[Demand]:
     """What a compute pipeline's workgroup needs beyond `limits`, and what is unknown."""
     size = pipeline["workgroupSize"]
     if size is None:
@@ -92,7 +94,9 @@ def workgroup_demands(pipeline: Pipeline | EntryFacts, limits: Mapping[str, int]
         Demand(INVOCATIONS, math.prod(filter(None, size)), (), None not in size),
         *(Demand(axis, length) for axis, length in zip(_AXES, size, strict=True) if length),
     ]
-    return [found for found in demands if not found.exact or found.amount > limits[found.limit]]
+    return [
+        demand for demand in demands if not demand.exact or demand.amount > limits[demand.limit]
+    ]
 
 
 def required_limits(demands: Iterable[Demand]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Finding a module's entry points, in any text: Dawn has not judged it yet."""
+"""Finding a module's entry points. The text may be invalid, as Dawn has not checked it yet."""
 
 import re
 from typing import NamedTuple, cast
@@ -22,17 +22,17 @@ class EntryPoint(NamedTuple):
 def find_entry_points(text: str) -> list[EntryPoint]:
     """In source order. A name that is declared twice, which Dawn will refuse, is listed once."""
     code = plain_code(text)
-    found: dict[str, EntryPoint] = {}
+    entries: dict[str, EntryPoint] = {}
     position = counted = line_start = 0
     line = 1
     while (stage := _STAGE.search(code, position)) and (
         end := _ATTRIBUTES_END.search(code, stage.end())
     ):
         position = end.end()
-        if (name := end[1]) and name not in found:
+        if (name := end[1]) and name not in entries:
             start = end.start(1)
             line += code.count("\n", counted, start)
             line_start = code.rfind("\n", counted, start) + 1 or line_start
             counted = start
-            found[name] = EntryPoint(name, cast(Stage, stage[1]), line, start - line_start + 1)
-    return list(found.values())
+            entries[name] = EntryPoint(name, cast(Stage, stage[1]), line, start - line_start + 1)
+    return list(entries.values())

@@ -1,4 +1,4 @@
-"""How the front end fails, and the limits past which it does."""
+"""The front end's errors, and its limits on input."""
 
 MAX_NESTING = 128
 """Of blocks and brackets together, as in Dawn."""

@@ -1,6 +1,7 @@
 """The lower half of the parser: a cursor over tokens, expressions and attributes.
 
-Nothing here raises. What is missing is noted in `problems` and taken to be there.
+Nothing here raises. A missing token is recorded in `problems`, and parsing goes on as if it were
+there.
 """
 
 from collections.abc import Sequence

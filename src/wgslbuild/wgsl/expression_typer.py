@@ -11,7 +11,7 @@ from typing import Any
 from wgslbuild.wgsl import layout, operators, overloads, predeclared, tree, values
 from wgslbuild.wgsl.conversions import concrete, converts
 from wgslbuild.wgsl.errors import TypeTooDeep
-from wgslbuild.wgsl.layout import SCALARS, UNKNOWN, Memory, Type
+from wgslbuild.wgsl.layout import SCALARS, UNKNOWN, MemoryView, Type
 from wgslbuild.wgsl.tree import Expression, Identifier, Named, Node
 from wgslbuild.wgsl.typed import UNTYPED, Callee, Phase, Typed
 from wgslbuild.wgsl.values import NOT_EVALUATED, Numeric, Value
@@ -149,7 +149,7 @@ class ExpressionTyper(ABC):
         known = [value for typed in map(self._convert, nodes, parameters) if (value := typed.value)]
         return known if len(known) == len(nodes) else None
 
-    def _base(self, node: Expression) -> tuple[Type, Memory | None]:
+    def _base(self, node: Expression) -> tuple[Type, MemoryView | None]:
         """What is indexed, or has a member taken. A pointer is followed."""
         typed = self.expressions[node]
         if typed.type.memory:

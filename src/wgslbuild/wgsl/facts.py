@@ -1,6 +1,6 @@
-"""What reflection finds, as plain JSON data: cached, printed and put in the manifest as it is.
+"""The results of reflection, as plain JSON data that is cached, printed and put in the manifest.
 
-`None` always means unknown: what the front end cannot evaluate, it does not guess.
+`None` always means unknown: the front end does not guess what it cannot evaluate.
 """
 
 from typing import Any, Literal, NotRequired, TypedDict
@@ -40,7 +40,7 @@ Shape = str | VectorShape | MatrixShape | ArrayShape | StructShape | None
 """How a host lays a type out. A string names a scalar; an atomic is its scalar."""
 
 
-class Member(TypedDict):
+class MemberFacts(TypedDict):
     name: str
     offset: int | None
     size: int | None
@@ -53,7 +53,7 @@ class Member(TypedDict):
 class Struct(TypedDict):
     size: int | None
     align: int | None
-    members: list[Member]
+    members: list[MemberFacts]
 
 
 class Binding(TypedDict):
@@ -90,7 +90,7 @@ class WorkgroupVariable(TypedDict):
     line: int
 
 
-class Pipeline(TypedDict):
+class PipelineFacts(TypedDict):
     """An entry point under one set of pipeline constants."""
 
     constants: Constants
@@ -120,7 +120,7 @@ class EntryFacts(TypedDict):
     """By their names in `navigator.gpu.wgslLanguageFeatures`."""
     requiredLimits: dict[str, int]
     """The most that any of `pipelines` needs, or that the defaults need if it is empty."""
-    pipelines: list[Pipeline]
+    pipelines: list[PipelineFacts]
     """One for each listed set of pipeline constants."""
     semanticDigest: str
     immediateBytes: NotRequired[int | None]

@@ -1,12 +1,14 @@
-"""Valid WGSL that some implementations refuse or get wrong.
+"""Finding valid WGSL that some implementations reject or miscompile.
 
 Parsing every function's body would double the time of a cold build. So each search starts with a
-scan of the text, which may suspect too much but misses nothing, and parses only what is left.
+quick scan of the text, which has false positives but misses nothing, and parses only what the scan
+flags.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from wgslbuild.base.diagnostics import with_ellipsis
 from wgslbuild.base.text import line_and_column
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.declarations import parse_declaration
@@ -62,8 +64,8 @@ def _hazard(message: str, hint: str, place: tuple[int, int], entries: list[str])
 
 def _sum(sizes: Mapping[tree.Named, int]) -> str:
     largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    parts = [f"{variable.name.text} {sizes[variable]}" for variable in largest[:4]]
-    return " + ".join(parts + ["..."] * (len(sizes) > 4))
+    parts = [f"{variable.name.text} {sizes[variable]}" for variable in largest]
+    return " + ".join(with_ellipsis(parts, 4))
 
 
 def _private_memory(scope: Scope, entry: str, reached: Sequence[str]) -> Iterator[Hazard]:

@@ -28,7 +28,7 @@ _LARGEST_SIZE = 2**53
 _LONGEST_SPELLING = 4096
 
 
-class Memory(NamedTuple):
+class MemoryView(NamedTuple):
     """Where a reference or pointer leads. Textures and samplers are in the space `handle`."""
 
     space: str
@@ -47,10 +47,10 @@ class Type:
     """An array's. It is `None` if it depends on an override that has no value."""
     stride: int | None = None
     """From one `element` of a vector, matrix or array to the next."""
-    members: Sequence["Member"] = ()
+    members: Sequence["MemberLayout"] = ()
     arguments: Sequence[str] = ()
     """An opaque type's template arguments."""
-    memory: Memory | None = None
+    memory: MemoryView | None = None
     """A pointer's."""
 
     def __init__(
@@ -108,7 +108,7 @@ class MemberSpec(NamedTuple):
     size: int | None
 
 
-class Member(NamedTuple):
+class MemberLayout(NamedTuple):
     name: str
     type: Type
     offset: int | None
@@ -166,7 +166,7 @@ def atomic(element: Type) -> Type:
     return Type("atomic", f"atomic<{element}>", element.size, element.align, element.shape, element)
 
 
-def pointer(element: Type, memory: Memory) -> Type:
+def pointer(element: Type, memory: MemoryView) -> Type:
     made = Type("pointer", f"ptr<{memory.space}, {element}, {memory.access}>", element=element)
     made.memory, made.scalar = memory, None
     return made
@@ -178,7 +178,7 @@ def struct(name: str, specs: Iterable[MemberSpec]) -> Type:
     align: int | None = 1
     for spec in specs:
         offset = 0 if end == 0 else round_up(spec.align, end)
-        members.append(Member(spec.name, spec.type, offset, spec.size))
+        members.append(MemberLayout(spec.name, spec.type, offset, spec.size))
         end = None if offset is None or spec.size is None else offset + spec.size
         align = max(align, spec.align) if align and spec.align else None
     size = round_up(align, end) if end and end < _LARGEST_SIZE else None

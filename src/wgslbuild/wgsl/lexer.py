@@ -123,6 +123,7 @@ def mark_template_lists(tokens: list[str]) -> None:
         elif token in ")]&&||":
             while pending and pending[-1][1] >= depth:
                 pending.pop()
-            depth -= token in ")]"
+            if token in ")]":
+                depth -= 1
         elif token != "=" or tokens[index - 1] != ">":
             pending.clear()

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from wgslbuild.base.text import line_and_column
 from wgslbuild.wgsl.bodies import scan_body
-from wgslbuild.wgsl.declarations import Declaration, parse_declaration
+from wgslbuild.wgsl.declarations import ModuleDeclaration, parse_declaration
 from wgslbuild.wgsl.errors import ReflectionError
 from wgslbuild.wgsl.lexer import short_code, token_offset
 from wgslbuild.wgsl.tree import Directive, Function, Name, Named, Problem
@@ -18,7 +18,7 @@ _HEAD = re.compile(r"[\s;]*+([^;{}]*+(.?))", re.ASCII)
 
 class Module:
     def __init__(self, text: str) -> None:
-        self.declarations: dict[str, Declaration] = {}
+        self.declarations: dict[str, ModuleDeclaration] = {}
         self.nodes: dict[str, Named] = {}
         self.enables: dict[str, int] = {}
         self.requires: dict[str, int] = {}

@@ -1,6 +1,6 @@
-"""Finding the structs that naga lays out otherwise than the specification does.
+"""Finding the structs that naga lays out differently from the specification.
 
-naga places a struct's own members rightly. But when that struct is itself a member, naga aligns
+naga places a struct's own members correctly. But when that struct is itself a member, naga aligns
 it as if its members had no `@align`.
 """
 

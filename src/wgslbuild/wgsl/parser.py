@@ -1,6 +1,6 @@
-"""From text to a syntax tree, whatever the text: declarations, statements and recovery.
+"""Parsing any text into a syntax tree: declarations, statements and error recovery.
 
-The parser is more lenient than the grammar. For one, any statement may have attributes.
+The parser is more lenient than the grammar. For example, any statement may have attributes.
 """
 
 from collections.abc import Sequence

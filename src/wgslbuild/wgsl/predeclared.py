@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wgslbuild.wgsl import layout
-from wgslbuild.wgsl.layout import SCALARS, UNKNOWN, Memory, Type
+from wgslbuild.wgsl.layout import SCALARS, UNKNOWN, MemoryView, Type
 from wgslbuild.wgsl.typed import Typed
 
 _SIZES = (2, 3, 4)
@@ -57,9 +57,9 @@ PLAIN = {name: Typed(type_, "type") for name, type_ in _plain().items()}
 """The names that need no template list."""
 
 
-def memory(space: str, access: str | None = None) -> Memory:
+def memory(space: str, access: str | None = None) -> MemoryView:
     read_only = space in ("uniform", "storage", "immediate", "handle")
-    return Memory(space, access or ("read" if read_only else "read_write"))
+    return MemoryView(space, access or ("read" if read_only else "read_write"))
 
 
 def templated(name: str, arguments: Sequence[Typed]) -> Type:

@@ -1,4 +1,4 @@
-"""From a module's text to its facts. Validity is left to Dawn, so any text may arrive here."""
+"""Reflecting a module's text. The text may be invalid, since validation is left to Dawn."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from wgslbuild.wgsl.facts import (
     EntryFacts,
     ModuleFacts,
     Override,
-    Pipeline,
+    PipelineFacts,
     Stage,
     Struct,
     WorkgroupVariable,
@@ -206,7 +206,7 @@ def _binding(
     return binding
 
 
-def _pipeline(scope: Scope, function: tree.Named, workgroup: Sequence[tree.Named]) -> Pipeline:
+def _pipeline(scope: Scope, function: tree.Named, workgroup: Sequence[tree.Named]) -> PipelineFacts:
     variables: list[WorkgroupVariable] = [
         {
             "name": variable.name.text,

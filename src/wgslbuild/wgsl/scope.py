@@ -1,10 +1,10 @@
-"""The typer as reflection uses it: on module scope alone, and only on what it is asked about."""
+"""The typer for reflection. It covers only module scope, and types declarations on demand."""
 
 import functools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from wgslbuild.wgsl.declarations import Declaration
+from wgslbuild.wgsl.declarations import ModuleDeclaration
 from wgslbuild.wgsl.layout import Type
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.tree import Expression, Function, Identifier, Named, Node, walk
@@ -40,7 +40,7 @@ class Scope(Typer):
 
         return analyse(self.module.code)
 
-    def shared(self, node: Named) -> Declaration | None:
+    def shared(self, node: Named) -> ModuleDeclaration | None:
         """Where to keep what is learnt about a declaration, if that holds in other modules too."""
         declaration = self.module.declarations[node.name.text]
         alone = not self._constants and declaration.names.isdisjoint(self.module.names)

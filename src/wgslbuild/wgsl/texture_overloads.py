@@ -1,6 +1,6 @@
 """The overloads of the texture functions: https://www.w3.org/TR/WGSL/#texture-builtin-functions
 
-They follow from the texture's type. Whether that kind of texture has the function is Dawn's to say.
+They follow from the texture's type. Dawn checks whether that kind of texture has the function.
 """
 
 import itertools
@@ -36,7 +36,7 @@ def _signature(name: str, texture: Type) -> tuple[_Choices, _Choices, Type]:
     """The required parameters, the optional one, and the result."""
     words = texture.name.split("_")
     axes = 1 if "1d" in words else 3 if "3d" in words or "cube" in words else 2
-    layer: _Choices = [_INTEGER] * ("array" in words)
+    layer: _Choices = [_INTEGER] if "array" in words else []
     texel = vector(4, _channel(texture))
     depth = "depth" in words
     if name in _COUNTS:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from wgslbuild.wgsl.layout import UNKNOWN, Memory, Type
+from wgslbuild.wgsl.layout import UNKNOWN, MemoryView, Type
 from wgslbuild.wgsl.tree import Function
 from wgslbuild.wgsl.values import INTEGER_RANGES, Numeric, Value
 
@@ -19,7 +19,7 @@ class Typed(NamedTuple):
     """When its value is known. `type` means that it names a type, or is a word such as `read`."""
     value: Value | None = None
     """Of a const- or override-expression, unless that overflows or an override has no value."""
-    reference: Memory | None = None
+    reference: MemoryView | None = None
     """If set, it names memory that holds a `type`. So does a swizzle of such an expression."""
 
     def integer(self, lowest: int = 0) -> int | None:

@@ -1,4 +1,4 @@
-"""What declarations stand for, under one set of pipeline constants."""
+"""The types and values of declarations, under one set of pipeline constants."""
 
 import contextlib
 import functools

@@ -14,7 +14,7 @@ from wgslbuild.wgsl.resources import Usage
 from wgslbuild.wgsl.tree import Named
 
 
-class _Use(NamedTuple):
+class _ResourceUse(NamedTuple):
     resource: Named
     """A module-scope variable, or a parameter that stands for one."""
     kind: str
@@ -34,9 +34,9 @@ def resource_usage(program: Program, entry: str) -> Usage:
     return usage
 
 
-def _uses(program: Program, entry: Named | None) -> set[_Use]:
+def _uses(program: Program, entry: Named | None) -> set[_ResourceUse]:
     """Callees come first, from a list, so that a long chain of calls needs no recursion."""
-    uses: dict[Named, set[_Use]] = {}
+    uses: dict[Named, set[_ResourceUse]] = {}
     opened = set()
     waiting = [entry] if entry else []
     while waiting:
@@ -50,7 +50,9 @@ def _uses(program: Program, entry: Named | None) -> set[_Use]:
     return uses[entry] if entry else set()
 
 
-def _own_uses(program: Program, function: Named, known: dict[Named, set[_Use]]) -> Iterator[_Use]:
+def _own_uses(
+    program: Program, function: Named, known: dict[Named, set[_ResourceUse]]
+) -> Iterator[_ResourceUse]:
     aliases: dict[Named, Named] = {}
 
     def origin(expression: tree.Node) -> Named | None:
@@ -75,15 +77,15 @@ def _own_uses(program: Program, function: Named, known: dict[Named, set[_Use]]) 
                         yield use._replace(resource=resource)
             elif callee.name in ("bufferView", "bufferArrayView"):
                 if origins[0] and callee.result.element:
-                    yield _Use(origins[0], "viewed", _least_size(callee.result.element))
+                    yield _ResourceUse(origins[0], "viewed", _least_size(callee.result.element))
             elif callee.name.startswith(("textureSample", "textureGather")):
                 # `textureGather` takes a component first, unless it is of a depth texture.
                 at = int(callee.parameters[0].kind == "scalar")
                 texture, sampler = origins[at : at + 2]
                 if texture:
-                    yield _Use(texture, "sampled")
+                    yield _ResourceUse(texture, "sampled")
                 if sampler and not _is_filterable(callee.parameters[at]):
-                    yield _Use(sampler, "non-filtering")
+                    yield _ResourceUse(sampler, "non-filtering")
 
 
 def _is_filterable(texture: Type) -> bool:
