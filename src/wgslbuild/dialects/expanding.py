@@ -1,4 +1,4 @@
-"""What the preprocessor and the WESL linker share: placed errors, limits and the output."""
+"""What the preprocessor and the WESL linker share: errors with positions, limits and output."""
 
 import time
 
@@ -10,7 +10,7 @@ from wgslbuild.base.text import line_and_column, normalise_newlines
 _STEPS_BETWEEN_CLOCK_READS = 1000
 
 
-class Source:
+class SourceFile:
     """A file's name and text."""
 
     def __init__(self, file: str, text: str) -> None:
@@ -35,7 +35,7 @@ class Source:
         return Diagnostic("warning", "template", message, self.file, line, column, hint=hint)
 
 
-class Output:
+class ExpandedOutput:
     """The expanded text as it grows, within the limits on size and time."""
 
     def __init__(self, with_map: bool) -> None:
@@ -46,20 +46,20 @@ class Output:
         self._steps = 0
         self._deadline: float | None = None
 
-    def copy(self, source: Source, start: int, end: int) -> None:
+    def copy(self, source: SourceFile, start: int, end: int) -> None:
         self._append(source.text[start:end], source, start)
         if self._map:
             self._texts[source.file] = source.text
             self._map.copy(source.file, start, end)
 
-    def replace(self, text: str, source: Source, start: int, end: int) -> None:
+    def replace(self, text: str, source: SourceFile, start: int, end: int) -> None:
         """Adds text that stands for this part of the source."""
         self._append(text, source, start)
         if self._map:
             self._texts[source.file] = source.text
             self._map.replace(len(text), source.file, start, end)
 
-    def step(self, source: Source, offset: int) -> None:
+    def step(self, source: SourceFile, offset: int) -> None:
         """Call this for work that may repeat without adding any text."""
         self._steps += 1
         if self._steps % _STEPS_BETWEEN_CLOCK_READS == 0:
@@ -76,19 +76,19 @@ class Output:
         assert self._map
         return self._map.finish()
 
-    def _append(self, text: str, source: Source, offset: int) -> None:
+    def _append(self, text: str, source: SourceFile, offset: int) -> None:
         self._parts.append(text)
         self._length += len(text)
         if self._length > MAX_RENDERED_CHARACTERS:
             raise too_long(source, offset)
 
 
-def too_long(source: Source, offset: int) -> InputError:
+def too_long(source: SourceFile, offset: int) -> InputError:
     limit = f"{MAX_RENDERED_CHARACTERS:,} characters"
     return source.error(offset, f"the text is over the limit of {limit}")
 
 
-def parameter_text(name: str, value: object, source: Source) -> str:
+def parameter_text(name: str, value: object, source: SourceFile) -> str:
     """The text of a parameter that is not a boolean."""
     if isinstance(value, int | float):
         return repr(value)

@@ -1,4 +1,4 @@
-"""Files joined in front of a kernel before its dialect sees it, as many hosts join them."""
+"""Prepending files to a kernel before its dialect expands it, as many host programs do."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

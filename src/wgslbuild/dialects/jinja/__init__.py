@@ -1,1 +1,1 @@
-"""Render: our Jinja templates, sandboxed. Only work that has to render imports this."""
+"""Rendering our Jinja templates in a sandbox. It is imported only when there is one to render."""

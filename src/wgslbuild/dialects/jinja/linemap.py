@@ -1,7 +1,7 @@
 """The source map of a rendered template.
 
-The template is rendered a second time with a marker before each piece of output. That happens
-only when there is a fault to place, so the text that ships never passes through this.
+The template is rendered a second time with a marker before each piece of output. That happens only
+when a diagnostic needs a position, so the text that ships never passes through this.
 """
 
 import difflib
@@ -19,7 +19,7 @@ _OPEN, _CLOSE = "\U0010fff0", "\U0010fff1"
 _MARKER = re.compile(f"{_OPEN}([0-9]+){_CLOSE}")
 
 
-class Origin(NamedTuple):
+class TemplatePosition(NamedTuple):
     template: str
     line: int
     column: int
@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 class Marked(NodeTransformer):
     """Adds the markers to one template, and their origins to a list shared by all."""
 
-    def __init__(self, template: str, source: str, origins: list[Origin]) -> None:
+    def __init__(self, template: str, source: str, origins: list[TemplatePosition]) -> None:
         self._template = template
         self._lines = source.split("\n")
         self._origins = origins
@@ -42,7 +42,7 @@ class Marked(NodeTransformer):
         for child in node.nodes:
             if isinstance(child, nodes.TemplateData):
                 pieces = enumerate(child.data.split("\n"), child.lineno)
-                child.data = "\n".join(self._mark_text(*each) for each in pieces)
+                child.data = "\n".join(self._mark_text(*piece) for piece in pieces)
             else:
                 column = self._find(child.lineno, "{{")
                 length = max(self._find(child.lineno, "}}") - column, 0) + len("}}")
@@ -60,15 +60,15 @@ class Marked(NodeTransformer):
         return piece[: -len(text)] + marker + text
 
     def _marker(self, line: int, column: int, length: int, is_text: bool) -> str:
-        self._origins.append(Origin(self._template, line, column, length, is_text))
+        self._origins.append(TemplatePosition(self._template, line, column, length, is_text))
         return f"{_OPEN}{len(self._origins) - 1}{_CLOSE}"
 
     def _find(self, line: int, text: str) -> int:
         """The column of the next `text` on a line. Jinja's tree has no columns."""
-        found = self._lines[line - 1].find(text, self._searched.get(line, 0))
-        if found >= 0:
-            self._searched[line] = found + len(text)
-        return max(found, 0) + 1
+        offset = self._lines[line - 1].find(text, self._searched.get(line, 0))
+        if offset >= 0:
+            self._searched[line] = offset + len(text)
+        return max(offset, 0) + 1
 
 
 def unmarked_if_value(marked: str) -> str:
@@ -83,7 +83,7 @@ def agrees(text: str, marked: str) -> bool:
 
 
 def source_map(
-    text: str, marked: str, origins: list[Origin], text_of: Callable[[str], str]
+    text: str, marked: str, origins: list[TemplatePosition], text_of: Callable[[str], str]
 ) -> SourceMap:
     """`text` is the true rendering, and `marked` the one with markers."""
     true_lines, marked_lines = text.split("\n"), marked.split("\n")

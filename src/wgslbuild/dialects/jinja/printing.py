@@ -1,4 +1,4 @@
-"""How a template's values become text: as WGSL spells them, and the same in every run."""
+"""How a template's values become text: in WGSL's syntax, and the same in every run."""
 
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any

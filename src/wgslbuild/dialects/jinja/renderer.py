@@ -1,4 +1,4 @@
-"""Rendering a template with its includes, and turning whatever goes wrong into a placed fault."""
+"""Rendering a template with its includes, and reporting any error with its file and line."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,13 @@ from wgslbuild.base.paths import path_fault
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.text import line_at, normalise_newlines
 from wgslbuild.dialects import Expansion, Params, Read
-from wgslbuild.dialects.jinja.linemap import Marked, Origin, agrees, source_map, unmarked_if_value
+from wgslbuild.dialects.jinja.linemap import (
+    Marked,
+    TemplatePosition,
+    agrees,
+    source_map,
+    unmarked_if_value,
+)
 from wgslbuild.dialects.jinja.sandbox import Metered, OverLimit, Sandbox
 
 # Sets a template's frames apart from Python's in a traceback.
@@ -49,7 +55,7 @@ class _Environment(Sandbox):
         return name
 
 
-class Renderer(BaseLoader):
+class JinjaRenderer(BaseLoader):
     """Compiles each template once, however many variants and builds use it."""
 
     def __init__(self) -> None:
@@ -57,7 +63,7 @@ class Renderer(BaseLoader):
         self._environment = _Environment(loader=self, cache_size=0)
         self._compiled: dict[str, tuple[str, CodeType]] = {}
         self._marked: dict[str, tuple[str, CodeType]] = {}
-        self._origins: list[Origin] = []
+        self._origins: list[TemplatePosition] = []
         self._marking = False
         self._read: Read = lambda _: None
         self._stack: list[str] = []
@@ -182,4 +188,4 @@ def _describe(error: Exception, context: Mapping[str, Any]) -> tuple[str, str | 
     return message, None
 
 
-DIALECT = Renderer()
+DIALECT = JinjaRenderer()

@@ -1,23 +1,23 @@
-"""One line-based preprocessor, with settings that match three projects' own."""
+"""A line-based preprocessor, with settings to match the preprocessors of three other projects."""
 
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.dialects import Expansion, Params, Read
-from wgslbuild.dialects.expanding import Output
+from wgslbuild.dialects.expanding import ExpandedOutput
 from wgslbuild.dialects.preprocessor import settings
 from wgslbuild.dialects.preprocessor.expander import Expander
 
 
 class Preprocessor:
-    def __init__(self, rules: settings.Settings) -> None:
+    def __init__(self, rules: settings.PreprocessorSettings) -> None:
         self._settings = rules
 
     def expand(self, file: str, params: Params, read: Read) -> Expansion:
-        output = Output(with_map=False)
+        output = ExpandedOutput(with_map=False)
         warnings = Expander(self._settings, read, output).run(file, params)
         return Expansion(output.text(), warnings)
 
     def source_map(self, file: str, params: Params, read: Read) -> SourceMap:
-        output = Output(with_map=True)
+        output = ExpandedOutput(with_map=True)
         Expander(self._settings, read, output).run(file, params)
         return output.source_map()
 

@@ -7,14 +7,21 @@ from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH, MAX_MACRO_DEPTH, MAX_RENDER
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.paths import path_fault
 from wgslbuild.dialects import Params, Read
-from wgslbuild.dialects.expanding import Output, Source, parameter_text, too_long
+from wgslbuild.dialects.expanding import ExpandedOutput, SourceFile, parameter_text, too_long
 from wgslbuild.dialects.preprocessor.conditions import ConditionError, evaluate
-from wgslbuild.dialects.preprocessor.parser import Branch, Directive, Jump, Program, Text, parse
-from wgslbuild.dialects.preprocessor.settings import Settings
+from wgslbuild.dialects.preprocessor.parser import (
+    BranchLine,
+    DirectiveLine,
+    Jump,
+    ParsedFile,
+    PlainLines,
+    parse,
+)
+from wgslbuild.dialects.preprocessor.settings import PreprocessorSettings
 
 
 class Expander:
-    def __init__(self, rules: Settings, read: Read, output: Output) -> None:
+    def __init__(self, rules: PreprocessorSettings, read: Read, output: ExpandedOutput) -> None:
         self._rules = rules
         self._read = read
         self._output = output
@@ -42,7 +49,7 @@ class Expander:
         self._run(program)
         return tuple(self._warnings)
 
-    def _run(self, program: Program) -> None:
+    def _run(self, program: ParsedFile) -> None:
         self._open_files.append(program.file)
         instructions = program.instructions
         index = 0
@@ -53,10 +60,10 @@ class Expander:
                 index = instruction.target
                 continue
             self._output.step(program, instruction.start)
-            if isinstance(instruction, Branch):
+            if isinstance(instruction, BranchLine):
                 if not self._holds(instruction, program):
                     index = instruction.otherwise
-            elif isinstance(instruction, Text):
+            elif isinstance(instruction, PlainLines):
                 self._write(instruction, program)
             elif instruction.name == "include":
                 self._run(self._included(instruction, program))
@@ -69,7 +76,7 @@ class Expander:
                     self._macros.pop(instruction.argument, None)
         self._open_files.pop()
 
-    def _holds(self, branch: Branch, source: Source) -> bool:
+    def _holds(self, branch: BranchLine, source: SourceFile) -> bool:
         if branch.name in ("ifdef", "elifdef"):
             return branch.argument in self._macros
         if branch.name in ("ifndef", "elifndef"):
@@ -78,7 +85,7 @@ class Expander:
             return True
         return self._evaluate(branch.argument, source, branch.start) != 0
 
-    def _included(self, directive: Directive, source: Source) -> Program:
+    def _included(self, directive: DirectiveLine, source: SourceFile) -> ParsedFile:
         name = posixpath.normpath(directive.argument.replace("\\", "/"))
         start = directive.start
         if fault := path_fault(name):
@@ -95,7 +102,7 @@ class Expander:
             raise source.error(start, f"there is no file '{name}'", hint)
         return parse(self._rules, name, text)
 
-    def _write(self, text: Text, source: Source) -> None:
+    def _write(self, text: PlainLines, source: SourceFile) -> None:
         position = text.start
         if word := self._rules.word:
             if text.words is None:
@@ -108,7 +115,7 @@ class Expander:
                 self._output.replace(self._text_of(name, source, start), source, start, position)
         self._output.copy(source, position, text.end)
 
-    def _text_of(self, name: str, source: Source, offset: int) -> str:
+    def _text_of(self, name: str, source: SourceFile, offset: int) -> str:
         if name not in self._texts:
             assert self._rules.word
             self._enter(name, source, offset)
@@ -125,7 +132,7 @@ class Expander:
             self._open_macros.pop()
         return self._texts[name]
 
-    def _evaluate(self, condition: str, source: Source, offset: int) -> int:
+    def _evaluate(self, condition: str, source: SourceFile, offset: int) -> int:
         if "//" in condition or "/*" in condition:
             message = "ggml reads a comment in a condition as arithmetic, which changes its value"
             hint = "move the comment to a line of its own"
@@ -137,7 +144,7 @@ class Expander:
         except ConditionError as error:
             raise source.error(offset, str(error)) from None
 
-    def _number_of(self, name: str, source: Source, offset: int) -> int:
+    def _number_of(self, name: str, source: SourceFile, offset: int) -> int:
         self._output.step(source, offset)
         if not self._macros.get(name):
             return name in self._macros
@@ -147,7 +154,7 @@ class Expander:
             self._open_macros.pop()
         return self._numbers[name]
 
-    def _enter(self, name: str, source: Source, offset: int) -> None:
+    def _enter(self, name: str, source: SourceFile, offset: int) -> None:
         if name in self._open_macros:
             raise source.error(
                 offset, f"the macros form a cycle: {_cycle(self._open_macros, name)}"

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import suggest
-from wgslbuild.dialects.expanding import Source
+from wgslbuild.dialects.expanding import SourceFile
 from wgslbuild.dialects.preprocessor import settings
-from wgslbuild.dialects.preprocessor.settings import Settings
+from wgslbuild.dialects.preprocessor.settings import PreprocessorSettings
 
 _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
@@ -16,7 +16,7 @@ _IMPORT_NAME = re.compile(r"\s*(\w*)")
 _CACHED_FILES = 256
 
 
-class Text:
+class PlainLines:
     """Lines with no directive among them."""
 
     def __init__(self, start: int, end: int) -> None:
@@ -26,7 +26,7 @@ class Text:
         """Where each word starts. Filled in on first use, since much text is never active."""
 
 
-class Directive:
+class DirectiveLine:
     def __init__(self, name: str, argument: str, start: int, value: str = "") -> None:
         self.name = name
         self.argument = argument
@@ -36,7 +36,7 @@ class Directive:
         self.start = start
 
 
-class Branch(Directive):
+class BranchLine(DirectiveLine):
     """`#if`, `#elif`, `#else` and their kin. If it does not hold, go on at `otherwise`."""
 
     otherwise = 0
@@ -48,37 +48,37 @@ class Jump:
     target = 0
 
 
-Instruction = Text | Directive | Jump
+Instruction = PlainLines | DirectiveLine | Jump
 
 
-class Program(Source):
+class ParsedFile(SourceFile):
     def __init__(self, file: str, text: str) -> None:
         super().__init__(file, text)
         self.instructions: list[Instruction] = []
 
 
-class _Conditional:
+class _OpenIf:
     """An `#if` whose `#endif` is still to come."""
 
-    def __init__(self, opener: Branch) -> None:
+    def __init__(self, opener: BranchLine) -> None:
         self.opener = opener
         self.last = opener
         self.jumps: list[Jump] = []
 
 
 @functools.lru_cache(maxsize=_CACHED_FILES)
-def parse(rules: Settings, file: str, text: str) -> Program:
+def parse(rules: PreprocessorSettings, file: str, text: str) -> ParsedFile:
     # Every line of the output ends in a line feed, even an included file's last.
-    program = Program(file, text if text.endswith("\n") or not text else text + "\n")
+    program = ParsedFile(file, text if text.endswith("\n") or not text else text + "\n")
     instructions = program.instructions
-    open_conditionals: list[_Conditional] = []
+    open_conditionals: list[_OpenIf] = []
     for item in _scan(rules, program):
-        if isinstance(item, Text) or item.name not in (*_OPENERS, *_ALTERNATIVES, "endif"):
+        if isinstance(item, PlainLines) or item.name not in (*_OPENERS, *_ALTERNATIVES, "endif"):
             instructions.append(item)
             continue
-        branch = Branch(item.name, item.argument, item.start)
+        branch = BranchLine(item.name, item.argument, item.start)
         if item.name in _OPENERS:
-            open_conditionals.append(_Conditional(branch))
+            open_conditionals.append(_OpenIf(branch))
             instructions.append(branch)
             continue
         if not open_conditionals:
@@ -101,7 +101,7 @@ def parse(rules: Settings, file: str, text: str) -> Program:
     return program
 
 
-def _scan(rules: Settings, source: Source) -> Iterator[Text | Directive]:
+def _scan(rules: PreprocessorSettings, source: SourceFile) -> Iterator[PlainLines | DirectiveLine]:
     text = source.text
     position = 0
     for match in rules.directive.finditer(text):
@@ -111,39 +111,39 @@ def _scan(rules: Settings, source: Source) -> Iterator[Text | Directive]:
             raise source.error(start, f"{rules.name} has no directive '#{name}'", hint)
         # These three keep the rest of their line, and lose only a part of it.
         if name in ("enable", "#"):
-            yield Text(position, start)
+            yield PlainLines(position, start)
             position = start + 1
         elif name == "import":
             imported = _IMPORT_NAME.match(text, match.start("rest"), match.end())
             assert imported
             if not imported[1]:
                 raise source.error(start, "#import needs a name")
-            yield Text(position, start)
-            yield Directive("include", f"shared/{imported[1]}.wgsl", start)
+            yield PlainLines(position, start)
+            yield DirectiveLine("include", f"shared/{imported[1]}.wgsl", start)
             position = imported.end()
         else:
             if position < match.start():
-                yield Text(position, match.start())
+                yield PlainLines(position, match.start())
             rest = _CONTINUATION.sub("", match["rest"]) if rules is settings.GGML else match["rest"]
             yield _directive(name, rest.strip(), source, start)
             position = match.end() + 1
     if position < len(text):
-        yield Text(position, len(text))
+        yield PlainLines(position, len(text))
 
 
-def _directive(name: str, rest: str, source: Source, start: int) -> Directive:
+def _directive(name: str, rest: str, source: SourceFile, start: int) -> DirectiveLine:
     if name in ("if", "elif", "else", "endif"):
-        return Directive(name, rest, start)
+        return DirectiveLine(name, rest, start)
     if not rest:
         raise source.error(start, f"#{name} needs a name")
     if name == "include":
         quoted = re.match(r'"([^"]+)"', rest)
-        return Directive(name, quoted[1] if quoted else rest, start)
+        return DirectiveLine(name, quoted[1] if quoted else rest, start)
     first, *value = rest.split(maxsplit=1)
-    return Directive(name, first, start, "".join(value))
+    return DirectiveLine(name, first, start, "".join(value))
 
 
-def _hint_for_unknown(name: str, rules: Settings) -> str | None:
+def _hint_for_unknown(name: str, rules: PreprocessorSettings) -> str | None:
     if others := [other.name for other in settings.ALL if name in other.directives]:
         return f"it belongs to the dialect {' or '.join(others)}"
     return suggest(f"#{name}", (f"#{known}" for known in rules.directives - {"#"}))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class PreprocessorSettings(NamedTuple):
     name: str
     directive: re.Pattern[str]
     """Matches a whole directive without its final line feed, with the groups `name` and `rest`."""
@@ -18,7 +18,7 @@ class Settings(NamedTuple):
 _CONDITIONALS = frozenset(("ifdef", "ifndef", "else", "endif"))
 _BLANK = r"[ \t\f\v]"
 
-GGML = Settings(
+GGML = PreprocessorSettings(
     name="ggml",
     directive=re.compile(
         rf"^{_BLANK}*+#{_BLANK}*+(?P<name>[^\s\\]*+)(?P<rest>(?:\\{_BLANK}*+\n|.)*+)", re.MULTILINE
@@ -28,7 +28,7 @@ GGML = Settings(
     host_wins=True,
 )
 
-VELLO = Settings(
+VELLO = PreprocessorSettings(
     name="vello",
     directive=re.compile(rf"^{_BLANK}*+#(?P<name>[^\W_]*+)(?P<rest>.*)", re.MULTILINE),
     directives=_CONDITIONALS | {"import", "enable"},
@@ -37,7 +37,7 @@ VELLO = Settings(
 )
 
 # The Rust crate reads a directive only in the first column, and `##` there as a literal `#`.
-GPP = Settings(
+GPP = PreprocessorSettings(
     name="gpp",
     directive=re.compile(rf"^#(?:(?=#)|{_BLANK}*+)(?P<name>#|\S*+)(?P<rest>.*)", re.MULTILINE),
     directives=_CONDITIONALS | {"elifdef", "elifndef", "include", "define", "undef", "#"},

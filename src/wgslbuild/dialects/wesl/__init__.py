@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.dialects import Expansion, Params, Read
-from wgslbuild.dialects.expanding import Output
+from wgslbuild.dialects.expanding import ExpandedOutput
 from wgslbuild.dialects.wesl.linker import link
 from wgslbuild.dialects.wesl.resolver import Resolver
 
@@ -18,12 +18,12 @@ class Wesl:
         self._packages = dict(packages)
 
     def expand(self, file: str, params: Params, read: Read) -> Expansion:
-        output = Output(with_map=False)
+        output = ExpandedOutput(with_map=False)
         link(Resolver(file, params, read, self._packages), output)
         return Expansion(output.text())
 
     def source_map(self, file: str, params: Params, read: Read) -> SourceMap:
-        output = Output(with_map=True)
+        output = ExpandedOutput(with_map=True)
         link(Resolver(file, params, read, self._packages), output)
         return output.source_map()
 

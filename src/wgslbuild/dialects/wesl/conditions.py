@@ -1,9 +1,9 @@
-"""`@if`, `@elif` and `@else`: where they stand in a file, and which of them hold."""
+"""`@if`, `@elif` and `@else`: where they are in a file, and which of them are true."""
 
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from wgslbuild.dialects.expanding import Source
+from wgslbuild.dialects.expanding import SourceFile
 from wgslbuild.dialects.wesl.syntax import Group
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.tree import Attribute, Attributed, Node
@@ -17,7 +17,7 @@ class Conditional(NamedTuple):
 
 
 class Conditions:
-    def __init__(self, module: tree.Tree, source: Source) -> None:
+    def __init__(self, module: tree.Tree, source: SourceFile) -> None:
         self._source = source
         self._chains: list[list[Conditional]] = []
         self.flags: set[str] = set()

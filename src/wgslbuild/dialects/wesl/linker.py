@@ -1,21 +1,21 @@
-"""Joins a root with all that it reaches, and renames what would clash."""
+"""Joins a root module with everything that it imports, renaming declarations that would clash."""
 
 import itertools
 from bisect import bisect_left
 from collections.abc import Container, Iterator
 
-from wgslbuild.dialects.expanding import Output
-from wgslbuild.dialects.wesl.module import Edit, Module
-from wgslbuild.dialects.wesl.resolver import Declaration, HostConstant, Item, Resolver
+from wgslbuild.dialects.expanding import ExpandedOutput
+from wgslbuild.dialects.wesl.module import Edit, WeslModule
+from wgslbuild.dialects.wesl.resolver import HostConstant, Item, ResolvedDeclaration, Resolver
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.tree import Identifier, Named
 
 _STAGES = ("compute", "vertex", "fragment")
 
-_Use = tuple[Module, Identifier]
+_Use = tuple[WeslModule, Identifier]
 
 
-def link(resolver: Resolver, output: Output) -> None:
+def link(resolver: Resolver, output: ExpandedOutput) -> None:
     linker = _Linker(resolver, output)
     linker.collect()
     for imports in resolver.root.imports.values():
@@ -26,12 +26,14 @@ def link(resolver: Resolver, output: Output) -> None:
 
 
 class _Linker:
-    def __init__(self, resolver: Resolver, output: Output) -> None:
+    def __init__(self, resolver: Resolver, output: ExpandedOutput) -> None:
         self._resolver = resolver
         self._output = output
         self._root = resolver.root
         self._modules = {self._root: None}
-        self._items: list[Item] = [Declaration(self._root, n) for n in self._root.declarations]
+        self._items: list[Item] = [
+            ResolvedDeclaration(self._root, n) for n in self._root.declarations
+        ]
         self._first_use: dict[Item, _Use | None] = dict.fromkeys(self._items)
         self._targets: dict[Identifier, Item] = {}
         self._built_ins: dict[str, _Use] = {}
@@ -60,18 +62,18 @@ class _Linker:
                     self._add(target)
 
     def _add(self, item: Item) -> None:
-        if isinstance(item, Declaration) and item.module not in self._modules:
+        if isinstance(item, ResolvedDeclaration) and item.module not in self._modules:
             self._modules[item.module] = None
             for node in item.module.declarations:
                 if isinstance(node, tree.ConstAssert):
-                    self._items.append(Declaration(item.module, node))
+                    self._items.append(ResolvedDeclaration(item.module, node))
         self._items.append(item)
 
     def choose_names(self) -> None:
         """Names that the host uses come first, then the root's, then the rest."""
         named = [(item, name) for item in self._items if (name := _own_name(item))]
         for item, name in named:
-            if isinstance(item, Declaration) and self._host_sees(item):
+            if isinstance(item, ResolvedDeclaration) and self._host_sees(item):
                 self._keep_name(item, name)
         self._taken.update(self._built_ins)
         wishes = [(item, name) for item, name in named if self._is_in_root(item)]
@@ -86,15 +88,15 @@ class _Linker:
                 self._taken.add(self._names[item])
 
     def _is_in_root(self, item: Item) -> bool:
-        return isinstance(item, Declaration) and item.module is self._root
+        return isinstance(item, ResolvedDeclaration) and item.module is self._root
 
-    def _host_sees(self, item: Declaration) -> bool:
+    def _host_sees(self, item: ResolvedDeclaration) -> bool:
         node = item.node
         if isinstance(node, tree.Variable):
             return node.keyword == "override" and not node.attribute("id")
         return self._is_in_root(item) and any(node.attribute(stage) for stage in _STAGES)
 
-    def _keep_name(self, item: Declaration, name: str) -> None:
+    def _keep_name(self, item: ResolvedDeclaration, name: str) -> None:
         source = item.module.source
         if name in self._built_ins:
             user, identifier = self._built_ins[name]
@@ -112,7 +114,10 @@ class _Linker:
         root = self._root
         own = self._items[: len(root.declarations)]
         edits = [
-            edit for item in own if isinstance(item, Declaration) for edit in self._renames(item)
+            edit
+            for item in own
+            if isinstance(item, ResolvedDeclaration)
+            for edit in self._renames(item)
         ]
         self._write_part(root, 0, len(root.source.text), [*edits, *root.removals])
         for item in self._items[len(own) :]:
@@ -143,7 +148,7 @@ class _Linker:
                             self._output.replace(line, module.source, word.start, word.end)
                         seen.add(line)
 
-    def _renames(self, item: Declaration) -> Iterator[Edit]:
+    def _renames(self, item: ResolvedDeclaration) -> Iterator[Edit]:
         module, node = item
         if isinstance(node, Named) and self._names[item] != node.name.text:
             yield Edit(node.name.start, node.name.end, self._names[item])
@@ -157,7 +162,7 @@ class _Linker:
             yield from self._rename_locals(module, node, introduced)
 
     def _rename_locals(
-        self, module: Module, function: tree.Function, introduced: set[str]
+        self, module: WeslModule, function: tree.Function, introduced: set[str]
     ) -> Iterator[Edit]:
         """A local must not hide a name that linking has put into its function."""
         nodes = list(tree.walk(function))
@@ -173,7 +178,7 @@ class _Linker:
                 elif isinstance(node, Named) and node in local and node.name.text == name:
                     yield Edit(node.name.start, node.name.end, new_name)
 
-    def _write_part(self, module: Module, start: int, end: int, edits: list[Edit]) -> None:
+    def _write_part(self, module: WeslModule, start: int, end: int, edits: list[Edit]) -> None:
         position = start
         for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
             if edit.start >= position:

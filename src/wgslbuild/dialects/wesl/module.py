@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from wgslbuild.dialects.expanding import Source
+from wgslbuild.dialects.expanding import SourceFile
 from wgslbuild.dialects.wesl.conditions import Conditional, Conditions
 from wgslbuild.dialects.wesl.syntax import Group, Import, Imported, WeslParser
 from wgslbuild.wgsl import tree
@@ -24,7 +24,7 @@ class Edit(NamedTuple):
     text: str = ""
 
 
-class ParsedFile(Source):
+class ParsedFile(SourceFile):
     def __init__(self, file: str, text: str) -> None:
         super().__init__(file, text)
         self.code = plain_code(text)
@@ -49,7 +49,7 @@ class ParsedFile(Source):
         return names
 
 
-class Module:
+class WeslModule:
     """Shared between variants, so nothing here changes once it is made."""
 
     def __init__(self, source: ParsedFile, flags: Set[str]) -> None:
@@ -140,9 +140,9 @@ class Module:
 
 
 parse_file = functools.lru_cache(maxsize=512)(ParsedFile)
-_translate = functools.lru_cache(maxsize=1024)(Module)
+_translate = functools.lru_cache(maxsize=1024)(WeslModule)
 
 
-def load_module(file: str, text: str, flags: Set[str]) -> Module:
+def load_module(file: str, text: str, flags: Set[str]) -> WeslModule:
     source = parse_file(file, text)
     return _translate(source, frozenset(flags & source.conditions.flags))

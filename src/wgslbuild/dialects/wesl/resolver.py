@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.dialects import Params, Read
 from wgslbuild.dialects.expanding import parameter_text
-from wgslbuild.dialects.wesl.module import Module, load_module
+from wgslbuild.dialects.wesl.module import WeslModule, load_module
 from wgslbuild.dialects.wesl.syntax import Imported
 from wgslbuild.wgsl import tree
 
@@ -17,8 +17,8 @@ _ENDINGS = ("wesl", "wgsl")
 _TOP_MODULES = ("package", "lib")
 
 
-class Declaration(NamedTuple):
-    module: Module
+class ResolvedDeclaration(NamedTuple):
+    module: WeslModule
     node: tree.Attributed
 
 
@@ -27,7 +27,7 @@ class HostConstant(NamedTuple):
     value: str
 
 
-Item = Declaration | HostConstant
+Item = ResolvedDeclaration | HostConstant
 
 
 class _ModulePath(NamedTuple):
@@ -54,10 +54,10 @@ class Resolver:
         folder = max(folders, key=len, default="")
         stem = posixpath.splitext(file[len(folder) :].lstrip("/"))[0]
         path = _ModulePath(folder, () if stem == "package" else tuple(stem.split("/")))
-        self._modules: dict[_ModulePath, Module | None] = {path: self.root}
+        self._modules: dict[_ModulePath, WeslModule | None] = {path: self.root}
         self._paths = {self.root: path}
 
-    def resolve(self, module: Module, identifier: tree.Identifier) -> Item | None:
+    def resolve(self, module: WeslModule, identifier: tree.Identifier) -> Item | None:
         """`None` for a plain name that the module neither declares nor imports."""
         first, *rest = identifier.name.split("::")
         if not rest and first in module.items:
@@ -91,7 +91,7 @@ class Resolver:
         if not self._module_at(location._replace(segments=(*location.segments, path[-1]))):
             self._find(self.root, path, imported.start)
 
-    def _find(self, user: Module, path: tuple[str, ...], offset: int) -> Item:
+    def _find(self, user: WeslModule, path: tuple[str, ...], offset: int) -> Item:
         name = path[-1]
         if path[:-1] == (_CONSTANTS,) and _CONSTANTS not in self._packages:
             return self._constant(user, name, offset)
@@ -109,13 +109,13 @@ class Resolver:
             raise user.source.error(offset, f"{message} with these flags")
         raise user.source.error(offset, message, suggest(name, module.items))
 
-    def _declared(self, module: Module, name: str) -> Declaration:
+    def _declared(self, module: WeslModule, name: str) -> ResolvedDeclaration:
         first, *others = module.items[name]
         if others:
             raise module.source.error(others[0].name.start, f"'{name}' is declared twice")
-        return Declaration(module, first)
+        return ResolvedDeclaration(module, first)
 
-    def _constant(self, user: Module, name: str, offset: int) -> HostConstant:
+    def _constant(self, user: WeslModule, name: str, offset: int) -> HostConstant:
         if name not in self._params:
             hint = f"give '{name}' a value in the kernel's params, or in [wesl.constants]"
             raise user.source.error(offset, f"the constant '{name}' has no value", hint)
@@ -124,7 +124,7 @@ class Resolver:
             return HostConstant(name, "true" if value else "false")
         return HostConstant(name, parameter_text(name, value, self.root.source))
 
-    def _locate(self, user: Module, path: tuple[str, ...], offset: int) -> _ModulePath:
+    def _locate(self, user: WeslModule, path: tuple[str, ...], offset: int) -> _ModulePath:
         """The module in which to look for the path's last segment."""
         folder, segments = self._paths[user]
         rest = path[:-1]
@@ -140,7 +140,7 @@ class Resolver:
             raise user.source.error(offset, f"there is no package '{rest[0]}'", hint)
         return _ModulePath(self._packages[rest[0]], rest[1:])
 
-    def _module_at(self, path: _ModulePath) -> Module | None:
+    def _module_at(self, path: _ModulePath) -> WeslModule | None:
         if path not in self._modules:
             self._modules[path] = None
             for file in path.files():
