@@ -1,1 +1,1 @@
-"""Units: every shader that there is to check, whatever it comes from, and its WGSL."""
+"""Units: listing every shader to check, whatever its origin, and expanding it to WGSL."""

@@ -1,4 +1,4 @@
-"""Fragments: files with no entry point that are there for other files to use."""
+"""Fragments: files with no entry point, which other files include or import."""
 
 import posixpath
 from collections.abc import Collection, Iterable

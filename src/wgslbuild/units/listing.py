@@ -12,7 +12,7 @@ from wgslbuild.project.kernel_config import KernelConfig
 from wgslbuild.project.project import Project, load_registry
 from wgslbuild.project.registry import Registry, RegistryVariant
 from wgslbuild.project.variants import ConstantSet
-from wgslbuild.units.planning import Planned, Planner
+from wgslbuild.units.planning import KernelPlanner, Planned
 from wgslbuild.units.scan import is_ignored, kernel_name
 from wgslbuild.units.settings import setting_at
 from wgslbuild.units.sources import FailedSource, FileSource, Folder, kernel_source
@@ -20,7 +20,7 @@ from wgslbuild.units.unit import EVERY_ENTRY, NO_CONSTANTS, Source, Unit
 from wgslbuild.wgsl.facts import Constants
 
 
-class Listing(NamedTuple):
+class UnitListing(NamedTuple):
     units: list[Unit]
     packages: list[str]
     """Their folders. `package_units` gives their units."""
@@ -28,7 +28,7 @@ class Listing(NamedTuple):
 
 
 @query
-def list_units(db: Database, project: Project) -> Listing:
+def list_units(db: Database, project: Project) -> UnitListing:
     """An edit to a kernel runs it again only if that could change which files are fragments."""
     return _Lister(db, project).run()
 
@@ -39,7 +39,7 @@ class _Lister:
         self._files = db.files
         self._project = project
         self._registry = load_registry(db, project.registry) if project.registry else None
-        self._planner = Planner(db, project)
+        self._planner = KernelPlanner(db, project)
         self._report = self._planner.diagnostics.append
         self._listed: dict[str, list[RegistryVariant]] = {}
         self._templates = Folder.of(db, project.templates, "templates")
@@ -50,7 +50,7 @@ class _Lister:
             for top in {"", *project.kernel_folders}
         }
 
-    def run(self) -> Listing:
+    def run(self) -> UnitListing:
         planner, generators = self._planner, self._project.config.generators
         planner.plan()
         for generator in generators:
@@ -71,7 +71,7 @@ class _Lister:
             if planned.config in missing:
                 source = FailedSource(source.file, source.params)
             units.append(self._unit(planned, source))
-        return Listing(units, planner.packages, list(dict.fromkeys(planner.diagnostics)))
+        return UnitListing(units, planner.packages, list(dict.fromkeys(planner.diagnostics)))
 
     def _source(self, planned: Planned) -> Source:
         project, (_, file, settings, config, *_) = self._project, planned
@@ -191,7 +191,7 @@ class _Lister:
 
 
 def _name_faults(names: list[str]) -> dict[str, str]:
-    """Outputs must be able to exist side by side on every file system."""
+    """Errors for output names that could not exist together on every file system."""
     faults = {}
     by_folded: dict[str, str] = {}
     for name in names:

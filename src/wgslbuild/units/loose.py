@@ -48,7 +48,7 @@ def _name_in(project: Project, path: str) -> str | None:
 
 
 def lone_unit(db: Database, project: Project | None, path: str) -> Unit | None:
-    """For a file that no unit reads. There is none if it is a template, which needs parameters."""
+    """A unit for a file that no other reads. `None` for a template, which needs parameters."""
     folder, name = os.path.split(path)
     source = FileSource(Folder.of(db, folder), name)
     if project and is_wesl(path):

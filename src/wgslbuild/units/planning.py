@@ -30,7 +30,7 @@ class Planned(NamedTuple):
     generated: Source | None = None
 
 
-class Planner:
+class KernelPlanner:
     def __init__(self, db: Database, project: Project) -> None:
         self._db = db
         self._project = project
@@ -125,7 +125,7 @@ class Planner:
         return variants
 
     def _beside(self, path: str, variant: ListedVariant) -> ListedVariant:
-        """A list that is kept among the kernels, as the recorder's is, may name its neighbours."""
+        """A variant list in the kernels folder, like the recorder's, may name files next to it."""
         kernels = self._project.kernels
         if variant.source and variant.source not in self._found and is_within(path, kernels):
             folder = posixpath.dirname(path[len(kernels) :].replace("\\", "/")).lstrip("/")

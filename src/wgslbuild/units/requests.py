@@ -107,7 +107,7 @@ def _targets(project: Project) -> list[PlanningTarget]:
 
 
 def _placed(fault: Diagnostic, request: RequestConfig) -> Diagnostic:
-    """A refusal has no file of its own."""
+    """Adds the request's position in the config, since a refusal has no file of its own."""
     return fault if fault.file else replace(fault, file=CONFIG_NAME, line=request.table.line)
 
 

@@ -20,7 +20,7 @@ class Scan(NamedTuple):
 
 
 def kernel_name(relative: str) -> str:
-    """File systems disagree on how an accent is stored; keys must not."""
+    """Normalises accents, which file systems store differently, so that keys are the same."""
     return relative if relative.isascii() else unicodedata.normalize("NFC", relative)
 
 

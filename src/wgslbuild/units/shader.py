@@ -1,4 +1,4 @@
-"""A shader is a unit's WGSL with what reflection found in it: the subject of every check."""
+"""A shader is a unit's WGSL together with its reflection. Every check takes one."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -42,7 +42,7 @@ class Folder(NamedTuple):
 
 
 class Joining(NamedTuple):
-    """What joins a file from beyond its own text. All names are relative to its folder."""
+    """The other files that are joined to a file. All names are relative to its folder."""
 
     prepend: tuple[str, ...] = ()
     packages: tuple[tuple[str, str], ...] = ()

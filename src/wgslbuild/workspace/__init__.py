@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from wgslbuild.db.query import Database
     from wgslbuild.db.remote import RemoteCache
     from wgslbuild.project.project import Project
-    from wgslbuild.units.listing import Listing
+    from wgslbuild.units.listing import UnitListing
     from wgslbuild.units.unit import Unit
     from wgslbuild.workspace.build import Build
 
@@ -117,7 +117,7 @@ class Workspace:
             self.db.store.cache = Cache(project.cache, limit)
         return project
 
-    def units(self, file: str | None = None) -> "Listing":
+    def units(self, file: str | None = None) -> "UnitListing":
         """All of the project's units, packages' too, or only those that read one file."""
         from wgslbuild.workspace.selection import select_units
 

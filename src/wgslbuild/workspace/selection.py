@@ -9,19 +9,19 @@ from wgslbuild.db.query import Database, query
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.project.config import CONFIG_NAME
 from wgslbuild.project.project import Project
-from wgslbuild.units.listing import Listing, list_units
+from wgslbuild.units.listing import UnitListing, list_units
 from wgslbuild.units.passes import PassSource, package_units
 from wgslbuild.units.shader import expand
 from wgslbuild.units.sources import FileSource
 from wgslbuild.units.unit import Unit
 
 
-def select_units(db: Database, project: Project, file: str | None) -> Listing:
+def select_units(db: Database, project: Project, file: str | None) -> UnitListing:
     listing, reads = candidates(db, project, file), Reads(db, project, file)
     return listing._replace(units=list(filter(reads, listing.units)))
 
 
-def candidates(db: Database, project: Project, file: str | None) -> Listing:
+def candidates(db: Database, project: Project, file: str | None) -> UnitListing:
     """The units that may read a file. `Reads` tells which do, and that takes expanding them."""
     files, listing = db.files, list_units(db, project)
     name, everything = files.display(file or "."), _concerns_all(db, project, file)
@@ -45,7 +45,7 @@ def candidates(db: Database, project: Project, file: str | None) -> Listing:
             package = package_units(db, project, folder)
             units += package.units
             diagnostics += package.diagnostics
-    return Listing(units, listing.packages, diagnostics)
+    return UnitListing(units, listing.packages, diagnostics)
 
 
 @query
