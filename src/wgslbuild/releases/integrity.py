@@ -1,4 +1,4 @@
-"""Whether a release agrees with itself: every file with the list, every digest with the WGSL."""
+"""Checking that a release is consistent: files against hashes, and digests against the WGSL."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""The workspace: the one way in for the commands, the API, the watcher and the pytest fixture.
+"""The workspace, which the commands, the API, the watcher and the pytest fixture all use.
 
 The stages are imported when they are first used, so that a build with nothing to do loads none.
 """
@@ -81,7 +81,7 @@ class Workspace:
         return self._project or self.begin()
 
     def progress(self) -> tuple[int, int]:
-        """The engines' jobs that are done, and all of them. Any thread may ask."""
+        """How many engine jobs are done, and the total. Any thread may call it."""
         return self._checker.progress() if self._checker else (0, 0)
 
     def on_late_verdicts(self, callback: Callable[[], None]) -> None:
@@ -138,7 +138,7 @@ class Workspace:
             return Build(self.report(error.diagnostics), Products(), self._project)
 
     def update(self) -> Report:
-        """`build` for a caller that wants only the report, which a stored trace may give."""
+        """Like `build`, but returns only the report, so a stored trace may answer it."""
         options, self.saved = self.options, None
         # Another machine may add to a remote cache at any time, so no result of one is final.
         if self._remote or not self._keep_cache:

@@ -9,6 +9,7 @@ from wgslbuild.base.diagnostics import (
     InputError,
     Suggester,
     WgslbuildError,
+    with_ellipsis,
 )
 from wgslbuild.base.paths import is_wesl
 from wgslbuild.db.files import is_within
@@ -79,9 +80,7 @@ def variants_hint(db: Database, project: Project, path: str) -> str | None:
 
 
 def _some_names(units: list[Unit]) -> str:
-    return ", ".join(unit.name for unit in units[:_MOST_NAMES]) + ", ..." * (
-        len(units) > _MOST_NAMES
-    )
+    return ", ".join(with_ellipsis([unit.name for unit in units], _MOST_NAMES))
 
 
 def find_variant(db: Database, project: Project, name: str) -> Unit:

@@ -31,7 +31,7 @@ class Published(NamedTuple):
 
 
 def spread(workspace: Workspace, paths: Sequence[str]) -> Iterable[str]:
-    """The packages in turn. If several were never planned, workers plan those side by side."""
+    """Yields each package. If several were never planned, workers plan those in parallel."""
     db, project = workspace.db, workspace.project
     targets, spare = targets_of(db, project), spare_cores(db, workspace.options)
     folders = (PackageFolder(db, path, project.templates) for path in paths)

@@ -1,4 +1,4 @@
-"""The files of pins that the config names: checking them in a build, and updating them."""
+"""The pin files that the config names: checking them in a build, and updating them."""
 
 from collections.abc import Mapping
 from dataclasses import replace

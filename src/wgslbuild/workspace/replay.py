@@ -22,7 +22,7 @@ class SavedBuild(NamedTuple):
 
 
 def save(options: Options, build: "Build", db: "Database") -> SavedBuild | None:
-    """`None` if the build met something that the next one may not, such as a crash."""
+    """`None` if the build's result may not repeat, as after a crash."""
     trace, project = db.files.trace, build.project
     if project is None or trace.seen[TRANSIENT]:
         return None
@@ -40,7 +40,7 @@ def save(options: Options, build: "Build", db: "Database") -> SavedBuild | None:
 def restore(
     options: Options, cache: str, disk: Disk, root: str
 ) -> tuple[Report, SavedBuild] | None:
-    """`None` if anything differs or goes wrong: the full build then does it, or says why not."""
+    """`None` if anything differs or goes wrong. The caller then runs a full build."""
     stored = StoredTrace.load(cache, _key(options), disk, root)
     if not (stored and stored.inputs_hold() and (reported := stored.attached("report"))):
         return None

@@ -1,4 +1,4 @@
-"""The config's requests in a build: their units, and the files that let JavaScript make them."""
+"""The config's `[[request]]` tables in a build: their units, and their files for JavaScript."""
 
 from typing import NamedTuple
 

@@ -20,7 +20,7 @@ _WORTH_SECONDS_ON_TWO_CORES = 3.0
 
 
 def spare_cores(db: Database, options: Options) -> int:
-    """None if workers would not see our inputs, or could not hand their results over."""
+    """Zero if workers could not see our inputs, or could not send their results back."""
     if type(db.files.disk) is not Disk or db.store.cache.folder is None:
         return 0
     return (options.jobs or usable_cores()) - 1
