@@ -187,3 +187,15 @@ def test_a_release_says_which_entries_never_ran(workspace):
 
     workspace.write("cases/times.py", CASES.replace('* params["factor"]', "* 2"))
     assert workspace.run(*release).status == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_case_file_as_windows_saves_it(workspace, encoding):
+    write_kernel(workspace)
+    text = f"def test_raises():  # é\n    raise ValueError(__file__)\n{CASES}"
+    (workspace.root / "cases/times.py").write_text(text, encoding=encoding, newline="\r\n")
+    result = simulate(workspace)
+    assert (result.counts["passed"], result.counts["failed"]) == (8, 8)
+    assert {(fault["file"], fault["line"]) for fault in result.diagnostics} == {
+        ("cases/times.py", 2)
+    }

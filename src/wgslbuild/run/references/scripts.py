@@ -1,11 +1,16 @@
 """Running one of the project's Python files, inside a child process."""
 
 import os
-import runpy
 import site
 import sys
 import traceback
+from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+from wgslbuild.base.text import decode, split_bom
+
+_MODULE = "<script>"
 
 
 def run_script(file: str) -> dict[str, Any]:
@@ -13,7 +18,13 @@ def run_script(file: str) -> dict[str, Any]:
     site.main()
     sys.dont_write_bytecode = True
     sys.path.insert(0, os.path.dirname(file))
-    return runpy.run_path(file)
+    data = Path(file).read_bytes()
+    # Python itself reads UTF-8 and coding comments, but not UTF-16.
+    source = data if split_bom(data)[1] == "utf-8" else decode(data, file)
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)  # dataclasses look their module up
+    module.__file__ = file
+    exec(compile(source, file, "exec"), vars(module))
+    return vars(module)
 
 
 def line_in(file: str | None, where: BaseException | traceback.StackSummary) -> int | None:
