@@ -50,6 +50,7 @@ def test_the_proposal_builds(workspace, seen):
         workspace.write(name, text)
     result = workspace.run("init")
     assert (result.status, seen in result.out) == (0, True), result.out
+    assert "next: run 'wgslbuild build --keep-going'" in result.out
     with workspace.open() as opened:
         assert [d for d in opened.update().diagnostics if d.code != "ref-id"] == []
     assert sorted(workspace.json("out/manifest.json")["entries"]) == [f"{k}#main" for k in kernels]

@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     lines = [
         *findings,
         *(f"wrote {name}" for name in written),
-        f"next: run 'wgslbuild build'{where}",
+        f"next: run 'wgslbuild build{' --keep-going' if findings else ''}'{where}",
     ]
     report = Report(counts={"written": len(written)}, details={"files": written, "found": findings})
     return finish(report, args, "\n".join(lines) + "\n")
