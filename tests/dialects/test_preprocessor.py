@@ -191,3 +191,11 @@ def test_fuzz(dialect):
         files["k"] = damaged(rng, files["k"], FRAGMENTS)
         outcomes.add(check_expansion_or_placed_error(dialect, files, params) is None)
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("dialect", ["ggml", "gpp"])
+def test_a_macro_with_parameters_gets_a_warning(dialect):
+    files = {"k": "#define A (1)\n#define MAX(a, b) a\nMAX(A, 2)"}
+    text, (warning,) = find_dialect(dialect).expand("k", {}, files.get)
+    assert (text, warning.line) == ("MAX((1), 2)\n", 2)
+    assert "no macros with parameters" in warning.message

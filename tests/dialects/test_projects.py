@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+import traceback
 
 import pytest
 
 import needs
+import wgslbuild
 from support.device_packages import write_package
 from support.workspace import NO_ADAPTER, kernel
 
@@ -400,3 +402,44 @@ def test_render_outside_a_project(workspace, dialect, text, expected):
     workspace.write("c.json", '{"N": 4}')
     result = workspace.run("render", "theirs/k.wgsl", "--dialect", dialect, "--context", "c.json")
     assert (result.status, result.out) == (0, expected)
+
+
+def test_a_file_that_lacks_its_hosts_defines_gets_a_hint(workspace):
+    write(workspace, 'dialect = "ggml"', k_wgsl=SCALED)
+    assert "no defines" in build(workspace).diagnostics[0].hint
+    write(workspace, 'dialect = "ggml"\nvariants = [{ source = "k.wgsl", params.SIZE = 1 }]')
+    assert build(workspace).diagnostics[0].hint is None
+
+
+def test_an_include_beside_a_file_in_a_subfolder_gets_a_hint_that_works(workspace):
+    files = {"sub__k_wgsl": '#include "a.tmpl"\n' + kernel(), "sub__a_tmpl": ""}
+    write(workspace, 'dialect = "ggml"', **files)
+    assert "'sub' instead, list it under paths.kernels" in build(workspace).diagnostics[0].hint
+    write(workspace, 'dialect = "ggml"\npaths.kernels = ["kernels", "kernels/sub"]')
+    assert built(workspace) == ["kernels/sub/k.wgsl#main"]
+
+
+def test_a_glob_matches_an_extension_in_capitals(workspace):
+    write(workspace, 'variants = ["v/*.json"]', k_wgsl=kernel())
+    for name in ("a.json", "b.JSON"):
+        workspace.write(
+            f"v/{name}", json.dumps([{"source": "k.wgsl", "output": f"{name[0]}.wgsl"}])
+        )
+    assert built(workspace) == ["a.wgsl#main", "b.wgsl#main"]
+
+
+def test_an_output_that_the_locale_cannot_name_stops_the_build_before_it_writes(workspace):
+    write(workspace, 'variants = [{ source = "k.wgsl", output = "é.wgsl" }]', k_wgsl=kernel())
+    result = workspace.build(env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert result.status == 1
+    assert "PYTHONUTF8=1" in result.diagnostics[0]["message"]
+    assert not list((workspace.root / "digests").iterdir())
+
+
+def test_an_uncaught_error_shows_its_place_and_its_fix(workspace):
+    workspace.write("k.wgsl", "\n#ifdef A\n")
+    with pytest.raises(wgslbuild.WgslbuildError) as caught:
+        wgslbuild.render(workspace.root / "k.wgsl", project=workspace.root, dialect="ggml")
+    assert str(caught.value) == "#ifdef is not closed"
+    shown = "".join(traceback.format_exception_only(caught.value))
+    assert shown.endswith("k.wgsl:2\n  fix: add an #endif\n")

@@ -142,6 +142,7 @@ class WgslbuildError(Exception):
         self.diagnostics = [
             Diagnostic("error", code or self.default_code, message, file, line, column, hint=hint)
         ]
+        self._note_place_and_fix()
 
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> "WgslbuildError":
@@ -149,7 +150,16 @@ class WgslbuildError(Exception):
         faults = list(diagnostics)
         error = cls(faults[0].message)
         error.diagnostics = faults
+        error._note_place_and_fix()
         return error
+
+    def _note_place_and_fix(self) -> None:
+        """A program that does not catch the error sees these under its traceback."""
+        first = self.diagnostics[0]
+        if first.file:
+            self.add_note(f"  in: {first.file}" + (f":{first.line}" if first.line else ""))
+        if first.hint:
+            self.add_note(f"  fix: {first.hint}")
 
 
 class InputError(WgslbuildError):

@@ -31,6 +31,8 @@ _NULL_DEVICE = re.compile(
 )
 _BAD_CONSTANT = re.compile(r'Pipeline overridable constant "+([^"]*)"+ (not found|with value)')
 _TINT_ERROR = re.compile(r"^(?::(\d+):(\d+) )?error: (.*)", re.MULTILINE)
+_PREPROCESSORS = ("ggml", "vello", "gpp")
+_NO_DEFINES = "it was built with no defines: if its host sets some, list them under 'variants'"
 
 
 def refuses_module(verdict: Verdict) -> bool:
@@ -65,14 +67,16 @@ def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic
 
 def _with_dialect_hint(shader: Shader, diagnostic: Diagnostic) -> Diagnostic:
     source = shader.unit.source
-    is_plain = isinstance(source, FileSource) and source.dialect == "wgsl"
-    if not (is_plain and diagnostic.severity == "error" and diagnostic.excerpt):
+    if not (isinstance(source, FileSource) and diagnostic.severity == "error"):
         return diagnostic
-    from wgslbuild.dialects.detect import hint_for_plain_wgsl
+    hint = None
+    if source.dialect == "wgsl" and diagnostic.excerpt:
+        from wgslbuild.dialects.detect import hint_for_plain_wgsl
 
-    return dataclasses.replace(
-        diagnostic, hint=hint_for_plain_wgsl(diagnostic.excerpt, shader.text)
-    )
+        hint = hint_for_plain_wgsl(diagnostic.excerpt, shader.text)
+    elif source.dialect in _PREPROCESSORS and not source.params and not shader.unit.written:
+        hint = _NO_DEFINES
+    return dataclasses.replace(diagnostic, hint=hint)
 
 
 def _crash(shader: Shader, engine: str, how: str) -> Diagnostic:

@@ -274,6 +274,12 @@ class _OutputFolder:
 def _check_replaceable(staged: list[_Staged], obsolete: list[str]) -> None:
     """Find what would stop a rename before the first is made."""
     targets = [target for _, target, _ in staged]
+    for target in targets:
+        try:
+            os.fsencode(target)
+        except UnicodeEncodeError:
+            problem = "this locale cannot encode its name (set PYTHONUTF8=1)"
+            raise OSError(errno.EILSEQ, problem, target) from None
     going = set(obsolete)
     for folder in {os.path.dirname(path) for path in (*targets, *obsolete)}:
         while not os.path.lexists(folder) or folder in going:

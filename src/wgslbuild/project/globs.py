@@ -10,7 +10,10 @@ from wgslbuild.project.project import Project
 
 @query
 def matching_files(db: Database, project: Project, pattern: str) -> list[str]:
-    """Absolute paths. A wildcard does not enter `out/`, the cache or `node_modules`."""
+    """Absolute paths. A wildcard does not enter `out/`, the cache or `node_modules`.
+
+    `*.json` also matches `A.JSON`.
+    """
     files, parts = db.files, clean_glob(pattern).split("/")
     fixed = next((i for i, part in enumerate(parts) if is_glob(part)), len(parts))
     top, rest = project.path("/".join(parts[:fixed])), parts[fixed:]
@@ -29,4 +32,8 @@ def matching_files(db: Database, project: Project, pattern: str) -> list[str]:
             return False
         return os.path.basename(folder) != "node_modules" and files.real_path(folder) not in skipped
 
-    return [join(top, relative) for relative in files.walk(top, enter) if matches(relative)]
+    def is_wanted(relative: str) -> bool:
+        stem, extension = os.path.splitext(relative)
+        return matches(relative) or (not extension.islower() and matches(stem + extension.lower()))
+
+    return [join(top, relative) for relative in files.walk(top, enter) if is_wanted(relative)]

@@ -71,6 +71,10 @@ class Expander:
                 self._texts.clear()
                 self._numbers.clear()
                 if instruction.name == "define":
+                    if "(" in instruction.argument:
+                        message = f"{self._rules.name} has no macros with parameters"
+                        hint = "write a function instead: this #define has no effect"
+                        self._warnings[program.warning(instruction.start, message, hint)] = None
                     self._macros[instruction.argument] = instruction.value
                 else:
                     self._macros.pop(instruction.argument, None)
@@ -99,6 +103,9 @@ class Expander:
         text = self._read(name)
         if text is None:
             hint = "names are relative to the kernels folder"
+            folder = posixpath.dirname(self._open_files[0])
+            if folder and self._read(f"{folder}/{name}") is not None:
+                hint += f": to search '{folder}' instead, list it under paths.kernels"
             raise source.error(start, f"there is no file '{name}'", hint)
         return parse(self._rules, name, text)
 
