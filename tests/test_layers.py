@@ -66,6 +66,7 @@ NOT_INPUTS = (
     *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
     *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
     "run/calling/device.py",  # the null device
+    "run/references/scripts.py",  # a script, in the child process that runs it
 )
 DISK_ACCESS = re.compile(
     r"open|subprocess\.\w+|os\.(open|scandir|listdir|walk|l?stat|readlink)"
