@@ -50,6 +50,7 @@ class Server(LanguageServer):
 
     def check_again(self) -> None:
         self.stop_checking()
+        self._forget_handled_notifications()
         self.projects.invalidate()
         self._task = asyncio.create_task(self._check_then_poll())
 
@@ -74,6 +75,12 @@ class Server(LanguageServer):
 
         request = types.ShowDocumentParams(from_fs_path(path) or path, take_focus=True)
         self.window_show_document(request).add_done_callback(answered)
+
+    def _forget_handled_notifications(self) -> None:
+        """pygls keeps a future for each of them for ever, which is over 1 kB a keystroke."""
+        futures = getattr(self.protocol, "_request_futures", {})
+        for key in [key for key, future in futures.items() if future.done()]:
+            del futures[key]
 
     def _places(self, opened: OpenProject) -> Places:
         encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
