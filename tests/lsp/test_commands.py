@@ -6,6 +6,7 @@ from support.lsp_projects import CONFIG, INCLUDE, SCALE, TEMPLATE, write_project
 from support.workspace import kernel, tree
 
 DAWN = ("--engine", "dawn", "--json")
+GENERATOR = '[generator.g]\ncommand = ["touch", "ran"]\ninputs = "wgslbuild.toml"'
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +15,7 @@ def project(workspace):
 
 
 def test_check_takes_a_template_and_an_include_once(workspace):
+    workspace.write("wgslbuild.toml", CONFIG + GENERATOR)
     before = tree(workspace.root)
     result = workspace.run("check", TEMPLATE, INCLUDE, TEMPLATE, *DAWN)
     assert (result.status, result.counts["kernels"]) == (0, 4)

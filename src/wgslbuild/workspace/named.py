@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wgslbuild.base.diagnostics import (
     ConfigError,
@@ -28,6 +29,10 @@ def named_units(
     db: Database, project: Project, names: Sequence[str]
 ) -> tuple[list[Unit], list[Diagnostic]]:
     """Files are named from the working folder. A template or an include gives all its variants."""
+    paths = [os.path.abspath(name) for name in names]
+    if all(db.files.type_of(path) and not is_within(path, project.out) for path in paths):
+        # No generator has a part in these files, and running one would write to the cache.
+        project = replace(project, run_project_code=False)
     units: dict[Unit, None] = {}
     faults: list[Diagnostic] = []
     plain: set[str] | None = None
