@@ -214,7 +214,10 @@ def test_the_manuals_configs_are_valid():
     configs = map(tomllib.loads, re.findall(r"```toml\n(.*?)```", pages, re.S))
     ours = [config for config in configs if "language-server" not in config]
     assert len(ours) > 5
-    assert [fault for config in ours for fault in faults("config", config)] == []
+    for config in ours:
+        # An example may be just the lines to add to a kernel's table.
+        in_table = {"kernel": {"a": {"source": "a.wgsl", **config}}}
+        assert faults("config", config) == [] or faults("config", in_table) == [], config
 
 
 @pytest.mark.parametrize("source", ["ours", "published"])
