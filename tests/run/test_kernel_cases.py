@@ -1,14 +1,19 @@
 """`test` on ordinary kernels, whose cases are in a Python file."""
 
 import contextlib
+import json
+import sys
 import textwrap
 
 import numpy as np
 import pytest
 
 import needs
+from support.device_operators import ENGINE
 from support.device_packages import statuses, write_package
 from support.kernel_cases import CASES, CONFIG, TEMPLATE, write_kernel
+from support.sharing_server import nginx
+from support.workspace import NO_ADAPTER
 from wgslbuild.run.fixture import KernelRunner, KernelWarning
 from wgslbuild.run.testing.suites import run_tests
 
@@ -147,6 +152,33 @@ def test_a_dialect_with_several_entries_structs_and_updates_in_place(workspace):
         ("test_halve", "add_5.wgsl#halve"): "failed",
     }
     assert "'totals.values': worst index [1] is 3.0, expected 9" in result.diagnostics[0]["message"]
+
+
+def test_a_generators_kernels(workspace):
+    wgsl = (
+        TEMPLATE.replace("{{ size }}", "4").replace("{{ factor }}", "2").replace("u32;", "u32 = 1;")
+    )
+    workspace.write("make.py", f"import sys\nopen(sys.argv[1] + '/a.wgsl', 'w').write({wgsl!r})\n")
+    workspace.write(
+        "cases.py", CASES.replace("(params, 21", "(params | dict(size=4, factor=2), 21")
+    )
+    command = json.dumps([sys.executable, "make.py", "{out}"])
+    settings = f'command = {command}\ninputs = ["make.py"]\ncases = "cases.py"\n'
+    workspace.write("wgslbuild.toml", f"[generator.made]\n{settings}")
+    assert statuses(simulate(workspace, "made")) == {("test_ragged", "made/a.wgsl"): "passed"}
+
+
+def test_a_machine_with_no_adapter_uses_anothers_results(workspace, on_device, tmp_path):
+    write_kernel(workspace, config=CONFIG.replace("[4, 8]", "[4]"))
+    with nginx(tmp_path / "server") as server:
+        assert on_device("test", "--remote-cache", server.url).status == 0
+        flags = "--json", "--engine", ENGINE, "--cache", "other", "--remote-cache", server.url
+        result = workspace.run("test", *flags, env=NO_ADAPTER)
+        assert [(r["status"], r["origin"]) for r in result.report["results"]] == [
+            ("passed", "remote")
+        ] * 4
+        workspace.write("cases/times.py", CASES.replace("21", "22"))
+        assert workspace.run("test", *flags, env=NO_ADAPTER).status == 3
 
 
 def test_an_untrusted_projects_cases_are_not_run(workspace):

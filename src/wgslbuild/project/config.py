@@ -41,6 +41,7 @@ class GeneratorConfig:
     command: tuple[str, ...]
     inputs: tuple[str, ...]
     timeout: float
+    cases: str | None
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,9 @@ class Config:
     cache_megabytes: int | None
 
     @property
-    def kernels_with_cases(self) -> list[KernelConfig]:
-        return [kernel for kernel in self.kernels if kernel.cases]
+    def kernels_with_cases(self) -> list[KernelConfig | GeneratorConfig]:
+        tables: list[KernelConfig | GeneratorConfig] = [*self.kernels, *self.generators]
+        return [table for table in tables if table.cases]
 
 
 def parse_config(text: str, file: str) -> Config:
@@ -135,7 +137,8 @@ def _dotted(table: Cursor) -> Iterator[tuple[str, Cursor]]:
 
 
 def _generator(name: str, table: Cursor) -> GeneratorConfig:
-    table.is_object(("command", "inputs", "timeout"), ("command", "inputs"), what="setting")
+    required = ("command", "inputs")
+    table.is_object((*required, "timeout", "cases"), required, what="setting")
     if not re.fullmatch(r"\w[\w-]{0,99}", name):
         table.fault("must have a name of letters, digits, '_' and '-', as it becomes a folder")
     command = tuple(word.text() or "" for word in table["command"].items())
@@ -143,7 +146,8 @@ def _generator(name: str, table: Cursor) -> GeneratorConfig:
     if seconds is not None and not 0 < seconds <= _MAX_GENERATOR_SECONDS:
         table["timeout"].fault(f"must be above 0 and at most {_MAX_GENERATOR_SECONDS:,} seconds")
     inputs = tuple(map(_path, table["inputs"].one_or_many()))
-    return GeneratorConfig(name, table, command, inputs, seconds or _GENERATOR_SECONDS)
+    cases = table["cases"].text()
+    return GeneratorConfig(name, table, command, inputs, seconds or _GENERATOR_SECONDS, cases)
 
 
 def _rules(table: Cursor) -> RulesConfig:

@@ -87,14 +87,14 @@ def gather(
 
     With no `case_files`, only packages. What is wrong with the files goes to `run`.
     """
-    tables = {config.name: config for config in workspace.project.config.kernels_with_cases}
+    tables = workspace.project.config.kernels_with_cases
     named = dict.fromkeys(selection.folders)
-    folders = [name for name in named if name not in tables]
+    folders = [name for name in named if all(name != table.name for table in tables)]
     packages = _load_packages(workspace, folders, run) if folders or not named else []
     run.counts["packages"] = len(packages)
     work = Work([], [])
     if case_files:
-        configs = [tables[name] for name in named or tables if name in tables]
+        configs = [table for table in tables if table.name in named or not named]
         for kernel in load_suites(workspace, configs, case_files, run):
             work.kernels.append((kernel, kernel.tests if file == TESTS else kernel.benchmarks))
     for package in packages:

@@ -1,4 +1,4 @@
-"""The cases of each `[kernel.NAME]` table that has some, on all of its variants."""
+"""The cases of each kernel or generator that has some, on all of its variants."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.webgpu import Device
+from wgslbuild.project.config import GeneratorConfig
 from wgslbuild.project.kernel_config import KernelConfig
 from wgslbuild.run.entries import reflected
 from wgslbuild.run.kernel_cases.files import CaseFiles, Function
@@ -16,9 +17,13 @@ from wgslbuild.run.outcomes import TROUBLE, Outcome
 from wgslbuild.run.protocol import Adapter
 from wgslbuild.run.results import Run
 from wgslbuild.run.testing.trial import Suite
+from wgslbuild.units.generated import GeneratedSource
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.shader import shader_of
+from wgslbuild.units.unit import Unit
 from wgslbuild.workspace import Workspace
+
+Table = KernelConfig | GeneratorConfig
 
 
 class KernelCase(NamedTuple):
@@ -87,7 +92,7 @@ class KernelSuite(NamedTuple):
 
 
 def load_suites(
-    workspace: Workspace, configs: Sequence[KernelConfig], files: CaseFiles, run: Run
+    workspace: Workspace, configs: Sequence[Table], files: CaseFiles, run: Run
 ) -> list[KernelSuite]:
     """What is wrong with a table, its file or its kernels goes to `run`."""
     run.counts["kernels"] = len(configs)
@@ -117,7 +122,7 @@ def load_suites(
     return suites
 
 
-def _case_file(workspace: Workspace, config: KernelConfig) -> str:
+def _case_file(workspace: Workspace, config: Table) -> str:
     files, path = workspace.db.files, workspace.project.path(config.cases or "")
     if files.type_of(path) != "file":
         folder, name = os.path.split(path)
@@ -127,10 +132,10 @@ def _case_file(workspace: Workspace, config: KernelConfig) -> str:
     return path
 
 
-def _variants(workspace: Workspace, config: KernelConfig, run: Run) -> list[KernelVariant]:
+def _variants(workspace: Workspace, config: Table, run: Run) -> list[KernelVariant]:
     variants: list[KernelVariant] = []
     for unit in list_units(workspace.db, workspace.project).units:
-        if config.settings.written[0] in unit.written:
+        if _gives(config, unit):
             try:
                 shader = shader_of(workspace.db, unit)
                 reflected(shader)
@@ -138,3 +143,9 @@ def _variants(workspace: Workspace, config: KernelConfig, run: Run) -> list[Kern
             except InputError as error:
                 run.diagnostics += error.diagnostics
     return variants
+
+
+def _gives(config: Table, unit: Unit) -> bool:
+    if isinstance(config, KernelConfig):
+        return config.settings.written[0] in unit.written
+    return isinstance(unit.source, GeneratedSource) and unit.name.startswith(f"{config.name}/")
