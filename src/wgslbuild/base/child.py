@@ -103,7 +103,7 @@ class Child:
         with contextlib.suppress(OSError), self._process.stdin as stream:
             while (data := self._outbox.get()) is not None:
                 stream.write(data)
-                # Each flush gives up the GIL, which a busy parent is slow to hand back.
+                # Each flush releases the GIL, and a busy parent is slow to hand it back.
                 if self._outbox.empty():
                     stream.flush()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, UnavailableError
 
-# A cache in trouble never changes a result, so its warning does not fail `strict` either.
+# A failing cache never changes a result, so its warning does not fail `strict`.
 REMOTE_CACHE_CODE = "remote-cache"
 
 

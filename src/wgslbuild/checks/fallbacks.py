@@ -30,7 +30,7 @@ def check_fallbacks(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
         ]
         if {True} in fits:
             continue
-        # A variant with a figure that is unknown may be the one that fits, and gets a warning.
+        # A variant whose needs are unknown may be the one that fits, so it gets a warning.
         unknown = [pair for pair, answers in zip(group, fits, strict=True) if False not in answers]
         for shader, profile in unknown or group:
             for diagnostic in check_profile(shader, profile):

@@ -14,7 +14,7 @@ _PARTICULARS = re.compile(r"'[^']*'|`[^`]*`|\d+|\(with .*\)$")
 def merge_variants(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Sorted by position. The first variant's diagnostic represents the others."""
     groups: dict[Hashable, list[Diagnostic]] = {}
-    # The nth alike fault of one kernel pairs with the nth of another, never with its own.
+    # The nth similar error of one kernel is merged with the nth of another kernel.
     seen: dict[Hashable, int] = {}
     for diagnostic in dict.fromkeys(diagnostics):
         fault = _fault(diagnostic)

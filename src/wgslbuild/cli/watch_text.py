@@ -38,7 +38,8 @@ class WatchText:
         )
         shown = set(failing)
         others = [finding for finding in new if finding not in shown]
-        # A finding goes quiet while its kernel is broken or naga is at work. It is not new after.
+        # A finding disappears while its kernel is broken or naga is still running. Remember it, so
+        # that it is not shown as new when it returns.
         if not report.ok or any(engine["status"] == "pending" for engine in report.engines):
             self._known |= {identity for identity in known if identity[0] != "error"}
         lines = [*self._engines(latest), self._summary(latest, new)]

@@ -24,7 +24,7 @@ _TROUBLE = (sqlite3.Error, OSError, UnicodeError)
 _PENDING_ENTRIES = 2000
 # Marking every hit as used would make each build a write.
 _USE_RESOLUTION_SECONDS = 3600
-# Collecting down to the limit itself would collect again on the next build.
+# Shrink to below the limit, or the next build would have to shrink the cache again.
 _COLLECT_TO = 0.75
 _DATABASE_SHARE = 0.75
 _HASH_LENGTH = 64
@@ -196,7 +196,7 @@ class Cache:
         used, self._used = self._used, []
         if self._keys is not None:
             self._keys.update(pending)
-        # The second attempt serves when the first found the file damaged and removed it.
+        # Try twice: the first attempt may find the file damaged and remove it.
         for _ in range(2):
             with self._database() as database:
                 if database:

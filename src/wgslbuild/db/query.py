@@ -164,7 +164,7 @@ class Database:
                 value = self._load_or_run(key, about) if key[0].stored else self._execute(key)
             finally:
                 self.files.dependencies = outer
-            # Python holds 1, 1.0 and True equal, and dicts in any order. Our outputs do not.
+            # Python treats 1, 1.0 and True as equal, and ignores dict order. Our outputs do not.
             if result is None or result.value != value or repr(result.value) != repr(value):
                 result = self._results[key] = _QueryResult(value)
             result.dependencies = dependencies
@@ -172,7 +172,7 @@ class Database:
         return result
 
     def _holds(self, result: _QueryResult, about: str) -> bool:
-        """It stops at the first change, as the query may no longer need what came after."""
+        """Whether a result is still valid. Stops at a change, as later inputs may be unused."""
         for key, before in result.dependencies.items():
             if type(key[0]) is str:
                 if self.files.observe(*key)[2] != before:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 DEFAULT_CACHE = ".wgslbuild"
 
-# All in it may be deleted, and the cache may be any folder, so the name must be ours alone.
+# Anything in this folder may be deleted, so its name must not match one of the user's.
 _FOLDER = "wgslbuild-records"
 _FORMAT = 3
 _KEPT_FILES = 12

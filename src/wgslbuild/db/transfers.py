@@ -11,7 +11,7 @@ from wgslbuild.db.endpoint import MOST_CONNECTIONS, Client, Endpoint, ServerTrou
 
 Transfer = Callable[[Client], None]
 
-# A run may wait for its patience plus this much a transfer, so a large project is not cut off.
+# Extra waiting time allowed for each transfer, so that a large project is not cut off.
 _SECONDS_PER_TRANSFER = 0.005
 # More connections only hide latency. Past that they compete for the interpreter, and a small
 # server drops them. So there is one for each such period that the quickest answer took.

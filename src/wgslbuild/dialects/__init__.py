@@ -34,7 +34,7 @@ class Expansion(NamedTuple):
 
 
 class Dialect(Protocol):
-    """Diagnostics and maps name a file as `read` takes it.
+    """Diagnostics and source maps use the same file names that are passed to `read`.
 
     Both methods raise `InputError` for a fault, and `TransientError` when time runs out.
     """

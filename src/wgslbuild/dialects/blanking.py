@@ -1,4 +1,4 @@
-"""A file's WGSL without what the dialects add to it, with all of its branches at once."""
+"""Blanking out a file's dialect syntax, which leaves the WGSL of all its branches."""
 
 import re
 

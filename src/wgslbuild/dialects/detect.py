@@ -10,7 +10,7 @@ from wgslbuild.wgsl.lexer import without_comments
 NAGA_OIL = "naga_oil"
 """Recognised, but not one of ours."""
 
-# The first that matches decides. Files with only `#ifdef` and its kin suit all three.
+# The first match decides. Files with only `#ifdef` and the like suit all three.
 _SIGNS = {
     NAGA_OIL: r"^[ \t]*#(?:define_import_path\b|import[ \t]+(?:\"|\w+::))",
     "vello": r"^[ \t]*#(?:import|enable)\b",

@@ -10,7 +10,7 @@ from wgslbuild.base.text import line_and_column, normalise_newlines
 _STEPS_BETWEEN_CLOCK_READS = 1000
 
 
-class SourceFile:
+class InputFile:
     """A file's name and text."""
 
     def __init__(self, file: str, text: str) -> None:
@@ -46,20 +46,20 @@ class ExpandedOutput:
         self._steps = 0
         self._deadline: float | None = None
 
-    def copy(self, source: SourceFile, start: int, end: int) -> None:
+    def copy(self, source: InputFile, start: int, end: int) -> None:
         self._append(source.text[start:end], source, start)
         if self._map:
             self._texts[source.file] = source.text
             self._map.copy(source.file, start, end)
 
-    def replace(self, text: str, source: SourceFile, start: int, end: int) -> None:
+    def replace(self, text: str, source: InputFile, start: int, end: int) -> None:
         """Adds text that stands for this part of the source."""
         self._append(text, source, start)
         if self._map:
             self._texts[source.file] = source.text
             self._map.replace(len(text), source.file, start, end)
 
-    def step(self, source: SourceFile, offset: int) -> None:
+    def step(self, source: InputFile, offset: int) -> None:
         """Call this for work that may repeat without adding any text."""
         self._steps += 1
         if self._steps % _STEPS_BETWEEN_CLOCK_READS == 0:
@@ -76,19 +76,19 @@ class ExpandedOutput:
         assert self._map
         return self._map.finish()
 
-    def _append(self, text: str, source: SourceFile, offset: int) -> None:
+    def _append(self, text: str, source: InputFile, offset: int) -> None:
         self._parts.append(text)
         self._length += len(text)
         if self._length > MAX_RENDERED_CHARACTERS:
             raise too_long(source, offset)
 
 
-def too_long(source: SourceFile, offset: int) -> InputError:
+def too_long(source: InputFile, offset: int) -> InputError:
     limit = f"{MAX_RENDERED_CHARACTERS:,} characters"
     return source.error(offset, f"the text is over the limit of {limit}")
 
 
-def parameter_text(name: str, value: object, source: SourceFile) -> str:
+def parameter_text(name: str, value: object, source: InputFile) -> str:
     """The text of a parameter that is not a boolean."""
     if isinstance(value, int | float):
         return repr(value)

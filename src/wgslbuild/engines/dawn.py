@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from wgslbuild.base.diagnostics import Severity
     from wgslbuild.engines.protocol import Hello, Message, PipelineRequest, Verdict
 
-# The one experiment that we allow, as Hub packages use it. Browsers keep it behind a flag.
+# The only experimental feature allowed, as Hub packages use it. Browsers need a flag for it.
 _EXPERIMENT = "chromium_experimental_subgroup_matrix"
 _NOT_ALLOWED = "is not allowed in the current environment"
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from wgslbuild.engines.dawn import Dawn
     from wgslbuild.engines.naga import Naga
 
-# The parent's own work cannot be spread over cores, so it should not wait behind the engines'.
+# The parent's work cannot be spread over cores, so the engines run at a lower priority.
 _NICENESS = 4
 
 

@@ -14,7 +14,7 @@ from watchdog.observers.api import ObservedWatch
 from wgslbuild.live.baseline import is_clutter
 from wgslbuild.live.plan import WatchPlan, fold
 
-# Only Linux says when a writer closes its file. Elsewhere, silence is all there is to go by.
+# Only Linux reports when a writer closes its file. Elsewhere, wait for events to stop.
 _TELLS_OF_CLOSING = sys.platform == "linux"
 _QUIET_SECONDS = 0.001 if _TELLS_OF_CLOSING else 0.015
 _OPEN_FILE_SECONDS = 0.5

@@ -58,7 +58,7 @@ class Served:
         renewed = {entry.kernel for entry in self.entries.values()}
         kept = {key: entry for key, entry in known.items() if entry.kernel not in renewed}
         self.entries = {**kept, **self.entries}
-        # A package's files vouch for each other, so they wait for a build that passes.
+        # A package's files must agree with each other, so they wait for a build that passes.
         others = {
             name: data for name, data in self._files.items() if not name.startswith(_PACKAGE_FILES)
         }

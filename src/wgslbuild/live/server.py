@@ -24,7 +24,7 @@ _KEEP_ALIVE_SECONDS = 15
 _RECONNECT_MILLISECONDS = 500
 _IDLE_SECONDS = 60
 _TEXT = "text/plain; charset=utf-8"
-# Not left to the system, whose table on Windows can call JavaScript plain text.
+# The system's own table is not used: on Windows it can list JavaScript as plain text.
 _TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",

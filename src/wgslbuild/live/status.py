@@ -81,7 +81,7 @@ class Status:
         if (checked := self._kernels.get(name)) is None:
             return None
         shader = checked.shader
-        # Text that does not compile may reflect as anything.
+        # Reflection of text that does not compile is unreliable.
         entries = shader.entry_facts() if shader and checked.compiles else ()
         return {
             "source": shader.text if shader else None,

@@ -16,7 +16,7 @@ _HEARTBEAT_SECONDS = 1.0
 # How long a file may be gone or empty before that counts as its new state.
 _MIDWAY_SECONDS = 0.15
 _MIDWAY_STEP_SECONDS = 0.01
-# Files that never come to rest are built all the same.
+# After this long, build even if the files are still changing.
 _PATIENCE_SECONDS = 2.0
 
 

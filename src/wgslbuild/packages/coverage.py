@@ -42,7 +42,7 @@ class CaseCoverage(NamedTuple):
     """Whether it is no fault that it is unserved there."""
 
 
-class Coverage(NamedTuple):
+class VariantCoverage(NamedTuple):
     reaches: dict[str, list[Reach]]
     """By variant."""
     cases: list[CaseCoverage]
@@ -61,7 +61,7 @@ def anonymous(case: Case) -> Case:
 @stored_query("plan")
 def measure_coverage(
     db: Database, folder: PackageFolder, cases: ByValue[list[Case]], profiles: Targets
-) -> Coverage:
+) -> VariantCoverage:
     return _Measurer(open_package(db, folder), profiles.value).measure(cases.value)
 
 
@@ -95,7 +95,7 @@ class _Measurer:
         self._reaches: dict[str, list[Reach]] = {v.id: [] for v in package.manifest.variants}
         self._obstacles: dict[str, dict[str, None]] = {name: {} for name in self._reaches}
 
-    def measure(self, cases: list[Case]) -> Coverage:
+    def measure(self, cases: list[Case]) -> VariantCoverage:
         package = self._package
         results = [self._case(index, case) for index, case in enumerate(cases)]
         compiled = {
@@ -104,7 +104,7 @@ class _Measurer:
         }
         gaps = (self._gap(v, bool(compiled[v.id])) for v in package.manifest.variants)
         unknown = unknown_names(package.manifest, package.formulas)
-        return Coverage(compiled, results, [*unknown, *filter(None, gaps)])
+        return VariantCoverage(compiled, results, [*unknown, *filter(None, gaps)])
 
     def _case(self, index: int, case: Case) -> CaseCoverage:
         errors: list[Diagnostic] = []

@@ -18,7 +18,7 @@ from wgslbuild.packages.uses import CaseName, ShaderUse, Slot
 
 if TYPE_CHECKING:
     from wgslbuild.hub.cases import Case
-    from wgslbuild.packages.coverage import CaseCoverage, Coverage, Reach
+    from wgslbuild.packages.coverage import CaseCoverage, Reach, VariantCoverage
     from wgslbuild.packages.shaders import RenderedVariant
 
 
@@ -125,7 +125,7 @@ class _Planning:
         diagnostics = list(dict.fromkeys(self._diagnostics))
         return PlannedPackage(self._package.name, shaders, broken, diagnostics, summary)
 
-    def _coverage(self) -> "Coverage":
+    def _coverage(self) -> "VariantCoverage":
         from wgslbuild.packages.coverage import anonymous, measure_coverage
 
         self._read_cases()

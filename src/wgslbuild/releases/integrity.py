@@ -74,7 +74,7 @@ def _fault(contents: ReleaseContents, name: str, problem: str) -> Diagnostic:
 def _file_faults(contents: ReleaseContents) -> Iterator[Diagnostic]:
     file_list = _needed(contents, FILE_LIST)
     listed = parse_sums(file_list, contents.display(FILE_LIST))
-    # The list cannot hold its own hash, so it may be spelt in only one way.
+    # The list cannot contain its own hash, so only one exact form of it is accepted.
     if format_sums(listed) != file_list:
         yield _fault(contents, FILE_LIST, "the list has been rewritten")
     hashes = hash_all({name: data for name, data in contents.files.items() if name != FILE_LIST})

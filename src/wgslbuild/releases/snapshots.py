@@ -21,7 +21,7 @@ from wgslbuild.releases.reading import (
 
 PACKAGES = "packages"
 
-# The entries are whole in spite of these, and a rise in limits is just what a diff should show.
+# These errors leave the entries complete, and a diff should show a rise in limits.
 _HARMLESS_ERRORS = ("limit", "feature", "pin")
 
 
@@ -57,7 +57,7 @@ def _of_release(contents: ReleaseContents) -> Snapshot:
 def _of_project(path: str, options: Options) -> Snapshot:
     from wgslbuild.workspace import Workspace
 
-    # Comparing with a folder is no consent to run its commands.
+    # Comparing with a folder must not run that folder's commands.
     is_own = os.path.realpath(path) == os.path.realpath(options.project)
     options = replace(options, project=path, engine="dawn", run_project_code=is_own)
     with Workspace(options) as workspace:

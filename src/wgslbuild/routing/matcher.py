@@ -166,7 +166,7 @@ def _text_operator(test: Callable[[str, str], bool]) -> Callable[[Any, Any], boo
     )
 
 
-# A bound refuses only what is provably outside it, so a missing key passes all four.
+# A bound fails only a value that is certainly outside it, so a missing key passes all four.
 OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "eq": _equal,
     "neq": lambda actual, other: not _equal(actual, other),

@@ -29,7 +29,7 @@ _RESERVED_WORDS = frozenset(
 
 
 class Export(NamedTuple):
-    """One entry point's share of a chunk."""
+    """One entry point's part of a chunk module."""
 
     name: str
     key: str
@@ -68,7 +68,8 @@ def split_into_chunks(kernels: list[Export]) -> list[list[Export]]:
     chunks: list[list[Export]] = [[] for _ in range(count)]
     uses = Counter([kernel.name for kernel in kernels])
     for kernel in kernels:
-        # No key keeps a shared name, or adding a file could change what an import means.
+        # If keys share a name, none gets it. Otherwise adding a file could change what an import
+        # means.
         if uses[kernel.name] > 1:
             suffix = hashlib.sha256(kernel.key.encode()).hexdigest()[:8]
             kernel = kernel._replace(name=f"{kernel.name}${suffix}")

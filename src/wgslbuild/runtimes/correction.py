@@ -36,7 +36,7 @@ def _at(registry: Registry, path: JsonPath) -> Any:
 def _placed(
     registry: Registry, members: list[tuple[RegistryVariant, dict[str, Any]]]
 ) -> dict[JsonPath, Any]:
-    """A fix that every variant of an operation needs goes to the operation's base."""
+    """A fix that every variant of an operation needs is applied to the operation's base."""
     first, first_fixes = members[0]
     shared = [
         key

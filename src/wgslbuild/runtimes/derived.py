@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class DerivedEntry(NamedTuple):
-    """One entry's share of the registry, as lines of JSON."""
+    """One entry's part of the registry, as lines of JSON."""
 
     operation: str
     variants: tuple[tuple[str, tuple[str, ...]], ...]
@@ -117,7 +117,7 @@ def _names(entry: ManifestEntry) -> tuple[str, list[str]]:
 
 
 def _add(variants: dict[str, T], name: str, value: T) -> None:
-    """Two entries can come to one name; the later ones are numbered."""
+    """If two entries get the same name, the later ones are numbered."""
     unique, number = name, len(variants)
     while unique in variants:
         number += 1

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class EntryListing(NamedTuple):
-    """An entry's share of the tables of all kernels. An edit of its code leaves this equal."""
+    """An entry's part of the tables of all kernels. Editing its code does not change this."""
 
     structs: tuple[Definition, ...]
     signature: Definition

@@ -72,7 +72,7 @@ class Shader:
     def source_map(self) -> SourceMap:
         try:
             return _source_map(self.db, self.unit)
-        except TransientError:  # the text was made in time, and its map was not
+        except TransientError:  # the text was made within the time limit, but not its map
             return SourceMap([], {})
 
     def span(self, line: int | None, column: int | None = None, length: int | None = None) -> Span:

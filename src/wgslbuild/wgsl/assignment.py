@@ -23,7 +23,7 @@ _EVERY = "*"
 _UNREACHABLE = -1
 """A set of places is a bit mask, and where no path leads, all count as assigned."""
 
-# Past these, a function that is given a pointer is taken to assign it.
+# Beyond these limits, a function that is given a pointer is assumed to assign through it.
 _MOST_CALLS_FOLLOWED = 200
 _DEEPEST_CALL = 32
 
@@ -174,7 +174,7 @@ class _Flow:
         self._assigned, exits.breaks = exits.breaks, outer
 
     def _loop(self, node: tree.Loop | tree.For | tree.While) -> None:
-        """Later rounds start with no less assigned than the first, so one round is enough."""
+        """Later iterations start with at least as much assigned, so checking one is enough."""
         exits = self._exits
         if isinstance(node, tree.For):
             self.statement(node.initialiser)

@@ -18,7 +18,7 @@ def is_abstract(type_: Type) -> bool:
 
 
 def concrete(type_: Type) -> Type:
-    """The type that it takes where nothing asks for another."""
+    """The concrete type that an abstract one becomes by default."""
     return with_scalar(type_, DEFAULTS[type_.scalar]) if type_.scalar in DEFAULTS else type_
 
 

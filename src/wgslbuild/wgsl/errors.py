@@ -19,4 +19,4 @@ class ReflectionError(Exception):
 
 
 class TypeTooDeep(Exception):
-    """Does not leave the front end: the typer turns it into a problem with a place."""
+    """Internal to the front end: the typer turns it into a problem with a position."""

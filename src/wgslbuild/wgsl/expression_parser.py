@@ -26,7 +26,7 @@ KEYWORDS = frozenset(
     )
 )
 
-# WGSL forbids the mixtures on which languages disagree, so C's order serves.
+# WGSL forbids the operator mixes on which languages disagree, so C's precedence works.
 _PRECEDENCE = {
     operator: rank
     for rank, operators in enumerate(

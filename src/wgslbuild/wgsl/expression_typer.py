@@ -33,7 +33,7 @@ class ExpressionTyper(ABC):
 
     @abstractmethod
     def declared(self, declaration: Named) -> Typed:
-        """What a use of its name stands for."""
+        """The type and value that a use of this declaration's name has."""
 
     @abstractmethod
     def _target(self, identifier: Identifier) -> Named | None: ...
@@ -46,7 +46,7 @@ class ExpressionTyper(ABC):
         if type(root) is Identifier and not root.template:
             typed = self.expressions[root] = self._identifier(root)
             return typed
-        # Operands come first, from a list, so that a sum of any length needs no recursion.
+        # Operands are typed first, using a work list, so that a long sum needs no recursion.
         nodes: list[Any] = [root]
         for node in nodes:
             kind = type(node)

@@ -158,7 +158,7 @@ def _is_typed_array(callee: tree.Identifier, scope: Scope) -> bool:
 
 
 def _size(type_: Type) -> int:
-    """Of the largest value that can be had from it."""
+    """The size of the largest value that can be obtained from it."""
     if type_.size is not None:
         return type_.size
     if type_.element:  # a pointer, an abstract composite, or an array that an override sizes

@@ -75,7 +75,7 @@ def plain_code(text: str) -> str:
 
 
 def short_code(text: str) -> str:
-    """Like `plain_code`, but it only keeps lines and columns, which is less work for all."""
+    """Like `plain_code`, but keeps only lines and columns, not offsets, so it is shorter."""
     if not any(map(text.__contains__, _NO_SHORTENING)):
         text = _LINE_COMMENT.sub("", text)
     return plain_code(text)

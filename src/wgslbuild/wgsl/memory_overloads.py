@@ -28,7 +28,7 @@ FUNCTIONS = frozenset(
 
 
 def overload(name: str, template: Sequence[Type], arguments: Sequence[Type]) -> Overload | None:
-    """The only one that could fit. The caller checks that it does."""
+    """The only overload that could match. The caller checks that it does."""
     if not arguments:
         return None
     if name.startswith("subgroupMatrix"):

@@ -136,7 +136,7 @@ class Module:
         return sorted(reached, key=self._order.__getitem__)
 
     def semantic_digest(self, reached: list[str]) -> str:
-        """Of the directives and of these declarations' tokens, whatever their order."""
+        """A digest of the directives and these declarations' tokens, in any order."""
         directives = ";".join(sorted(self._directives)).encode(errors="surrogatepass")
         parts = sorted(map(self._digests.__getitem__, reached))
         return sha256(b"".join([sha256(directives).digest(), *parts])).hexdigest()

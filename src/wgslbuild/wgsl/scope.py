@@ -41,7 +41,7 @@ class Scope(Typer):
         return analyse(self.module.code)
 
     def shared(self, node: Named) -> ModuleDeclaration | None:
-        """Where to keep what is learnt about a declaration, if that holds in other modules too."""
+        """Where to cache facts about a declaration, if they also hold in other modules."""
         declaration = self.module.declarations[node.name.text]
         alone = not self._constants and declaration.names.isdisjoint(self.module.names)
         return declaration if alone else None
@@ -63,7 +63,7 @@ class Scope(Typer):
         return [nodes[name] for name in sorted(names & self.module.names)]
 
     def _report(self, node: Node, message: str, fatal: bool = False) -> None:
-        """What has no type is only unknown to reflection, and Dawn will say what is wrong."""
+        """Only fatal problems are raised. The rest are unknown to reflection, and left to Dawn."""
         if fatal:
             owners = (named for named in self.module.nodes.values() if node in walk(named))
             if owner := next(owners, None):

@@ -7,7 +7,7 @@ from wgslbuild.wgsl.layout import UNKNOWN, MemoryView, Type
 from wgslbuild.wgsl.tree import Function
 from wgslbuild.wgsl.values import INTEGER_RANGES, Numeric, Value
 
-# The first three are in order both of time and of the alphabet, so `max` gives the latest.
+# The first three sort alphabetically in evaluation order, so `max` gives the latest.
 Phase = Literal["const", "override", "runtime", "type"]
 
 

@@ -29,11 +29,11 @@ class Typer(ExpressionTyper):
         """The module-scope declarations that it mentions outside a function's body."""
 
     def declared(self, declaration: Named) -> Typed:
-        """What a use of its name stands for. For a function, that is what a call gives."""
+        """The type and value that a use of its name has. For a function, those of a call."""
         known = self._declared
         if typed := known.get(declaration):
             return typed
-        # Dependencies come first, from a list, so that a long chain needs no recursion.
+        # Dependencies are typed first, using a work list, so that a long chain needs no recursion.
         waiting = [declaration]
         opened = set()
         while waiting:
@@ -59,7 +59,7 @@ class Typer(ExpressionTyper):
         return (self.expressions.get(expression) or self._expression(expression)).integer(lowest)
 
     def attribute(self, node: Attributed, name: str, lowest: int = 0) -> int | None:
-        """The same of an attribute's first argument."""
+        """Like `integer`, for an attribute's first argument."""
         attribute = node.attribute(name)
         if attribute is None or not attribute.arguments:
             return None

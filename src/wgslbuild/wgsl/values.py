@@ -150,7 +150,7 @@ def by_place(values: Sequence[Value]) -> list[tuple[Any, ...]]:
 
 
 def cast(value: Numeric, scalar: str) -> Numeric:
-    """What `u32(value)` and its like give."""
+    """The result of an explicit conversion such as `u32(value)`."""
     if scalar not in INTEGER_RANGES or value.scalar == ABSTRACT_INT:
         return exact(scalar, *value.components)
     if value.scalar in INTEGER_RANGES:

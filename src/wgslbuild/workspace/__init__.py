@@ -143,7 +143,7 @@ class Workspace:
         # Another machine may add to a remote cache at any time, so no result of one is final.
         if self._remote or not self._keep_cache:
             return self.build().report
-        # A trace holds only for the same config, so a hit where the cache usually is needs none.
+        # A trace covers the config, so a hit in the default cache folder avoids reading it.
         usual = os.path.normpath(os.path.join(self.root, options.paths.get("cache", DEFAULT_CACHE)))
         for cache in self._cache_folders(usual):
             if restored := replay.restore(options, cache, self._disk, self.root):

@@ -130,7 +130,7 @@ def _make(workspace: "Workspace") -> Products:
     db.store.cache.write_pending()
 
     checked = list(map(checker.wait, started))
-    # What follows from a kernel that is missing or does not compile would only be noise.
+    # Errors caused by a kernel that is missing or does not compile would only be noise.
     broken = {result.unit.name for result in checked if not result.compiles}
     broken |= {diagnostic.kernel for diagnostic in listing.diagnostics if diagnostic.kernel}
     diagnostics += (diagnostic for result in checked for diagnostic in result.diagnostics)

@@ -30,7 +30,8 @@ def reflect_file(
     ((_, shader, compiles, by_engine, diagnostics),) = workspace.findings([unit])
     if shader is None:
         raise InputError.of(diagnostics)
-    # Needs are what it prints, so our own check of them neither stops it nor, unasked, shows.
+    # This command prints a kernel's needs, so our own check of those needs does not stop it, and is
+    # shown only on request.
     needs = [d for d in diagnostics if d.code in ("limit", "feature") and d.engine is None]
     faults = [_with_severity(d, bool(unit.constants.value)) for d in diagnostics if d not in needs]
     if compiles and entry is not None and entry not in shader.declared:

@@ -51,7 +51,7 @@ def check_routes(
 ) -> Iterator[Diagnostic]:
     config = project.config
     operations = variant_features(entries, registry)
-    # A kernel whose template failed has no entries. That is its fault, not the route's.
+    # A kernel whose template failed has no entries. Do not blame the route for that.
     known = {*operations, *(kernel.name for kernel in config.kernels if registry is None)}
     hints = Suggester(known)
     for rules in config.rules:

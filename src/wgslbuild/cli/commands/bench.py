@@ -98,12 +98,13 @@ def _table(case: list[Measurement]) -> Iterator[str]:
     first = case[0]
     yield f"{first.package} {first.case} [{first.adapter['engine']}, {first.timing.clock} clock]"
     width = max(len(measurement.variant) for measurement in case)
-    for each in case:
-        notes = ["chosen"] * each.chosen
-        notes += [f"{each.speedup:.2f}x the baseline's speed"] if each.speedup else []
-        yield f"  {each.variant:<{width}}  {_figures(each)}  {', '.join(notes)}".rstrip()
-        if each.tuning:
-            yield from (f"    {line}" for line in _tuning(each, each.tuning))
+    for measurement in case:
+        notes = ["chosen"] if measurement.chosen else []
+        notes += [f"{measurement.speedup:.2f}x the baseline's speed"] if measurement.speedup else []
+        row = f"  {measurement.variant:<{width}}  {_figures(measurement)}  {', '.join(notes)}"
+        yield row.rstrip()
+        if measurement.tuning:
+            yield from (f"    {line}" for line in _tuning(measurement, measurement.tuning))
 
 
 def _figures(measurement: Measurement) -> str:

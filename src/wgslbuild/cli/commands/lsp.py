@@ -19,6 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from wgslbuild.lsp.server import serve
 
-    # Opening a folder in an editor is no consent to run its generators.
+    # Opening a folder in an editor must not run that folder's generators.
     options = flags.options_from(args, second_opinion=bool(args.engine), run_project_code=False)
     return serve(options, one_project=bool(args.project or options.paths))

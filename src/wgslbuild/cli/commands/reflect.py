@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    # A second opinion would take longer than all the rest, so it must be asked for.
+    # naga would take longer than all the rest, so it runs only on request.
     options = flags.options_from(
         args,
         engine="dawn" if args.engine in (None, "auto") else args.engine,

@@ -11,7 +11,7 @@ _CONTAINERS = (list, tuple, dict, KeysView, ValuesView, ItemsView)
 
 
 def as_wgsl(value: Any) -> str:
-    """What `{{ value }}` prints. A value that has only Python's text for it is an error."""
+    """What `{{ value }}` prints. A value that has no WGSL form is an error."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool):

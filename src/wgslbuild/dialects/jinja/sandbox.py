@@ -40,7 +40,7 @@ class OverLimit(TemplateRuntimeError):
 
 
 class OverTime(OverLimit):
-    """Unlike the other limits, this one may be met on another run."""
+    """The time limit. Unlike the other limits, another run may stay within it."""
 
 
 def _fail(message: str) -> NoReturn:

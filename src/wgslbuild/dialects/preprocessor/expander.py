@@ -7,13 +7,13 @@ from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH, MAX_MACRO_DEPTH, MAX_RENDER
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.paths import path_fault
 from wgslbuild.dialects import Params, Read
-from wgslbuild.dialects.expanding import ExpandedOutput, SourceFile, parameter_text, too_long
+from wgslbuild.dialects.expanding import ExpandedOutput, InputFile, parameter_text, too_long
 from wgslbuild.dialects.preprocessor.conditions import ConditionError, evaluate
 from wgslbuild.dialects.preprocessor.parser import (
     BranchLine,
     DirectiveLine,
+    InstructionList,
     Jump,
-    ParsedFile,
     PlainLines,
     parse,
 )
@@ -27,7 +27,7 @@ class Expander:
         self._output = output
         self._macros: dict[str, str] = {}
         self._fixed: frozenset[str] = frozenset()
-        # What each macro comes to, in text and in a condition, until a macro next changes.
+        # Each macro's expansion, in text and in a condition. Kept until any macro changes.
         self._texts: dict[str, str] = {}
         self._numbers: dict[str, int] = {}
         self._open_files: list[str] = []
@@ -49,7 +49,7 @@ class Expander:
         self._run(program)
         return tuple(self._warnings)
 
-    def _run(self, program: ParsedFile) -> None:
+    def _run(self, program: InstructionList) -> None:
         self._open_files.append(program.file)
         instructions = program.instructions
         index = 0
@@ -80,7 +80,7 @@ class Expander:
                     self._macros.pop(instruction.argument, None)
         self._open_files.pop()
 
-    def _holds(self, branch: BranchLine, source: SourceFile) -> bool:
+    def _holds(self, branch: BranchLine, source: InputFile) -> bool:
         if branch.name in ("ifdef", "elifdef"):
             return branch.argument in self._macros
         if branch.name in ("ifndef", "elifndef"):
@@ -89,7 +89,7 @@ class Expander:
             return True
         return self._evaluate(branch.argument, source, branch.start) != 0
 
-    def _included(self, directive: DirectiveLine, source: SourceFile) -> ParsedFile:
+    def _included(self, directive: DirectiveLine, source: InputFile) -> InstructionList:
         name = posixpath.normpath(directive.argument.replace("\\", "/"))
         start = directive.start
         if fault := path_fault(name):
@@ -109,7 +109,7 @@ class Expander:
             raise source.error(start, f"there is no file '{name}'", hint)
         return parse(self._rules, name, text)
 
-    def _write(self, text: PlainLines, source: SourceFile) -> None:
+    def _write(self, text: PlainLines, source: InputFile) -> None:
         position = text.start
         if word := self._rules.word:
             if text.words is None:
@@ -122,7 +122,7 @@ class Expander:
                 self._output.replace(self._text_of(name, source, start), source, start, position)
         self._output.copy(source, position, text.end)
 
-    def _text_of(self, name: str, source: SourceFile, offset: int) -> str:
+    def _text_of(self, name: str, source: InputFile, offset: int) -> str:
         if name not in self._texts:
             assert self._rules.word
             self._enter(name, source, offset)
@@ -139,7 +139,7 @@ class Expander:
             self._open_macros.pop()
         return self._texts[name]
 
-    def _evaluate(self, condition: str, source: SourceFile, offset: int) -> int:
+    def _evaluate(self, condition: str, source: InputFile, offset: int) -> int:
         if "//" in condition or "/*" in condition:
             message = "ggml reads a comment in a condition as arithmetic, which changes its value"
             hint = "move the comment to a line of its own"
@@ -151,7 +151,7 @@ class Expander:
         except ConditionError as error:
             raise source.error(offset, str(error)) from None
 
-    def _number_of(self, name: str, source: SourceFile, offset: int) -> int:
+    def _number_of(self, name: str, source: InputFile, offset: int) -> int:
         self._output.step(source, offset)
         if not self._macros.get(name):
             return name in self._macros
@@ -161,7 +161,7 @@ class Expander:
             self._open_macros.pop()
         return self._numbers[name]
 
-    def _enter(self, name: str, source: SourceFile, offset: int) -> None:
+    def _enter(self, name: str, source: InputFile, offset: int) -> None:
         if name in self._open_macros:
             raise source.error(
                 offset, f"the macros form a cycle: {_cycle(self._open_macros, name)}"

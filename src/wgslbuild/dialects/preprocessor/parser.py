@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import suggest
-from wgslbuild.dialects.expanding import SourceFile
+from wgslbuild.dialects.expanding import InputFile
 from wgslbuild.dialects.preprocessor import settings
 from wgslbuild.dialects.preprocessor.settings import PreprocessorSettings
 
@@ -37,7 +37,7 @@ class DirectiveLine:
 
 
 class BranchLine(DirectiveLine):
-    """`#if`, `#elif`, `#else` and their kin. If it does not hold, go on at `otherwise`."""
+    """`#if`, `#elif`, `#else` and the like. If it is false, continue at `otherwise`."""
 
     otherwise = 0
 
@@ -51,7 +51,7 @@ class Jump:
 Instruction = PlainLines | DirectiveLine | Jump
 
 
-class ParsedFile(SourceFile):
+class InstructionList(InputFile):
     def __init__(self, file: str, text: str) -> None:
         super().__init__(file, text)
         self.instructions: list[Instruction] = []
@@ -67,9 +67,9 @@ class _OpenIf:
 
 
 @functools.lru_cache(maxsize=_CACHED_FILES)
-def parse(rules: PreprocessorSettings, file: str, text: str) -> ParsedFile:
+def parse(rules: PreprocessorSettings, file: str, text: str) -> InstructionList:
     # Every line of the output ends in a line feed, even an included file's last.
-    program = ParsedFile(file, text if text.endswith("\n") or not text else text + "\n")
+    program = InstructionList(file, text if text.endswith("\n") or not text else text + "\n")
     instructions = program.instructions
     open_conditionals: list[_OpenIf] = []
     for item in _scan(rules, program):
@@ -101,7 +101,7 @@ def parse(rules: PreprocessorSettings, file: str, text: str) -> ParsedFile:
     return program
 
 
-def _scan(rules: PreprocessorSettings, source: SourceFile) -> Iterator[PlainLines | DirectiveLine]:
+def _scan(rules: PreprocessorSettings, source: InputFile) -> Iterator[PlainLines | DirectiveLine]:
     text = source.text
     position = 0
     for match in rules.directive.finditer(text):
@@ -131,7 +131,7 @@ def _scan(rules: PreprocessorSettings, source: SourceFile) -> Iterator[PlainLine
         yield PlainLines(position, len(text))
 
 
-def _directive(name: str, rest: str, source: SourceFile, start: int) -> DirectiveLine:
+def _directive(name: str, rest: str, source: InputFile, start: int) -> DirectiveLine:
     if name in ("if", "elif", "else", "endif"):
         return DirectiveLine(name, rest, start)
     if not rest:

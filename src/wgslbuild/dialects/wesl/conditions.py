@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from wgslbuild.dialects.expanding import SourceFile
+from wgslbuild.dialects.expanding import InputFile
 from wgslbuild.dialects.wesl.syntax import Group
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.tree import Attribute, Attributed, Node
@@ -17,7 +17,7 @@ class Conditional(NamedTuple):
 
 
 class Conditions:
-    def __init__(self, module: tree.Tree, source: SourceFile) -> None:
+    def __init__(self, module: tree.Tree, source: InputFile) -> None:
         self._source = source
         self._chains: list[list[Conditional]] = []
         self.flags: set[str] = set()

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from wgslbuild.dialects.expanding import SourceFile
+from wgslbuild.dialects.expanding import InputFile
 from wgslbuild.dialects.wesl.conditions import Conditional, Conditions
 from wgslbuild.dialects.wesl.syntax import Group, Import, Imported, WeslParser
 from wgslbuild.wgsl import tree
@@ -24,7 +24,7 @@ class Edit(NamedTuple):
     text: str = ""
 
 
-class ParsedFile(SourceFile):
+class ParsedFile(InputFile):
     def __init__(self, file: str, text: str) -> None:
         super().__init__(file, text)
         self.code = plain_code(text)

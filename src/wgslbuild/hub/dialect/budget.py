@@ -30,7 +30,7 @@ class Budget:
         _CURRENT.reset(self._token)
 
     def look_at_clock(self) -> None:
-        """The limit is on CPU time, so that a busy machine fails nothing.
+        """Check the time limit. It is on CPU time, so that a busy machine causes no failures.
 
         The wall clock is cheaper to read and never runs slower, so callers ask it first.
         """

@@ -24,7 +24,7 @@ Evaluator = Callable[[Scope], Value]
 
 
 def blame(fault: Fault, at: int, *operands: tuple[TemplateNode, Value]) -> Fault:
-    """Place a fault, and name the operand that was undefined, which is the usual cause."""
+    """Give an error its position, and name the undefined operand that usually causes it."""
     if fault.at is None:
         fault.at = at
         for node, value in operands:

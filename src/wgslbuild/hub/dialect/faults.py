@@ -18,7 +18,7 @@ class Fault(Exception):
 
 
 class LimitFault(Fault):
-    """A bound on time or size was reached. Unlike other faults, it is never just "false"."""
+    """A limit on time or size was reached. Unlike other errors, it never counts as "false"."""
 
 
 class LimitError(TransientError):

@@ -34,7 +34,7 @@ from wgslbuild.hub.dialect.values import (
 Runner = Callable[[Scope, list[str]], None]
 Assigner = Callable[[Scope, Value], None]
 
-# Scope entries that no template can spell.
+# Keys in a scope that no template can use as a name.
 UNPRINTED = "#unprinted"
 """A dict from the offset of each tag that printed an undefined value to that value's name."""
 _MACRO_DEPTH = "#depth"
@@ -313,7 +313,7 @@ def _unpacker(names: list[str], unpackable: type | tuple[type, ...]) -> Assigner
 
 
 def _names_printed(node: TemplateNode) -> list[str]:
-    """What may be undefined when this prints nothing. `a if c` is meant to, and so names none."""
+    """The names that may be undefined if this prints nothing. `a if c` is not counted."""
     if node.kind in ("and", "or"):
         return _names_printed(node.children[-1])
     if node.kind == "choose":

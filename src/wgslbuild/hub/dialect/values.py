@@ -104,7 +104,7 @@ _KINDS: tuple[tuple[type, str], ...] = (
 
 
 def imported(value: Any) -> Value:
-    """A copy of JSON data, a derive or a function's result: whole numbers become integers."""
+    """Converts JSON data, or a derive's or function's result. Whole numbers become integers."""
     kind = type(value)
     if kind is int:
         return value if -EXACT <= value <= EXACT else integer(to_double(value))
@@ -149,7 +149,7 @@ def parameter(
         value = positional[position]
     else:
         value = keywords.get(name, default)
-    # A boolean is an int only to Python.
+    # Python counts a boolean as an int, but the dialect does not.
     if kinds and not (bool in kinds if type(value) is bool else isinstance(value, kinds)):
         raise Fault(f"the argument '{name}' cannot be {kind_of(value)}")
     return value

@@ -95,7 +95,7 @@ class Pass(NamedTuple):
     path: JsonPath
 
     def formulas(self) -> Iterator[Formula]:
-        """All but its derives."""
+        """Every formula except those of `derive`."""
         for binding in self.bindings:
             for field in binding.fields:
                 yield from filter(None, (field.value, field.default))

@@ -114,7 +114,7 @@ def _dispatch(at: Cursor) -> dict[str, Formula]:
 
 
 def _check_alias(at: Cursor, bindings: tuple[PassBinding, ...]) -> None:
-    """Each port has a buffer of its own here, so an alias never skips a pass."""
+    """Each port has its own buffer here, so an alias never causes a pass to be skipped."""
     at.is_object(required=("input", "output"))
     for side, buffer in (("input", "read-only-storage"), ("output", "storage")):
         at[side].choice([b.name for b in bindings if b.buffer == buffer], f"a {buffer} binding")

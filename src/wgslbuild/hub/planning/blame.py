@@ -72,7 +72,7 @@ def values_behind(formula: Formula, derives: Derives, formulas: Formulas, scope:
 
 
 def _tensors_behind(formula: Formula, derives: Derives, formulas: Formulas) -> list[str]:
-    """Those whose shape or rank it reads, itself or through derives."""
+    """The tensors whose shape or rank it reads, directly or through derives."""
     tensors: dict[str, None] = {}
     waiting, seen = [formula], set()
     while waiting:

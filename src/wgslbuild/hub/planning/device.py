@@ -21,7 +21,7 @@ _CORE_LANGUAGE_FEATURES = (
 
 
 def device_from_json(data: Mapping[str, Any]) -> Device:
-    """With what the Hub's loader assumes for all that is left out."""
+    """Missing fields get the values that the Hub's loader assumes."""
     limits = {**_ASSUMED_LIMITS, **data.get("limits", {})}
     per_dimension = "maxComputeWorkgroupsPerDimension"
     limits[per_dimension] = min(limits[per_dimension], FOLD_WIDTH)

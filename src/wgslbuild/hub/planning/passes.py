@@ -81,7 +81,7 @@ class Varying:
 
 
 class PassPlanner:
-    """Each step of a repeat takes all that cannot differ from the step before."""
+    """In a repeat, each step reuses whatever cannot differ from the step before."""
 
     def __init__(
         self, definition: Pass, varying: Varying, template: Template | None, context: VariantContext

@@ -32,7 +32,7 @@ class Request:
 
 
 class RefusedRequest(InputError):
-    """The operator does not take this request, through no fault of the package."""
+    """The operator does not accept this request. It is not an error in the package."""
 
     default_code = "request"
 

@@ -51,7 +51,7 @@ def select(
             reasons[variant.id] = _outranked(variant, preferred[0])
         preferred.append(variant)
     eligible = [*(variant.id for variant in preferred), *demoted]
-    if not eligible:  # the values take too long to work out for a variant that merely loses
+    if not eligible:  # too slow to compute for a variant that is just not chosen
         blamed = wrong_shape(manifest, formulas, scope)
         for variant in manifest.variants:
             for clause in variant.when:

@@ -1,4 +1,4 @@
-"""Parameters and defines that no source of their kernels names."""
+"""Finding parameters and defines that their kernels' sources never use."""
 
 import functools
 import re
