@@ -304,3 +304,15 @@ def test_the_fixture(workspace):
     printed = run("--wgsl-engine", "all")
     for verdict in "[naga-sound] PASSED", "[sim-sound] PASSED", "[sim-racy] FAILED":
         assert verdict in printed
+
+
+def test_an_unknown_constant_is_shown_in_the_case(run):
+    wgsl = "@id(7) override STEP = 1;\n" + SOUND
+    (fault,) = run(wgsl=wgsl, constants={"STEPS": 2}).diagnostics
+    assert (fault["file"], fault["hint"]) == ("case.json", "did you mean 'STEP'?")
+    assert run(constants={"7": 2}).status == 0
+
+
+def test_a_format_is_read_only_if_it_is_a_number(run):
+    assert run(wgsl=SOUND, format="NCHW").status == 0
+    assert "format 2" in run(format=2).diagnostics[0]["message"]

@@ -45,7 +45,8 @@ class Case(NamedTuple):
 def read_case(text: str, file: str) -> Case:
     """Raises an `InputError` with every fault. Other keys at the top are left for the user."""
     root = Cursor.root(JsonDocument(text, file))
-    root.format_version(CASE_FORMAT, default=CASE_FORMAT)
+    if is_number(root["format"].value):  # anything else under that key is the user's own
+        root.format_version(CASE_FORMAT)
     dispatch = root.required("dispatch")
     counts = [item.whole(0, 2**32 - 1) or 0 for item in dispatch.one_or_many()]
     dispatch.check(1 <= len(counts) <= 3, "one to three numbers of workgroups")

@@ -12,7 +12,7 @@ from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.protocol import Skip
 from wgslbuild.run.results import Run
 from wgslbuild.run.simulation import Simulator
-from wgslbuild.units.shader import expand
+from wgslbuild.units.shader import expand, shader_of
 from wgslbuild.units.sources import FileSource, Folder, is_plain
 from wgslbuild.units.unit import Unit
 from wgslbuild.wgsl.entry_points import find_entry_points
@@ -76,4 +76,10 @@ def _with_entry(workspace: Workspace, unit: Unit, case: Case) -> Unit:
         problem = f"is '{entry}', which is not in" if case.entry else "must name an entry of"
         fault = case.at.diagnostic("entry", f"{problem} {unit.name}", suggest(entry, names))
         raise InputError.of([fault])
+    if case.constants and (facts := shader_of(workspace.db, unit).facts):
+        known = [override["name"] for override in facts["overrides"]]
+        ids = {str(override.get("id")) for override in facts["overrides"]}
+        if unknown := [name for name in case.constants if name not in known and name not in ids]:
+            at, problem = case.at["constants"], f"is no override of {unit.name}"
+            raise InputError.of(at.diagnostic(n, problem, suggest(n, known)) for n in unknown)
     return unit.only(entry, case.constants)
