@@ -443,3 +443,21 @@ def test_an_uncaught_error_shows_its_place_and_its_fix(workspace):
     assert str(caught.value) == "#ifdef is not closed"
     shown = "".join(traceback.format_exception_only(caught.value))
     assert shown.endswith("k.wgsl:2\n  fix: add an #endif\n")
+
+
+@pytest.mark.parametrize(
+    ("root", "line", "on_disk"),
+    [
+        ("k.wesl", "import package::a::X;", "a.WESL"),
+        ("k.wgsl", '#include "shared/a.wgsl"', "shared/a.WGSL"),
+        ("k.wgsl", '#include "\u00e9.wgsl"', "e\u0301.wgsl"),
+        ("k.wgsl", '#include "e\u0301.wgsl"', "\u00e9.wgsl"),
+    ],
+)
+def test_a_fragment_is_found_however_its_name_is_stored(workspace, root, line, on_disk):
+    write(workspace, 'dialect = "ggml"')
+    workspace.write(f"kernels/{root}", f"{line}\n{kernel('X')}")
+    workspace.write(f"kernels/{on_disk}", "const X = 1.0;")
+    assert built(workspace) == ["k.wgsl#main"]
+    workspace.write(f"kernels/{on_disk}", "\nconst X = absent;")
+    assert places(build(workspace)) == [("wgsl", f"kernels/{on_disk}", 2)]

@@ -60,6 +60,7 @@ def find_fragments(
         file
         for file in without_entry
         if kernel_name(file) in included
+        or kernel_name(file[:-5]) + file[-5:].lower() in included
         or posixpath.splitext(posixpath.basename(file))[0] in segments
         # A package's own module is imported by the package's name.
         or posixpath.basename(file) in ("package.wesl", "lib.wesl")

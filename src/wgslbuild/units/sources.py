@@ -1,8 +1,10 @@
 """The kinds of source that a unit can have."""
 
+import functools
 import hashlib
 import os
 import posixpath
+import unicodedata
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -110,9 +112,11 @@ def _expand(
     parameters: ByValue[dict[str, Any]],
     joining: Joining,
 ) -> Expanded:
+    show = functools.partial(_shown_name, db, folder)
+
     def shown(fault: Diagnostic) -> Diagnostic:
-        related = tuple(place._replace(file=folder.show(place.file)) for place in fault.related)
-        return replace(fault, file=folder.show(fault.file or template), related=related)
+        related = tuple(place._replace(file=show(place.file)) for place in fault.related)
+        return replace(fault, file=show(fault.file or template), related=related)
 
     inputs: dict[str, str] = {}
     try:
@@ -134,7 +138,7 @@ def _source_map(
 ) -> SourceMap:
     read = _reader(db, folder, {}, template)
     source_map = _dialect(dialect, joining).source_map(template, parameters.value, read)
-    return source_map.renamed(folder.show)
+    return source_map.renamed(functools.partial(_shown_name, db, folder))
 
 
 def _dialect(name: str, joining: Joining) -> Dialect:
@@ -180,17 +184,36 @@ def _reader(db: Database, folder: Folder, inputs: dict[str, str], required: str)
     """It notes the digest of each file that it reads in `inputs`."""
 
     def read(name: str) -> str | None:
-        path = os.path.normpath(os.path.join(db.files.path(folder.path), name))
         try:
-            if name != required and db.files.read(path) is None:
+            on_disk = name if name == required else _name_on_disk(db, folder, name)
+            if on_disk is None:
                 return None
-            text, digest = _text_and_digest(db, path)
+            text, digest = _text_and_digest(db, _path(db, folder, on_disk))
         except InputError as error:
             raise InputError.of(replace(fault, file=name) for fault in error.diagnostics) from None
         inputs[folder.locked + kernel_name(name)] = digest
         return text
 
     return read
+
+
+def _path(db: Database, folder: Folder, name: str) -> str:
+    return os.path.normpath(os.path.join(db.files.path(folder.path), name))
+
+
+def _name_on_disk(db: Database, folder: Folder, name: str) -> str | None:
+    """As for kernels, the extension may be in capitals, and accents stored in either form."""
+    stem, extension = posixpath.splitext(name)
+    accented = (unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
+    spellings = dict.fromkeys((name, stem + extension.upper(), *accented))
+    return next((s for s in spellings if db.files.read(_path(db, folder, s)) is not None), None)
+
+
+def _shown_name(db: Database, folder: Folder, name: str) -> str:
+    try:
+        return folder.show(_name_on_disk(db, folder, name) or name)
+    except InputError:  # it cannot be read, which is the fault being shown
+        return folder.show(name)
 
 
 @query
