@@ -127,7 +127,21 @@ def test_unrendered_lines_and_unread_parameters(workspace, settings, files):
     inside = {(file, line) for file, first, last in gaps for line in range(first, last + 1)}
     assert inside & counts.keys() == dead
     assert parameter[:2] == ("wgslbuild.toml", 2)
-    assert places(workspace.build("-v").report["notes"]) == places(result.diagnostics)
+    assert places(workspace.build().report["notes"]) == places(result.diagnostics)
+
+
+@pytest.mark.parametrize(
+    ("variants", "flags", "lines"), [(32, [], [2]), (33, [], []), (33, ["-v"], [2])]
+)
+def test_a_large_project_gets_the_notes_only_when_it_asks(workspace, variants, flags, lines):
+    workspace.write(
+        "templates/k.jinja",
+        "{% if n < 0 %}\nconst b = 1;\n{% endif %}\nconst a = {{ n }};\n" + ENTRY,
+    )
+    values = list(range(variants))
+    workspace.write("wgslbuild.toml", f'[kernel.k]\ntemplate = "k.jinja"\nmatrix.n = {values}\n')
+    notes = workspace.build(*flags).report["notes"]
+    assert [note["line"] for note in notes if note["code"] == "coverage"] == lines
 
 
 def test_a_new_variant_closes_a_gap_and_a_broken_one_hides_none(workspace):

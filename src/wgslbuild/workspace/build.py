@@ -20,11 +20,15 @@ from wgslbuild.runtimes.rendering import fixed_files
 from wgslbuild.runtimes.routes import route_files
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.shader import Shader
+from wgslbuild.units.sources import is_plain
 from wgslbuild.workspace.spreading import unit_batches
 
 if TYPE_CHECKING:
     from wgslbuild.routing.rules import RulesFile
     from wgslbuild.workspace import Workspace
+
+# Coverage expands each variant a second time, which would slow every build of a larger project.
+_MOST_COVERED_BY_DEFAULT = 32
 
 
 @dataclass
@@ -64,10 +68,11 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
         from wgslbuild.outputs.staleness import stale_digests
 
         products.diagnostics += stale_digests(project.digests, products.digests, db.files)
-    if options.coverage or options.verbose:  # it renders each variant a second time
+    units = [result.unit for result in products.checked]
+    expanded = sum(not is_plain(unit.source) for unit in units)
+    if options.coverage or options.verbose or 0 < expanded <= _MOST_COVERED_BY_DEFAULT:
         from wgslbuild.workspace.coverage import Coverage
 
-        units = [result.unit for result in products.checked]
         products.diagnostics += Coverage(workspace, units).diagnostics()
     report = workspace.report(products.diagnostics, products.counts)
     write = write and not options.check and not options.shard
