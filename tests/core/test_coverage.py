@@ -1,5 +1,7 @@
 """Lines that nothing renders or executes, and parameters that nothing reads."""
 
+import json
+
 import pytest
 
 from support.device_packages import FOLDER, write_package
@@ -142,6 +144,21 @@ def test_a_large_project_gets_the_notes_only_when_it_asks(workspace, variants, f
     workspace.write("wgslbuild.toml", f'[kernel.k]\ntemplate = "k.jinja"\nmatrix.n = {values}\n')
     notes = workspace.build(*flags).report["notes"]
     assert [note["line"] for note in notes if note["code"] == "coverage"] == lines
+
+
+def test_listed_variants_share_a_note_on_a_parameter(workspace):
+    workspace.write("kernels/k.wgsl", "const a = SIZE;\n" + ENTRY)
+    variants = [
+        {"source": "k.wgsl", "output": f"k{n}.wgsl", "params": {"SIZE": n, "SIZES": 1, "Z": 1}}
+        for n in range(3)
+    ]
+    workspace.write("variants.json", json.dumps(variants))
+    workspace.write("wgslbuild.toml", 'dialect = "ggml"\nvariants = ["variants.json"]\n')
+    found = workspace.build("--coverage").diagnostics
+    assert [(d["message"].split()[0], d.get("hint"), d["notes"]) for d in found] == [
+        ("$[0].params.SIZES", "did you mean 'SIZE'?", ["the same goes for 2 more variants"]),
+        ("$[0].params.Z", None, ["the same goes for 2 more variants"]),
+    ]
 
 
 def test_a_new_variant_closes_a_gap_and_a_broken_one_hides_none(workspace):

@@ -1,12 +1,13 @@
 """Finding parameters and defines that their kernels' sources never use."""
 
+import difflib
 import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from wgslbuild.base.cursor import Cursor
-from wgslbuild.base.diagnostics import Diagnostic, suggest
+from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.db.query import Database
 from wgslbuild.dialects.blanking import TAG
 from wgslbuild.project.variants import Written
@@ -18,7 +19,10 @@ from wgslbuild.workspace.coverage.rendered import files_of
 
 
 def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
-    """One that a table gives to many kernels is read if any of them reads it."""
+    """One that a table gives to many kernels is read if any of them reads it.
+
+    Listed variants of one source that all have it get one note.
+    """
 
     @functools.cache
     def names_in(file: str, is_jinja: bool) -> frozenset[str]:
@@ -32,6 +36,7 @@ def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagn
         return _declared(db, table)
 
     named: dict[tuple[Written, str], set[str]] = {}
+    sources: dict[Written, str] = {}
     for shader in shaders:
         source = shader.unit.source
         if not (isinstance(source, FileSource) and source.params):
@@ -41,16 +46,22 @@ def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagn
         # A define's value may name another.
         values = set() if is_jinja else set(re.findall(r"\w+", repr([*source.params.values()])))
         for table in shader.unit.written:
+            sources.setdefault(table, source.file)
             for name in declared_in(table).keys() & source.params.keys():
                 seen = named.setdefault((table, name), set())
                 if name not in seen:
                     is_read = name in values or any(name in some for some in names)
                     seen.update(*([{name}] if is_read else names))
-    for (table, name), seen in sorted(named.items(), key=repr):
+    unread: dict[tuple[str, str], list[Written]] = {}
+    for (table, name), seen in named.items():
         if name not in seen:
-            at, hint = declared_in(table)[name], suggest(name, seen)
-            fault = at.diagnostic(None, "is a parameter that nothing reads", hint)
-            yield replace(fault, severity="note", code="coverage")
+            unread.setdefault((sources[table], name), []).append(table)
+    for (_, name), (first, *others) in sorted(unread.items()):
+        nearest = difflib.get_close_matches(name, sorted(named[first, name]), n=1)
+        hint = f"did you mean '{nearest[0]}'?" if nearest else None
+        fault = declared_in(first)[name].diagnostic(None, "is a parameter that nothing reads", hint)
+        notes = (f"the same goes for {plural(len(others), 'more variant')}",) if others else ()
+        yield replace(fault, severity="note", code="coverage", notes=notes)
 
 
 def _declared(db: Database, table: Written) -> dict[str, Cursor]:
