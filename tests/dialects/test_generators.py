@@ -127,6 +127,7 @@ def test_nothing_runs_when_it_is_forbidden_or_for_a_named_file(workspace):
         assert ([unit.name for unit in units], warning.severity) == (["k.wgsl"], "warning")
     for command in ("check", "reflect"):
         assert workspace.run(command, "--engine", "dawn", path).status == 0
+        assert "runs no generator" in workspace.run(command, "g/a.wgsl").err
     assert wgslbuild.check(path, project=workspace.root, engine="dawn").ok
     other = Workspace(workspace.root.with_name("other"))
     other.write("kernels/k.wgsl", kernel())

@@ -107,7 +107,10 @@ def find_variant(db: Database, project: Project, name: str) -> Unit:
     if unit := variants.get(wanted) or variants.get(f"{wanted}.wgsl"):
         return unit
     problem = "no such file or variant" if variants else "no such file"
-    raise InputError(problem, file=name, hint=Suggester(variants).hint(wanted))
+    hint = Suggester(variants).hint(wanted)
+    if project.config.generators and not project.run_project_code:
+        hint = hint or "this command runs no generator: build, then name the file under out/wgsl/"
+    raise InputError(problem, file=name, hint=hint)
 
 
 def _plain_files(db: Database, project: Project) -> set[str]:
