@@ -6,7 +6,6 @@ import os
 import random
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -48,8 +47,8 @@ def serve(channel: Channel) -> None:
     answer: tuple[str, Any, int | None]
 
     def give_up(file: str, seconds: float) -> None:
-        stack = traceback.extract_stack(sys._current_frames()[main])
-        channel.send(("hung", f"it gave no answer in {seconds:g} s", line_in(file, stack)))
+        line = line_in(file, sys._current_frames()[main])
+        channel.send(("hung", f"it gave no answer in {seconds:g} s", line))
         os._exit(0)
 
     for file, name, arguments, seconds in channel:

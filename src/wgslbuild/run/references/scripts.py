@@ -5,7 +5,7 @@ import site
 import sys
 import traceback
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from wgslbuild.base.text import decode, split_bom
@@ -27,10 +27,12 @@ def run_script(file: str) -> dict[str, Any]:
     return vars(module)
 
 
-def line_in(file: str | None, where: BaseException | traceback.StackSummary) -> int | None:
+def line_in(file: str | None, where: BaseException | FrameType) -> int | None:
     """The innermost line of `file` that an error or a stack passed through."""
     if isinstance(where, SyntaxError) and where.filename == file:
         return where.lineno
     if isinstance(where, BaseException):
-        where = traceback.extract_tb(where.__traceback__)
-    return next((frame.lineno for frame in reversed(where) if frame.filename == file), None)
+        frames = list(traceback.walk_tb(where.__traceback__))[::-1]
+    else:
+        frames = list(traceback.walk_stack(where))
+    return next((line for frame, line in frames if frame.f_code.co_filename == file), None)
