@@ -36,7 +36,7 @@ from wgslbuild.run.generators import generate
 from wgslbuild.run.jobs import input_bytes, make_job
 from wgslbuild.run.protocol import SUBGROUP_MATRIX
 from wgslbuild.run.tensors import Array
-from wgslbuild.run.worker.program import Program
+from wgslbuild.run.worker.program import DeviceProgram
 from wgslbuild.run.worker.timing import Stopwatch
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -46,7 +46,7 @@ COUNTERPARTS = {
     "GRU": torch_recurrent.prepare,
     "LSTM": torch_recurrent.prepare,
 }
-RUNS_A_SAMPLE = 10
+RUNS_PER_SAMPLE = 10
 ROUNDS = 15
 Sampler = Callable[[], float]
 """Takes one sample, in seconds a run."""
@@ -55,10 +55,10 @@ Sampler = Callable[[], float]
 def kernel_sampler(
     package: Package, plan: Plan, inputs: Mapping[str, Array], device: SharedDevice
 ) -> Sampler:
-    program = Program(device.opened, make_job(package, plan), lambda: None)
+    program = DeviceProgram(device.opened, make_job(package, plan), lambda: None)
     program.prepare(device.pipelines, input_bytes(plan, inputs))
     watch = Stopwatch(device.opened, program)
-    return lambda: watch.seconds_a_run(RUNS_A_SAMPLE)
+    return lambda: watch.seconds_per_run(RUNS_PER_SAMPLE)
 
 
 def pytorch_sampler(operator: str, case: Case, inputs: Mapping[str, Array]) -> Sampler | None:
@@ -72,7 +72,7 @@ def pytorch_sampler(operator: str, case: Case, inputs: Mapping[str, Array]) -> S
         call()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for _ in range(RUNS_A_SAMPLE):
+        for _ in range(RUNS_PER_SAMPLE):
             call()
 
     def sample(keep_alive: object = call) -> float:
@@ -81,7 +81,7 @@ def pytorch_sampler(operator: str, case: Case, inputs: Mapping[str, Array]) -> S
         graph.replay()
         end.record()
         end.synchronize()
-        return float(start.elapsed_time(end)) / 1000 / RUNS_A_SAMPLE
+        return float(start.elapsed_time(end)) / 1000 / RUNS_PER_SAMPLE
 
     return sample
 

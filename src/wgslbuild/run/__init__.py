@@ -1,1 +1,1 @@
-"""Run: kernels on a real adapter, for `test`, `bench` and the pytest fixture."""
+"""Running kernels on an adapter or the simulator, for `test`, `bench`, `run` and pytest."""

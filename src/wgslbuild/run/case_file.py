@@ -34,7 +34,7 @@ class CaseBuffer(NamedTuple):
         return self.length * int(DTYPES[self.dtype][2])
 
 
-class Case(NamedTuple):
+class RunCase(NamedTuple):
     at: Cursor
     entry: str | None
     constants: Constants | None
@@ -42,7 +42,7 @@ class Case(NamedTuple):
     buffers: dict[str, CaseBuffer]
 
 
-def read_case(text: str, file: str) -> Case:
+def read_case(text: str, file: str) -> RunCase:
     """Raises an `InputError` with every fault. Other keys at the top are left for the user."""
     root = Cursor.root(JsonDocument(text, file))
     if is_number(root["format"].value):  # anything else under that key is the user's own
@@ -56,7 +56,7 @@ def read_case(text: str, file: str) -> Case:
     buffers = {name: _buffer(at) for name, at in root["buffers"].entries().items()}
     entry = root.optional("entry").text()
     root.faults.raise_faults()
-    return Case(root, entry, constants if given else None, (x, y, z), buffers)
+    return RunCase(root, entry, constants if given else None, (x, y, z), buffers)
 
 
 def _buffer(at: Cursor) -> CaseBuffer:

@@ -9,7 +9,7 @@ import numpy as np
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.job import Buffer, Job
 from wgslbuild.run import packing, tensors
-from wgslbuild.run.case_file import DTYPES, UNWRITTEN, Case, CaseBuffer
+from wgslbuild.run.case_file import DTYPES, UNWRITTEN, CaseBuffer, RunCase
 from wgslbuild.run.entries import entry_facts, one_dispatch, refuse_textures
 from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl.facts import Binding
@@ -42,7 +42,7 @@ class CaseJob(NamedTuple):
     diagnostics: list[Diagnostic]
 
 
-def plan_case(case: Case, shader: Shader) -> CaseJob:
+def plan_case(case: RunCase, shader: Shader) -> CaseJob:
     """It makes no array, so a case that is too large can be refused first."""
     (entry,), bindings = shader.entries, entry_facts(shader)["bindings"]
     refuse_textures(bindings)
@@ -80,7 +80,7 @@ def _pack(given: CaseBuffer, binding: Binding, shader: Shader) -> bytes:
         raise InputError.of([given.at.diagnostic("values", f"do not fit: {error}")]) from None
 
 
-def _unused(case: Case, name: str, entry: str, shader: Shader) -> Diagnostic:
+def _unused(case: RunCase, name: str, entry: str, shader: Shader) -> Diagnostic:
     from wgslbuild.wgsl.names import Names
     from wgslbuild.wgsl.parser import parse
 
@@ -91,7 +91,7 @@ def _unused(case: Case, name: str, entry: str, shader: Shader) -> Diagnostic:
     return replace(diagnostic, severity="note")
 
 
-def case_inputs(case: Case, planned: CaseJob) -> dict[str, bytes]:
+def case_inputs(case: RunCase, planned: CaseJob) -> dict[str, bytes]:
     inputs = dict(planned.packed)
     for name in planned.job["buffers"].keys() - inputs.keys():
         given = case.buffers[name]
@@ -106,7 +106,7 @@ def case_inputs(case: Case, planned: CaseJob) -> dict[str, bytes]:
     return inputs
 
 
-def case_outputs(case: Case, data: Mapping[str, bytes]) -> dict[str, Output]:
+def case_outputs(case: RunCase, data: Mapping[str, bytes]) -> dict[str, Output]:
     outputs = {}
     for name, raw in data.items():
         given = case.buffers[name]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.run.case_file import Case
+from wgslbuild.run.case_file import RunCase
 from wgslbuild.run.case_job import case_inputs, case_outputs, plan_case
 from wgslbuild.run.entries import require
 from wgslbuild.run.findings import as_warnings, merge_findings, place_finding
@@ -19,7 +19,7 @@ from wgslbuild.units.shader import Shader
 class CaseRun:
     """It adds to `run`, whose outputs are those of the first engine. Any step may raise `Skip`."""
 
-    def __init__(self, case: Case, shader: Shader, run: Run) -> None:
+    def __init__(self, case: RunCase, shader: Shader, run: Run) -> None:
         self._case = case
         self._shader = shader
         self._run = run

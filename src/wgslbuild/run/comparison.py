@@ -41,17 +41,18 @@ def mismatch(
 
     worst = int(np.argmax(unwritten if unwritten.any() else excess))
     index = [int(axis) for axis in np.unravel_index(worst, shape)]
-    found = f"is {actual[worst]!s}"
+    problem = f"is {actual[worst]!s}"
     if unwritten[worst]:
-        # A sum with the poison, which is a NaN, has the same bits.
-        found = f"was never written{', or only added to' * floating} (it holds {actual[worst]!s})"
+        # Adding to the poison value, a NaN, leaves its bits unchanged.
+        or_added_to = ", or only added to" if floating else ""
+        problem = f"was never written{or_added_to} (it holds {actual[worst]!s})"
     allowed = "0 (integers are exact)"
     if floating:
         allowed = f"{tolerance.absolute:g} + {tolerance.relative:g} * |expected|"
         if np.isnan(expected[worst]) and not tolerance.allow_nan:
             allowed += ", and NaN matches only with allowNaN"
     return (
-        f"worst index {index} {found}, expected {expected[worst]!s}, "
+        f"worst index {index} {problem}, expected {expected[worst]!s}, "
         f"tolerance {allowed}; {wrong} of {actual.size} wrong"
     )
 

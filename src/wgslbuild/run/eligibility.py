@@ -77,12 +77,12 @@ def plan_variant(package: Package, request: Request, device: Device, variant: st
 def plan_anywhere(package: Package, request: Request) -> Plan:
     """For what every plan of a request shares: the types and shapes of its tensors."""
     *others, last = _ideal_devices("")
-    serving = (each for each in others if package.planner.select(request, each).winner)
+    serving = (other for other in others if package.planner.select(request, other).winner)
     return package.planner.plan(request, next(serving, last))
 
 
 def _ideal_devices(vendor: str) -> Iterator[Device]:
-    """Devices that lack nothing: a request that they all refuse is the package's fault."""
+    """Devices that lack nothing. If they all refuse a request, the package has an error."""
     for size in (32, 64, 128):
         yield device_from_json(
             {

@@ -132,11 +132,13 @@ def _extent(extent: Extent) -> tuple[int, ...]:
 
 
 def _find_entry(kernel: str, module: ModuleFacts, entry: str | None) -> str:
-    found = {name: each for name, each in module["entries"].items() if each["stage"] == "compute"}
+    compute_entries = {
+        name: facts for name, facts in module["entries"].items() if facts["stage"] == "compute"
+    }
     if entry is None:
-        entry = next(iter(found)) if len(found) == 1 else "main"
-    if entry not in found:
-        raise packing.unknown(f"{kernel} has no compute entry", entry, found)
+        entry = next(iter(compute_entries)) if len(compute_entries) == 1 else "main"
+    if entry not in compute_entries:
+        raise packing.unknown(f"{kernel} has no compute entry", entry, compute_entries)
     return entry
 
 
@@ -194,7 +196,10 @@ def require(adapter: Adapter, shader: Shader, job: Job) -> None:
 
 def _by_id(module: ModuleFacts, constants: Constants) -> dict[str, float]:
     """WebGPU takes an override that has an `@id` by that number only."""
-    keys = {each["name"]: str(each.get("id", each["name"])) for each in module["overrides"]}
+    keys = {
+        override["name"]: str(override.get("id", override["name"]))
+        for override in module["overrides"]
+    }
     for name in constants.keys() - keys.keys() - {*keys.values()}:
         raise packing.unknown("there is no override", name, keys)
     return {keys.get(name, name): float(value) for name, value in constants.items()}

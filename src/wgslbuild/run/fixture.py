@@ -107,7 +107,7 @@ class KernelRunner:
         return simulator
 
     def _simulate(self, simulator: Simulator, planned: EntryJob) -> dict[str, Array]:
-        """Standing in for an adapter, it fails no test that one would pass."""
+        """When it replaces an adapter, it fails no test that an adapter would pass."""
         workspace = self._workspace
         shaders = simulator.valid_shaders(simulator.start_checking([planned.shader.unit]))
         result = simulator.run(planned.job, planned.inputs, shaders)

@@ -16,7 +16,7 @@ _Type = np.dtype[Any]
 
 
 def is_guessed(tensor: CaseTensor) -> bool:
-    """Whether the format leaves its elements open, so that another runner makes other ones."""
+    """Whether the format leaves the elements unspecified, so that other runners differ."""
     if tensor.data is None:
         return math.prod(tensor.shape) > 0
     return bool(tensor.data["kind"] == "fillFloat32")
@@ -42,18 +42,18 @@ def to_values(array: Array) -> list[Any]:
     """The shortest JSON values that `generate` reads back as these elements."""
     flat = array.reshape(-1)
     if array.dtype == np.int64:
-        return [str(each) for each in flat.tolist()]
+        return [str(element) for element in flat.tolist()]
     if array.dtype.kind != "f":
-        return [int(each) for each in flat.tolist()]
+        return [int(element) for element in flat.tolist()]
     return [_NON_FINITE.get(text) or float(text) for text in map(str, flat)]
 
 
 def _numbers(values: Any, dtype: _Type) -> Array:
     if dtype.kind == "f":
-        return np.array([float(each) for each in values], np.float64)
-    if fraction := next((each for each in values if type(each) is float and each % 1), None):
+        return np.array([float(value) for value in values], np.float64)
+    if fraction := next((value for value in values if type(value) is float and value % 1), None):
         raise ValueError(f"{fraction} is not a whole number")
-    return np.array([int(each) for each in values], np.int64)
+    return np.array([int(value) for value in values], np.int64)
 
 
 def _cast(values: Array, dtype: _Type) -> Array:

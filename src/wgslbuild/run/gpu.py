@@ -74,7 +74,7 @@ class Gpu:
                 pass
         except ChildEnded as ended:
             self.close()
-            raise DeviceFault("lost", f"the device {ended}{_last_words(child)}") from None
+            raise DeviceFault("lost", f"the device {ended}{_panic_message(child)}") from None
         if message[0] == "done":
             return message[1]
         fault = DeviceFault(*message[1:])
@@ -83,8 +83,8 @@ class Gpu:
         raise fault
 
 
-def _last_words(child: Child) -> str:
-    """What a Rust panic said: wgpu reports a lost device that way."""
+def _panic_message(child: Child) -> str:
+    """The message of a Rust panic, which is how wgpu reports a lost device."""
     log = child.log
     start = next((i for i, line in enumerate(log) if "panicked at" in line), len(log))
     said = " ".join(line.strip() for line in log[start + 1 : start + 5] if line.strip())

@@ -27,8 +27,8 @@ def input_bytes(plan: Plan, inputs: Mapping[str, Array]) -> dict[str, bytes]:
 
 def buffer_sizes(plan: Plan) -> dict[str, int]:
     return {
-        **{name: each.byte_size for name, each in plan.tensors.items()},
-        **{name: each.byte_size for name, each in plan.intermediates.items()},
+        **{name: tensor.byte_size for name, tensor in plan.tensors.items()},
+        **{name: tensor.byte_size for name, tensor in plan.intermediates.items()},
     }
 
 
@@ -46,7 +46,7 @@ def make_job(package: Package, plan: Plan, expected: Mapping[str, Array] | None 
         if not scratch.zero_init:
             buffers[name]["unwritten"] = scratch.byte_size
 
-    pipelines = _Pipelines(package)
+    pipelines = _DistinctPipelines(package)
     uniforms: dict[bytes, int] = {}
     block = bytearray()
     dispatches: list[Dispatch] = []
@@ -112,7 +112,7 @@ def compile_errors_placed(plan: Plan) -> Iterator[None]:
     try:
         yield
     except DeviceFault as fault:
-        step = next((each for each in plan.passes if each.wgsl == fault.code), None)
+        step = next((planned for planned in plan.passes if planned.wgsl == fault.code), None)
         if fault.kind != "compile" or step is None or step.rendered is None:
             raise
         message = f"{step.shader} does not compile: {fault}"
@@ -122,7 +122,7 @@ def compile_errors_placed(plan: Plan) -> Iterator[None]:
         raise InputError(message, file=place.file, line=place.line) from None
 
 
-class _Pipelines:
+class _DistinctPipelines:
     """The distinct pipelines of a plan, in order of first use."""
 
     def __init__(self, package: Package) -> None:

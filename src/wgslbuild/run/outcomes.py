@@ -1,10 +1,10 @@
-"""What became of each case and variant, and how that reads as diagnostics."""
+"""The outcome of each case on each variant, and the diagnostics that report it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError, plural
+from wgslbuild.base.diagnostics import Diagnostic, InputError, plural, with_ellipsis
 from wgslbuild.run.protocol import Adapter, DeviceFault, Skip
 from wgslbuild.run.references import NoReference
 from wgslbuild.units.unit import Unit
@@ -91,9 +91,9 @@ def _describe(fault: DeviceFault) -> dict[str, Any]:
 def count(outcomes: Iterable[Outcome]) -> dict[str, int]:
     """One for each case and variant, however many engines ran it. Any failure makes it one."""
     seen: dict[tuple[str, str], dict[str | None, set[Status]]] = {}
-    for each in outcomes:
-        variants = seen.setdefault((each.file, each.case), {})
-        variants.setdefault(each.variant, set()).add(each.status)
+    for outcome in outcomes:
+        variants = seen.setdefault((outcome.file, outcome.case), {})
+        variants.setdefault(outcome.variant, set()).add(outcome.status)
     counts = {"passed": 0, "failed": 0, "skipped": 0}
     for variants in seen.values():
         if len(variants) > 1 and variants.get(None) == {"skipped"}:
@@ -105,32 +105,32 @@ def count(outcomes: Iterable[Outcome]) -> dict[str, int]:
 
 def diagnose(outcomes: Iterable[Outcome], code: str) -> list[Diagnostic]:
     """Each failure, and each reason for skipping once with the cases that it covers."""
-    found = []
+    diagnostics = []
     skips: dict[tuple[str, str | None], list[Outcome]] = {}
-    for each in outcomes:
-        if each.status == "skipped":
-            skips.setdefault((each.file, each.message), []).append(each)
-        elif each.status == "failed":
-            variant = f", variant {each.variant}" if each.variant else ""
-            profile = f" as {each.adapter['profile']}" if each.adapter["profile"] else ""
-            found.append(
+    for outcome in outcomes:
+        if outcome.status == "skipped":
+            skips.setdefault((outcome.file, outcome.message), []).append(outcome)
+        elif outcome.status == "failed":
+            variant = f", variant {outcome.variant}" if outcome.variant else ""
+            profile = f" as {outcome.adapter['profile']}" if outcome.adapter["profile"] else ""
+            diagnostics.append(
                 Diagnostic(
                     "error",
                     code,
-                    f"case '{each.case}'{variant}, on {each.adapter['engine']}{profile}: "
-                    f"{each.message}",
-                    each.file,
-                    each.line,
-                    kernel=each.package,
-                    engine=each.adapter["engine"],
-                    variant=each.variant,
-                    hint=each.hint,
+                    f"case '{outcome.case}'{variant}, on {outcome.adapter['engine']}{profile}: "
+                    f"{outcome.message}",
+                    outcome.file,
+                    outcome.line,
+                    kernel=outcome.package,
+                    engine=outcome.adapter["engine"],
+                    variant=outcome.variant,
+                    hint=outcome.hint,
                 )
             )
     for first, *others in skips.values():
-        names = list(dict.fromkeys(f"'{each.case}'" for each in (first, *others)))
-        listed = ", ".join(names[:_NAMED_CASES]) + (", ..." if len(names) > _NAMED_CASES else "")
-        found.append(
+        names = list(dict.fromkeys(f"'{skip.case}'" for skip in (first, *others)))
+        listed = ", ".join(with_ellipsis(names, _NAMED_CASES))
+        diagnostics.append(
             Diagnostic(
                 "note" if first.expected else "warning",
                 "skipped",
@@ -140,4 +140,4 @@ def diagnose(outcomes: Iterable[Outcome], code: str) -> list[Diagnostic]:
                 kernel=first.package,
             )
         )
-    return found
+    return diagnostics

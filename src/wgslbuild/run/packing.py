@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wgslbuild.base.diagnostics import suggest
+from wgslbuild.run.case_file import DTYPES
 from wgslbuild.run.tensors import Array
 from wgslbuild.wgsl.facts import Shape, Struct
-
-_SCALARS = {"f32": "<f4", "f16": "<f2", "i32": "<i4", "u32": "<u4"}
 
 
 class Part(NamedTuple):
@@ -77,7 +76,7 @@ def lay_out(
 def scalar_type(shape: Shape) -> "np.dtype[Any] | None":
     """The one scalar type that a shape is made of, unless it holds a struct or padding."""
     if isinstance(shape, str):
-        return np.dtype(_SCALARS[shape])
+        return np.dtype(DTYPES[shape])
     if shape is None or shape["kind"] == "struct":
         return None
     if shape["kind"] == "array":

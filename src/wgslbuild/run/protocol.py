@@ -83,5 +83,5 @@ class DeviceFault(Exception):
     @property
     def place(self) -> tuple[int, int] | None:
         """The line and column of `code` that the compiler names, in Tint's way or in naga's."""
-        found = re.search(r"(?:WGSL: |┌─ \w*):(\d+):(\d+)", str(self))
-        return (int(found[1]), int(found[2])) if found else None
+        match = re.search(r"(?:WGSL: |┌─ \w*):(\d+):(\d+)", str(self))
+        return (int(match[1]), int(match[2])) if match else None

@@ -1,4 +1,4 @@
-"""What `test` and `bench` found, and its way into a report."""
+"""The results of `test` and `bench`, and turning them into a report."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -46,7 +46,7 @@ class Run:
 
     @property
     def has_errors(self) -> bool:
-        return any(each.severity == "error" for each in self.diagnostics)
+        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
     def note_engine(self, status: str, adapters: Sequence[Adapter]) -> None:
         name = adapters[0]["engine"]
@@ -54,8 +54,8 @@ class Run:
             "name": name,
             "status": status,
             "version": package_version(KINDS[name].package) if name in KINDS else __version__,
-            "adapter": ", ".join(sorted({describe_adapter(each) for each in adapters})),
-            "driver": ", ".join(sorted({each["driver"] for each in adapters})),
+            "adapter": ", ".join(sorted({describe_adapter(adapter) for adapter in adapters})),
+            "driver": ", ".join(sorted({adapter["driver"] for adapter in adapters})),
         }
 
     def note_missing(

@@ -77,7 +77,9 @@ class Selection:
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return not patterns or any(name == each or fnmatchcase(name, each) for each in patterns)
+    return not patterns or any(
+        name == pattern or fnmatchcase(name, pattern) for pattern in patterns
+    )
 
 
 def gather(

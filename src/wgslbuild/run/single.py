@@ -7,7 +7,7 @@ from wgslbuild.base.diagnostics import InputError, UnavailableError, suggest
 from wgslbuild.checks.accepted import SIMULATOR
 from wgslbuild.db.query import Database
 from wgslbuild.engines.engine import KINDS
-from wgslbuild.run.case_file import Case, read_case
+from wgslbuild.run.case_file import RunCase, read_case
 from wgslbuild.run.gpu import Gpu
 from wgslbuild.run.protocol import Skip
 from wgslbuild.run.results import Run
@@ -64,7 +64,7 @@ def _named_from_project(db: Database, unit: Unit) -> Unit:
     return unit._replace(source=source._replace(folder=Folder.of(db, folder), template=name))
 
 
-def _with_entry(workspace: Workspace, unit: Unit, case: Case) -> Unit:
+def _with_entry(workspace: Workspace, unit: Unit, case: RunCase) -> Unit:
     text, _, faults = expand(workspace.db, unit)
     if text is None:
         raise InputError.of(faults) if faults else InputError("it has a fault", file=unit.file)

@@ -1,4 +1,4 @@
-"""Arrays to and from the bytes of GPU buffers, and the poison that marks unwritten elements."""
+"""Arrays to and from GPU buffers' bytes, and the "poison" value that marks unwritten elements."""
 
 import math
 from typing import TYPE_CHECKING, Any

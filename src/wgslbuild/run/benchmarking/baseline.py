@@ -14,7 +14,10 @@ _IDENTITY = ("package", "case", "variant", "engine")
 
 
 def saved(measurements: Sequence[Measurement]) -> bytes:
-    document = {"format": FORMAT, "benchmarks": [each.to_json() for each in measurements]}
+    document = {
+        "format": FORMAT,
+        "benchmarks": [measurement.to_json() for measurement in measurements],
+    }
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
@@ -58,15 +61,19 @@ class Baseline:
                     f"{now.adapter['engine']} takes {now.median / then:.2f} times as long as it "
                     f"did ({format_seconds(then)}, now {format_seconds(now.median)})"
                 )
-        found = [Diagnostic("warning", "regression", each, self._file) for each in messages]
-        found += (Diagnostic("warning", "baseline", each, self._file) for each in sorted(adapters))
+        diagnostics = [
+            Diagnostic("warning", "regression", message, self._file) for message in messages
+        ]
+        diagnostics += (
+            Diagnostic("warning", "baseline", adapter, self._file) for adapter in sorted(adapters)
+        )
         if new:
             message = f"it has nothing to compare with {plural(new, 'result')}"
             everything = new == len(measurements)
-            found.append(
+            diagnostics.append(
                 Diagnostic("warning" if everything else "note", "baseline", message, self._file)
             )
-        return found
+        return diagnostics
 
     def _before(self, now: Measurement) -> dict[str, Any] | None:
         return self._entries.get((now.package, now.case, now.variant, now.adapter["engine"]))

@@ -1,4 +1,4 @@
-"""One timed plan, and when a difference between two is more than noise."""
+"""The timing of one plan, and whether the difference between two timings is more than noise."""
 
 import statistics
 from dataclasses import dataclass, field
@@ -71,13 +71,17 @@ class Tuning:
     best: Measurement | None = None
 
     def to_json(self) -> dict[str, Any]:
-        def brief(each: Measurement) -> dict[str, Any]:
-            return {"tunables": each.tunables, "medianMs": each.median * 1e3, "spread": each.spread}
+        def brief(measurement: Measurement) -> dict[str, Any]:
+            return {
+                "tunables": measurement.tunables,
+                "medianMs": measurement.median * 1e3,
+                "spread": measurement.spread,
+            }
 
         return {
             "best": self.best and brief(self.best),
             "rejected": [{"tunables": setting, "reason": why} for setting, why in self.rejected],
-            "timed": [brief(each) for each in self.timed],
+            "timed": [brief(measurement) for measurement in self.timed],
         }
 
 

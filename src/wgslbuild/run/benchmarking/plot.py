@@ -34,7 +34,8 @@ def plot(measurements: Sequence[Measurement]) -> bytes:
             length = max(1, round(_BAR * timed.median / slowest))
             figures = [format_seconds(timed.median)]
             figures += (f"{rate:.4g} {unit}" for _, unit, rate in timed.rates[:1])
-            figures += ["chosen"] * timed.chosen
+            if timed.chosen:
+                figures.append("chosen")
             fill = _CHOSEN if timed.chosen else _OTHER
             _add(svg, "text", label, x=_MARGIN, y=y + 14)
             _add(svg, "rect", x=left, y=y + 2, width=length, height=_ROW - 6, fill=fill)

@@ -97,7 +97,7 @@ def run_benchmarks(
     run.diagnostics += settings.baseline.diagnose(measurements) if settings.baseline else ()
     counts = count(troubles)
     run.counts |= {"measured": len(measurements), **{k: counts[k] for k in ("failed", "skipped")}}
-    run.details["benchmarks"] = [each.to_json() for each in measurements]
+    run.details["benchmarks"] = [measurement.to_json() for measurement in measurements]
     return run, measurements
 
 
@@ -115,7 +115,7 @@ def _undeclared(tunables: dict[str, Any], work: Work) -> Iterator[Diagnostic]:
     for package, cases in work.packages:
         known.update(package.manifest.tunables, *(v.tunables for v in package.manifest.variants))
         known.update(*(case.tunable_space for case in cases))
-    for name in (each for each in tunables if each not in known):
+    for name in (tunable for tunable in tunables if tunable not in known):
         message = f"--set names '{name}', which no kernel, manifest or tunableSpace declares"
         yield Diagnostic("warning", "config", message, hint=suggest(name, known))
 
@@ -153,8 +153,8 @@ def _tuned(
 
 
 def _slow_choice(bencher: Bencher, made: list[Measurement]) -> Iterator[Diagnostic]:
-    for chosen in (each for each in made if each.chosen):
-        fastest = min(made, key=lambda each: each.median)
+    for chosen in (measurement for measurement in made if measurement.chosen):
+        fastest = min(made, key=lambda measurement: measurement.median)
         if fastest.beats(chosen):
             yield Diagnostic(
                 "warning",

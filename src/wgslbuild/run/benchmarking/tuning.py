@@ -43,7 +43,7 @@ def tune(
         with contextlib.suppress(*TROUBLE):
             for variant in filter(wants, bencher.variants(setting)):
                 settings.setdefault(variant, []).append(setting)
-    defaults = {each.variant: each for each in untuned}
+    defaults = {measurement.variant: measurement for measurement in untuned}
     for variant in dict.fromkeys([*defaults, *settings]):
         tuning = _time_all(bencher, variant, settings.get(variant, []), defaults.get(variant))
         for measurement in tuning.timed:
@@ -75,7 +75,7 @@ def _time_all(
                 tuning.timed.append(bencher.measure(plan, setting))
         except TROUBLE as trouble:
             tuning.rejected.append((setting, bencher.outcome.ended_by(trouble).message or ""))
-    tuning.timed.sort(key=lambda each: each.median)
+    tuning.timed.sort(key=lambda timed: timed.median)
     return tuning
 
 

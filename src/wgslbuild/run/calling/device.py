@@ -14,11 +14,11 @@ from wgslbuild.base.diagnostics import UnavailableError
 from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.plan import BoundTensor
 from wgslbuild.run import tensors
-from wgslbuild.run.calling.transfers import Transfers
+from wgslbuild.run.calling.transfers import ArrayTransfers
 from wgslbuild.run.results import no_adapter
 from wgslbuild.run.tensors import Array
 from wgslbuild.run.worker.adapter import OpenDevice
-from wgslbuild.run.worker.program import Pipelines
+from wgslbuild.run.worker.program import PipelineCache
 
 _opening = threading.Lock()
 
@@ -28,8 +28,8 @@ class SharedDevice:
         self.opened = opened
         self.adapter = opened.describe()
         self.capabilities = device_from_json(self.adapter["device"])
-        self.pipelines = Pipelines(opened)
-        self.transfers = Transfers(opened.device)
+        self.pipelines = PipelineCache(opened)
+        self.transfers = ArrayTransfers(opened.device)
         self._lock = threading.RLock()
 
     @contextlib.contextmanager

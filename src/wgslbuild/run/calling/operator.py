@@ -18,7 +18,7 @@ from wgslbuild.run.calling.device import GpuTensor, SharedDevice
 from wgslbuild.run.jobs import buffer_sizes, compile_errors_placed, make_job
 from wgslbuild.run.protocol import oversize
 from wgslbuild.run.tensors import Array
-from wgslbuild.run.worker.program import Program
+from wgslbuild.run.worker.program import DeviceProgram
 
 _KEPT_REQUESTS = 64
 _KEPT_BYTES = 2**30
@@ -161,7 +161,7 @@ class _PreparedCall:
             for binding in step.bindings
             if binding.buffer == "storage"
         }
-        self._program = Program(device.opened, job, lambda: None)
+        self._program = DeviceProgram(device.opened, job, lambda: None)
         self._held: weakref.WeakValueDictionary[str, GpuTensor] = weakref.WeakValueDictionary()
         """The tensor whose values an input's buffer still has."""
         sizes = buffer_sizes(plan)

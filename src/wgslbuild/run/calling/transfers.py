@@ -18,7 +18,7 @@ _MAX_IDLE_BUFFERS = 16
 _UPLOAD, _DOWNLOAD = "MAP_WRITE|COPY_SRC", "MAP_READ|COPY_DST"
 
 
-class Transfers:
+class ArrayTransfers:
     """Arrays go in pieces, so that the bus moves one while several threads copy the next.
 
     The staging buffers are kept, because making one costs more than filling it.

@@ -14,7 +14,7 @@ from wgslbuild.run.kernel_cases.values import decode
 _GRACE_SECONDS = 15.0
 
 
-class Function(NamedTuple):
+class CaseFunction(NamedTuple):
     path: str
     name: str
     line: int | None
@@ -29,14 +29,16 @@ class CaseFiles:
         self._timeout = timeout
         self._child: Child | None = None
         self._folder = ""
-        self._hung: dict[Function, InputError] = {}
+        self._hung: dict[CaseFunction, InputError] = {}
 
-    def functions(self, path: str) -> list[Function]:
+    def functions(self, path: str) -> list[CaseFunction]:
         """Those whose names start with `test_` or `bench_`."""
-        listed = self._ask(Function(path, "", None, ()), {})
-        return [Function(path, name, line, tuple(arguments)) for name, line, arguments in listed]
+        listed = self._ask(CaseFunction(path, "", None, ()), {})
+        return [
+            CaseFunction(path, name, line, tuple(arguments)) for name, line, arguments in listed
+        ]
 
-    def call(self, function: Function, offered: Mapping[str, Any]) -> Any:
+    def call(self, function: CaseFunction, offered: Mapping[str, Any]) -> Any:
         """It gets those of `offered` that it takes."""
         for name in function.arguments:
             if name not in offered:
@@ -53,7 +55,7 @@ class CaseFiles:
             self._child.close()
         self._child = None
 
-    def _ask(self, function: Function, arguments: dict[str, Any]) -> Any:
+    def _ask(self, function: CaseFunction, arguments: dict[str, Any]) -> Any:
         # Two folders may each have a helper module of the same name.
         if (folder := os.path.dirname(function.path)) != self._folder:
             self.close()

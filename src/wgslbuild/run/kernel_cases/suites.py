@@ -10,7 +10,7 @@ from wgslbuild.base.webgpu import Device
 from wgslbuild.project.config import GeneratorConfig
 from wgslbuild.project.kernel_config import KernelConfig
 from wgslbuild.run.entries import reflected
-from wgslbuild.run.kernel_cases.files import CaseFiles, Function
+from wgslbuild.run.kernel_cases.files import CaseFiles, CaseFunction
 from wgslbuild.run.kernel_cases.trial import KernelTrial
 from wgslbuild.run.kernel_cases.variants import KernelVariant, variants_of
 from wgslbuild.run.outcomes import TROUBLE, Outcome
@@ -29,7 +29,7 @@ Table = KernelConfig | GeneratorConfig
 class KernelCase(NamedTuple):
     kernel: str
     file: str
-    function: Function
+    function: CaseFunction
     variants: Sequence[KernelVariant]
     files: CaseFiles
 

@@ -1,4 +1,4 @@
-"""What a case's function returns, as a message from its process and back."""
+"""Encoding what a case's function returns as a message between processes, and decoding it."""
 
 import io
 from collections.abc import Mapping

@@ -46,7 +46,7 @@ class References:
         self._children: dict[Path | None, Child] = {}
 
     def version(self, package: Package) -> str | None:
-        """What vouches for its answers. Nothing does for a file, which may import anything."""
+        """The reference's version, for caching. `None` for a file, which may import anything."""
         if self._choose(package) is not None:
             return None
         return f"onnxruntime {package_version('onnxruntime')}"

@@ -1,4 +1,4 @@
-"""A package's request as an ONNX node, restated exactly where onnxruntime has a gap."""
+"""Running a request as an ONNX node, in an equivalent form where onnxruntime lacks support."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgslbuild.run.references import NoReference
-from wgslbuild.run.references.onnx_node import Node, find_schema, places, run
+from wgslbuild.run.references.onnx_node import OnnxNode, find_schema, places, run
 from wgslbuild.run.references.protocol import Arrays, Question
 
 _Outputs = dict[int, NDArray[Any]]
@@ -26,7 +26,7 @@ def evaluate(question: Question, inputs: Arrays) -> Arrays:
     schema, opset = find_schema(question["operator"], question["opset"])
     input_places = places(question["input_ports"], schema.inputs, inputs)
     output_places = places(question["output_ports"], schema.outputs)
-    node = Node(
+    node = OnnxNode(
         schema,
         opset,
         {
@@ -39,11 +39,11 @@ def evaluate(question: Question, inputs: Arrays) -> Arrays:
     )
     if schema.name in _UNSOUND_WHEN_EMPTY and not node.inputs[0].size:
         raise NoReference(f"onnxruntime's {schema.name} aborts or returns garbage for empty input")
-    found = _BRIDGES.get(schema.name, run)(node)
-    return {name: found[output_places[name]] for name in question["outputs"]}
+    outputs = _BRIDGES.get(schema.name, run)(node)
+    return {name: outputs[output_places[name]] for name in question["outputs"]}
 
 
-def _recurrent(node: Node) -> _Outputs:
+def _recurrent(node: OnnxNode) -> _Outputs:
     """onnxruntime has no `layout=1`, and insists on `hidden_size`, which R's shape gives."""
     x, recurrence, initial_h, initial_c, y = 0, 2, 5, 6, 0
     _refuse_unsure_defaults(node.attrs)
@@ -68,7 +68,7 @@ def _refuse_unsure_defaults(attrs: dict[str, Any]) -> None:
                 raise NoReference(f"onnxruntime's default {attribute} for {name} is not ONNX's")
 
 
-def _conv_integer(node: Node) -> _Outputs:
+def _conv_integer(node: OnnxNode) -> _Outputs:
     """onnxruntime takes one zero point for all filters, and not every mix of signs."""
     x, x_zero = _unsigned(node.inputs[0], node.inputs.get(2))
     w, w_zero = _unsigned(node.inputs[1], node.inputs.get(3))
@@ -85,11 +85,11 @@ def _unsigned(values: NDArray[Any], zero: NDArray[Any] | None) -> tuple[Any, Any
     """Adding 128 to both leaves their differences as they were."""
     shift = 128 if values.dtype == np.int8 else 0
     pair = values, np.zeros((), np.uint8) if zero is None else zero
-    shifted = [np.asarray(each.astype(np.int16) + shift).astype(np.uint8) for each in pair]
+    shifted = [np.asarray(array.astype(np.int16) + shift).astype(np.uint8) for array in pair]
     return shifted[0], shifted[1]
 
 
-_BRIDGES: dict[str, Callable[[Node], _Outputs]] = {
+_BRIDGES: dict[str, Callable[[OnnxNode], _Outputs]] = {
     "ConvInteger": _conv_integer,
     "GRU": _recurrent,
     "LSTM": _recurrent,

@@ -20,7 +20,7 @@ _FATAL_ONLY = 4
 
 
 @dataclass(frozen=True)
-class Node:
+class OnnxNode:
     """Inputs and outputs go by their place in the operator's signature."""
 
     schema: Any
@@ -51,17 +51,17 @@ def places(
         for place, formal in enumerate(formals)
         if formal.option != onnx.defs.OpSchema.FormalParameterOption.Variadic
     }
-    found = {
+    positions = {
         port: named.get(name.casefold(), place)
         for place, (port, name) in enumerate(ports.items())
         if given is None or port in given
     }
-    if len(set(found.values())) < len(found):
+    if len(set(positions.values())) < len(positions):
         raise NoReference("its ports do not match ONNX's: give each an 'onnx' name")
-    return found
+    return positions
 
 
-def run(node: Node) -> dict[int, NDArray[Any]]:
+def run(node: OnnxNode) -> dict[int, NDArray[Any]]:
     feeds: Arrays = {f"in{place}": array for place, array in node.inputs.items()}
     wanted = [f"out{place}" for place in node.outputs]
     options = onnxruntime.SessionOptions()
@@ -77,7 +77,7 @@ def run(node: Node) -> dict[int, NDArray[Any]]:
         raise NoReference(f"onnxruntime cannot run it: {cause}") from None
 
 
-def _model(node: Node, feeds: Arrays, wanted: list[str]) -> Any:
+def _model(node: OnnxNode, feeds: Arrays, wanted: list[str]) -> Any:
     helper = onnx.helper
     made = helper.make_node(
         node.schema.name,

@@ -1,4 +1,4 @@
-"""The plain data that a reference is asked with, in its child process."""
+"""The plain data that is sent to a reference in its child process."""
 
 from collections.abc import Mapping
 from typing import Any, TypedDict
@@ -28,7 +28,7 @@ class Question(TypedDict):
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> PackedArrays:
-    return {name: (each.dtype.str, each.shape, each.tobytes()) for name, each in arrays.items()}
+    return {name: (array.dtype.str, array.shape, array.tobytes()) for name, array in arrays.items()}
 
 
 def unpack(packed: PackedArrays) -> Arrays:

@@ -52,11 +52,12 @@ def _answer(file: str | None, question: Question, inputs: Arrays) -> Arrays:
     if file is None:
         from wgslbuild.run.references.onnx_bridges import evaluate
 
-        found = evaluate(question, inputs)
+        outputs = evaluate(question, inputs)
     else:
-        found = _ask_file(file, question, inputs)
+        outputs = _ask_file(file, question, inputs)
     return {
-        name: _conform(name, found[name], dtype) for name, (dtype, _) in question["outputs"].items()
+        name: _conform(name, outputs[name], dtype)
+        for name, (dtype, _) in question["outputs"].items()
     }
 
 

@@ -61,15 +61,15 @@ class CaseData:
 
     @cached_property
     def tolerances(self) -> dict[str, Tolerance]:
-        found = {}
+        tolerances = {}
         for name, (dtype, _) in self._question["outputs"].items():
             tensor = self._case.outputs.get(name)
             stated = (tensor.tolerance, tensor.rel_tolerance) if tensor else self._case.tolerances
             absent = DEFAULT_TOLERANCES.get(dtype, 0.0) if stated == (None, None) else 0.0
-            found[name] = Tolerance(
+            tolerances[name] = Tolerance(
                 stated[0] or absent, stated[1] or absent, bool(tensor and tensor.allow_nan)
             )
-        return found
+        return tolerances
 
     @cached_property
     def key(self) -> str:
@@ -78,12 +78,15 @@ class CaseData:
         if len(self._carried) < len(self._question["outputs"]):
             try:
                 origin = self._references.version(self._package) or repr(
-                    [content_hash(each.tobytes()) for each in self.expected.arrays.values()]
+                    [content_hash(array.tobytes()) for array in self.expected.arrays.values()]
                 )
             except NoReference:
                 origin = "nothing"
         described = [
-            {name: (each.dtype, each.shape, each.data, each.dist) for name, each in group.items()}
+            {
+                name: (tensor.dtype, tensor.shape, tensor.data, tensor.dist)
+                for name, tensor in group.items()
+            }
             for group in (case.inputs, case.outputs)
         ]
         rules = repr((self._plan.tensors, self.tolerances, self._carried))
@@ -100,9 +103,9 @@ class CaseData:
 
     @cached_property
     def _distrusted(self) -> bool:
-        """A publisher's expected values belong to inputs that we cannot make the same."""
+        """Published expected values are unusable if we cannot reproduce their inputs."""
         return (
             self._package.published
             and any(map(is_guessed, self._case.inputs.values()))
-            and any(each.data is not None for each in self._case.outputs.values())
+            and any(output.data is not None for output in self._case.outputs.values())
         )

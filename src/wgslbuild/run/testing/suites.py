@@ -191,8 +191,8 @@ def _run_engines(
         outcomes = _run_cases(tester, suites, list(targets.values()), selection, on_case)
     for engine in list(missing):
         recalled = [tester.recall(suite, engine, wants) for suite in suites]
-        if all(each is not None for each in recalled):
-            outcomes += (outcome for each in recalled for outcome in each or ())
+        if all(stored is not None for stored in recalled):
+            outcomes += (outcome for stored in recalled for outcome in stored or ())
             del missing[engine]
         elif workspace.db.store.remote:
             missing[engine] += ", and the remote cache lacks some of its results"
@@ -223,10 +223,10 @@ def _run_cases(
 
 def _misstated_outputs(work: Work, outcomes: list[Outcome]) -> Iterator[Diagnostic]:
     """A case supplies its outputs, so it passes even if callers would get another shape."""
-    passed = {(each.file, each.case) for each in outcomes if each.status == "passed"}
+    passed = {(outcome.file, outcome.case) for outcome in outcomes if outcome.status == "passed"}
     for package, cases in work.packages:
         file = package.tests.file
-        for case in (each for each in cases if (file, each.name) in passed):
+        for case in (candidate for candidate in cases if (file, candidate.name) in passed):
             for problem in misstated_shapes(package, case):
                 message = f"the case '{case.name}' {problem}"
                 yield Diagnostic("warning", "case", message, file, case.line)

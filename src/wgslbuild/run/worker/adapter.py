@@ -134,10 +134,10 @@ class OpenDevice:
         device = self.device
         module = device.create_shader_module(code=_SUBGROUP_SIZE_PROBE)
         pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
-        found = device.create_buffer(size=4, usage="STORAGE|COPY_SRC")
+        size_buffer = device.create_buffer(size=4, usage="STORAGE|COPY_SRC")
         group = device.create_bind_group(
             layout=pipeline.get_bind_group_layout(0),
-            entries=[{"binding": 0, "resource": {"buffer": found}}],
+            entries=[{"binding": 0, "resource": {"buffer": size_buffer}}],
         )
         encoder = device.create_command_encoder()
         compute = encoder.begin_compute_pass()
@@ -146,7 +146,7 @@ class OpenDevice:
         compute.dispatch_workgroups(1)
         compute.end()
         device.queue.submit([encoder.finish()])
-        return int.from_bytes(device.queue.read_buffer(found), "little")
+        return int.from_bytes(device.queue.read_buffer(size_buffer), "little")
 
     def _subgroup_matrices(self) -> dict[str, list[dict[str, Any]]]:
         if SUBGROUP_MATRIX not in self._features:
@@ -155,11 +155,11 @@ class OpenDevice:
         return {
             "subgroupMatrixConfigs": [
                 {
-                    "componentType": each["component_type"],
-                    "resultComponentType": each["result_component_type"],
-                    **{axis.upper(): each[axis] for axis in "mnk"},
+                    "componentType": config["component_type"],
+                    "resultComponentType": config["result_component_type"],
+                    **{axis.upper(): config[axis] for axis in "mnk"},
                 }
-                for each in properties.get("subgroup_matrix_configs", ())
+                for config in properties.get("subgroup_matrix_configs", ())
             ]
         }
 

@@ -9,7 +9,7 @@ from typing import Any
 from wgslbuild.base.channel import Channel
 from wgslbuild.run.protocol import DeviceFault, FaultKind, Job
 from wgslbuild.run.worker.adapter import OpenDevice
-from wgslbuild.run.worker.program import Pipelines, Program
+from wgslbuild.run.worker.program import DeviceProgram, PipelineCache
 from wgslbuild.run.worker.timing import measure
 
 _PREAMBLE = re.compile(r"^Validation Error\s+Caused by:\s+In \w+,?")
@@ -19,7 +19,7 @@ class _Worker:
     def __init__(self, channel: Channel, opened: OpenDevice) -> None:
         self._channel = channel
         self._opened = opened
-        self._pipelines = Pipelines(opened)
+        self._pipelines = PipelineCache(opened)
         self._inputs: dict[str, bytes] = {}
 
     def answer(
@@ -35,7 +35,7 @@ class _Worker:
             return "fault", self._classify(error), _cause(error), code
 
     def _execute(self, job: Job, seconds: float | None) -> Any:
-        program = Program(self._opened, job, lambda: self._channel.send(("alive",)))
+        program = DeviceProgram(self._opened, job, lambda: self._channel.send(("alive",)))
         try:
             program.prepare(self._pipelines, self._inputs)
             if seconds is not None:

@@ -13,7 +13,7 @@ _CHUNK_BYTES = 32 * 2**20
 _USAGE = "STORAGE|UNIFORM|COPY_SRC|COPY_DST"
 
 
-class Pipelines:
+class PipelineCache:
     """Compiles each distinct pipeline once: most cases of a package share their shaders."""
 
     def __init__(self, opened: OpenDevice) -> None:
@@ -58,7 +58,7 @@ class Pipelines:
         return pipeline, layouts
 
 
-class Program:
+class DeviceProgram:
     """`alive` is called after each step that may be slow, to restart the parent's time limit."""
 
     def __init__(self, opened: OpenDevice, job: Job, alive: Callable[[], None]) -> None:
@@ -69,7 +69,7 @@ class Program:
         self._steps: list[tuple[Any, list[Any], Dispatch]] = []
         self._fence = self._device.create_buffer(size=4, usage="COPY_SRC")
 
-    def prepare(self, pipelines: Pipelines, inputs: Mapping[str, bytes]) -> None:
+    def prepare(self, pipelines: PipelineCache, inputs: Mapping[str, bytes]) -> None:
         compiled = []
         for wanted in self._job["pipelines"]:
             compiled.append(pipelines.get(wanted))
@@ -87,7 +87,7 @@ class Program:
 
     def encode(self, runs: int = 1, queries: Any = None) -> list[Any]:
         """Command buffers for `runs` runs, between timestamps 0 and 1 of `queries` if given."""
-        zeroed = [self.buffers[n] for n, each in self._job["buffers"].items() if each["clear"]]
+        zeroed = [self.buffers[n] for n, buffer in self._job["buffers"].items() if buffer["clear"]]
         # A stretch is one compute pass: whether to clear before it, and its dispatches.
         stretches: list[tuple[bool, list[tuple[Any, list[Any], Dispatch]]]] = [(False, [])]
         for _ in range(runs):
@@ -153,8 +153,8 @@ class Program:
             resource = {"buffer": self.buffers[name], "offset": offset, "size": size}
             entries[group].append({"binding": number, "resource": resource})
         return [
-            self._device.create_bind_group(layout=layout, entries=each)
-            for layout, each in zip(layouts, entries, strict=True)
+            self._device.create_bind_group(layout=layout, entries=group_entries)
+            for layout, group_entries in zip(layouts, entries, strict=True)
         ]
 
 

@@ -1,21 +1,21 @@
-"""Times a program: warm-up, then samples of enough runs each to outlast the clock's noise."""
+"""Times a program: a warm-up, then samples with enough runs to hide the clock's noise."""
 
 import struct
 import time
 
 from wgslbuild.run.protocol import Timing
 from wgslbuild.run.worker.adapter import OpenDevice
-from wgslbuild.run.worker.program import Program
+from wgslbuild.run.worker.program import DeviceProgram
 
 _WARM_UP_SHARE = 0.25
 _MIN_SAMPLES = 3
 _MAX_SAMPLES = 200
 _SAMPLE_SECONDS = {"timestamp": 0.002, "wall": 0.02}
-_MAX_DISPATCHES_A_SAMPLE = 256
+_MAX_DISPATCHES_PER_SAMPLE = 256
 
 
 class Stopwatch:
-    def __init__(self, opened: OpenDevice, program: Program) -> None:
+    def __init__(self, opened: OpenDevice, program: DeviceProgram) -> None:
         self._device = opened.device
         self._program = program
         self._queries = None
@@ -25,7 +25,7 @@ class Stopwatch:
             self._queries = self._device.create_query_set(type="timestamp", count=2)
             self._resolved = self._device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
 
-    def seconds_a_run(self, runs: int) -> float:
+    def seconds_per_run(self, runs: int) -> float:
         commands = self._program.encode(runs, self._queries)
         start = time.perf_counter()
         self._program.submit(commands)
@@ -43,14 +43,14 @@ class Stopwatch:
         return float(end - begin) * self._tick / runs
 
 
-def measure(opened: OpenDevice, program: Program, dispatches: int, seconds: float) -> Timing:
+def measure(opened: OpenDevice, program: DeviceProgram, dispatches: int, seconds: float) -> Timing:
     """Samples for about `seconds`, warm-up included. Slow programs take what they need."""
     watch = Stopwatch(opened, program)
-    most_runs = max(1, _MAX_DISPATCHES_A_SAMPLE // dispatches)
+    most_runs = max(1, _MAX_DISPATCHES_PER_SAMPLE // dispatches)
     runs = 1
     warm = time.perf_counter() + seconds * _WARM_UP_SHARE
     while True:
-        estimate = watch.seconds_a_run(runs)
+        estimate = watch.seconds_per_run(runs)
         runs = min(most_runs, max(1, round(_SAMPLE_SECONDS[watch.clock] / estimate)))
         if time.perf_counter() >= warm:
             break
@@ -59,6 +59,6 @@ def measure(opened: OpenDevice, program: Program, dispatches: int, seconds: floa
     done = time.perf_counter() + seconds * (1 - _WARM_UP_SHARE)
     while len(samples) < (_MAX_SAMPLES if time.perf_counter() < done else _MIN_SAMPLES):
         clock = watch.clock
-        sample = watch.seconds_a_run(runs)
+        sample = watch.seconds_per_run(runs)
         samples = [*samples, sample] if watch.clock == clock else [sample]
     return Timing(samples, watch.clock)
