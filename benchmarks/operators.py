@@ -28,7 +28,7 @@ import torch_convolution
 import torch_recurrent
 
 import wgslbuild
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package, load_package
 from wgslbuild.run.calling.device import SharedDevice, shared_device
@@ -61,7 +61,7 @@ def kernel_sampler(
     return lambda: watch.seconds_per_run(RUNS_PER_SAMPLE)
 
 
-def pytorch_sampler(operator: str, case: Case, inputs: Mapping[str, Array]) -> Sampler | None:
+def pytorch_sampler(operator: str, case: HubCase, inputs: Mapping[str, Array]) -> Sampler | None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     tensors = {name: torch.from_numpy(array).cuda() for name, array in inputs.items()}
@@ -106,7 +106,7 @@ def take_turns(samplers: Mapping[str, Sampler | None]) -> dict[str, list[float]]
     return samples
 
 
-def compare(package: Package, case: Case, engine: Any) -> dict[str, Any]:
+def compare(package: Package, case: HubCase, engine: Any) -> dict[str, Any]:
     name, device = package.manifest.name, shared_device([engine])
     inputs = {port: generate(port, tensor) for port, tensor in case.inputs.items()}
     offered = device.capabilities

@@ -8,7 +8,7 @@ from wgslbuild.base.hashing import content_hash
 from wgslbuild.checks import CHECKS
 from wgslbuild.checks.verdicts import diagnose, refuses_module
 from wgslbuild.db.query import Database, query
-from wgslbuild.db.store import Shared
+from wgslbuild.db.store import SharedResult
 from wgslbuild.engines.engine import CompileRequest, Engine, make_request
 from wgslbuild.engines.protocol import INSTALL_HINT, Verdict
 from wgslbuild.project.options import Options
@@ -219,7 +219,7 @@ def _judge(
     db: Database,
     shader: Shader,
     engines: tuple[str, ...],
-    answers: tuple[Shared[Verdict] | None, ...],
+    answers: tuple[SharedResult[Verdict] | None, ...],
 ) -> Checked:
     verdicts = {
         engine: answer.value if answer and "unchecked" not in answer.value else None

@@ -8,7 +8,7 @@ from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.checks.uniform_fields import field_faults, shared_names
 from wgslbuild.project.registry import Registry, RegistryVariant
 from wgslbuild.units.scan import kernel_name
-from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts, Struct
+from wgslbuild.wgsl.facts import Binding, EntryFacts, ModuleFacts, StructFacts
 
 DRIFT_CODES = (
     *("binding-type", "binding-missing", "uniform-size", "uniform-field"),
@@ -81,7 +81,7 @@ def _bindings(variant: RegistryVariant, entry: EntryFacts) -> Iterator[_Drift]:
 
 
 def uniform_block(
-    variant: RegistryVariant, entry: EntryFacts, structs: Mapping[str, Struct]
+    variant: RegistryVariant, entry: EntryFacts, structs: Mapping[str, StructFacts]
 ) -> Binding | None:
     """The binding that a variant's uniforms describe. The registry does not say which it is."""
     blocks = [binding for binding in entry["bindings"] if binding["type"] == "uniform"]
@@ -92,7 +92,7 @@ def uniform_block(
 
 
 def _uniforms(
-    variant: RegistryVariant, entry: EntryFacts, structs: Mapping[str, Struct]
+    variant: RegistryVariant, entry: EntryFacts, structs: Mapping[str, StructFacts]
 ) -> Iterator[_Drift]:
     stated = variant.uniforms
     block = uniform_block(variant, entry, structs)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wgslbuild.project.registry import RegistryUniformField
-from wgslbuild.wgsl.facts import Binding, MemberFacts, Shape, Struct
+from wgslbuild.wgsl.facts import Binding, MemberFacts, Shape, StructFacts
 
 _PADDING = re.compile(r"_|(?:pad|padding|reserved|unused)[\d_]*$")
 _SCALAR = re.compile(r"\b[fiu](?:8|16|32|64)\b")
@@ -22,21 +22,21 @@ def _key(name: str) -> str | None:
     return None if _PADDING.match(name.lower()) else name.lower().replace("_", "")
 
 
-def _members(shape: Shape, structs: Mapping[str, Struct]) -> list[MemberFacts]:
+def _members(shape: Shape, structs: Mapping[str, StructFacts]) -> list[MemberFacts]:
     if isinstance(shape, dict) and shape["kind"] == "struct":
         return structs[shape["name"]]["members"]
     return []
 
 
 def shared_names(
-    fields: Sequence[RegistryUniformField], shape: Shape, structs: Mapping[str, Struct]
+    fields: Sequence[RegistryUniformField], shape: Shape, structs: Mapping[str, StructFacts]
 ) -> int:
     members = {_key(member["name"]) for member in _members(shape, structs)}
     return len(members & {_key(field.name) for field in fields} - {None})
 
 
 def field_faults(
-    fields: Sequence[RegistryUniformField], block: Binding, structs: Mapping[str, Struct]
+    fields: Sequence[RegistryUniformField], block: Binding, structs: Mapping[str, StructFacts]
 ) -> Iterator[tuple[RegistryUniformField, str]]:
     shape = block.get("shape")
     whole: MemberFacts = {
@@ -90,7 +90,7 @@ def _member_at(members: Sequence[MemberFacts], offset: int) -> MemberFacts | Non
 
 
 def _type_difference(
-    field: RegistryUniformField, member: MemberFacts, structs: Mapping[str, Struct]
+    field: RegistryUniformField, member: MemberFacts, structs: Mapping[str, StructFacts]
 ) -> str | None:
     if field.type == member["type"] and field.offset == member["offset"]:
         return None
@@ -111,7 +111,7 @@ def _type_difference(
     return f"where the shader reads '{member['name']}' ({member['type']}){start}"
 
 
-def _scalar_at(shape: Shape, offset: int, structs: Mapping[str, Struct]) -> str | None:
+def _scalar_at(shape: Shape, offset: int, structs: Mapping[str, StructFacts]) -> str | None:
     """The type of the number that starts this many bytes into a value."""
     while isinstance(shape, dict):
         if shape["kind"] == "struct":

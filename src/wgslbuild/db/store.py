@@ -29,7 +29,7 @@ class Task:
         self.key = content_hash(ascii((step, parts)).encode())
 
 
-class Shared(Generic[T]):
+class SharedResult(Generic[T]):
     """A result that may be shared between machines. It is JSON data, which is safe to download."""
 
     __slots__ = ("remote", "value")
@@ -65,7 +65,7 @@ class Store:
         """When false, results that ever came from a remote cache are misses."""
         self.explain = False
         self._project = project
-        self._shared: dict[str, Shared[Any]] = {}
+        self._shared: dict[str, SharedResult[Any]] = {}
         self.begin()
 
     def begin(self) -> None:
@@ -101,7 +101,7 @@ class Store:
             self.explanations.append(Explanation(task.step, subject, reason))
         self.save(last, task.parts)
 
-    def find_shared(self, task: Task) -> Shared[Any] | None:
+    def find_shared(self, task: Task) -> SharedResult[Any] | None:
         """It asks the remote cache only through `fetch_shared`."""
         if task.key not in self._asked:
             self._asked.add(task.key)
@@ -125,7 +125,9 @@ class Store:
             self.cache.put(key, missing[key], Row(data, remote=True))
             self._remember(key, Row(data, remote=True))
 
-    def record_shared(self, task: Task, subject: str, value: T, publish: bool = True) -> Shared[T]:
+    def record_shared(
+        self, task: Task, subject: str, value: T, publish: bool = True
+    ) -> SharedResult[T]:
         """Store the result of a step that has just run."""
         data = _encode(value)
         self.cache.put(task.key, task.step, Row(data, remote=False))
@@ -133,13 +135,13 @@ class Store:
             self.remote.publish(task.key, data)
         self.count(task, subject)
         self._asked.add(task.key)
-        shared = self._shared[task.key] = Shared(value)
+        shared = self._shared[task.key] = SharedResult(value)
         return shared
 
     def _remember(self, key: str, row: Row) -> None:
         if self.trust_remote or not row.remote:
             try:
-                self._shared[key] = Shared(json.loads(row.data), row.remote)
+                self._shared[key] = SharedResult(json.loads(row.data), row.remote)
             except ValueError:
                 return
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.db.machine import machine_fingerprint
 from wgslbuild.db.query import Database
-from wgslbuild.db.store import Shared, Task
+from wgslbuild.db.store import SharedResult, Task
 from wgslbuild.db.tool import code_hash, package_version
 from wgslbuild.db.trace import MACHINE
 from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
@@ -77,7 +77,7 @@ class Engine:
 
     def begin(self) -> None:
         self._asked: set[str] = set()
-        self._compiled: dict[str, Shared[Verdict]] = {}
+        self._compiled: dict[str, SharedResult[Verdict]] = {}
         self._tally: Counter[str] = Counter()
         self._adapters: set[str] = set()
         self._why_unavailable: str | None = None
@@ -104,7 +104,9 @@ class Engine:
                 # In a watcher, the kernel that was just saved goes before a backlog.
                 self._started().submit(self._jobs[key], urgent=self.on_idle is not None)
 
-    def verdict(self, request: CompileRequest, entries: int, wait: bool) -> Shared[Verdict] | None:
+    def verdict(
+        self, request: CompileRequest, entries: int, wait: bool
+    ) -> SharedResult[Verdict] | None:
         """`None` if the engine is unavailable or still at work, or it is another shard's job."""
         key = request.task.key
         if (job := self._jobs.get(key)) and key not in self._compiled:
@@ -180,7 +182,7 @@ class Engine:
         part, parts = self._options.shard or (1, 1)
         return int(request.task.parts["WGSL"][:8], 16) % parts == part - 1
 
-    def _stored(self, task: Task) -> Shared[Verdict] | None:
+    def _stored(self, task: Task) -> SharedResult[Verdict] | None:
         verdict = self._db.store.find_shared(task)
         if verdict is None and self._kind.needs_adapter:
             return self._db.store.find_shared(self._only_here(task))
@@ -197,7 +199,7 @@ class Engine:
             if self._why_unavailable == "no adapter":
                 self._no_adapter_on = self._fingerprint()
         elif "crash" in job.verdict:
-            self._compiled[task.key] = Shared(job.verdict)
+            self._compiled[task.key] = SharedResult(job.verdict)
             self._db.do_not_keep()
         else:
             is_final = "unchecked" not in job.verdict

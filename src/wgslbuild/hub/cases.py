@@ -57,7 +57,7 @@ class Metric(NamedTuple):
     """A number or an expression."""
 
 
-class Case(NamedTuple):
+class HubCase(NamedTuple):
     name: str
     index: int  # type: ignore[assignment]
     line: int
@@ -76,7 +76,7 @@ class Case(NamedTuple):
 
 class HubSuite(NamedTuple):
     file: str
-    cases: list[Case]
+    cases: list[HubCase]
     unsupported: list[Diagnostic]
     text: str
 
@@ -130,7 +130,7 @@ class _SuiteReader:
             self._note(at, f"{what}, '{word}'", word, known)
         return word is None or word in known
 
-    def _case(self, at: Cursor, index: int, space: dict[str, list[Any]]) -> Case:
+    def _case(self, at: Cursor, index: int, space: dict[str, list[Any]]) -> HubCase:
         self._object(at, _CASE_KEYS, ["name"])
         tolerances = _tolerances(at, (None, None))
         inputs, outputs = (
@@ -142,7 +142,7 @@ class _SuiteReader:
         metrics = [self._metric(item) for item in at["bench"]["metrics"].items(may_be_empty=True)]
         requires = self._requirements(at["requires"])
         skip = at["skipGpu"]
-        return Case(
+        return HubCase(
             at["name"].name() or "",
             index,
             self._document.place(at.path)[0],

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, first_few
 from wgslbuild.base.webgpu import unmet
 from wgslbuild.db.query import ByValue, Database, stored_query
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.dialect.faults import LimitError
 from wgslbuild.hub.manifest.model import OperatorVariant
 from wgslbuild.hub.planning.lint import unknown_names
@@ -49,7 +49,7 @@ class VariantCoverage(NamedTuple):
     diagnostics: list[Diagnostic]
 
 
-def anonymous(case: Case) -> Case:
+def anonymous(case: HubCase) -> HubCase:
     """The case, with only what planning depends on."""
     inputs, outputs = (
         {name: tensor._replace(data=None, dist=None) for name, tensor in side.items()}
@@ -60,12 +60,12 @@ def anonymous(case: Case) -> Case:
 
 @stored_query("plan")
 def measure_coverage(
-    db: Database, folder: PackageFolder, cases: ByValue[list[Case]], profiles: Targets
+    db: Database, folder: PackageFolder, cases: ByValue[list[HubCase]], profiles: Targets
 ) -> VariantCoverage:
     return _Measurer(open_package(db, folder), profiles.value).measure(cases.value)
 
 
-def misstated_shapes(package: Package, case: Case) -> Iterator[str]:
+def misstated_shapes(package: Package, case: HubCase) -> Iterator[str]:
     """How a case's outputs differ from those that a caller would get."""
     ports = package.manifest.outputs
     ruled = tuple(
@@ -95,7 +95,7 @@ class _Measurer:
         self._reaches: dict[str, list[Reach]] = {v.id: [] for v in package.manifest.variants}
         self._obstacles: dict[str, dict[str, None]] = {name: {} for name in self._reaches}
 
-    def measure(self, cases: list[Case]) -> VariantCoverage:
+    def measure(self, cases: list[HubCase]) -> VariantCoverage:
         package = self._package
         results = [self._case(index, case) for index, case in enumerate(cases)]
         compiled = {
@@ -106,7 +106,7 @@ class _Measurer:
         unknown = unknown_names(package.manifest, package.formulas)
         return VariantCoverage(compiled, results, [*unknown, *filter(None, gaps)])
 
-    def _case(self, index: int, case: Case) -> CaseCoverage:
+    def _case(self, index: int, case: HubCase) -> CaseCoverage:
         errors: list[Diagnostic] = []
         disagreements: list[str] = []
         failures: dict[str, list[str]] = {}
@@ -128,7 +128,7 @@ class _Measurer:
         return CaseCoverage(errors, disagreements, missed, reasons, is_expected)
 
     def _select(
-        self, case: Case, target: PlanningTarget, errors: list[Diagnostic]
+        self, case: HubCase, target: PlanningTarget, errors: list[Diagnostic]
     ) -> tuple[VariantSelection | None, list[str]]:
         """The selection, and why it has no winner."""
         try:
@@ -145,14 +145,14 @@ class _Measurer:
         reasons = [f"{name}: {reason}" for name, reason in selection.rejected.items()]
         return selection, [] if selection.winner else first_few(reasons, _REASONS_SHOWN)
 
-    def _record(self, index: int, case: Case, target: str, selection: VariantSelection) -> None:
+    def _record(self, index: int, case: HubCase, target: str, selection: VariantSelection) -> None:
         for name, reaches in self._reaches.items():
             if name not in selection.eligible and name not in selection.superseded:
                 self._obstacles[name][selection.rejected[name]] = None
             elif case.skip is None:
                 reaches.append(Reach(index, target, name == selection.winner))
 
-    def _disagreements(self, case: Case, target: PlanningTarget) -> Iterator[str]:
+    def _disagreements(self, case: HubCase, target: PlanningTarget) -> Iterator[str]:
         yield from misstated_shapes(self._package, case)
         for metric in case.metrics:
             try:

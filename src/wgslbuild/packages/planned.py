@@ -17,7 +17,7 @@ from wgslbuild.packages.targets import Targets
 from wgslbuild.packages.uses import CaseName, ShaderUse, Slot
 
 if TYPE_CHECKING:
-    from wgslbuild.hub.cases import Case
+    from wgslbuild.hub.cases import HubCase
     from wgslbuild.packages.coverage import CaseCoverage, Reach, VariantCoverage
     from wgslbuild.packages.shaders import RenderedVariant
 
@@ -77,7 +77,7 @@ class _Planning:
         self._targets = targets
         self._package = open_package(db, folder)
         self._diagnostics: list[Diagnostic] = []
-        self._cases: list[tuple[CaseName, Case]] = []
+        self._cases: list[tuple[CaseName, HubCase]] = []
         self._files: dict[str, str | None] = {}
         """Each pass's template as messages show it, or `None` if it could not be read."""
         self._file_faults: dict[str, list[Diagnostic]] = {}
@@ -143,7 +143,7 @@ class _Planning:
             self._diagnostics += suite.unsupported
             self._cases += ((CaseName(case.name, name, case.index), case) for case in suite.cases)
 
-    def _report_case(self, name: CaseName, case: "Case", result: "CaseCoverage") -> None:
+    def _report_case(self, name: CaseName, case: "HubCase", result: "CaseCoverage") -> None:
         def report(severity: Severity, code: str, problem: str, *notes: str) -> None:
             message, file = f"the case '{case.name}' {problem}", self._folder.label(name.suite)
             self._diagnostics.append(

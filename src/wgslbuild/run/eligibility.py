@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.webgpu import DEFAULT_LIMITS, Device, unmet
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.planning.device import device_from_json
 from wgslbuild.hub.planning.plan import Plan
@@ -30,7 +30,7 @@ def runnable_variants(package: Package, request: Request, device: Device) -> lis
     raise InputError(f"no variant serves it on any device ({reasons})")
 
 
-def case_variants(package: Package, case: Case, device: Device) -> list[str]:
+def case_variants(package: Package, case: HubCase, device: Device) -> list[str]:
     if case.skip is not None:
         raise Skip(f"skipGpu: {case.skip}", expected=True)
     if lacking := unmet(case.requires, device):
@@ -50,7 +50,7 @@ def case_variants(package: Package, case: Case, device: Device) -> list[str]:
     return runnable_variants(package, case.request, device)
 
 
-def check_sides(package: Package, case: Case) -> None:
+def check_sides(package: Package, case: HubCase) -> None:
     """The planner takes a case's tensors as one set, so it cannot see these mistakes."""
     inputs, outputs = package.manifest.inputs, package.manifest.outputs
     for name in case.inputs:

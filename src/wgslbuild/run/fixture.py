@@ -23,7 +23,7 @@ from wgslbuild.run.tensors import Array
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.scan import kernel_name
 from wgslbuild.units.shader import Shader, shader_of
-from wgslbuild.units.sources import FileSource, Folder
+from wgslbuild.units.sources import FileSource, IncludeFolder
 from wgslbuild.units.unit import Unit
 from wgslbuild.wgsl.facts import Constants
 from wgslbuild.workspace import Workspace
@@ -124,7 +124,7 @@ class KernelRunner:
         project, db = self._workspace.project, self._workspace.db
         if not isinstance(kernel, str):
             name = db.files.display(os.path.abspath(kernel))
-            return shader_of(db, Unit(name, "loose", FileSource(Folder(".", ""), name), ()))
+            return shader_of(db, Unit(name, "loose", FileSource(IncludeFolder(".", ""), name), ()))
         listing = list_units(db, project)
         units = {unit.name: unit for unit in listing.units}
         unit = units.get(kernel_name(kernel))

@@ -8,7 +8,7 @@ import numpy as np
 from wgslbuild.base.diagnostics import suggest
 from wgslbuild.run.case_file import DTYPES
 from wgslbuild.run.tensors import Array
-from wgslbuild.wgsl.facts import Shape, Struct
+from wgslbuild.wgsl.facts import Shape, StructFacts
 
 
 class Part(NamedTuple):
@@ -41,12 +41,12 @@ class Layout(NamedTuple):
                     yield f"'{name}' holds {lost[0]:g}, and the largest {kind} is {largest:g}"
 
 
-def pack(value: Any, shape: Shape, structs: Mapping[str, Struct], name: str) -> bytes:
+def pack(value: Any, shape: Shape, structs: Mapping[str, StructFacts], name: str) -> bytes:
     return lay_out(value, shape, structs, name).to_bytes()
 
 
 def lay_out(
-    value: Any, shape: Shape, structs: Mapping[str, Struct], name: str, offset: int = 0
+    value: Any, shape: Shape, structs: Mapping[str, StructFacts], name: str, offset: int = 0
 ) -> Layout:
     """A struct is a dict by member name. Anything else is numbers, nested or flat."""
     if isinstance(value, bytes) or (isinstance(value, np.ndarray) and value.dtype.names):
@@ -105,7 +105,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> ValueError:
 
 
 def _lay_out_struct(
-    value: Any, struct: Struct, structs: Mapping[str, Struct], name: str, offset: int
+    value: Any, struct: StructFacts, structs: Mapping[str, StructFacts], name: str, offset: int
 ) -> Layout:
     members = {member["name"]: member for member in struct["members"]}
     if not isinstance(value, Mapping):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wgslbuild.base.cursor import misspelling
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.packages.folder import PUBLISHED_FOLDER, TESTS, find_folder
 from wgslbuild.packages.package import Package, open_package
 from wgslbuild.run.kernel_cases.files import CaseFiles
@@ -22,7 +22,7 @@ from wgslbuild.workspace import Workspace
 
 
 class Work(NamedTuple):
-    packages: list[tuple[Package, list[Case]]]
+    packages: list[tuple[Package, list[HubCase]]]
     kernels: list[tuple[KernelSuite, list[KernelCase]]]
 
     @property

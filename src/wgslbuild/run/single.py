@@ -13,7 +13,7 @@ from wgslbuild.run.protocol import Skip
 from wgslbuild.run.results import Run
 from wgslbuild.run.simulation import Simulator
 from wgslbuild.units.shader import expand, shader_of
-from wgslbuild.units.sources import FileSource, Folder, is_plain
+from wgslbuild.units.sources import FileSource, IncludeFolder, is_plain
 from wgslbuild.units.unit import Unit
 from wgslbuild.wgsl.entry_points import find_entry_points
 from wgslbuild.workspace import Workspace
@@ -61,7 +61,7 @@ def _named_from_project(db: Database, unit: Unit) -> Unit:
     folder, name = db.files.path(source.folder.path), source.template
     if is_plain(source):
         folder, name = os.path.split(os.path.normpath(os.path.join(folder, name)))
-    return unit._replace(source=source._replace(folder=Folder.of(db, folder), template=name))
+    return unit._replace(source=source._replace(folder=IncludeFolder.of(db, folder), template=name))
 
 
 def _with_entry(workspace: Workspace, unit: Unit, case: RunCase) -> Unit:

@@ -11,7 +11,7 @@ from wgslbuild.project.registry import BINDING_TYPES, Registry
 from wgslbuild.routing.matcher import js_string
 from wgslbuild.runtimes.rendering import json_block, quote, render, to_json
 from wgslbuild.units.scan import kernel_name
-from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, PipelineFacts, Struct
+from wgslbuild.wgsl.facts import Binding, EntryFacts, ManifestEntry, PipelineFacts, StructFacts
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ def registry_binding(binding: Binding) -> dict[str, Any]:
 
 
 def registry_uniforms(
-    binding: Binding | None, structs: Mapping[str, Struct]
+    binding: Binding | None, structs: Mapping[str, StructFacts]
 ) -> dict[str, Any] | None:
     """`None` if there is no block, or its layout is unknown."""
     if binding is None or binding.get("minSize") is None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wgslbuild.runtimes.rendering import json_block, quote, to_json
-from wgslbuild.wgsl.facts import Binding, ManifestEntry, Override, Shape, Struct
+from wgslbuild.wgsl.facts import Binding, ManifestEntry, Override, Shape, StructFacts
 
 
 class Definition(NamedTuple):
@@ -51,7 +51,7 @@ def python_kernel_type(signature: str) -> str:
 
 class SignatureWriter:
     def __init__(self, entry: ManifestEntry) -> None:
-        self._sources: Mapping[str, Struct] = entry["structs"]
+        self._sources: Mapping[str, StructFacts] = entry["structs"]
         self.structs: dict[str, Definition] = {}
         """By WGSL name, each after those that it holds."""
         self.signature = self._signature(entry)

@@ -15,7 +15,7 @@ from wgslbuild.project.variants import ConstantSet
 from wgslbuild.units.planning import KernelPlanner, Planned
 from wgslbuild.units.scan import is_ignored, kernel_name
 from wgslbuild.units.settings import setting_at
-from wgslbuild.units.sources import FailedSource, FileSource, Folder, kernel_source
+from wgslbuild.units.sources import FailedSource, FileSource, IncludeFolder, kernel_source
 from wgslbuild.units.unit import EVERY_ENTRY, NO_CONSTANTS, Source, Unit
 from wgslbuild.wgsl.facts import Constants
 
@@ -42,11 +42,11 @@ class _Lister:
         self._planner = KernelPlanner(db, project)
         self._report = self._planner.diagnostics.append
         self._listed: dict[str, list[RegistryVariant]] = {}
-        self._templates = Folder.of(db, project.templates, "templates")
+        self._templates = IncludeFolder.of(db, project.templates, "templates")
         self._folders = {
-            top: Folder.of(db, join(project.kernels, top[:-1]), f"kernels/{top[:-1]}")
+            top: IncludeFolder.of(db, join(project.kernels, top[:-1]), f"kernels/{top[:-1]}")
             if top
-            else Folder.of(db, project.kernels, "kernels")
+            else IncludeFolder.of(db, project.kernels, "kernels")
             for top in {"", *project.kernel_folders}
         }
 

@@ -9,7 +9,7 @@ from wgslbuild.project.project import Project
 from wgslbuild.project.variants import NO_SETTINGS
 from wgslbuild.units.listing import list_units
 from wgslbuild.units.scan import kernel_name
-from wgslbuild.units.sources import FileSource, Folder, kernel_source
+from wgslbuild.units.sources import FileSource, IncludeFolder, kernel_source
 from wgslbuild.units.unit import Unit
 
 
@@ -18,7 +18,7 @@ def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
 
     One that is a kernel of the project, or was built from one, gets that kernel's settings.
     """
-    here = Folder(db.files.display(os.getcwd()), shown="")
+    here = IncludeFolder(db.files.display(os.getcwd()), shown="")
     names = {file: _name_in(project, os.path.abspath(file)) for file in files}
     config = project.config
     has_settings = any(names.values()) and (project.registry or config.kernels or config.variants)
@@ -36,7 +36,9 @@ def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
 def _wesl_source(db: Database, project: Project, file: str) -> FileSource:
     """Outside the project's kernels, the file's own folder is `package`."""
     name = os.path.basename(file)
-    folder = Folder(db.files.display(os.path.dirname(os.path.abspath(file))), file[: -len(name)])
+    folder = IncludeFolder(
+        db.files.display(os.path.dirname(os.path.abspath(file))), file[: -len(name)]
+    )
     return kernel_source(db, project, folder, name, "wesl", NO_SETTINGS)
 
 
@@ -50,12 +52,12 @@ def _name_in(project: Project, path: str) -> str | None:
 def lone_unit(db: Database, project: Project | None, path: str) -> Unit | None:
     """A unit for a file that no other reads. `None` for a template, which needs parameters."""
     folder, name = os.path.split(path)
-    source = FileSource(Folder.of(db, folder), name)
+    source = FileSource(IncludeFolder.of(db, folder), name)
     if project and is_wesl(path):
         if inside := is_within(path, project.kernels) and _name_in(project, path):
             top = project.folder_of(inside)
             folder, name = os.path.normpath(join(project.kernels, top)), inside[len(top) :]
-        source = kernel_source(db, project, Folder.of(db, folder), name, "wesl", NO_SETTINGS)
+        source = kernel_source(db, project, IncludeFolder.of(db, folder), name, "wesl", NO_SETTINGS)
     elif not path.lower().endswith(".wgsl"):
         return None
     return Unit(name, "loose", source, project.chosen if project else ())

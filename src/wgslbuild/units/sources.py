@@ -22,7 +22,7 @@ from wgslbuild.units.unit import Expanded, Source
 NO_PARAMS: ByValue[dict[str, Any]] = ByValue({})
 
 
-class Folder(NamedTuple):
+class IncludeFolder(NamedTuple):
     """Where a dialect finds the files that it names."""
 
     path: str
@@ -33,7 +33,7 @@ class Folder(NamedTuple):
     """What the lock file puts before a name, wherever the folder is."""
 
     @classmethod
-    def of(cls, db: Database, path: str, role: str = "") -> "Folder":
+    def of(cls, db: Database, path: str, role: str = "") -> "IncludeFolder":
         name = db.files.display(path)
         return cls(name, "" if name == "." else f"{name}/", f"{role}/")
 
@@ -54,7 +54,7 @@ class Joining(NamedTuple):
 class FileSource(NamedTuple):
     """A file in one of the dialects, with its parameters."""
 
-    folder: Folder
+    folder: IncludeFolder
     template: str
     """The file's name within the folder."""
     dialect: str = "wgsl"
@@ -106,7 +106,7 @@ def is_plain(source: Source) -> bool:
 @stored_query(RENDER_STEP)
 def _expand(
     db: Database,
-    folder: Folder,
+    folder: IncludeFolder,
     template: str,
     dialect: str,
     parameters: ByValue[dict[str, Any]],
@@ -130,7 +130,7 @@ def _expand(
 @stored_query()
 def _source_map(
     db: Database,
-    folder: Folder,
+    folder: IncludeFolder,
     template: str,
     dialect: str,
     parameters: ByValue[dict[str, Any]],
@@ -157,7 +157,7 @@ def _dialect(name: str, joining: Joining) -> Dialect:
 def kernel_source(
     db: Database,
     project: Project,
-    folder: Folder,
+    folder: IncludeFolder,
     file: str,
     dialect: str,
     settings: KernelSettings,
@@ -180,7 +180,7 @@ def kernel_source(
     return FileSource(folder, file, dialect, ByValue(params), joining)
 
 
-def _reader(db: Database, folder: Folder, inputs: dict[str, str], required: str) -> Read:
+def _reader(db: Database, folder: IncludeFolder, inputs: dict[str, str], required: str) -> Read:
     """It notes the digest of each file that it reads in `inputs`."""
 
     def read(name: str) -> str | None:
@@ -197,11 +197,11 @@ def _reader(db: Database, folder: Folder, inputs: dict[str, str], required: str)
     return read
 
 
-def _path(db: Database, folder: Folder, name: str) -> str:
+def _path(db: Database, folder: IncludeFolder, name: str) -> str:
     return os.path.normpath(os.path.join(db.files.path(folder.path), name))
 
 
-def _name_on_disk(db: Database, folder: Folder, name: str) -> str | None:
+def _name_on_disk(db: Database, folder: IncludeFolder, name: str) -> str | None:
     """As for kernels, the extension may be in capitals, and accents stored in either form."""
     stem, extension = posixpath.splitext(name)
     accented = (unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
@@ -209,7 +209,7 @@ def _name_on_disk(db: Database, folder: Folder, name: str) -> str | None:
     return next((s for s in spellings if db.files.read(_path(db, folder, s)) is not None), None)
 
 
-def _shown_name(db: Database, folder: Folder, name: str) -> str:
+def _shown_name(db: Database, folder: IncludeFolder, name: str) -> str:
     try:
         return folder.show(_name_on_disk(db, folder, name) or name)
     except InputError:  # it cannot be read, which is the fault being shown

@@ -50,7 +50,7 @@ class MemberFacts(TypedDict):
     shape: Shape
 
 
-class Struct(TypedDict):
+class StructFacts(TypedDict):
     size: int | None
     align: int | None
     members: list[MemberFacts]
@@ -151,7 +151,7 @@ class Hazard(TypedDict):
 
 
 class ModuleFacts(TypedDict):
-    structs: dict[str, Struct]
+    structs: dict[str, StructFacts]
     overrides: list[Override]
     """All that the module declares."""
     featureLines: dict[str, int]
@@ -170,7 +170,7 @@ class ManifestEntry(EntryFacts):
     digest: str
     interfaceDigest: str
     """Equal for two builds that need the same host code."""
-    structs: dict[str, Struct]
+    structs: dict[str, StructFacts]
     """Those that its bindings reach."""
     group: NotRequired[str]
     """The name of its `[kernel.NAME]` table."""

@@ -13,7 +13,7 @@ from wgslbuild.wgsl.facts import (
     Override,
     PipelineFacts,
     Stage,
-    Struct,
+    StructFacts,
     WorkgroupVariable,
 )
 from wgslbuild.wgsl.features import Features, module_features
@@ -63,7 +63,7 @@ def reflect_module(text: str, constant_sets: Mapping[str, Sequence[Constants]]) 
     return facts
 
 
-def _struct(type_: Type) -> Struct:
+def _struct(type_: Type) -> StructFacts:
     return {
         "size": type_.size,
         "align": type_.align,

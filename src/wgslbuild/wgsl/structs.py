@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from wgslbuild.wgsl.facts import Binding, Shape, Struct
+from wgslbuild.wgsl.facts import Binding, Shape, StructFacts
 
 
 def struct_name(shape: Shape) -> str | None:
@@ -13,10 +13,10 @@ def struct_name(shape: Shape) -> str | None:
 
 
 def structs_reached(
-    bindings: Iterable[Binding], structs: Mapping[str, Struct]
-) -> dict[str, Struct]:
+    bindings: Iterable[Binding], structs: Mapping[str, StructFacts]
+) -> dict[str, StructFacts]:
     """The structs that the bindings hold at any depth, outer ones first."""
-    reached: dict[str, Struct] = {}
+    reached: dict[str, StructFacts] = {}
     shapes = [binding.get("shape") for binding in bindings]
     for shape in shapes:
         name = struct_name(shape)

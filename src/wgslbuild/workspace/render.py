@@ -9,7 +9,7 @@ from wgslbuild.base.paths import is_wesl
 from wgslbuild.db.files import Files, is_within, join
 from wgslbuild.project.variants import KernelSettings, flatten_bundles
 from wgslbuild.units.shader import expand, shader_of
-from wgslbuild.units.sources import Folder, kernel_source
+from wgslbuild.units.sources import IncludeFolder, kernel_source
 from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.named import find_variant, variants_hint
 
@@ -41,7 +41,7 @@ def render_file(
     folder = max(inside, key=len, default=os.path.dirname(path))
     name = os.path.relpath(path, folder).replace(os.sep, "/")
     shown = Files(os.getcwd()).display(folder)
-    where = Folder(db.files.display(folder), "" if shown == "." else f"{shown}/")
+    where = IncludeFolder(db.files.display(folder), "" if shown == "." else f"{shown}/")
     params = context if dialect == "jinja" else flatten_bundles(context)
     source = kernel_source(db, project, where, name, dialect, KernelSettings(params))
     try:

@@ -26,10 +26,10 @@ from wgslbuild.hub.planning.admission import INTEGER_RANGES
 from wgslbuild.hub.planning.device import FOLD_WIDTH
 from wgslbuild.hub.planning.plan import (
     BoundTensor,
+    PassShader,
     PlannedBinding,
     PlannedIntermediate,
     PlannedPass,
-    Shader,
 )
 from wgslbuild.hub.planning.renderer import PassRenderer, values_read
 from wgslbuild.hub.planning.scopes import Formulas, define, inner_scope, is_count, shown
@@ -94,7 +94,7 @@ class PassPlanner:
         self._scope: Scope = {}
         self._last: PlannedPass | None = None
         self._steady: dict[int, Value] = {}
-        self._shaders: dict[str, Shader] = {}
+        self._shaders: dict[str, PassShader] = {}
         self._layouts: dict[str, tuple[list[PlannedBinding], str]] = {}
         reads = template.reads if template else ()
         self._shader_inputs = [read for read in reads if read[0] in varying.names]
@@ -284,7 +284,7 @@ class PassPlanner:
 
     def _shader(
         self, scope: Scope, declarations: str, layout: list[PlannedBinding]
-    ) -> Shader | None:
+    ) -> PassShader | None:
         if (template := self._template) is None:
             return None
         key = declarations + repr(values_read(self._shader_inputs, scope))
@@ -294,7 +294,7 @@ class PassPlanner:
             self._refuse_int64_arithmetic(self._shaders[key], layout)
         return self._shaders[key]
 
-    def _refuse_int64_arithmetic(self, shader: Shader, layout: list[PlannedBinding]) -> None:
+    def _refuse_int64_arithmetic(self, shader: PassShader, layout: list[PlannedBinding]) -> None:
         for binding in layout:
             buffer = self._context.buffers.get(binding.resource or "")
             if isinstance(buffer, BoundTensor) and buffer.storage == "int64":

@@ -48,7 +48,7 @@ class PlannedBinding(NamedTuple):
     """A uniform's buffer."""
 
 
-class Shader(NamedTuple):
+class PassShader(NamedTuple):
     """A rendered template, and the directives put before it."""
 
     wgsl: str
@@ -66,7 +66,7 @@ class PlannedPass(NamedTuple):
     id: str
     name: str
     definition: Pass
-    rendered: Shader | None
+    rendered: PassShader | None
     """`None` if the package lacks the template."""
     declarations: str
     bindings: tuple[PlannedBinding, ...]

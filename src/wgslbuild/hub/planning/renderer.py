@@ -6,7 +6,7 @@ from wgslbuild.hub.dialect.budget import allocate
 from wgslbuild.hub.dialect.members import MAP_METHODS
 from wgslbuild.hub.dialect.template import Read, Template
 from wgslbuild.hub.dialect.values import UNDEFINED, Scope, Value
-from wgslbuild.hub.planning.plan import Shader
+from wgslbuild.hub.planning.plan import PassShader
 from wgslbuild.hub.planning.shader_text import with_directives
 
 _REMEMBERED_CHARACTERS = 16 * 2**20
@@ -31,12 +31,12 @@ def template_context(scope: Scope, declarations: str) -> Scope:
 class PassRenderer:
     def __init__(self) -> None:
         # A function's `repr` is its address, so an entry keeps the values of its key alive.
-        self._shaders: dict[tuple[Template, str], tuple[Shader, list[Value]]] = {}
+        self._shaders: dict[tuple[Template, str], tuple[PassShader, list[Value]]] = {}
         self._texts: dict[str, str] = {}
         """From a rendered text to the same with its directives."""
         self._size = 0
 
-    def render(self, template: Template, scope: Scope, declarations: str) -> Shader:
+    def render(self, template: Template, scope: Scope, declarations: str) -> PassShader:
         """Equal renderings share one WGSL text."""
         context = template_context(scope, declarations)
         values = values_read(template.reads, context)
@@ -48,7 +48,7 @@ class PassRenderer:
             if rendering.text not in self._texts:
                 self._texts[rendering.text] = with_directives(rendering.text)
             wgsl = self._texts[rendering.text]
-            self._shaders[key] = Shader(wgsl, rendering), values
+            self._shaders[key] = PassShader(wgsl, rendering), values
             size = len(key[1]) + len(wgsl)
             self._size += size
             allocate(3 * size)  # the text with directives, without them, and in pieces

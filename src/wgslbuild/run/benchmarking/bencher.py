@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
 from wgslbuild.run.benchmarking.measurement import Measurement
@@ -20,7 +20,7 @@ from wgslbuild.run.targets import Target
 _UNITS = {"bandwidth": "GB/s", "gflops": "GFLOP/s"}
 
 
-def with_tunables(case: Case, tunables: Mapping[str, Any]) -> Case:
+def with_tunables(case: HubCase, tunables: Mapping[str, Any]) -> HubCase:
     request = replace(case.request, tunables={**case.request.tunables, **tunables})
     return case._replace(request=request)
 
@@ -28,7 +28,7 @@ def with_tunables(case: Case, tunables: Mapping[str, Any]) -> Case:
 class Bencher:
     """Its methods raise `TROUBLE`. Each takes tunables to put over the case's own."""
 
-    def __init__(self, package: Package, case: Case, target: Target, seconds: float) -> None:
+    def __init__(self, package: Package, case: HubCase, target: Target, seconds: float) -> None:
         self.package = package
         self.case = case
         self.target = target

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
 from wgslbuild.run.benchmarking.bencher import Bencher, with_tunables
@@ -19,7 +19,7 @@ from wgslbuild.run.protocol import Skip
 
 MAX_SETTINGS = 4096
 
-Test = Callable[[Package, list[Case], str], Iterator[Outcome]]
+Test = Callable[[Package, list[HubCase], str], Iterator[Outcome]]
 """Runs these cases on one variant."""
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
 from wgslbuild.run.comparison import DEFAULT_TOLERANCES, Tolerance
@@ -25,7 +25,7 @@ class Expected(NamedTuple):
 class CaseData:
     """Made when first asked for, which a cached result never does. `plan` is any variant's."""
 
-    def __init__(self, package: Package, case: Case, plan: Plan, references: References) -> None:
+    def __init__(self, package: Package, case: HubCase, plan: Plan, references: References) -> None:
         self._package = package
         self._case = case
         self._plan = plan

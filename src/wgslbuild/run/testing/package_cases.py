@@ -10,7 +10,7 @@ from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import Database
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.planning import plan as planning
 from wgslbuild.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
@@ -27,7 +27,7 @@ from wgslbuild.run.testing.trial import Loaded, Suite, Trial
 from wgslbuild.units.unit import Expanded, Unit
 
 
-def package_suite(package: Package, cases: Iterable[Case], references: References) -> Suite:
+def package_suite(package: Package, cases: Iterable[HubCase], references: References) -> Suite:
     variants = [variant.id for variant in package.manifest.variants]
     wrapped = [_PackageCase(package, case, references) for case in cases]
     return Suite(package.name, package.tests.file, variants, wrapped)
@@ -35,7 +35,7 @@ def package_suite(package: Package, cases: Iterable[Case], references: Reference
 
 class _PackageCase(NamedTuple):
     package: Package
-    case: Case
+    case: HubCase
     references: References
 
     @property
@@ -103,7 +103,7 @@ class _PackageTrial(NamedTuple):
 
 class _PlannedSource(NamedTuple):
     file: str
-    shader: planning.Shader
+    shader: planning.PassShader
 
     @property
     def params(self) -> Mapping[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.packages.package import Package
 from wgslbuild.run.eligibility import check_sides, plan_anywhere
 from wgslbuild.run.generators import is_guessed, to_values
@@ -20,7 +20,11 @@ MAX_INPUT_ELEMENTS = 2**28
 
 
 def record(
-    package: Package, cases: Sequence[Case], document: Any, references: References, overwrite: bool
+    package: Package,
+    cases: Sequence[HubCase],
+    document: Any,
+    references: References,
+    overwrite: bool,
 ) -> tuple[int, list[Diagnostic]]:
     """Changes `document`. Gives how many of its cases were recorded, and why others were not."""
     recorded, diagnostics = 0, []
@@ -46,7 +50,7 @@ def record(
 
 
 def _record_case(
-    package: Package, case: Case, entry: dict[str, Any], references: References, overwrite: bool
+    package: Package, case: HubCase, entry: dict[str, Any], references: References, overwrite: bool
 ) -> bool:
     ports = package.manifest.outputs
     wanted = [name for name, tensor in case.outputs.items() if overwrite or tensor.data is None]

@@ -10,7 +10,7 @@ from wgslbuild.base.webgpu import Device
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.checks.accepted import SIMULATOR
 from wgslbuild.engines.engine import KINDS, usable_cores
-from wgslbuild.hub.cases import Case
+from wgslbuild.hub.cases import HubCase
 from wgslbuild.hub.jsonlayout import format_file, parse_exactly
 from wgslbuild.packages.coverage import misstated_shapes
 from wgslbuild.packages.folder import TESTS
@@ -131,7 +131,7 @@ def record_tests(workspace: Workspace, selection: Selection, overwrite: bool) ->
 
 
 def _record_package(
-    package: Package, cases: list[Case], references: References, overwrite: bool, run: Run
+    package: Package, cases: list[HubCase], references: References, overwrite: bool, run: Run
 ) -> None:
     if not cases:
         return

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import Database
-from wgslbuild.db.store import Shared, Task
+from wgslbuild.db.store import SharedResult, Task
 from wgslbuild.db.tool import code_hash, package_version
 from wgslbuild.engines.engine import KINDS
 from wgslbuild.run.gpu import Gpu
@@ -157,7 +157,7 @@ class Tester:
             return with_findings(outcome, trial.units(), result, self._db)
         return outcome
 
-    def _replayed(self, trial: Trial, stored: Shared[_Result]) -> Outcome:
+    def _replayed(self, trial: Trial, stored: SharedResult[_Result]) -> Outcome:
         origin: Literal["remote", "cache"] = "remote" if stored.remote else "cache"
         return replace(self._judged(trial, stored.value), origin=origin)
 
