@@ -1,4 +1,4 @@
-"""Many atomic operations at once, with results that running them one at a time could give."""
+"""Many atomic operations at once, with the results of some valid one-at-a-time order."""
 
 from typing import Any
 

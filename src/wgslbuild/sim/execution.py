@@ -9,10 +9,10 @@ from wgslbuild.base.job import Buffer, Dispatch, Job
 from wgslbuild.sim.findings import Finding, KernelError, NotSimulated
 from wgslbuild.sim.kernel import Kernel
 from wgslbuild.sim.machine import Grid, Log, Machine
-from wgslbuild.sim.memory import Block, Memory
+from wgslbuild.sim.memory import ByteBlock, Memory
 from wgslbuild.sim.races import StorageRaces
 from wgslbuild.sim.values import Array
-from wgslbuild.sim.variables import Variable, occupied
+from wgslbuild.sim.variables import CompiledVariable, occupied
 
 INVOCATIONS_PER_STEP = 1024
 """An operation on this many invocations takes about as long as starting one does."""
@@ -31,7 +31,7 @@ class Execution:
         self._log = Log()
         self._blocks = {name: _block(b, inputs.get(name)) for name, b in job["buffers"].items()}
         self._executed: dict[int, set[int]] = {}
-        self.writers: dict[str, tuple[Variable, int, int]] = {}
+        self.writers: dict[str, tuple[CompiledVariable, int, int]] = {}
         """For each buffer, the last variable that could write it, with its offset and size."""
 
     def run(self, subgroup_size: int, one_by_one: bool = False, seed: int | None = None) -> None:
@@ -140,7 +140,7 @@ class Execution:
 
 def bindings(
     job: Job, kernel: Kernel, dispatch: Dispatch
-) -> list[tuple[Variable, tuple[str, int, int]]]:
+) -> list[tuple[CompiledVariable, tuple[str, int, int]]]:
     """Each of the kernel's buffer variables, with its buffer's name, offset and size."""
     layout = job["pipelines"][dispatch["pipeline"]]["layout"]
     resources = {slot[:2]: given for slot, given in zip(layout, dispatch["resources"], strict=True)}
@@ -158,9 +158,9 @@ def bindings(
     return bound
 
 
-def _block(buffer: Buffer, given: bytes | None) -> Block:
+def _block(buffer: Buffer, given: bytes | None) -> ByteBlock:
     size, fill = buffer["size"], buffer["fill"]
-    block = Block(np.zeros(size, np.uint8))
+    block = ByteBlock(np.zeros(size, np.uint8))
     if buffer["clear"]:
         return block
     if fill is None:
@@ -181,7 +181,7 @@ def _first_places(origins: Array) -> Iterator[tuple[Array, int]]:
         yield from zip(present, (start + places).tolist(), strict=True)
 
 
-def _reaching(suspect: Finding, variable: Variable, offset: int) -> Finding:
+def _reaching(suspect: Finding, variable: CompiledVariable, offset: int) -> Finding:
     name, element = variable.describe(max(offset, 0))
     return suspect._replace(
         message=f"{suspect.message}, and the value reaches `{name}`",

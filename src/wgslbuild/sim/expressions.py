@@ -12,7 +12,7 @@ from wgslbuild.sim.machine import SITE_SHIFT, Evaluate, Machine
 from wgslbuild.sim.operators import Function
 from wgslbuild.sim.places import Place, Step
 from wgslbuild.sim.values import Traced, Value, from_constant, map_scalars, plain, scalars, where
-from wgslbuild.sim.variables import Variable
+from wgslbuild.sim.variables import CompiledVariable
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.expression_typer import swizzle
 from wgslbuild.wgsl.layout import Type
@@ -33,7 +33,7 @@ class ExpressionCompiler(ABC):
         """The operations compiled so far."""
         self.access_sites = [Site(wgsl, 0, 0, 1)]
         """By the numbers in tags, which start at 1."""
-        self.variables: list[Variable] = []
+        self.variables: list[CompiledVariable] = []
         """Those in memory."""
         self.builtins: dict[str, Site] = {}
         """The first use of each built-in function and value."""

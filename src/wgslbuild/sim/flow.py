@@ -1,4 +1,4 @@
-"""Blocks, branches, loops and barriers for invocations that may each go their own way."""
+"""Blocks, branches, loops and barriers, for invocations whose control flow may diverge."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from wgslbuild.sim.findings import KernelError, Site
 from wgslbuild.sim.machine import ALL, Evaluate, Execute, Machine, union
 from wgslbuild.sim.values import Array, where
-from wgslbuild.sim.variables import Variable
+from wgslbuild.sim.variables import CompiledVariable
 
 Branch = tuple[Evaluate | None, Execute]
 """With no condition, it takes all that are left."""
@@ -192,7 +192,7 @@ def decided_by_conditions(statement: Execute, assigned: Sequence[int], jumps: bo
     return execute
 
 
-def barrier(space: str, variables: Sequence[Variable], site: Site) -> Evaluate:
+def barrier(space: str, variables: Sequence[CompiledVariable], site: Site) -> Evaluate:
     """`variables` is the kernel's list, which is complete by the time that this runs."""
 
     def evaluate(m: Machine) -> None:

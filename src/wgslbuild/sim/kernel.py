@@ -19,7 +19,7 @@ from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.program import analyse
 
 _BATCH_INVOCATIONS = 2**15
-# Of invocations that compare and exchange one word, only one gets on in each round.
+# When invocations compare and exchange one word, only one succeeds in each round.
 _CONTENDED_BATCH_INVOCATIONS = 2**9
 _BATCH_BYTES = 2**25
 _BYTES_PER_SLOT = 2

@@ -16,13 +16,13 @@ from wgslbuild.sim.machine import (
 )
 from wgslbuild.sim.races import Clash, Races, WorkgroupRaces
 from wgslbuild.sim.values import DTYPES, RELIABLE, Array, Value, origin_of, plain
-from wgslbuild.sim.variables import Variable
+from wgslbuild.sim.variables import CompiledVariable
 
 _STORED = {"bool": np.uint32, **{name: DTYPES[name] for name in ("i32", "u32", "f32", "f16")}}
 _COMPONENT_BITS = 2**SITE_SHIFT - 1
 
 
-class Block:
+class ByteBlock:
     """Bytes. Its other arrays have an item for each two bytes, and are `None` while all zero."""
 
     def __init__(self, data: Array) -> None:
@@ -52,7 +52,12 @@ class Memory:
     """
 
     def __init__(
-        self, variable: Variable, block: Block, start: int, size: int, sites: Sequence[Site]
+        self,
+        variable: CompiledVariable,
+        block: ByteBlock,
+        start: int,
+        size: int,
+        sites: Sequence[Site],
     ) -> None:
         self.variable = variable
         self.block = block
@@ -73,11 +78,11 @@ class Memory:
         """Of its runtime-sized array."""
 
     @classmethod
-    def for_batch(cls, variable: Variable, m: Machine, sites: Sequence[Site]) -> "Memory":
+    def for_batch(cls, variable: CompiledVariable, m: Machine, sites: Sequence[Site]) -> "Memory":
         shape = (m.shape[0], 1) if variable.space == "workgroup" else m.shape
         copies, units = shape[0] * shape[1], variable.size // variable.unit
         size = copies * variable.size
-        memory = cls(variable, Block(np.zeros(size, np.uint8)), 0, size, sites)
+        memory = cls(variable, ByteBlock(np.zeros(size, np.uint8)), 0, size, sites)
         base = np.arange(0, copies * units, units).reshape(shape)
         memory.base = base if copies > 1 else None
         if variable.space == "workgroup" and variable.is_written:

@@ -1,6 +1,7 @@
 """The built-in functions on numbers: https://www.w3.org/TR/WGSL/#numeric-builtin-functions
 
-A function whose accuracy WGSL "inherits from" a formula fails wherever that formula does.
+Where WGSL defines a function's accuracy as "inherited from" a formula, the function fails for the
+same inputs as that formula.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Loads and stores: a variable and a path into it become a function that checks each index."""
+"""Compiles loads and stores of a variable's parts into functions that check each index."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from wgslbuild.sim.findings import Finding, Site
 from wgslbuild.sim.machine import ALL, SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.sim.memory import Access, Memory
 from wgslbuild.sim.values import RELIABLE, Array, Traced, Value, origin_of, plain, where, zero
-from wgslbuild.sim.variables import Variable, cells, from_cells, to_cells
+from wgslbuild.sim.variables import CompiledVariable, cells, from_cells, to_cells
 from wgslbuild.wgsl.layout import Type
 
 ATOMICS = ("atomicLoad", "atomicCompareExchangeWeak", *atomics.UPDATES)
@@ -30,7 +30,7 @@ class Step(NamedTuple):
 class Place(NamedTuple):
     """A reference or a pointer. Both are resolved when compiling, but for their indices."""
 
-    variable: Variable
+    variable: CompiledVariable
     type: Type
     steps: tuple[Step, ...] = ()
 

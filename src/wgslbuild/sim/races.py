@@ -43,7 +43,6 @@ class Table:
         self._touched: list[Array] | None = [] if cleared else None
         """`None` if any cell may be."""
         self._touched_count = 0
-        self._cleared = cleared
 
     def write(self, cells: Array, tags: Array) -> tuple[Clash | None, Clash | None, list[Clash]]:
         """The clashes with earlier writes, with each other, and with remembered reads."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from wgslbuild.sim.findings import Finding, Site
 from wgslbuild.sim.values import DTYPES, Array
-from wgslbuild.sim.variables import Variable, occupied
+from wgslbuild.sim.variables import CompiledVariable, occupied
 
 # Differences of up to so many units in the last place need no measuring.
 _ROUNDING = {"f32": 32, "f16": 2}
@@ -23,7 +23,7 @@ class Comparison:
         self,
         size: int,
         outputs: dict[str, bytes],
-        writers: Mapping[str, tuple[Variable, int, int]],
+        writers: Mapping[str, tuple[CompiledVariable, int, int]],
         noisy: Iterable[Mapping[str, bytes]],
         any_order: bool,
     ) -> None:

@@ -10,7 +10,7 @@ from wgslbuild.sim.findings import KernelError
 from wgslbuild.sim.machine import Evaluate, Execute, Machine
 from wgslbuild.sim.places import Place
 from wgslbuild.sim.values import DTYPES, Value, from_constant, zero
-from wgslbuild.sim.variables import Variable
+from wgslbuild.sim.variables import CompiledVariable
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.layout import Type
 from wgslbuild.wgsl.program import Program
@@ -23,7 +23,7 @@ _LARGEST_IN_SLOT = 256
 class Compiler(ExpressionCompiler):
     def __init__(self, wgsl: str, program: Program, noisy: bool) -> None:
         super().__init__(wgsl, program, noisy)
-        self.private: list[tuple[Variable, Evaluate]] = []
+        self.private: list[tuple[CompiledVariable, Evaluate]] = []
         """Private variables in slots, with their first values."""
         self.stretches: list[list[tuple[int, int]]] = []
         """The start and end of the text that each runs."""
@@ -45,7 +45,7 @@ class Compiler(ExpressionCompiler):
             raise self.unsupported(what, declaration.name)
         return Place(variable, variable.type)
 
-    def _new_variable(self, declaration: tree.Variable) -> Variable:
+    def _new_variable(self, declaration: tree.Variable) -> CompiledVariable:
         type_, _, _, reference = self.program.declared(declaration)
         assert reference
         if type_.kind == "opaque" and reference.space != "handle":
@@ -56,7 +56,9 @@ class Compiler(ExpressionCompiler):
         if (type_.scalar and type_.scalar not in DTYPES) or "subgroup_matrix" in type_.name:
             raise self.unsupported("subgroup matrices", declaration.name)
         site = self.site(declaration)
-        variable = Variable(declaration.name.text, reference.space, type_, site, self.slot(2))
+        variable = CompiledVariable(
+            declaration.name.text, reference.space, type_, site, self.slot(2)
+        )
         if variable.size > _LARGEST_IN_SLOT and not declaration.initialiser:
             variable.in_memory = True
         if variable.in_memory:

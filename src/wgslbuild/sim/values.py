@@ -31,7 +31,7 @@ RELIABLE = np.uint32(0)
 
 
 class Tracer:
-    """Gives each set of faults a number, its origin. Origin 0 is the empty set."""
+    """Gives each set of faults a number, called an origin. Origin 0 is the empty set."""
 
     def __init__(self) -> None:
         self._sets: list[frozenset[Hashable]] = [frozenset()]

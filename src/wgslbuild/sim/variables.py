@@ -1,4 +1,4 @@
-"""What is known about a variable before the kernel runs, and how its type lies in memory."""
+"""What is known about a variable before the kernel runs, and its type's layout in memory."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from wgslbuild.sim.values import Array, Value, part_types
 from wgslbuild.wgsl.layout import Type
 
 
-class Variable:
+class CompiledVariable:
     """Small function and private variables are values in a slot. For others it holds a `Memory`."""
 
     def __init__(self, name: str, space: str, type_: Type, site: Site, slot: int) -> None:
