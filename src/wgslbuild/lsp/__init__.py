@@ -1,1 +1,1 @@
-"""The language server. It keeps no results: all that it knows, it asks a `Workspace`."""
+"""The language server. It caches nothing itself, and asks a `Workspace` for every result."""

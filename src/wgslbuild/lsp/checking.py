@@ -14,7 +14,7 @@ from wgslbuild.checks.checker import Checked, Started
 from wgslbuild.checks.fallbacks import check_whole_groups
 from wgslbuild.engines.engine import usable_cores
 from wgslbuild.lsp.diagnostics import convert
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.inactive import InactiveLines
 from wgslbuild.lsp.places import Places
 from wgslbuild.lsp.projects import OpenProject
@@ -48,7 +48,7 @@ class Check:
         try:
             await self._let_older_jobs_end()
             for path in paths:
-                document = Document(self._opened, path)
+                document = ProjectFile(self._opened, path)
                 await self._check(document)
                 if self._publisher.is_waiting(path):
                     self._publisher.show_early(path, self._report(document, is_final=True))
@@ -56,7 +56,7 @@ class Check:
             if self._opened.runs_since_sweep > _MOST_RUNS_BETWEEN_SWEEPS:
                 self._opened.sweep()
             raise
-        result = self._report(Document(self._opened, paths[0]), is_final=True)
+        result = self._report(ProjectFile(self._opened, paths[0]), is_final=True)
         self._opened.sweep()
         return result
 
@@ -70,7 +70,7 @@ class Check:
         if not await _until(is_idle, _STALE_JOB_SECONDS):
             self._checker.close()
 
-    async def _check(self, document: Document) -> None:
+    async def _check(self, document: ProjectFile) -> None:
         # What is at fault with no file to blame, such as "nothing to build", is the config's.
         self._diagnostics += (
             fault for fault in document.faults if fault.file or document.is_config
@@ -91,7 +91,7 @@ class Check:
                 await asyncio.sleep(0)
             self._diagnostics += inactive.diagnostics()
 
-    async def _check_units(self, document: Document) -> None:
+    async def _check_units(self, document: ProjectFile) -> None:
         # What failed before the edit is the most likely to fail again.
         suspects = self._publisher.failing_variants()
         queue = deque(sorted(document.spread(), key=lambda unit: unit.name not in suspects))
@@ -121,7 +121,7 @@ class Check:
         reading = set(readers)
         readers[:] = (unit for unit in document.candidates if unit in reading)
 
-    def _report(self, document: Document, is_final: bool) -> ByPath:
+    def _report(self, document: ProjectFile, is_final: bool) -> ByPath:
         """All that is known so far. What has no place of its own is shown in `document`."""
         units = dict.fromkeys(unit for readers in self._readers.values() for unit in readers)
         checked = [self._checked[unit] for unit in units if unit in self._checked]
@@ -145,8 +145,8 @@ class Check:
         return by_path
 
 
-def _why_unchecked(document: Document) -> Diagnostic:
-    """Silence would look like a pass."""
+def _why_unchecked(document: ProjectFile) -> Diagnostic:
+    """Why a file was not checked. With no message, it would seem to have passed."""
     for fault in document.faults:
         if fault.severity == "error" and fault.file:
             message = f"this file is not checked, and {fault.file} has an error"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.hover import heading
 from wgslbuild.lsp.outline import bare_code
 from wgslbuild.lsp.places import text_of
@@ -25,7 +25,7 @@ _BUILT_IN = {
 }
 
 
-def complete(document: Document, offset: int) -> list[types.CompletionItem]:
+def complete(document: ProjectFile, offset: int) -> list[types.CompletionItem]:
     code = bare_code(document.db, document.name)[:offset] if document.is_code else ""
     typed = document.text.text[:offset].rpartition("\n")[2].rstrip()
     if not document.is_code or len(code.rpartition("\n")[2].rstrip()) < len(typed):

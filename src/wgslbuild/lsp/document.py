@@ -20,8 +20,8 @@ from wgslbuild.workspace.selection import Reads, candidates
 _DATA_ENDINGS = (".json", ".toml")
 
 
-class Document:
-    """Good for one run."""
+class ProjectFile:
+    """Valid for one run of the workspace."""
 
     def __init__(self, opened: OpenProject, path: str) -> None:
         self.opened = opened

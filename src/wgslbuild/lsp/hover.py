@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from wgslbuild.base.refs import entry_digest
 from wgslbuild.lsp.diagnostics import list_names
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.views import View, views_at
 from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl import tree
@@ -23,7 +23,7 @@ _MOST_DESCRIPTIONS = 4
 _LONGEST_EXPANSION = 200
 
 
-def hover(document: Document, offset: int) -> str | None:
+def hover(document: ProjectFile, offset: int) -> str | None:
     """As WGSL with comments. Variants that agree share one description."""
     views = list(itertools.islice(views_at(document, offset), _MOST_VARIANTS + 1))
     variants: dict[str, list[str]] = {}

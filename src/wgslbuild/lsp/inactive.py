@@ -8,14 +8,14 @@ from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.paths import is_wesl
 from wgslbuild.checks.checker import Checked
 from wgslbuild.dialects.blanking import CAPTURED, SHARED_DIRECTIVE
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.outline import bare_code
 
 INACTIVE = "inactive"
 
 
 class InactiveLines:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: ProjectFile) -> None:
         self._document = document
         self._name = document.name
         self._lines = bare_code(document.db, self._name).split("\n")

@@ -6,20 +6,20 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wgslbuild.base.spans import Span
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.places import text_of
 from wgslbuild.lsp.views import DEFINE, WORD, View, variant_views, views_at, word_at
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.lexer import without_comments
 
-_NAMES_A_FILE = re.compile(r"\s*(?:#\s*|\{%[-+]?\s*)?(?:include|import|from|extends)\b")
+_IMPORT_DIRECTIVE = re.compile(r"\s*(?:#\s*|\{%[-+]?\s*)?(?:include|import|from|extends)\b")
 _PATH = re.compile(r"[\w./-]+")
 _MACRO = rf"(?:{DEFINE}|\{{%[-+]?\s*(?:macro|set|for)\s+)"
 # How many are parsed in search of a name that has no place in their WGSL.
 _MOST_VARIANTS = 32
 
 
-def definitions(document: Document, offset: int) -> list[Span]:
+def definitions(document: ProjectFile, offset: int) -> list[Span]:
     """There are several if variants declare the name in different branches."""
     word = word_at(document, offset)
     if word is None:
@@ -30,25 +30,25 @@ def definitions(document: Document, offset: int) -> list[Span]:
     return _sorted(spans or _named_by_directive(document, word))
 
 
-def references(document: Document, offset: int, with_declaration: bool) -> list[Span]:
+def references(document: ProjectFile, offset: int, with_declaration: bool) -> list[Span]:
     word = word_at(document, offset)
     if word is None:
         return []
     if _is_replaced(document, word) and (defines := _search(document, DEFINE, word[0])):
-        homes = (Document(document.opened, file) for file in {span.file for span in defines})
+        homes = (ProjectFile(document.opened, file) for file in {span.file for span in defines})
         uses = {span for home in homes for span in _search(home, "", word[0])}
         return sorted(uses if with_declaration else uses.difference(defines))
     declared = list(_declarations(document, word))
     targets = _sorted(view.span(node) for view, node in declared)
     for target in targets:
-        home = Document(document.opened, target.file)
+        home = ProjectFile(document.opened, target.file)
         name = word_at(home, home.text.lines.offset(target.line or 1, target.column or 1))
         declared += _declarations(home, name) if name else ()
     spans = {view.span(use) for view, node in declared for use in _uses(view, node)}
     return _sorted([*spans, *(targets if with_declaration else ())])
 
 
-def _declarations(document: Document, word: re.Match[str]) -> Iterator[tuple[View, tree.Named]]:
+def _declarations(document: ProjectFile, word: re.Match[str]) -> Iterator[tuple[View, tree.Named]]:
     """What the word means in each variant.
 
     Hundreds of variants mostly agree on where the name occurs, and only one of those is parsed.
@@ -75,13 +75,13 @@ def _uses(view: View, declaration: tree.Named) -> Iterator[tree.Node]:
     yield from (use for use, target in program.names.targets.items() if target is declaration)
 
 
-def _is_replaced(document: Document, word: re.Match[str]) -> bool:
+def _is_replaced(document: ProjectFile, word: re.Match[str]) -> bool:
     """Whether the word is the dialect's, and not copied into the WGSL."""
     view, offsets = next(views_at(document, word.start()))
     return not (offsets and view.text.startswith(word[0], offsets[0]))
 
 
-def _search(document: Document, before: str, name: str) -> list[Span]:
+def _search(document: ProjectFile, before: str, name: str) -> list[Span]:
     """A name after a pattern, in the document and every file that is read with it."""
     pattern, spans = re.compile(rf"{before}\b({name})\b", re.M), []
     for file in _files_read(document):
@@ -90,11 +90,11 @@ def _search(document: Document, before: str, name: str) -> list[Span]:
     return sorted(spans)
 
 
-def _named_by_directive(document: Document, word: re.Match[str]) -> Iterator[Span | None]:
+def _named_by_directive(document: ProjectFile, word: re.Match[str]) -> Iterator[Span | None]:
     """The file that an include names, or the declaration that an import or a dead line does."""
     text, lines = document.text
     line, column = lines.position(word.start())
-    if _NAMES_A_FILE.match(source := document.text.line(line)):
+    if _IMPORT_DIRECTIVE.match(source := document.text.line(line)):
         path = next(match[0] for match in _PATH.finditer(source) if match.end() >= column)
         ending = "/" + posixpath.normpath(path)
         files = [
@@ -113,7 +113,7 @@ def _named_by_directive(document: Document, word: re.Match[str]) -> Iterator[Spa
             return
 
 
-def _files_read(document: Document) -> set[str]:
+def _files_read(document: ProjectFile) -> set[str]:
     return {document.name}.union(*(view.files() for view in variant_views(document)))
 
 

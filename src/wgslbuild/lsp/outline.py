@@ -1,4 +1,4 @@
-"""What a file shows without being expanded: all its branches at once, and half-typed code too."""
+"""What can be read from a file without expanding it, including half-typed code."""
 
 from lsprotocol import types
 

@@ -1,4 +1,4 @@
-"""Between our places, which count characters from 1, and the protocol's positions."""
+"""Converting between our positions, which count characters from 1, and the protocol's."""
 
 import os
 import re

@@ -23,7 +23,7 @@ from wgslbuild.workspace import Workspace
 _TOP = os.path.abspath(os.sep)
 
 
-class Buffer(NamedTuple):
+class EditorBuffer(NamedTuple):
     uri: str
     version: int
     has_bom: bool
@@ -67,7 +67,7 @@ class Projects:
         self.options = options
         self.folders: Sequence[str] = ()
         """Those that the editor has opened."""
-        self.buffers: dict[str, Buffer] = {}
+        self.buffers: dict[str, EditorBuffer] = {}
         """By path, with the last edited last."""
         self._only_root = os.path.abspath(options.project) if one_project else None
         self._disk = Overlay(Disk())
@@ -76,7 +76,7 @@ class Projects:
     def edit(self, uri: str, text: str, version: int) -> None:
         path = path_of(uri)
         self.buffers.pop(path, None)
-        self.buffers[path] = Buffer(uri, version, text.startswith("\ufeff"))
+        self.buffers[path] = EditorBuffer(uri, version, text.startswith("\ufeff"))
         self._disk.edit(path, text)
 
     def close_buffer(self, uri: str) -> None:

@@ -1,4 +1,4 @@
-"""What the editor is showing, so that it is sent only what has changed."""
+"""Tracks the diagnostics that the editor is showing, so that only changes are sent."""
 
 from collections.abc import Callable
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from wgslbuild.base.diagnostics import InputError, suggest
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.units.shader import Shader, shader_of
 from wgslbuild.units.sources import is_plain
 from wgslbuild.units.unit import Unit
@@ -21,7 +21,7 @@ _MOST_ACTIONS = 20
 
 
 def actions(
-    document: Document, uri: str, diagnostics: Sequence[types.Diagnostic]
+    document: ProjectFile, uri: str, diagnostics: Sequence[types.Diagnostic]
 ) -> list[types.CodeAction]:
     """First the variants that fail at the cursor."""
     if not document.is_code or all(map(_is_plain, document.candidates)):
@@ -40,7 +40,7 @@ def actions(
     ]
 
 
-def find_variant(document: Document, name: str | None) -> Shader:
+def find_variant(document: ProjectFile, name: str | None) -> Shader:
     """With no name, the first that reads the document."""
     named = (unit for unit in document.candidates if name in (None, unit.name))
     unit = next(filter(document.reads, named), None) or (None if name else document.alone())

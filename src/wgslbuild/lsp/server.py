@@ -18,7 +18,7 @@ from wgslbuild import __version__
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.lsp import completion, hover, navigation, outline, rendered
 from wgslbuild.lsp.checking import Check
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.places import Places
 from wgslbuild.lsp.projects import OpenProject, Projects, path_of
 from wgslbuild.lsp.publisher import ByPath, Publisher
@@ -58,12 +58,12 @@ class Server(LanguageServer):
         if self._task:
             self._task.cancel()
 
-    def document(self, named: types.TextDocumentIdentifier) -> tuple[Document, Places]:
+    def document(self, named: types.TextDocumentIdentifier) -> tuple[ProjectFile, Places]:
         if self.projects.changed_on_disk():
             self.check_again()
         path = path_of(named.uri)
         opened = self.projects.project_of(path)
-        return Document(opened, path), self._places(opened)
+        return ProjectFile(opened, path), self._places(opened)
 
     def show_file(self, path: str) -> None:
         """It always asks, because Helix can do this and does not announce it."""

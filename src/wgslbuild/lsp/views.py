@@ -1,4 +1,4 @@
-"""A place in a source file, as each variant's WGSL has it."""
+"""Mapping a position in a source file to each variant's WGSL."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import TransientError, WgslbuildError
 from wgslbuild.base.spans import Piece, SourceMap, Span
 from wgslbuild.db.query import Database, query
-from wgslbuild.lsp.document import Document
+from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.outline import bare_code
 from wgslbuild.units.shader import Shader, expand, shader_of
 from wgslbuild.wgsl import tree
@@ -40,7 +40,7 @@ class View(NamedTuple):
         end = node.name_end if isinstance(node, tree.Identifier) else node.end
         return self.source_map.to_source(node.start, end)
 
-    def offsets(self, document: Document, offset: int) -> list[int]:
+    def offsets(self, document: ProjectFile, offset: int) -> list[int]:
         """Where a character of the document went: nowhere, or to several places in a loop."""
         name = document.name_in(self.source_map)
         return self.source_map.to_output(name, *document.text.lines.position(offset))
@@ -60,7 +60,7 @@ def _program(db: Database, text: str) -> Program:
     return analyse(text)
 
 
-def variant_views(document: Document) -> Iterator[View]:
+def variant_views(document: ProjectFile) -> Iterator[View]:
     """Of the units that read the document and can be expanded."""
     failed: set[str] = set()
     for unit in document.units() if document.is_code else ():
@@ -74,13 +74,13 @@ def variant_views(document: Document) -> Iterator[View]:
             continue
 
 
-def bare_view(document: Document) -> View:
+def bare_view(document: ProjectFile) -> View:
     code = bare_code(document.db, document.name) if document.is_code else ""
     whole = Piece(0, len(code), document.name, 0, len(code), copied=True)
     return View(document.db, None, code, SourceMap([whole], {document.name: document.text.lines}))
 
 
-def views_at(document: Document, offset: int) -> Iterator[tuple[View, list[int]]]:
+def views_at(document: ProjectFile, offset: int) -> Iterator[tuple[View, list[int]]]:
     """Each variant that renders a character, and where. If none does, the bare code serves."""
     is_rendered = False
     for view in variant_views(document):
@@ -92,7 +92,7 @@ def views_at(document: Document, offset: int) -> Iterator[tuple[View, list[int]]
         yield view, view.offsets(document, offset)
 
 
-def word_at(document: Document, offset: int) -> re.Match[str] | None:
+def word_at(document: ProjectFile, offset: int) -> re.Match[str] | None:
     """The word that the cursor is in, or at either end of."""
     text = document.text.text
     for word in WORD.finditer(text, text.rfind("\n", 0, offset) + 1):
