@@ -46,7 +46,11 @@ def measure(other: Path, doppler: Path, shared: Path, scratch: Path, runs: int) 
     row("fresh checkout, warm cache", lambda side: corpora[side].fresh_checkout())
     sources = corpora[0].kernels, corpora[0].registry
     row("warm shared cache, --engine all", lambda _: time_shared_cache(*sources, 5, 0).warm, 1)
-    ours, theirs = (on(side, lambda _: measure_watch(*sources, SAVES)) for side in (0, 1))
+    watched = []
+    for install, corpus in zip(installs, corpora, strict=True):
+        with using(install):
+            watched.append(measure_watch(corpus.kernels, corpus.registry, SAVES))
+    ours, theirs = watched
     for label, name in (("median", "median"), ("95th percentile", "p95")):
         pair = getattr(ours, name), getattr(theirs, name)
         print_row(f"watch: save to verdict, {label}", Paired(*pair, pair[0] / pair[1]), MOST)
