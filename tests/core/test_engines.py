@@ -330,7 +330,7 @@ def test_a_pool_makes_do_with_the_processes_that_it_can_start(monkeypatch):
         return Child(*arguments, **options)
 
     monkeypatch.setattr(pool, "Child", only_one)
-    engine = pool.Pool("wgslbuild.engines.dawn", size=4, jobs_per_worker=1, timeout=60)
+    engine = pool.Pool("wgslbuild.engines.dawn", size=4, cores=4, jobs_per_worker=1, timeout=60)
     job = pool.CompileJob(kernel(), [("main", {})])
     engine.expect(4)
     engine.submit(job)

@@ -228,6 +228,7 @@ class Engine:
             self._pool = Pool(
                 f"wgslbuild.engines.{self.name}",
                 self._options.jobs or usable_cores(),
+                usable_cores(),
                 self._kind.jobs_per_worker,
                 self._options.timeout,
             )

@@ -40,7 +40,9 @@ class _EngineProcess:
 
 
 class Pool:
-    def __init__(self, module: str, size: int, jobs_per_worker: int, timeout: float) -> None:
+    def __init__(
+        self, module: str, size: int, cores: int, jobs_per_worker: int, timeout: float
+    ) -> None:
         """`jobs_per_worker` is roughly how many jobs make another process worth starting."""
         self.hello: Hello | None = None
         self.log: list[str] = []
@@ -49,12 +51,14 @@ class Pool:
         """Called on another thread when the last job ends."""
         self._module = module
         self._size = size
+        self._size_until_awaited = max(1, cores - 1)
         self._jobs_per_worker = jobs_per_worker
         self._timeout = timeout
         self._changed = threading.Condition()
         self._queue: deque[CompileJob] = deque()
         self._workers: list[_EngineProcess] = []
         self._closed = False
+        self._is_awaited = False
         self._busy = threading.Event()
         threading.Thread(target=self._enforce_limits, daemon=True).start()
 
@@ -77,6 +81,9 @@ class Pool:
 
     def wait(self, job: CompileJob) -> None:
         with self._changed:
+            if not job.done:
+                self._is_awaited = True
+                self._dispatch()
             self._changed.wait_for(lambda: job.done)
 
     def wait_for_hello(self) -> Hello:
@@ -112,14 +119,18 @@ class Pool:
             self._start_worker()
         while self._queue and self._unavailable():
             self._queue.popleft().done = True
+        # Until the caller has nothing to do but wait, it is the bottleneck, so it keeps a core.
+        workers = self._workers if self._is_awaited else self._workers[: self._size_until_awaited]
         while self._queue:
-            worker = min(self._workers, key=lambda candidate: len(candidate.sent))
+            worker = min(workers, key=lambda candidate: len(candidate.sent))
             if len(worker.sent) >= _MOST_SENT_AHEAD:
                 break
             job = self._queue.popleft()
             worker.sent.append(job)
             worker.child.send(job.request)
             self._busy.set()
+        if not self._queue:
+            self._is_awaited = False
 
     def _on_message(self, worker: _EngineProcess, message: Any) -> None:
         with self._changed:
