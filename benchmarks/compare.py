@@ -25,7 +25,7 @@ def measure(other: Path, doppler: Path, shared: Path, scratch: Path, runs: int) 
     ) -> None:
         print_row(label, paired(lambda: on(0, work), lambda: on(1, work), count), most)
 
-    def on(side: int, work: Callable[[int], object]) -> float:
+    def on(side: int, work: Callable[[int], float]) -> float:
         with using(installs[side]):
             return work(side)
 

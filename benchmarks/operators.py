@@ -18,6 +18,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +112,7 @@ def compare(package: Package, case: HubCase, engine: Any) -> dict[str, Any]:
     inputs = {port: generate(port, tensor) for port, tensor in case.inputs.items()}
     offered = device.capabilities
     chosen = package.planner.plan(case.request, offered)
-    plain = offered._replace(features=offered.features - {SUBGROUP_MATRIX})
+    plain = replace(offered, features=offered.features - {SUBGROUP_MATRIX})
     fallback = package.planner.plan(case.request, plain)
     kernels = {
         "ours": kernel_sampler(package, chosen, inputs, device),

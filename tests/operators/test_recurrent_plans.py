@@ -90,7 +90,7 @@ def test_another_sequence_length_needs_no_new_shader(op):
         ({"b": (1, 7)}, "shapes.b"),
         ({"sequence_lens": (2,)}, "shapes.sequence_lens"),
         ({"initial_h": (3, 1, 5)}, "shapes.initial_h"),
-        ({"attrs": {"direction": "bidirectional"}}, "shapes.w"),
+        ({"attrs": {"direction": "bidirectional"}}, "directions = 2"),
         ({"attrs": {"hidden_size": 6}}, "hidden_size"),
         ({"attrs": {"clip": -1.0}}, "clip"),
         ({"attrs": {"activations": ["Tanh"]}}, "activationNames.length"),
