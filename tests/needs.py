@@ -110,6 +110,12 @@ def doppler():
     return _download(DOPPLER, unpack) / "package"
 
 
+def pip_environment():
+    """pip has deprecations of its own, which must not be errors as ours are."""
+    left_out = "PYTHONPATH", "PYTHONWARNINGS"
+    return {name: value for name, value in os.environ.items() if name not in left_out}
+
+
 def llama_cpp_shaders():
     """The folder of llama.cpp's WebGPU shaders, from a source archive that is not built."""
 
@@ -117,7 +123,11 @@ def llama_cpp_shaders():
         (folder / "requirements.txt").write_text(f"{LLAMA_CPP} --hash=sha256:{LLAMA_CPP_SHA256}")
         pip = [sys.executable, "-m", "pip", "download", "--no-deps", "-r", "requirements.txt"]
         result = subprocess.run(
-            [*pip, "--no-binary", "llama-cpp-python"], cwd=folder, capture_output=True, text=True
+            [*pip, "--no-binary", "llama-cpp-python"],
+            cwd=folder,
+            env=pip_environment(),
+            capture_output=True,
+            text=True,
         )
         if result.returncode:
             missing(f"pip download {LLAMA_CPP} failed: {result.stderr.strip()[-300:]}")

@@ -14,7 +14,7 @@ from support.workspace import Workspace, kernel
 
 
 def run(*command, cwd=None):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env = needs.pip_environment()
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
