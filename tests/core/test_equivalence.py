@@ -41,7 +41,8 @@ class HandSetClock(Disk):
 
 
 def forget_the_tool():
-    for function in (tool.this_install, tool.code_hash, tool._source_files):
+    tool._install = None
+    for function in (tool.code_hash, tool._source_files):
         function.cache_clear()
 
 

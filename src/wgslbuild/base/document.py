@@ -11,11 +11,11 @@ from wgslbuild.base.jsontext import JsonPath, JsonPlaces, format_path, parse_jso
 class Document:
     object_word = "an object"
     """What this file's syntax calls a set of keys and values."""
+    data: Any
 
-    def __init__(self, text: str, file: str, data: Any, error: type[WgslbuildError]) -> None:
+    def __init__(self, text: str, file: str, error: type[WgslbuildError]) -> None:
         self.text = text
         self.file = file
-        self.data = data
         self.error = error
         """What a fault in this file is raised as."""
 
@@ -36,8 +36,9 @@ class Document:
 
 class JsonDocument(Document):
     def __init__(self, text: str, file: str, error: type[WgslbuildError] = InputError) -> None:
+        super().__init__(text, file, error)
         try:
-            super().__init__(text, file, parse_json(text, file), error)
+            self.data = parse_json(text, file)
         except InputError as failure:
             (fault,) = failure.diagnostics
             raise error.of([replace(fault, code=error.default_code)]) from None

@@ -18,6 +18,7 @@ def entry_digest(source: str, entry: str) -> str:
     return hashlib.sha256(f"{source}\n@@entry:{entry}".encode()).hexdigest()
 
 
+@functools.lru_cache(maxsize=2**15)
 def ref_id(kernel: str, entry: str) -> str:
     return f"{_token(kernel.strip().lower().removesuffix('.wgsl'))}.{_token(entry.lower())}"
 
@@ -26,6 +27,5 @@ def kernel_ref(kernel: str, entry: str, digest: str) -> dict[str, str]:
     return {"id": ref_id(kernel, entry), "version": REF_VERSION, "digest": f"sha256:{digest}"}
 
 
-@functools.lru_cache(maxsize=2**15)
 def _token(lowered: str) -> str:
     return _NOT_ALPHANUMERIC.sub(".", lowered).strip(".") or "kernel"

@@ -1,8 +1,8 @@
 """Positions in source files, and source maps between generated text and its sources."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 
@@ -23,7 +23,7 @@ class Lines(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Lines":
-        return cls([0, *(match.end() for match in re.finditer("\n", text))])
+        return cls(list(accumulate([len(line) + 1 for line in text.split("\n")[:-1]], initial=0)))
 
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self.starts, offset)

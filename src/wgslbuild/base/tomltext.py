@@ -19,7 +19,7 @@ class TomlDocument(Document):
     object_word = "a table"
 
     def __init__(self, text: str, file: str, error: type[WgslbuildError] = ConfigError) -> None:
-        super().__init__(text, file, None, error)
+        super().__init__(text, file, error)
         if not text:  # as for a project with no config, which then need not import tomllib
             self.data = {}
             return

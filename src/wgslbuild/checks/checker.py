@@ -12,13 +12,15 @@ from wgslbuild.db.store import SharedResult
 from wgslbuild.engines.engine import CompileRequest, Engine, make_request
 from wgslbuild.engines.protocol import INSTALL_HINT, Verdict
 from wgslbuild.project.options import Options
-from wgslbuild.units.shader import Shader, expand, reflect, shader_of
+from wgslbuild.units.shader import Shader, expand, shader_of
 from wgslbuild.units.unit import Expanded, Unit, fit_as_warning
 
 T = TypeVar("T")
 
-# Expanding all of a large project first would leave the engines idle meanwhile.
-_UNITS_PER_BATCH = 256
+# The engines would be idle while a larger batch is prepared.
+_UNITS_PER_BATCH = 4
+# A remote cache is asked for a whole batch at once.
+_UNITS_PER_FETCH = 256
 
 
 class Started(NamedTuple):
@@ -49,7 +51,6 @@ class Checker:
         self.engines: list[Engine] = []
         self._options = options
         self._db = db
-        self._is_first_run = True
         self._choice: str | None = None
         self._on_idle: Callable[[], None] | None = None
         self.choose(choice or options.engine)
@@ -85,9 +86,8 @@ class Checker:
 
     def start(self, units: Sequence[Unit]) -> list[Started]:
         """Expand and reflect the units, and set the engines to work on them."""
-        started = [
-            item for batch in batches(units, _UNITS_PER_BATCH) for item in self._start(batch)
-        ]
+        size = _UNITS_PER_FETCH if self._options.remote_cache else _UNITS_PER_BATCH
+        started = [item for batch in batches(units, size) for item in self._start(batch)]
         for item in started:
             if item.shader:
                 _check(self._db, item.shader)
@@ -132,7 +132,6 @@ class Checker:
 
     def finish(self) -> tuple[list[dict[str, Any]], list[Diagnostic]]:
         """Each engine's status, and an error for each check that was asked for and did not run."""
-        self._is_first_run = False
         statuses = [engine.finish() for engine in self.engines]
         errors = []
         for engine, status in zip(self.engines, statuses, strict=True):
@@ -157,26 +156,14 @@ class Checker:
             engine.close()
 
     def _start(self, units: Sequence[Unit]) -> list[Started]:
-        db, is_shared = self._db, self._options.remote_cache is not None
-        expanded = [(unit, self._expand(unit)) for unit in units]
-        if self._is_first_run and not (is_shared or self._options.shard):
-            # Text that was never reflected was most likely never compiled either. Starting the
-            # engines now lets them load while we reflect.
-            new = sum(
-                text is not None and not reflect.is_known(db, text, unit.constants)
-                for unit, (text, _, _) in expanded
-            )
-            for engine in self.engines:
-                engine.expect(new)
         started = []
-        # A remote cache is asked for a whole batch at once.
-        for batch in batches(expanded, len(expanded) if is_shared else 1):
-            for unit, (text, _, diagnostics) in batch:
-                shader = None if text is None else shader_of(db, unit)
-                requests = _requests(db, shader, self._names) if shader else []
-                started.append(Started(unit, shader, diagnostics, requests))
-            for index, engine in enumerate(self.engines):
-                engine.submit([s.requests[index] for s in started[-len(batch) :] if s.requests])
+        for unit in units:
+            text, _, diagnostics = self._expand(unit)
+            shader = None if text is None else shader_of(self._db, unit)
+            requests = _requests(self._db, shader, self._names) if shader else []
+            started.append(Started(unit, shader, diagnostics, requests))
+        for index, engine in enumerate(self.engines):
+            engine.submit([item.requests[index] for item in started if item.requests])
         return started
 
     def _expand(self, unit: Unit) -> Expanded:

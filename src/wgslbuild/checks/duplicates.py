@@ -39,14 +39,14 @@ def check_duplicates(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
 
 
 def check_ref_ids(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
-    groups: dict[str, dict[str, _Entry]] = {}
+    groups: dict[str, list[_Entry]] = {}
     for shader in shaders:
         for name in shader.entries:
-            group = groups.setdefault(ref_id(shader.name, name), {})
-            group[entry_key(shader.name, name)] = shader, name
-    for shared_id, group in groups.items():
-        if len(group) < 2:
+            groups.setdefault(ref_id(shader.name, name), []).append((shader, name))
+    for shared_id, members in groups.items():
+        if len(members) < 2:
             continue
+        group = {entry_key(shader.name, name): (shader, name) for shader, name in members}
         first, *others = sorted_keys(list(group))
         for key in others:
             shader, name = group[key]

@@ -9,9 +9,12 @@ from wgslbuild.cli.terminal import write
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+# A build makes many objects and next to no cycles, so frequent collections find nothing.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed by whoever started us
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115

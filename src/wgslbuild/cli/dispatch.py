@@ -1,7 +1,6 @@
 """Choosing a command and parsing its arguments. Only the chosen command's module is imported."""
 
 import argparse
-import gc
 import importlib
 from typing import Any, NoReturn
 
@@ -53,8 +52,6 @@ _EXIT_STATUSES = (
     "exit status: 0 fine, 1 kernels or files at fault, 2 wrong usage or config, "
     "3 a check could not run"
 )
-# A build makes many objects and next to no cycles, so frequent collections find nothing.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Parser(argparse.ArgumentParser):
@@ -73,7 +70,6 @@ class Parser(argparse.ArgumentParser):
 
 
 def run(arguments: list[str]) -> int:
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if arguments[:1] in (["-h"], ["--help"], ["help"]):
         print(_overview())
         return 0

@@ -19,6 +19,8 @@ DEFAULT_MAX_BYTES = 512 * 2**20
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS entries
     (key TEXT PRIMARY KEY, step TEXT, remote INTEGER, used INTEGER, sealed BLOB)"""
+# Most entries are a few kilobytes. With smaller pages, a large build writes twice as slowly.
+_PAGE_BYTES = 16384
 _BUSY_SECONDS = 5
 _TROUBLE = (sqlite3.Error, OSError, UnicodeError)
 _PENDING_ENTRIES = 2000
@@ -34,6 +36,8 @@ class Row(NamedTuple):
     data: bytes
     remote: bool
     """Whether it first came from a remote cache."""
+    outdated: bool = False
+    """If so, it is dropped before entries that are in use."""
 
 
 def seal(key: str, data: bytes) -> bytes:
@@ -58,6 +62,7 @@ class Cache:
         self._path = os.path.join(folder, DATABASE) if folder else None
         self._connection: sqlite3.Connection | None = None
         self._pending: dict[str, tuple[str, Row]] = {}
+        self._preloaded: dict[str, bytes] = {}
         self._used: list[str] = []
         self._failed = False
         self._verified = False
@@ -75,6 +80,8 @@ class Cache:
     def get(self, key: str) -> Row | None:
         if key in self._pending:
             return self._pending[key][1]
+        if key in self._preloaded:
+            return Row(self._preloaded[key], remote=False)
         remote, used, sealed = self._select("remote, used, sealed", key) or (0, 0, None)
         if (data := unseal(key, sealed)) is None:
             if sealed is not None and not self._verified:
@@ -129,13 +136,18 @@ class Cache:
 
     def put(self, key: str, step: str, row: Row) -> None:
         if self._path:
-            self.add({key: (step, row)})
+            if len(self._pending) >= _PENDING_ENTRIES:
+                self.write_pending()
+            self._pending[key] = step, row
 
-    def add(self, entries: dict[str, tuple[str, Row]]) -> None:
-        """Steps and rows by key. They stay in memory for a while, in case they are read next."""
-        if len(self._pending) >= _PENDING_ENTRIES:
-            self.write_pending()
-        self._pending |= entries
+    def pending(self) -> dict[str, bytes]:
+        return {key: row.data for key, (_, row) in self._pending.items()}
+
+    def preload(self, entries: dict[str, bytes]) -> None:
+        """Entries that another process has just written, and that will be read next."""
+        self._preloaded = entries
+        if self._keys is not None:
+            self._keys.update(entries)
 
     def flush(self) -> None:
         """End a build: write what is pending, keep to the size limit and let go of the file."""
@@ -143,7 +155,7 @@ class Cache:
         if self._database_size() > self.max_bytes * _DATABASE_SHARE:
             self.collect(self.max_bytes * _COLLECT_TO)
         self._disconnect()
-        self._failed, self._keys = False, None
+        self._failed, self._keys, self._preloaded = False, None, {}
 
     def size(self) -> int:
         return self._database_size() + (records.size(self.folder) if self.folder else 0)
@@ -192,20 +204,22 @@ class Cache:
             return
         self._stop_reading()  # two readers that both went on to write would wait for each other
         now = int(time.time())
+        earlier = now - _USE_RESOLUTION_SECONDS
         pending, self._pending = self._pending, {}
         used, self._used = self._used, []
         if self._keys is not None:
             self._keys.update(pending)
+        rows = [
+            (key, step, remote, earlier if outdated else now, seal(key, data))
+            for key, (step, (data, remote, outdated)) in pending.items()
+        ]
         # Try twice: the first attempt may find the file damaged and remove it.
         for _ in range(2):
             with self._database() as database:
                 if database:
                     database.executemany(
                         "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)",
-                        (
-                            (key, step, row.remote, now, seal(key, row.data))
-                            for key, (step, row) in pending.items()
-                        ),
+                        rows,
                     )
                     database.executemany(
                         "UPDATE entries SET used = ? WHERE key = ?", ((now, key) for key in used)
@@ -236,6 +250,7 @@ class Cache:
             )
             # A power cut may then damage the file, which is a miss like any other damage.
             self._connection.execute("PRAGMA synchronous = OFF")
+            self._connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
             self._connection.execute(_SCHEMA)
         except _TROUBLE as error:
             self._give_up(error)

@@ -12,7 +12,7 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.text import decode
 from wgslbuild.db import trace
-from wgslbuild.db.disk import ABSENT, Disk, Listing
+from wgslbuild.db.disk import ABSENT, Disk, Listing, Signature
 from wgslbuild.db.trace import FILE, FOLDER, OUTPUT, UNREADABLE, Seen, Trace
 
 
@@ -25,11 +25,14 @@ class Files:
         self.trace = Trace(self.disk, root)
         """All that this run has seen."""
         self.display, self.path = self.trace.name, self.trace.path
+        self.known_outputs: dict[str, Seen] = {}
+        """As the last build that wrote them saw them, so that unchanged ones are not read again."""
         self.begin()
 
     def begin(self) -> None:
         """Start a run. What the last one read is reused where it cannot have changed."""
         self._real_root = os.path.realpath(self.root)
+        self.known_outputs = self.trace.seen[OUTPUT] or self.known_outputs
         self.last, self.trace = self.trace, Trace(self.disk, self.root)
         self.dependencies: dict[tuple[Hashable, ...], object] = {}
         """Those of the query that is running. The database swaps it as queries start and end."""
@@ -119,18 +122,18 @@ class Files:
         """The files that this run has read, by name."""
         return {name: s[3] for name, s in self.trace.seen[FILE].items() if s[3] is not None}
 
-    def output_holds(self, path: str, data: bytes) -> bool:
-        """Whether an output file already has the right contents."""
-        name = self.display(path)
-        seen = self.trace.observe(OUTPUT, name, self.last.seen[OUTPUT].get(name))
-        # A warm workspace has the bytes, mostly as the same object. A stored trace has a hash.
-        holds = (
-            seen[3] == data
-            if seen[3] is not None
-            else bool(seen[2]) and seen[2] == content_hash(data)
+    def check_output(self, name: str, data: bytes) -> tuple[Signature, bool]:
+        """An output file's signature, and whether it already has the right contents."""
+        signature, trusted, fingerprint, held = self.trace.observe(
+            OUTPUT, name, self.known_outputs.get(name)
         )
-        self.trace.seen[OUTPUT][name] = seen[0], seen[1], seen[2], data if holds else None
-        return holds
+        # A warm workspace has the bytes, mostly as the same object. A stored trace has a hash.
+        if held is not None:
+            holds = held == data
+        else:
+            holds = signature[0] == len(data) and fingerprint == content_hash(data)
+        self.trace.seen[OUTPUT][name] = signature, trusted, fingerprint, data if holds else None
+        return signature, holds
 
     def wrote(self, path: str, data: bytes) -> None:
         self.trace.seen[OUTPUT][self.display(path)] = ABSENT, False, content_hash(data), data

@@ -10,7 +10,7 @@ so nobody may change one. A `WgslbuildError` is kept and raised again like any o
 """
 
 import json
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, TransientError, WgslbuildError
@@ -27,6 +27,8 @@ Arguments = TypeVarTuple("Arguments")
 _Key = tuple[Any, ...]
 """A query followed by its arguments, or an input's kind and name."""
 _Input = tuple[str, str]
+
+_LONGEST_UNHASHED = 100
 
 
 def _as_json(value: object) -> object:
@@ -81,10 +83,18 @@ class Query(Generic[*Arguments, T]):
         self.function = function
         self.stored = stored
         self.step = step
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._parameters = function.__code__.co_varnames[1 : function.__code__.co_argcount]
 
     def __call__(self, db: "Database", *arguments: *Arguments, about: str = "") -> T:
         """`about` names the work for `--explain`."""
-        value: T = db.ask((self, *arguments), about)
+        key = self, *arguments
+        result = db.current(key, about)
+        if result.dependencies:  # one with none can never change
+            db.files.dependencies[key] = result
+        if type(result.value) is _Failure:
+            raise result.value.error.of(result.value.diagnostics)
+        value: T = result.value
         return value
 
     def is_known(self, db: "Database", *arguments: *Arguments) -> bool:
@@ -94,6 +104,11 @@ class Query(Generic[*Arguments, T]):
     def files_read(self, db: "Database", *arguments: *Arguments) -> list[str]:
         """The names of the files that the result depends on, absent ones too."""
         return db.files_read((self, *arguments))
+
+    def task(self, arguments: tuple[Any, ...]) -> Task:
+        parts = dict(zip(self._parameters, map(_argument_key, arguments), strict=True))
+        parts["wgslbuild"] = tool_hash() + self._name
+        return Task(self.step or self.function.__name__.strip("_"), parts)
 
 
 def query(function: Callable[["Database", *Arguments], T]) -> Query[*Arguments, T]:
@@ -118,7 +133,7 @@ class Database:
 
     def __init__(self, root: str, disk: Disk | None = None) -> None:
         self.files = Files(root, disk)
-        self.store = Store(root)
+        self.store = Store()
         self._results: dict[_Key, _QueryResult] = {}
         self._run = 1
 
@@ -138,23 +153,15 @@ class Database:
         """The running query's result may be different next time, as after a crash."""
         self.files.depend_on(TRANSIENT)
 
-    def ask(self, key: _Key, about: str = "") -> Any:
-        result = self._current(key, about)
-        if result.dependencies:  # one with none can never change
-            self.files.dependencies[key] = result
-        if type(result.value) is _Failure:
-            raise result.value.error.of(result.value.diagnostics)
-        return result.value
-
     def is_known(self, key: _Key) -> bool:
-        return key in self._results or self.store.has(_task(key))
+        return key in self._results or self.store.has(key[0].task(key[1:]))
 
     def files_read(self, key: _Key | None = None) -> list[str]:
         """By one query, or else by the running one so far, through all that it has asked."""
-        dependencies = self._current(key, "").dependencies if key else self.files.dependencies
+        dependencies = self.current(key, "").dependencies if key else self.files.dependencies
         return [name for kind, name in _inputs(dependencies) if kind == FILE]
 
-    def _current(self, key: _Key, about: str) -> _QueryResult:
+    def current(self, key: _Key, about: str) -> _QueryResult:
         result = self._results.get(key)
         if result is None or (result.run != self._run and not self._holds(result, about)):
             outer = self.files.dependencies
@@ -177,7 +184,7 @@ class Database:
             if type(key[0]) is str:
                 if self.files.observe(*key)[2] != before:
                     return False
-            elif self._current(key, about) is not before:
+            elif self.current(key, about) is not before:
                 return False
         return True
 
@@ -190,25 +197,26 @@ class Database:
             return _Failure(type(error), error.diagnostics)
 
     def _load_or_run(self, key: _Key, about: str) -> Any:
-        """The cache holds what the query last read, and its result for those inputs' contents."""
-        task = _task(key)
-        if known := self.store.load(task):
-            inputs, value = known
-            if not inputs:
-                return value
-            now = {(kind, name): self.files.observe(kind, name)[2] for kind, name in inputs}
-            if known := self.store.load(_with_inputs(task, now)):
+        """A task's entry has its latest result, with what it read and those inputs' fingerprints.
+
+        A result that a newer one replaces moves to a key that includes its inputs. So it is still
+        found when an edit is undone, and the usual case takes one lookup.
+        """
+        task = key[0].task(key[1:])
+        if latest := self.store.load(task):
+            observe = self.files.observe
+            now = {(kind, name): observe(kind, name)[2] for kind, name in latest[0]}
+            if known := latest if now == latest[0] else self.store.load(_with_inputs(task, now)):
                 self.files.dependencies.update(now.items())
                 return known[1]
         value = self._execute(key)
         read = _inputs(self.files.dependencies)
         if (TRANSIENT, "") not in read:
-            if read:
-                self.store.save(task, (list(read), None))
-                task = _with_inputs(task, read)
-            self.store.save(task, ((), value))
+            if latest:
+                self.store.save(_with_inputs(task, latest[0]), latest, outdated=True)
+            self.store.save(task, (read, value))
             if key[0].step:
-                self.store.count(task, about)
+                self.store.count(task.step, about, task.parts | _contents(read))
         return value
 
 
@@ -223,26 +231,20 @@ def _inputs(dependencies: dict[_Key, object]) -> dict[_Input, object]:
     return inputs
 
 
-def _task(key: _Key) -> Task:
-    function = key[0].function
-    name = f"{function.__module__}.{function.__name__}"
-    parts = dict(zip(function.__code__.co_varnames[1:], map(_argument_key, key[1:]), strict=False))
-    return Task(
-        key[0].step or function.__name__.strip("_"), {**parts, "wgslbuild": tool_hash() + name}
-    )
-
-
 def _with_inputs(task: Task, inputs: dict[_Input, object]) -> Task:
-    contents = {f"{kind} '{name}'": repr(value) for (kind, name), value in inputs.items()}
-    return Task(task.step, task.parts | contents)
+    return Task(task.step, task.parts | _contents(inputs))
 
 
-def _argument_key(argument: Hashable) -> str:
-    if isinstance(argument, tuple):
-        parts: Iterable[str] = map(_argument_key, argument)
-        text = "\0".join([type(argument).__name__, *parts, ""])
-    elif argument is None or isinstance(argument, int | float):
-        return repr(argument)
-    else:
-        text = argument if isinstance(argument, str) else argument.key  # type: ignore[attr-defined]
-    return content_hash(text.encode(errors="surrogatepass")) if len(text) > 60 else repr(text)
+def _contents(inputs: dict[_Input, object]) -> dict[str, str]:
+    return {f"{kind} '{name}'": repr(value) for (kind, name), value in inputs.items()}
+
+
+def _argument_key(argument: Any) -> str:
+    if isinstance(argument, str):
+        if len(argument) > _LONGEST_UNHASHED:
+            return content_hash(argument.encode(errors="surrogatepass"))
+    elif isinstance(argument, tuple):
+        return f"{type(argument).__name__}({', '.join(map(_argument_key, argument))})"
+    elif not (argument is None or isinstance(argument, int | float)):
+        return _argument_key(argument.key)
+    return repr(argument)

@@ -57,11 +57,20 @@ class StoredTrace:
         }
         records.save(self.cache, self.key, self._record)
 
-    def _is_same_tool(self) -> bool:
+    def reuse_tool_hash(self) -> None:
+        from wgslbuild.db.tool import Install, reuse_install
+
+        if self._is_same_install():
+            reuse_install(Install(self._record["tool"], self._record["tool files"]))
+
+    def _is_same_install(self) -> bool:
         stat, signatures = Disk().stat, self._record["tool files"]
-        if self._record["install"] == _location() and all(
+        return self._record["install"] == _location() and all(
             stat(path) == signature for path, signature in signatures.items()
-        ):
+        )
+
+    def _is_same_tool(self) -> bool:
+        if self._is_same_install():
             return True
         install = _install()
         if install["tool"] != self._record["tool"]:

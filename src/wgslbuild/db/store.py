@@ -1,12 +1,13 @@
 """Results that outlast the process: in the local cache, and in one that a team shares."""
 
+import functools
+import importlib
 import io
 import json
 import pickle
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.hashing import content_hash
@@ -26,7 +27,8 @@ class Task:
     def __init__(self, step: str, parts: dict[str, str]) -> None:
         self.step = step
         self.parts = parts
-        self.key = content_hash(ascii((step, parts)).encode())
+        text = "\0".join([step, *parts, *parts.values()])
+        self.key = content_hash(text.encode(errors="surrogatepass"))
 
 
 class SharedResult(Generic[T]):
@@ -38,12 +40,6 @@ class SharedResult(Generic[T]):
         self.value = value
         self.remote = remote
         """Whether it first came from a remote cache."""
-
-
-class Explanation(NamedTuple):
-    step: str
-    subject: str
-    reason: str
 
 
 class Remote(Protocol):
@@ -58,20 +54,19 @@ class Remote(Protocol):
 
 
 class Store:
-    def __init__(self, project: str) -> None:
+    def __init__(self) -> None:
         self.cache = Cache(None)
         self.remote: Remote | None = None
         self.trust_remote = True
         """When false, results that ever came from a remote cache are misses."""
-        self.explain = False
-        self._project = project
+        self.log: list[tuple[str, str, dict[str, str]]] = []
+        """The step, subject and parts of each task that ran, for `explain.save_log`."""
         self._shared: dict[str, SharedResult[Any]] = {}
         self.begin()
 
     def begin(self) -> None:
         self.runs: Counter[str] = Counter()
         """How many times each step really ran in this run."""
-        self.explanations: list[Explanation] = []
         self._asked: set[str] = set()
 
     def sweep(self) -> None:
@@ -88,18 +83,14 @@ class Store:
         except Exception:  # whatever is wrong with it, it is a miss
             return None
 
-    def save(self, task: Task, value: object) -> None:
+    def save(self, task: Task, value: object, outdated: bool = False) -> None:
         if self.cache.folder:
-            self.cache.put(task.key, task.step, Row(pickle.dumps(value, -1), remote=False))
+            self.cache.put(task.key, task.step, Row(pickle.dumps(value, -1), False, outdated))
 
-    def count(self, task: Task, subject: str) -> None:
+    def count(self, step: str, subject: str, parts: dict[str, str]) -> None:
         """Note that a step really ran, and with what, so that its next run can be explained."""
-        self.runs[task.step] += 1
-        last = Task("explain", {"project": self._project, task.step: subject})
-        if self.explain:
-            reason = _reason(self.load(last), task.parts)
-            self.explanations.append(Explanation(task.step, subject, reason))
-        self.save(last, task.parts)
+        self.runs[step] += 1
+        self.log.append((step, subject, parts))
 
     def find_shared(self, task: Task) -> SharedResult[Any] | None:
         """It asks the remote cache only through `fetch_shared`."""
@@ -133,7 +124,7 @@ class Store:
         self.cache.put(task.key, task.step, Row(data, remote=False))
         if publish and self.remote:
             self.remote.publish(task.key, data)
-        self.count(task, subject)
+        self.count(task.step, subject, task.parts)
         self._asked.add(task.key)
         shared = self._shared[task.key] = SharedResult(value)
         return shared
@@ -149,9 +140,11 @@ class Store:
 class _Unpickler(pickle.Unpickler):
     """A cache can come with a cloned project, so loading it builds our data types and no more."""
 
-    def find_class(self, module: str, name: str) -> Any:
+    @staticmethod
+    @functools.cache
+    def find_class(module: str, name: str) -> Any:
         if module.startswith("wgslbuild.") and "__" not in module and name.isidentifier():
-            kind = super().find_class(module, name)
+            kind = getattr(importlib.import_module(module), name)
             is_ours = isinstance(kind, type) and kind.__module__ == module
             if is_ours and (
                 issubclass(kind, tuple | WgslbuildError) or hasattr(kind, "__dataclass_fields__")
@@ -162,13 +155,3 @@ class _Unpickler(pickle.Unpickler):
 
 def _encode(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
-
-
-def _reason(before: Mapping[str, str] | None, now: Mapping[str, str]) -> str:
-    if before is None:
-        return "it has not run before"
-    changed = [name for name in now if name in before and before[name] != now[name]]
-    # A file is shown by its last name alone, as in "'common.jinja' changed".
-    names = (re.sub(r"^\w+ '(.*/)?", "'", name) for name in changed or before.keys() ^ now.keys())
-    listed = ", ".join(sorted(set(names)))
-    return f"{listed} changed" if listed else "its result is no longer in the cache"

@@ -26,8 +26,23 @@ def tool_hash() -> str:
     return this_install().hash
 
 
-@functools.cache
+_install: Install | None = None
+
+
 def this_install() -> Install:
+    """It is found once, because the process goes on running the code that it has loaded."""
+    global _install
+    _install = _install or _read_install()
+    return _install
+
+
+def reuse_install(install: Install) -> None:
+    """Saves reading all our files. The caller has checked that the signatures still match."""
+    global _install
+    _install = _install or install
+
+
+def _read_install() -> Install:
     # Installing or upgrading a package changes the folder that it is in.
     paths = [sys.executable, *filter(None, map(package_home, _PACKAGES)), *_source_files("")]
     signatures = {path: Disk().stat(path) for path in paths}

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 _EXPERIMENT = "chromium_experimental_subgroup_matrix"
 _NOT_ALLOWED = "is not allowed in the current environment"
 
+_handlers: "dict[str, Callable[..., None]]" = {}
+"""What each C callback does next. Registering one with cffi is too slow to do for every call."""
+
 
 def _load_bindings() -> "Any":
     spec = PathFinder.find_spec("wgpudawn")
@@ -167,8 +170,10 @@ class _NullDevice:
         """Start a call, and return what `read` makes of its callback's short-lived arguments."""
         ffi, lib = self._ffi, self._lib
         name = f"_wgpu_dawn_WGPU{callback}Callback"
+        if name not in _handlers:
+            ffi.def_extern(name=name)(lambda *arguments: _handlers[name](*arguments[:-2]))
         results: list[Any] = []
-        ffi.def_extern(name=name)(lambda *arguments: results.append(read(*arguments[:-2])))
+        _handlers[name] = lambda *arguments: results.append(read(*arguments))
         start({"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": getattr(lib, name)})
         while not results:
             lib.wgpuInstanceProcessEvents(self._instance)

@@ -13,7 +13,7 @@ from wgslbuild.base.child import Child, ChildEnded
 from wgslbuild.engines.protocol import Hello, PipelineRequest, Verdict
 
 # Jobs are sent ahead, so that a process never waits for a parent that is busy reflecting.
-_MOST_SENT_AHEAD = 12
+_MOST_SENT_AHEAD = 16
 _PIPELINES_PER_TIMEOUT = 10
 _START_SECONDS = 60.0
 # glibc would hand each kernel's memory back to the system, and fault it in again for the next.
@@ -121,7 +121,9 @@ class Pool:
             self._queue.popleft().done = True
         # Until the caller has nothing to do but wait, it is the bottleneck, so it keeps a core.
         workers = self._workers if self._is_awaited else self._workers[: self._size_until_awaited]
-        while self._queue:
+        # Topping up after every answer would wake the sending thread for each job.
+        workers = [worker for worker in workers if len(worker.sent) <= _MOST_SENT_AHEAD // 2]
+        while self._queue and workers:
             worker = min(workers, key=lambda candidate: len(candidate.sent))
             if len(worker.sent) >= _MOST_SENT_AHEAD:
                 break

@@ -31,11 +31,11 @@ class PassedEntry(NamedTuple):
 
     @property
     def kernel(self) -> str:
-        return self.entry.manifest["kernel"]
+        return self.entry.kernel
 
     @property
     def digest(self) -> str:
-        return self.entry.manifest["digest"]
+        return self.entry.digest
 
 
 class Served:
@@ -95,9 +95,9 @@ def _passing(build: Build) -> dict[str, PassedEntry]:
     products = build.products
     names = {checked.unit.name for checked in products.checked if _passes(checked)}
     return {
-        key: PassedEntry(entry, products.out[f"wgsl/{name}"])
+        key: PassedEntry(entry, products.out[f"wgsl/{entry.kernel}"])
         for key, entry in products.entries.items()
-        if (name := entry.manifest["kernel"]) in names
+        if entry.kernel in names
     }
 
 

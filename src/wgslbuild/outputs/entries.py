@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.refs import entry_digest, entry_key, kernel_ref
@@ -19,10 +21,12 @@ if TYPE_CHECKING:
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
-class Entry(NamedTuple):
+@dataclass
+class Entry:
     """It holds its lines of each output, so that a build formats only the entries that changed."""
 
-    manifest: ManifestEntry
+    kernel: str
+    digest: str
     table_line: bytes
     ref_line: bytes
     manifest_line: bytes
@@ -31,12 +35,22 @@ class Entry(NamedTuple):
     derived: "DerivedEntry | None"
     """Its part of the registry, if the project keeps none of its own."""
 
+    @cached_property
+    def manifest(self) -> ManifestEntry:
+        """Most builds need only the line, which is far quicker to store and load."""
+        (manifest,) = json.loads(b"{%b}" % self.manifest_line).values()
+        return cast(ManifestEntry, manifest)
 
-def collect_entries(db: Database, shaders: Iterable[Shader]) -> dict[str, Entry]:
-    """By key, in the order of the digest table."""
+
+def entries_of(db: Database, shaders: Iterable[Shader]) -> dict[str, Entry]:
+    """By key."""
     entries: dict[str, Entry] = {}
     for shader in shaders:
         entries.update(_entries(db, shader, shader.unit.registry is None))
+    return entries
+
+
+def in_table_order(db: Database, entries: dict[str, Entry]) -> dict[str, Entry]:
     return {key: entries[key] for key in _table_order(db, tuple(entries))}
 
 
@@ -54,7 +68,8 @@ def make_entry(manifest: ManifestEntry, inputs: Mapping[str, str], derive: bool)
 
         derived = derive_entry(manifest)
     return Entry(
-        manifest,
+        manifest["kernel"],
+        digest,
         f'  {quoted}: "{digest}"'.encode(),
         f"  {quoted}: {to_json(ref)}".encode(),
         f"    {quoted}: {to_json(manifest)}".encode(),

@@ -1,6 +1,6 @@
 """Formatting the digest tables, the lock file, the refs and the manifest, one entry per line."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from wgslbuild.outputs.entries import Entry
 from wgslbuild.outputs.names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
@@ -22,17 +22,17 @@ def digest_files(entries: Collection[Entry]) -> dict[str, bytes]:
     lines = [entry.table_line for entry in entries]
     return {
         TABLE_JS: _TABLE_HEAD + b"".join(line + b",\n" for line in lines) + b"});\n",
-        TABLE_JSON: _object(lines) + b"\n",
+        TABLE_JSON: _object(lines),
         LOCK: b"\n".join([_LOCK_HEAD, *(entry.lock_section for entry in entries)]),
     }
 
 
 def index_files(entries: Collection[Entry]) -> dict[str, bytes]:
     """The refs and the manifest, for `out/`."""
-    described = _object((entry.manifest_line for entry in entries), indent=b"  ")
+    head = b'{\n  "format": %d,\n  "entries": ' % MANIFEST_FORMAT
     return {
-        REFS: _object(entry.ref_line for entry in entries) + b"\n",
-        MANIFEST: b'{\n  "format": %d,\n  "entries": %b\n}\n' % (MANIFEST_FORMAT, described),
+        REFS: _object([entry.ref_line for entry in entries]),
+        MANIFEST: _object([entry.manifest_line for entry in entries], head, b"  ", b"\n}\n"),
     }
 
 
@@ -44,6 +44,13 @@ def runtime_groups(
     return file_groups([entry.description for entry in entries], sources, listed)
 
 
-def _object(members: Iterable[bytes], indent: bytes = b"") -> bytes:
-    body = b",\n".join(members)
-    return b"{\n%b\n%b}" % (body, indent) if body else b"{}"
+def _object(
+    members: list[bytes], before: bytes = b"", indent: bytes = b"", after: bytes = b"\n"
+) -> bytes:
+    """In one join, because a manifest has megabytes and each copy takes time."""
+    if not members:
+        return before + b"{}" + after
+    lines = members.copy()
+    lines[0] = before + b"{\n" + lines[0]
+    lines[-1] += b"\n" + indent + b"}" + after
+    return b",\n".join(lines)

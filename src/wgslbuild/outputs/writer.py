@@ -8,6 +8,7 @@ import contextlib
 import errno
 import os
 import re
+import stat
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
@@ -64,9 +65,9 @@ def _write(outputs: Outputs, out: "_OutputFolder", digests: "_OutputFolder", fil
     changed_digests = [
         n for n, data in outputs.digest_files.items() if not digests.holds_text(n, data)
     ]
-    for folder, names in ((out, wanted), (digests, outputs.digest_files)):
-        for name in names:
-            if inputs.include(folder.path(name), folder.inode(name)):
+    for folder in (out, digests):
+        for name, signature in folder.signatures.items():
+            if signature[3] in inputs.by_inode and inputs.include(folder.path(name)):
                 hint = "move it, or choose other folders with --out and --digests"
                 raise folder.refusal(name, "this input would be overwritten by an output", hint)
 
@@ -120,13 +121,13 @@ class _Inputs:
 
     def __init__(self, files: Files) -> None:
         self._files = files
-        self._by_inode: dict[int, list[str]] = {}
-        for name, (signature, *_) in files.trace.seen[FILE].items():
+        self.by_inode: dict[int, list[str]] = {}
+        for name, (signature, _, _, _) in files.trace.seen[FILE].items():
             if signature[0] >= 0:
-                self._by_inode.setdefault(signature[3], []).append(name)
+                self.by_inode.setdefault(signature[3], []).append(name)
 
-    def include(self, path: str, inode: int | None = None) -> bool:
-        names = self._by_inode.get(self._files.disk.stat(path)[3] if inode is None else inode, ())
+    def include(self, path: str) -> bool:
+        names = self.by_inode.get(self._files.disk.stat(path)[3], ())
         # A hard link shares the inode, and replacing one leaves the other as it is.
         return any(_real(self._files.path(name)) == _real(path) for name in names)
 
@@ -160,22 +161,26 @@ class _OutputFolder:
     def __init__(self, root: str, cache: str, role: str, files: Files) -> None:
         self._root = root
         self._files = files
+        self._prefix = files.display(self.path("x"))[:-1]
+        self.signatures: dict[str, Signature] = {}
+        """Of each file that `holds` has looked at."""
         self._inside = os.path.join(root, f"{_STAGING}-{role}")
         self._outside = os.path.join(cache, f"staging-{role}-{path_token(root)}")
         self._staging: str | None = None
         self._count = 0
         self.clear_staging()  # of a build that was killed
-        for folder in (self._inside, self._outside):
-            files.output_holds(folder, b"")  # so that the no-op shortcut sees one that is left
+        for folder in (self._inside, self._outside):  # so that a no-op build sees one that is left
+            files.check_output(files.display(folder), b"")
 
     def holds(self, name: str, data: bytes) -> bool:
-        return self._files.output_holds(self.path(name), data)
+        self.signatures[name], holds = self._files.check_output(self._prefix + name, data)
+        return holds
 
     def holds_text(self, name: str, data: bytes) -> bool:
         """Ignores CRLF line ends, which git may have given a committed file on checkout."""
         if self.holds(name, data):
             return True
-        size = self._signature(name)[0]
+        size = self.signatures[name][0]
         return size == len(data) + data.count(b"\n") and self.holds(
             name, data.replace(b"\n", b"\r\n")
         )
@@ -183,17 +188,8 @@ class _OutputFolder:
     def path(self, name: str) -> str:
         return join(self._root, name)
 
-    def inode(self, name: str) -> int:
-        return self._signature(name)[3]
-
-    def _signature(self, name: str) -> Signature:
-        """As `holds` found it."""
-        return self._files.trace.seen[OUTPUT][self._files.display(self.path(name))][0]
-
     def read(self, name: str) -> bytes | None:
-        data: bytes | None = self._files.trace.observe(
-            OUTPUT, self._files.display(self.path(name))
-        )[3]
+        data: bytes | None = self._files.trace.observe(OUTPUT, self._prefix + name)[3]
         return data
 
     def read_owned(self) -> Owned | None:
@@ -217,7 +213,7 @@ class _OutputFolder:
             name
             for name in names
             if os.path.islink(self.path(name))
-            or (name not in ours and os.path.isfile(self.path(name)))
+            or (name not in ours and stat.S_ISREG(self.signatures[name][4]))
         )
         if foreign:
             others = f", and {len(foreign) - 1} more in that folder" if foreign[1:] else ""

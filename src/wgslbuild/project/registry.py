@@ -1,11 +1,13 @@
 """A hand-kept kernel registry in Doppler's schema: read, checked for shape, and resolved."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from wgslbuild.base.cursor import Cursor
-from wgslbuild.base.document import JsonDocument
-from wgslbuild.base.jsontext import JsonPath
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.document import Document
+from wgslbuild.base.jsontext import JsonPath, JsonPlaces, parse_json
 
 BINDING_TYPES = (
     "uniform",
@@ -70,8 +72,21 @@ class RegistryVariant(NamedTuple):
         return features_of(self.requires)
 
 
-class Registry(JsonDocument):
+class Registry(Document):
+    """The JSON is parsed only on demand, as most builds find `variants` in the cache."""
+
     variants: list[RegistryVariant]
+
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(text, file, InputError)
+        self._places = JsonPlaces(text)
+
+    @cached_property
+    def data(self) -> Any:
+        return parse_json(self.text, self.file)
+
+    def place(self, path: JsonPath) -> tuple[int, int]:
+        return self._places.of(path)
 
 
 def features_of(requires: Iterable[str]) -> set[str]:

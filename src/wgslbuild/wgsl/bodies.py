@@ -7,17 +7,20 @@ walked, scope by scope, only when a local has the name of a module-scope declara
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from hashlib import sha256
+from typing import Any, TypeVar
 
 from wgslbuild.wgsl.lexer import tokenise
+
+T = TypeVar("T")
 
 _PUNCTUATION_TO_SPACE = "".join(
     character if character.isalnum() or character in "._" else " "
     for character in map(chr, range(128))
 )
 _BLANK_AFTER_DOT = re.compile(r"\.\s+")
-_LONGEST_REMEMBERED = 1024
+_LONGEST_REMEMBERED = 16384
 _LOCAL = re.compile(r" (?:let|const|var(?: function)?) (\S+)")
 
 
@@ -30,6 +33,7 @@ class Body:
         self._words = set(words)
         self._joined = " " + " ".join(words) if words else ""
         self._locals: set[str] | None = None
+        self._found: dict[Hashable, Any] = {}
         # The characters without blanks, and where words divide, together fix the tokens.
         characters = code.encode(errors="surrogatepass").translate(None, b" \t\n\v\f\r")
         self.digest = sha256(characters + self._joined.encode(errors="surrogatepass")).digest()
@@ -41,8 +45,16 @@ class Body:
         if self._locals is None:
             self._locals = {"function", *_LOCAL.findall(self._joined)}
         if "@" in self._code or mentioned & self._locals or not mentioned.isdisjoint(parameters):
-            mentioned &= free_names(tokenise(self._code), parameters)
+            mentioned &= self.find(_free_in, *parameters)
         return mentioned
+
+    def find(self, search: Callable[..., T], *arguments: str) -> T:
+        """`search(code, *arguments)`, which is run once for all modules that have this body."""
+        key = search, *arguments
+        if key not in self._found:
+            self._found[key] = search(self._code, *arguments)
+        found: T = self._found[key]
+        return found
 
 
 def scan_body(code: str) -> Body:
@@ -51,6 +63,10 @@ def scan_body(code: str) -> Body:
 
 # Kernels share small helpers, and a template's variants share most of their functions.
 _scan_remembered = functools.lru_cache(maxsize=256)(Body)
+
+
+def _free_in(code: str, *parameters: str) -> set[str]:
+    return free_names(tokenise(code), parameters)
 
 
 def free_names(tokens: Iterable[str], parameters: Iterable[str]) -> set[str]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wgslbuild.wgsl import tree
-from wgslbuild.wgsl.bodies import scan_body
 from wgslbuild.wgsl.module import Module
 from wgslbuild.wgsl.overloads import SIGNATURES
 from wgslbuild.wgsl.predeclared import TEMPLATES
@@ -77,7 +76,7 @@ def _implied(module: Module) -> Iterator[tuple[str, tree.Named]]:
         node = module.nodes[name]
         if isinstance(node, tree.Function) and any(part in body for part in parts_in_code):
             parameters = [parameter.name.text for parameter in node.parameters]
-            used = scan_body(body).uses(_OF_NAME.keys() - module.names, parameters)
+            used = module.scanned(name).uses(_OF_NAME.keys() - module.names, parameters)
             yield from ((_OF_NAME[word], node) for word in sorted(used))
 
 

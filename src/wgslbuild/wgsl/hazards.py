@@ -49,7 +49,7 @@ def find_hazards(scope: Scope, reached: Mapping[str, Sequence[str]]) -> list[Haz
         if "private" in module.code:
             hazards += _private_memory(scope, entry, names)
     for function, entries in users.items():
-        if variables := _VARIABLE.findall(module.bodies[function]):
+        if variables := module.scanned(function).find(_VARIABLE.findall):
             if most_function_memory(scope, function, variables) > MEMORY_LIMIT:
                 hazards += _function_memory(scope, function, entries)
             if not all(map(_is_initialised, variables)):
@@ -169,7 +169,7 @@ def _size(type_: Type) -> int:
 
 
 def _unassigned_reads(scope: Scope, function: str, entries: list[str]) -> Iterator[Hazard]:
-    if not (suspects := unset_in_loops(scope.module.bodies[function])):
+    if not (suspects := scope.module.scanned(function).find(unset_in_loops)):
         return
     from wgslbuild.wgsl.assignment import unassigned_reads
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from wgslbuild.base.text import line_and_column
-from wgslbuild.wgsl.bodies import scan_body
+from wgslbuild.wgsl.bodies import Body, scan_body
 from wgslbuild.wgsl.declarations import ModuleDeclaration, parse_declaration
 from wgslbuild.wgsl.errors import ReflectionError
 from wgslbuild.wgsl.lexer import short_code, token_offset
@@ -30,6 +30,7 @@ class Module:
         self._directives: set[str] = set()
         self.bodies: dict[str, str] = {}
         """Each function's. It is scanned if an entry point reaches it."""
+        self._scanned: dict[str, Body] = {}
         self._uses: dict[str, set[str]] = {}
         self._digests: dict[str, bytes] = {}
 
@@ -109,6 +110,11 @@ class Module:
         head, start, _ = self._sources[function]
         return head[:-1] + self.bodies[function], start
 
+    def scanned(self, function: str) -> Body:
+        if function not in self._scanned:
+            self._scanned[function] = scan_body(self.bodies[function])
+        return self._scanned[function]
+
     def uses(self, name: str) -> set[str]:
         """The declarations that one refers to directly."""
         return self._uses[name] if name in self._uses else self._scan(name)
@@ -119,7 +125,7 @@ class Module:
         used = self._uses[name] = declaration.names & self.names
         self._digests[name] = declaration.digest
         if isinstance(declaration.node, Function):
-            body = scan_body(self.bodies[name])
+            body = self.scanned(name)
             parameters = [field.name.text for field in declaration.node.parameters]
             used |= body.uses(self.names, parameters)
             self._digests[name] = sha256(declaration.tokens + body.digest).digest()

@@ -12,6 +12,7 @@ from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
 from wgslbuild.base.report import Report
 from wgslbuild.db.disk import Disk
 from wgslbuild.db.records import DEFAULT_CACHE
+from wgslbuild.db.trace import OUTPUT
 from wgslbuild.project.options import Options
 from wgslbuild.workspace import replay
 
@@ -63,8 +64,7 @@ class Workspace:
         from wgslbuild.db.query import Database
 
         db = Database(self.root, self._disk)
-        db.store.explain, db.store.trust_remote = self.options.explain, self.options.trust_remote
-        db.store.remote = self._remote
+        db.store.remote, db.store.trust_remote = self._remote, self.options.trust_remote
         return db
 
     @property
@@ -145,16 +145,22 @@ class Workspace:
             return self.build().report
         # A trace covers the config, so a hit in the default cache folder avoids reading it.
         usual = os.path.normpath(os.path.join(self.root, options.paths.get("cache", DEFAULT_CACHE)))
+        is_first = True
         for cache in self._cache_folders(usual):
-            if restored := replay.restore(options, cache, self._disk, self.root):
+            if not (stored := replay.load(options, cache, self._disk, self.root)):
+                continue
+            if restored := replay.restore(options, stored):
                 report, self.saved = restored
                 return report
+            is_first = False
+            stored.reuse_tool_hash()
+            self.db.files.known_outputs = stored.trace.seen[OUTPUT]
         if self._project and self.db.store.cache.is_new and not options.shard:
             for engine in self.checker.engines:  # they load while the stages do
                 engine.expect(1)
         build = self.build()
         if build.project and build.products.out:
-            self.saved = replay.save(options, build, self.db)
+            self.saved = replay.save(options, build, self.db, is_first)
         return build.report
 
     def check(self, files: Sequence[str]) -> Report:
@@ -181,10 +187,12 @@ class Workspace:
         """End a run: set accepted findings aside, and merge those that variants share."""
         from wgslbuild.checks.accepted import set_aside_accepted
         from wgslbuild.checks.merge import merge_variants
+        from wgslbuild.db.explain import save_log
         from wgslbuild.db.store import RENDER_STEP
 
         store = self.db.store
         engines, unavailable = self.checker.finish()
+        reasons = save_log(store, self.root, self.options.explain)
         store.cache.flush()
         shown, accepted = [*diagnostics, *unavailable], 0
         if self._project:
@@ -194,7 +202,7 @@ class Workspace:
             details["remoteCache"], warnings = self._remote.finish()
             shown += warnings
         if self.options.explain:
-            details["explain"] = [explanation._asdict() for explanation in store.explanations]
+            details["explain"] = reasons
         work = {"rendered": store.runs[RENDER_STEP], "validated": self.checker.validated}
         merged = merge_variants(shown)
         return Report(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
 from wgslbuild.base.report import Report
 from wgslbuild.checks import PROJECT_CHECKS
-from wgslbuild.checks.checker import Checked
+from wgslbuild.checks.checker import Checked, Started
 from wgslbuild.db.files import Files
 from wgslbuild.db.query import Database, query
-from wgslbuild.outputs.entries import Entry, collect_entries
+from wgslbuild.outputs.entries import Entry, entries_of, in_table_order
 from wgslbuild.outputs.names import LOCK
 from wgslbuild.outputs.tables import digest_files, index_files, runtime_groups
 from wgslbuild.outputs.writer import Outputs, write_outputs
@@ -97,10 +97,15 @@ def _make(workspace: "Workspace") -> Products:
     db, project, checker = workspace.db, workspace.project, workspace.checker
     listing = list_units(db, project)
     batches = unit_batches(db, workspace.options, listing.units)
+    started: list[Started] = []
+    entries: dict[str, Entry] = {}
     with db.store.cache.reading():
-        started = [item for batch in batches for item in checker.start(batch)]
-        shaders = [item.shader for item in started if item.shader]
-        entries = collect_entries(db, shaders)
+        for batch in batches:
+            new = checker.start(batch)
+            entries |= entries_of(db, (item.shader for item in new if item.shader))
+            started += new
+    shaders = [item.shader for item in started if item.shader]
+    entries = in_table_order(db, entries)
     diagnostics = list(listing.diagnostics)
     out = dict(fixed_files())
     # Imported here, so that a project with none does not pay for them.
@@ -177,7 +182,7 @@ def _check_host(
     if project.config.pins:
         from wgslbuild.workspace.pin_files import check_pin_files
 
-        digests = {key: entry.manifest["digest"] for key, entry in entries.items()}
+        digests = {key: entry.digest for key, entry in entries.items()}
         diagnostics += check_pin_files(db, project, digests, workspace.options.check)[1]
     return tuple(rules), diagnostics
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic
 from wgslbuild.base.report import Report
 from wgslbuild.db.files import is_within
-from wgslbuild.outputs.entries import collect_entries
+from wgslbuild.outputs.entries import entries_of, in_table_order
 from wgslbuild.outputs.names import LOCK
 from wgslbuild.outputs.tables import digest_files, index_files
 from wgslbuild.runtimes.rendering import fixed_files
@@ -43,7 +43,7 @@ def passing_products(workspace: Workspace, products: Products, report: Report) -
     if report.exit_status == ConfigError.exit_status or not (shaders or paths):
         return None
 
-    entries = collect_entries(db, shaders)
+    entries = in_table_order(db, entries_of(db, shaders))
     out = fixed_files() | kernel_files(db, shaders, entries, products.registry, products.rules)
     digests = digest_files(entries.values())
     if paths:

@@ -21,15 +21,17 @@ class SavedBuild(NamedTuple):
     """What the same build reports when it has nothing to do."""
 
 
-def save(options: Options, build: "Build", db: "Database") -> SavedBuild | None:
+def save(options: Options, build: "Build", db: "Database", is_first: bool) -> SavedBuild | None:
     """`None` if the build's result may not repeat, as after a crash."""
     trace, project = db.files.trace, build.project
     if project is None or trace.seen[TRANSIENT]:
         return None
     stored = StoredTrace.create(project.cache, _key(options), trace)
     report = _as_repeated(build.report)
-    # Three records, so that a build reads only as much as it needs.
-    if trace.seen[OUTPUT]:
+    # The copy of the outputs is for the next fresh checkout. It is large, so a build after a small
+    # edit makes none.
+    is_fresh = is_first or 2 * build.report.counts["written"] > len(build.products.out)
+    if trace.seen[OUTPUT] and is_fresh:
         stored.attach("outputs", tuple(build.products.outputs(project, db.files)))
     stored.attach("report", report.to_json())
     stored.save()
@@ -37,12 +39,13 @@ def save(options: Options, build: "Build", db: "Database") -> SavedBuild | None:
     return SavedBuild(stored, report)
 
 
-def restore(
-    options: Options, cache: str, disk: Disk, root: str
-) -> tuple[Report, SavedBuild] | None:
+def load(options: Options, cache: str, disk: Disk, root: str) -> StoredTrace | None:
+    return StoredTrace.load(cache, _key(options), disk, root)
+
+
+def restore(options: Options, stored: StoredTrace) -> tuple[Report, SavedBuild] | None:
     """`None` if anything differs or goes wrong. The caller then runs a full build."""
-    stored = StoredTrace.load(cache, _key(options), disk, root)
-    if not (stored and stored.inputs_hold() and (reported := stored.attached("report"))):
+    if not (stored.inputs_hold() and (reported := stored.attached("report"))):
         return None
     report, written = Report.from_json(reported, options.strict), 0
     if stored.trace.has_changed(OUTPUT):
@@ -51,10 +54,10 @@ def restore(
 
         if (outputs := stored.attached("outputs")) is None:
             return None
-        files = Files(root, disk)
-        files.last = files.trace = stored.trace
+        files = Files(stored.trace.root, stored.trace.disk)
+        files.trace, files.known_outputs = stored.trace, stored.trace.seen[OUTPUT]
         try:
-            written = write_outputs(Outputs(*outputs), cache, files)
+            written = write_outputs(Outputs(*outputs), stored.cache, files)
         except WgslbuildError:
             return None
         stored.trace.refreshed = True

@@ -8,7 +8,7 @@ from wgslbuild.checks.checker import batches
 from wgslbuild.db.disk import Disk
 from wgslbuild.db.query import Database
 from wgslbuild.engines.engine import usable_cores
-from wgslbuild.outputs.entries import collect_entries
+from wgslbuild.outputs.entries import entries_of
 from wgslbuild.project.options import Options
 from wgslbuild.units.shader import expand, shader_of
 from wgslbuild.units.unit import Unit
@@ -52,4 +52,4 @@ def prepare_units(db: Database, units: Sequence[Unit]) -> None:
     for shader in shaders:
         for check in CHECKS:
             list(check(shader))
-    collect_entries(db, (shader for shader in shaders if shader.unit.is_output))
+    entries_of(db, (shader for shader in shaders if shader.unit.is_output))

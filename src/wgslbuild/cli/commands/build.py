@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    gc.set_threshold(1_000_000)  # most builds then end before their first collection
+    gc.disable()  # a build keeps nearly all that it makes, and the process then ends
     with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
         report = _build_with_lcov(workspace, args.lcov) if args.lcov else workspace.update()
     status = finish(report, args)

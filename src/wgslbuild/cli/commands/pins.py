@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
                 if diagnostic.severity == "error"
             ]
             return finish(Report(errors), args, summary="")
-        digests = {key: entry.manifest["digest"] for key, entry in build.products.entries.items()}
+        digests = {key: entry.digest for key, entry in build.products.entries.items()}
         updated = update_pin_files(workspace.db, workspace.begin(), digests) if args.update else {}
         documents, diagnostics = check_pin_files(
             workspace.db, workspace.begin(), digests, args.check

@@ -37,7 +37,8 @@ class ExpandedManifest(JsonDocument):
     """Its text is plain JSON, and its diagnostics lead to the file that holds the value."""
 
     def __init__(self, file: str, data: Any, origins: dict[JsonPath, _WrittenValue]) -> None:
-        Document.__init__(self, json.dumps(data), file, data, InputError)
+        Document.__init__(self, json.dumps(data), file, InputError)
+        self.data = data
         self._origins = origins
 
     def place(self, path: JsonPath) -> tuple[int, int]:
