@@ -13,7 +13,19 @@ _PIPE_CLOSED = 141
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
+def script() -> None:
+    """The installed command. After a build it skips Python's clean-up, a twentieth of the time."""
+    status = _run()
+    if shortcut.is_build(sys.argv[1:]):
+        os._exit(status)
+    sys.exit(status)
+
+
 def main() -> None:
+    sys.exit(_run())
+
+
+def _run() -> int:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed by whoever started us
@@ -25,6 +37,7 @@ def main() -> None:
 
             status = run(sys.argv[1:])
         sys.stdout.flush()
+        sys.stderr.flush()
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:  # as in `wgslbuild ... | head`
@@ -32,7 +45,7 @@ def main() -> None:
     except OSError as error:  # such as a full disk behind `>`, or a working folder that is gone
         status = _give_up(1, f"error: {error}\n")
     gc.freeze()  # spares the last collection, of all that is about to go anyway
-    sys.exit(status)
+    return status
 
 
 def _give_up(status: int, message: str) -> int:

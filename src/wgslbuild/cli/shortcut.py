@@ -16,6 +16,10 @@ from wgslbuild.db.replay import StoredTrace
 from wgslbuild.db.trace import OUTPUT
 
 
+def is_build(arguments: list[str]) -> bool:
+    return not arguments or arguments[0] == "build" or arguments[0].startswith("-")
+
+
 def remember(arguments: list[str], stored: StoredTrace, status: int, out: str, err: str) -> None:
     printed = stored.key, stored.id, stored.trace.root, status, out, err
     records.save(stored.cache, _key(arguments), printed)
@@ -23,7 +27,7 @@ def remember(arguments: list[str], stored: StoredTrace, status: int, out: str, e
 
 def replay(arguments: list[str]) -> int | None:
     """Print the last result and give its exit status, if it still holds."""
-    if arguments and arguments[0] != "build" and not arguments[0].startswith("-"):
+    if not is_build(arguments):
         return None
     project, cache = _value(arguments, "-C"), _value(arguments, "--cache")
     cache = os.path.join(project or "", cache or records.DEFAULT_CACHE)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wgslbuild.base.bounds import MAX_PATH_PARTS
 from wgslbuild.base.cursor import IDENTIFIER, Cursor
@@ -26,8 +27,7 @@ _GENERATOR_SECONDS = 120
 _MAX_GENERATOR_SECONDS = 24 * 3600
 
 
-@dataclass(frozen=True)
-class RulesConfig:
+class RulesConfig(NamedTuple):
     table: Cursor
     file: str
     routes: dict[str, str]
@@ -44,8 +44,7 @@ class GeneratorConfig:
     cases: str | None
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     """Paths and globs are relative to the project, except `ignore`, which is under the kernels."""
 
     table: Cursor

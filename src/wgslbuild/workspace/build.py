@@ -1,7 +1,7 @@
 """One build, stage by stage."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
 from wgslbuild.base.report import Report
@@ -51,8 +51,7 @@ class Products:
         return Outputs(digests, self.digests, out, self.out, kernels)
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(NamedTuple):
     report: Report
     products: Products
     project: Project | None
