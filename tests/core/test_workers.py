@@ -12,7 +12,8 @@ VARIANTS = 24
 
 @pytest.fixture
 def project(workspace, monkeypatch):
-    monkeypatch.setattr(spreading, "_UNITS_PER_JOB", 4)
+    monkeypatch.setattr(spreading, "_LEAST_UNITS_PER_JOB", 4)
+    monkeypatch.setattr(spreading, "_STARTING_SECONDS", 0)
     monkeypatch.setattr(spreading, "_WORTH_SECONDS", 0)
     workspace.write("templates/t.jinja", kernel("{{ n }}.0"))
     config = f'[kernel.t]\ntemplate = "t.jinja"\nmatrix.n = {list(range(VARIANTS))}'

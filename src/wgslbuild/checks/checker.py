@@ -18,7 +18,7 @@ from wgslbuild.units.unit import Expanded, Unit, fit_as_warning
 T = TypeVar("T")
 
 # The engines would be idle while a larger batch is prepared.
-_UNITS_PER_BATCH = 4
+_UNITS_PER_BATCH = 16
 # A remote cache is asked for a whole batch at once.
 _UNITS_PER_FETCH = 256
 

@@ -6,6 +6,7 @@ slower.
 """
 
 import contextlib
+import itertools
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -19,32 +20,41 @@ from wgslbuild.db.query import Database
 
 T = TypeVar("T")
 
-_JOBS_SENT_AHEAD = 2
+_JOBS_SENT_AHEAD = 3
 _JOB_SECONDS = 600.0
 
 
 def prepared(
-    db: Database, work: Callable[[Database, T], object], jobs: Sequence[T], processes: int
+    db: Database,
+    work: Callable[[Database, T], object],
+    jobs: Sequence[T],
+    processes: int,
+    kept: int,
 ) -> Iterator[T]:
-    """Each job in turn, once a worker has run `work` on it. Both must be picklable."""
-    store = db.store
+    """Each job in turn, once a worker has run `work` on it. Both must be picklable.
+
+    The first `kept` jobs are left to the caller, who would otherwise wait for the workers to start.
+    """
+    store, handed = db.store, jobs[kept:]
     with contextlib.ExitStack() as stack:
         workers = []
         with contextlib.suppress(OSError):  # it goes on with those that could start
-            for _ in range(min(processes, len(jobs))):
+            for _ in range(min(processes, len(handed))):
                 workers.append(stack.enter_context(contextlib.closing(Child(__name__))))
                 workers[-1].send((db.files.root, store.cache.folder))
+        unsent = zip(itertools.cycle(workers), handed)
         sent: deque[Child] = deque()
         for index, job in enumerate(jobs):
-            ahead = min(index + _JOBS_SENT_AHEAD * len(workers), len(jobs))
-            for later in range(index + len(sent), ahead):
-                sent.append(workers[later % len(workers)])
-                sent[-1].send(pickle.dumps((work, jobs[later])))
-            with contextlib.suppress(ChildEnded):
-                entries, log = sent.popleft().receive(_JOB_SECONDS) if sent else ({}, [])
-                store.cache.preload(entries)
-                for ran in log:
-                    store.count(*ran)
+            room = _JOBS_SENT_AHEAD * len(workers) - len(sent)
+            for worker, later in itertools.islice(unsent, room):
+                worker.send(pickle.dumps((work, later)))
+                sent.append(worker)
+            if index >= kept and sent:
+                with contextlib.suppress(ChildEnded):
+                    entries, log = sent.popleft().receive(_JOB_SECONDS)
+                    store.cache.preload(entries)
+                    for ran in log:
+                        store.count(*ran)
             yield job
 
 

@@ -28,7 +28,7 @@ class Kind(NamedTuple):
 _SHARED_CODE = ("base/channel.py", "engines/worker.py")
 _NAGA_CODE = ("engines/naga.py", "engines/quick_cffi.py", "wgsl/lexer.py")
 KINDS = {
-    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "engines/dawn.py"), 16, needs_adapter=False),
+    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "engines/dawn.py"), 48, needs_adapter=False),
     "naga": Kind("wgpu", (*_SHARED_CODE, *_NAGA_CODE), 60, needs_adapter=True),
 }
 
@@ -83,10 +83,10 @@ class Engine:
         self._why_unavailable: str | None = None
         self._machine: str | None = None
 
-    def expect(self, jobs: int) -> None:
-        """Start processes for this many more jobs, while the caller prepares them."""
-        if jobs and not self._is_unavailable():
-            self._started().expect(len(self._jobs) + jobs)
+    def start(self) -> None:
+        """Start a process, which loads while the caller prepares its jobs."""
+        if not self._is_unavailable():
+            self._started().expect(1)
 
     def submit(self, requests: Sequence[CompileRequest]) -> None:
         """Start compiling the requests that have no stored verdict."""
@@ -100,7 +100,6 @@ class Engine:
                 from wgslbuild.engines.pool import CompileJob
 
                 self._jobs[key] = CompileJob(request.text, request.pipelines)
-                self._started().expect(len(self._jobs))
                 # In a watcher, the kernel that was just saved goes before a backlog.
                 self._started().submit(self._jobs[key], urgent=self.on_idle is not None)
 

@@ -43,7 +43,7 @@ class Pool:
     def __init__(
         self, module: str, size: int, cores: int, jobs_per_worker: int, timeout: float
     ) -> None:
-        """`jobs_per_worker` is roughly how many jobs make another process worth starting."""
+        """`jobs_per_worker` is roughly how many waiting jobs make another process worth starting."""
         self.hello: Hello | None = None
         self.log: list[str] = []
         """What the process printed while it started."""
@@ -73,6 +73,7 @@ class Pool:
     def submit(self, job: CompileJob, urgent: bool = False) -> None:
         with self._changed:
             (self._queue.appendleft if urgent else self._queue.append)(job)
+            self.expect(len(self._queue) + sum(len(worker.sent) for worker in self._workers))
             self._dispatch()
 
     def withdraw(self, jobs: set[CompileJob]) -> None:

@@ -157,7 +157,7 @@ class Workspace:
             self.db.files.known_outputs = stored.trace.seen[OUTPUT]
         if self._project and self.db.store.cache.is_new and not options.shard:
             for engine in self.checker.engines:  # they load while the stages do
-                engine.expect(1)
+                engine.start()
         build = self.build()
         if build.project and build.products.out:
             self.saved = replay.save(options, build, self.db, is_first)

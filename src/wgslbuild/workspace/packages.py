@@ -35,12 +35,13 @@ def spread(workspace: Workspace, paths: Sequence[str]) -> Iterable[str]:
     db, project = workspace.db, workspace.project
     targets, spare = targets_of(db, project), spare_cores(db, workspace.options)
     folders = (PackageFolder(db, path, project.templates) for path in paths)
-    if spare < 2 or sum(not plan_package.is_known(db, folder, targets) for folder in folders) < 2:
+    if not spare or sum(not plan_package.is_known(db, folder, targets) for folder in folders) < 2:
         return paths
     from wgslbuild.db.workers import prepared
 
     jobs = [(path, project.templates, targets) for path in paths]
-    return (path for path, _, _ in prepared(db, prepare_package, jobs, spare))
+    kept = len(jobs) // (spare + 1)  # this process's share
+    return (path for path, _, _ in prepared(db, prepare_package, jobs, spare, kept))
 
 
 def compile_early(workspace: Workspace, paths: Iterable[str]) -> Iterator[str]:

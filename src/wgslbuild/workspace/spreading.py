@@ -13,9 +13,14 @@ from wgslbuild.project.options import Options
 from wgslbuild.units.shader import expand, shader_of
 from wgslbuild.units.unit import Unit
 
-_UNITS_PER_JOB = 128
+_LEAST_UNITS_PER_JOB = 16
+_MOST_UNITS_PER_JOB = 128
+_JOBS_PER_BUILD = 80
+_STARTING_SECONDS = 0.12
+# Loading a worker's results takes about a fifth of the time to make them, so more would only wait.
+_MOST_WORKERS = 6
 # How much work must be left for workers to gain. On two cores the engines keep one busy already.
-_WORTH_SECONDS = 0.5
+_WORTH_SECONDS = 0.25
 _WORTH_SECONDS_ON_TWO_CORES = 3.0
 
 
@@ -29,20 +34,21 @@ def spare_cores(db: Database, options: Options) -> int:
 def unit_batches(db: Database, options: Options, units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
     """If the caller's work on one batch shows that much is left, workers prepare the rest."""
     spare = spare_cores(db, options)
-    if not spare or len(units) <= 2 * _UNITS_PER_JOB:
-        yield units
-        return
-    jobs = list(batches(units, _UNITS_PER_JOB))
+    size = min(max(len(units) // _JOBS_PER_BUILD, _LEAST_UNITS_PER_JOB), _MOST_UNITS_PER_JOB)
+    # A remote cache costs a round trip for each batch.
+    jobs = list(batches(units, _MOST_UNITS_PER_JOB if options.remote_cache else size))
     worth = _WORTH_SECONDS if spare > 1 else _WORTH_SECONDS_ON_TWO_CORES
     for done, job in enumerate(jobs, 1):
         began, runs = time.thread_time(), db.store.runs.total()
         yield job
+        seconds = time.thread_time() - began
         was_new = db.store.runs.total() - runs >= len(job) / 2
         # The first batch also pays for imports, so it says little about the others.
-        if was_new and done > 1 and (time.thread_time() - began) * (len(jobs) - done) > worth:
+        if spare and was_new and done > 1 and seconds * (len(jobs) - done) > worth:
             from wgslbuild.db.workers import prepared
 
-            yield from prepared(db, prepare_units, jobs[done:], max(spare, 2))
+            workers, kept = min(max(spare, 2), _MOST_WORKERS), round(_STARTING_SECONDS / seconds)
+            yield from prepared(db, prepare_units, jobs[done:], workers, kept)
             return
 
 
