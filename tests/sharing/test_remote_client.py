@@ -1,6 +1,7 @@
 """The client against servers that misbehave."""
 
 import base64
+import contextlib
 import http.server
 import re
 import ssl
@@ -15,8 +16,9 @@ import needs
 from support.sharing_server import entries, nginx, scripted
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.db.cache import seal
-from wgslbuild.db.endpoint import MAX_ENTRY_BYTES
+from wgslbuild.db.client import MAX_ENTRY_BYTES
 from wgslbuild.db.remote import RemoteCache
+from wgslbuild.db.remote_process import RemoteProcess
 
 KEYS = [f"{number:064x}" for number in range(100)]
 PATIENT = 60
@@ -169,6 +171,18 @@ def test_the_process_ends_while_a_server_still_trickles():
             subprocess.run([sys.executable, "-c", script, url], check=True, timeout=PATIENT)
         finally:
             released.set()
+
+
+def test_a_client_process_that_dies_is_one_warning_and_starts_again(server):
+    with contextlib.closing(RemoteProcess(server.url, read_only=False)) as remote:
+        remote.publish(KEYS[0], b"verdict")
+        assert remote.finish()[0]["stored"] == 1
+        remote._child.kill("was killed")
+        assert remote.fetch(KEYS[:1]) == {}
+        assert "its client was killed" in only_warning(remote)
+        remote.request(KEYS[:1])
+        assert remote.fetch(KEYS[1:2]) == {KEYS[0]: b"verdict"}
+        assert remote.finish()[1] == []
 
 
 def test_a_connection_closed_while_idle_is_opened_again():

@@ -19,8 +19,6 @@ T = TypeVar("T")
 
 # The engines would be idle while a larger batch is prepared.
 _UNITS_PER_BATCH = 16
-# A remote cache is asked for a whole batch at once.
-_UNITS_PER_FETCH = 256
 
 
 class Started(NamedTuple):
@@ -86,16 +84,24 @@ class Checker:
 
     def start(self, units: Sequence[Unit]) -> list[Started]:
         """Expand and reflect the units, and set the engines to work on them."""
-        size = _UNITS_PER_FETCH if self._options.remote_cache else _UNITS_PER_BATCH
-        started = [item for batch in batches(units, size) for item in self._start(batch)]
+        started: list[Started] = []
+        for batch in batches(units, _UNITS_PER_BATCH):
+            new = list(map(self._prepare, batch))
+            started += new
+            if self._db.store.remote:  # it is asked while the next batches are prepared
+                self._db.store.request_shared(r.task for item in new for r in item.requests)
+            else:
+                self._submit(new)
         for item in started:
             if item.shader:
                 _check(self._db, item.shader)
+        if self._db.store.remote:
+            self._submit(started)
         return started
 
     def compile_early(self, texts: Iterable[str], entry: str) -> None:
         """Start compiling texts before their units have been listed."""
-        if self._options.remote_cache is not None:  # it is asked for whole batches, in `start`
+        if self._db.store.remote:  # it is asked first, in `start`
             return
         hashes = {text: content_hash(text.encode()) for text in texts}
         for engine in self.engines:
@@ -155,16 +161,15 @@ class Checker:
         for engine in self.engines:
             engine.close()
 
-    def _start(self, units: Sequence[Unit]) -> list[Started]:
-        started = []
-        for unit in units:
-            text, _, diagnostics = self._expand(unit)
-            shader = None if text is None else shader_of(self._db, unit)
-            requests = _requests(self._db, shader, self._names) if shader else []
-            started.append(Started(unit, shader, diagnostics, requests))
+    def _prepare(self, unit: Unit) -> Started:
+        text, _, diagnostics = self._expand(unit)
+        shader = None if text is None else shader_of(self._db, unit)
+        requests = _requests(self._db, shader, self._names) if shader else []
+        return Started(unit, shader, diagnostics, requests)
+
+    def _submit(self, started: list[Started]) -> None:
         for index, engine in enumerate(self.engines):
             engine.submit([item.requests[index] for item in started if item.requests])
-        return started
 
     def _expand(self, unit: Unit) -> Expanded:
         """Once a file hits a limit, its other variants are not tried: each would fail as slowly."""

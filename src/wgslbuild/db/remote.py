@@ -12,7 +12,8 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.base.report import REMOTE_CACHE_CODE
 from wgslbuild.db.cache import seal, unseal
-from wgslbuild.db.endpoint import MAX_ENTRY_BYTES, Client, Endpoint, Refused, ServerTrouble
+from wgslbuild.db.client import MAX_ENTRY_BYTES, Client, Refused, ServerTrouble
+from wgslbuild.db.endpoint import Endpoint
 from wgslbuild.db.transfers import Transfers
 
 PATIENCE_SECONDS = 5.0

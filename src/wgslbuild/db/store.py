@@ -6,12 +6,15 @@ import io
 import json
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.db.cache import Cache, Row
+
+if TYPE_CHECKING:
+    from wgslbuild.db.remote_process import RemoteProcess
 
 T = TypeVar("T")
 
@@ -42,21 +45,10 @@ class SharedResult(Generic[T]):
         """Whether it first came from a remote cache."""
 
 
-class Remote(Protocol):
-    """A shared cache. No method raises or waits long, whatever the server does."""
-
-    def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]: ...
-
-    def publish(self, key: str, data: bytes) -> None: ...
-
-    def offer(self, key: str, data: bytes) -> None:
-        """Upload an entry, unless the server already has a valid one for the key."""
-
-
 class Store:
     def __init__(self) -> None:
         self.cache = Cache(None)
-        self.remote: Remote | None = None
+        self.remote: RemoteProcess | None = None
         self.trust_remote = True
         """When false, results that ever came from a remote cache are misses."""
         self.log: list[tuple[str, str, dict[str, str]]] = []
@@ -68,6 +60,8 @@ class Store:
         self.runs: Counter[str] = Counter()
         """How many times each step really ran in this run."""
         self._asked: set[str] = set()
+        self._requested: dict[str, str] = {}
+        """The step of each key that the remote cache was asked for."""
 
     def sweep(self) -> None:
         self._shared = {key: kept for key, kept in self._shared.items() if key in self._asked}
@@ -100,21 +94,29 @@ class Store:
                 self._remember(task.key, row)
         return self._shared.get(task.key)
 
-    def fetch_shared(self, tasks: Iterable[Task]) -> None:
-        """Give the local and the remote cache what only the other has, in one exchange."""
+    def request_shared(self, tasks: Iterable[Task]) -> None:
+        """Start giving the local and the remote cache what only the other has."""
         if self.remote is None:
             return
         missing = {}
         for task in tasks:
-            if task.key in self._shared:
+            if task.key in self._shared or task.key in self._requested:
                 continue
             if (known := self.find_shared(task)) is None:
                 missing[task.key] = task.step
             elif not known.remote:  # a downloaded result is never uploaded
                 self.remote.offer(task.key, _encode(known.value))
-        for key, data in self.remote.fetch(list(missing) if self.trust_remote else []).items():
-            self.cache.put(key, missing[key], Row(data, remote=True))
-            self._remember(key, Row(data, remote=True))
+        if self.trust_remote:
+            self._requested |= missing
+            self.remote.request(list(missing))
+
+    def fetch_shared(self, tasks: Iterable[Task]) -> None:
+        """Like `request_shared`, but waits for all downloads."""
+        self.request_shared(tasks)
+        for key, data in self.remote.fetch([]).items() if self.remote else ():
+            if step := self._requested.get(key):
+                self.cache.put(key, step, Row(data, remote=True))
+                self._remember(key, Row(data, remote=True))
 
     def record_shared(
         self, task: Task, subject: str, value: T, publish: bool = True

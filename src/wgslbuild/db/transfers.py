@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from wgslbuild.db.endpoint import MOST_CONNECTIONS, Client, Endpoint, ServerTrouble
+from wgslbuild.db.client import MOST_CONNECTIONS, Client, ServerTrouble
+from wgslbuild.db.endpoint import Endpoint
 
 Transfer = Callable[[Client], None]
 

@@ -43,7 +43,7 @@ class Pool:
     def __init__(
         self, module: str, size: int, cores: int, jobs_per_worker: int, timeout: float
     ) -> None:
-        """`jobs_per_worker` is roughly how many waiting jobs make another process worth starting."""
+        """`jobs_per_worker` is about how many waiting jobs are worth another process."""
         self.hello: Hello | None = None
         self.log: list[str] = []
         """What the process printed while it started."""

@@ -19,7 +19,7 @@ from wgslbuild.workspace import replay
 if TYPE_CHECKING:
     from wgslbuild.checks.checker import Checked, Checker
     from wgslbuild.db.query import Database
-    from wgslbuild.db.remote import RemoteCache
+    from wgslbuild.db.remote_process import RemoteProcess
     from wgslbuild.project.project import Project
     from wgslbuild.units.listing import UnitListing
     from wgslbuild.units.unit import Unit
@@ -42,13 +42,16 @@ class Workspace:
         self._keep_cache = keep_cache
         self._project: Project | None = None
         self._checker: Checker | None = None
-        self._remote: RemoteCache | None = None
+        self._remote: RemoteProcess | None = None
         if options.remote_cache:
-            from wgslbuild.db import remote
+            from wgslbuild.db import remote_process
 
-            self._remote = remote.RemoteCache(options.remote_cache, options.remote_read_only)
+            url, read_only = options.remote_cache, options.remote_read_only
+            self._remote = remote_process.RemoteProcess(url, read_only)
 
     def __enter__(self) -> Self:
+        if self._remote:
+            self._remote.start()  # it loads while the stages do
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -35,7 +35,7 @@ def unit_batches(db: Database, options: Options, units: Sequence[Unit]) -> Itera
     """If the caller's work on one batch shows that much is left, workers prepare the rest."""
     spare = spare_cores(db, options)
     size = min(max(len(units) // _JOBS_PER_BUILD, _LEAST_UNITS_PER_JOB), _MOST_UNITS_PER_JOB)
-    # A remote cache costs a round trip for each batch.
+    # Each batch ends with a wait for the remote cache.
     jobs = list(batches(units, _MOST_UNITS_PER_JOB if options.remote_cache else size))
     worth = _WORTH_SECONDS if spare > 1 else _WORTH_SECONDS_ON_TWO_CORES
     for done, job in enumerate(jobs, 1):
