@@ -45,7 +45,7 @@ def measure(other: Path, doppler: Path, shared: Path, scratch: Path, runs: int) 
     row("no-op, default engines", lambda side: corpora[side].no_op())
     row("fresh checkout, warm cache", lambda side: corpora[side].fresh_checkout())
     sources = corpora[0].kernels, corpora[0].registry
-    row("warm shared cache, --engine all", lambda _: time_shared_cache(*sources, 5, 0).warm, 1)
+    row("warm shared cache, --engine all", lambda _: time_shared_cache(*sources, 3, 0).warm, 5)
     watched = []
     for install, corpus in zip(installs, corpora, strict=True):
         with using(install):

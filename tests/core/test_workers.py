@@ -13,6 +13,7 @@ VARIANTS = 24
 @pytest.fixture
 def project(workspace, monkeypatch):
     monkeypatch.setattr(spreading, "_LEAST_UNITS_PER_JOB", 4)
+    monkeypatch.setattr(workers, "_JOBS_SENT_AHEAD", 1)
     monkeypatch.setattr(spreading, "_STARTING_SECONDS", 0)
     monkeypatch.setattr(spreading, "_WORTH_SECONDS", 0)
     workspace.write("templates/t.jinja", kernel("{{ n }}.0"))
@@ -43,6 +44,14 @@ def test_workers_do_the_work_and_it_is_counted(project, run_here):
     assert (run_here.count("render"), run_here.count("plan")) == (8, 0)
     assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
     assert project.outputs() == project.clean_outputs("-j", "1")
+
+
+def test_workers_can_store_their_results_while_the_build_reads_the_cache(project):
+    project.build()
+    project.write("templates/t.jinja", "{# the same WGSL #}" + kernel("{{ n }}.0"))
+    for rendered in (VARIANTS, 0):
+        with project.open(jobs=3) as opened:
+            assert opened.build().report.counts["rendered"] == rendered
 
 
 def test_a_fault_that_a_worker_meets_is_reported_once(project):

@@ -9,14 +9,16 @@ from wgslbuild.cli.terminal import write
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+# Like `build`, these leave no thread, device or temporary file for an exit handler to end.
+_NEED_NO_CLEAN_UP = ("check", "package", "reflect", "render")
 # A build makes many objects and next to no cycles, so frequent collections find nothing.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def script() -> None:
-    """The installed command. After a build it skips Python's clean-up, a twentieth of the time."""
+    """The installed command. Where it can, it skips Python's clean-up, a tenth of a short run."""
     status = _run()
-    if shortcut.is_build(sys.argv[1:]):
+    if shortcut.is_build(sys.argv[1:]) or sys.argv[1] in _NEED_NO_CLEAN_UP:
         os._exit(status)
     sys.exit(status)
 

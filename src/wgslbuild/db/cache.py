@@ -109,9 +109,9 @@ class Cache:
             yield
         finally:
             self._is_reading = False
-            self._stop_reading()
+            self.unlock()
 
-    def _stop_reading(self) -> None:
+    def unlock(self) -> None:
         if self._connection and self._connection.in_transaction:
             self._connection.rollback()
 
@@ -126,7 +126,7 @@ class Cache:
             statement = f"SELECT {columns} FROM entries WHERE key = ?"
             rows = connection.execute(statement, (key,)).fetchall()
             if not rows:
-                self._stop_reading()
+                self.unlock()
             elif self._is_reading and not connection.in_transaction:
                 connection.execute("BEGIN")
         except _TROUBLE as error:
@@ -202,7 +202,7 @@ class Cache:
     def write_pending(self) -> None:
         if not (self._pending or self._used):
             return
-        self._stop_reading()  # two readers that both went on to write would wait for each other
+        self.unlock()  # two readers that both went on to write would wait for each other
         now = int(time.time())
         earlier = now - _USE_RESOLUTION_SECONDS
         pending, self._pending = self._pending, {}

@@ -13,6 +13,8 @@ DEFAULT_CACHE = ".wgslbuild"
 # Anything in this folder may be deleted, so its name must not match one of the user's.
 _FOLDER = "wgslbuild-records"
 _FORMAT = 3
+# Later versions look for repeated objects, which a record has few of, and load more slowly.
+_MARSHAL_VERSION = 2
 _KEPT_FILES = 12
 
 
@@ -31,7 +33,7 @@ def load(cache: str, key: str) -> "Any":
 
 def save(cache: str, key: str, value: "Any") -> None:
     """Not atomic: the checksum turns a partial or lost write into a cache miss."""
-    path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value))
+    path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value), _MARSHAL_VERSION)
     try:
         make_cache_folder(cache)
         os.makedirs(os.path.dirname(path), exist_ok=True)

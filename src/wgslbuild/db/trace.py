@@ -72,8 +72,7 @@ class Trace:
     ) -> "Iterator[tuple[str, Seen]]":
         """Each name whose value is not what was seen, with what is there now."""
         seen, stat_of, path = self.seen[kind], self.disk.stat, self.path
-        for name in list(seen) if names is None else names:
-            before = seen[name]
+        for name, before in seen.items() if names is None else [(n, seen[n]) for n in names]:
             if before[1] and stat_of(path(name)) == before[0]:
                 continue
             now = self.observe(kind, name)

@@ -50,6 +50,7 @@ def prepared(
                 worker.send(pickle.dumps((work, later)))
                 sent.append(worker)
             if index >= kept and sent:
+                store.cache.unlock()  # or the worker could not write
                 with contextlib.suppress(ChildEnded):
                     entries, log = sent.popleft().receive(_JOB_SECONDS)
                     store.cache.preload(entries)

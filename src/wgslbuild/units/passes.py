@@ -46,7 +46,12 @@ class PassSource(NamedTuple):
 
 @query
 def package_units(db: Database, project: Project, folder: PackageFolder) -> PackageUnits:
-    targets, must_fit = targets_of(db, project), bool(project.chosen)
+    return units_for_targets(db, folder, targets_of(db, project), bool(project.chosen))
+
+
+def units_for_targets(
+    db: Database, folder: PackageFolder, targets: Targets, must_fit: bool
+) -> PackageUnits:
     try:
         name, shaders, broken, diagnostics, summary = plan_package(db, folder, targets)
     except InputError as error:

@@ -16,11 +16,9 @@ from wgslbuild.packages.publishing.provenance import git_provenance
 from wgslbuild.packages.targets import Targets, targets_of
 from wgslbuild.packages.uses import ENTRY
 from wgslbuild.project.project import Project
-from wgslbuild.units.passes import PackageUnits, package_units
-from wgslbuild.units.shader import reflect
-from wgslbuild.units.unit import NO_CONSTANTS
+from wgslbuild.units.passes import PackageUnits, package_units, units_for_targets
 from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.spreading import spare_cores
+from wgslbuild.workspace.spreading import prepare_units, spare_cores
 
 
 class Published(NamedTuple):
@@ -59,8 +57,7 @@ def compile_early(workspace: Workspace, paths: Iterable[str]) -> Iterator[str]:
 def prepare_package(db: Database, job: tuple[str, str, Targets]) -> None:
     path, templates, targets = job
     folder = PackageFolder(db, path, templates)
-    for shader in plan_package(db, folder, targets).shaders:
-        reflect(db, shader.text, NO_CONSTANTS, about=shader.file)
+    prepare_units(db, units_for_targets(db, folder, targets, True).units)
     read_contents(db, folder)
 
 
