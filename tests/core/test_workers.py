@@ -41,7 +41,8 @@ def test_workers_do_the_work_and_it_is_counted(project, run_here):
     with project.open(jobs=3, explain=True) as opened:
         report = opened.build().report
     assert (report.ok, report.counts["rendered"]) == (True, VARIANTS + 2)
-    assert (run_here.count("render"), run_here.count("plan")) == (8, 0)
+    # Two batches, which show how much work is left, and one of the two packages.
+    assert (run_here.count("render"), run_here.count("plan")) == (8 + 1, 1)
     assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
     assert project.outputs() == project.clean_outputs("-j", "1")
 

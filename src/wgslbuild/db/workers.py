@@ -29,13 +29,13 @@ def prepared(
     work: Callable[[Database, T], object],
     jobs: Sequence[T],
     processes: int,
-    kept: int,
+    kept: range,
 ) -> Iterator[T]:
     """Each job in turn, once a worker has run `work` on it. Both must be picklable.
 
-    The first `kept` jobs are left to the caller, who would otherwise wait for the workers to start.
+    The jobs at the indices in `kept` are left to the caller, who would otherwise only wait.
     """
-    store, handed = db.store, jobs[kept:]
+    store, handed = db.store, [job for index, job in enumerate(jobs) if index not in kept]
     with contextlib.ExitStack() as stack:
         workers = []
         with contextlib.suppress(OSError):  # it goes on with those that could start
@@ -49,7 +49,7 @@ def prepared(
             for worker, later in itertools.islice(unsent, room):
                 worker.send(pickle.dumps((work, later)))
                 sent.append(worker)
-            if index >= kept and sent:
+            if index not in kept and sent:
                 store.cache.unlock()  # or the worker could not write
                 with contextlib.suppress(ChildEnded):
                     entries, log = sent.popleft().receive(_JOB_SECONDS)

@@ -28,7 +28,7 @@ class Kind(NamedTuple):
 _SHARED_CODE = ("base/channel.py", "engines/worker.py")
 _NAGA_CODE = ("engines/naga.py", "engines/quick_cffi.py", "wgsl/lexer.py")
 KINDS = {
-    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "engines/dawn.py"), 48, needs_adapter=False),
+    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "engines/dawn.py"), 32, needs_adapter=False),
     "naga": Kind("wgpu", (*_SHARED_CODE, *_NAGA_CODE), 60, needs_adapter=True),
 }
 

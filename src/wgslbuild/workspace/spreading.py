@@ -47,7 +47,8 @@ def unit_batches(db: Database, options: Options, units: Sequence[Unit]) -> Itera
         if spare and was_new and done > 1 and seconds * (len(jobs) - done) > worth:
             from wgslbuild.db.workers import prepared
 
-            workers, kept = min(max(spare, 2), _MOST_WORKERS), round(_STARTING_SECONDS / seconds)
+            workers = min(max(spare, 2), _MOST_WORKERS)
+            kept = range(round(_STARTING_SECONDS / seconds))  # while the workers start
             yield from prepared(db, prepare_units, jobs[done:], workers, kept)
             return
 
