@@ -133,3 +133,36 @@ def test_nothing_runs_when_it_is_forbidden_or_for_a_named_file(workspace):
     other.write("kernels/k.wgsl", kernel())
     assert "generators, which are not run" in other.run("diff", workspace.root).err
     assert not (workspace.root / "runs").exists()
+
+
+@pytest.mark.parametrize("script", ["../make.py", "./tools/../make.py"])
+def test_a_script_in_the_command_is_an_input_wherever_it_is(tmp_path, script):
+    workspace = Workspace(tmp_path / "project")
+    configure(workspace, SCRIPT)
+    workspace.write("wgslbuild.toml", workspace.read("wgslbuild.toml").replace("make.py", script))
+    workspace.write("tools/notes.txt", "")
+    for name in ("a", "b"):
+        workspace.write(script, SCRIPT.replace("source.stem", repr(name)))
+        assert build(workspace).diagnostics == []
+        assert list(workspace.json("out/manifest.json")["entries"]) == [f"gen/{name}.wgsl#main"]
+
+
+def test_a_wide_glob_leaves_out_what_a_run_writes(workspace):
+    configure(workspace, SCRIPT, 'inputs = ["**/*.*"]')
+    for compiled in ("old", "new"):
+        assert build(workspace).diagnostics == []
+        workspace.write("data/__pycache__/a.pyc", compiled)
+    assert workspace.read("runs") == "x"
+
+
+@pytest.mark.parametrize(
+    ("settings", "hint"),
+    [
+        ('inputs = ["data/"]', "write 'data/**'"),
+        ('inputs = ["data/*"]\n[kernel.a]\nsource = "gen/a.wgsl"', "variants.json"),
+    ],
+)
+def test_a_likely_mistake_gets_a_hint(workspace, settings, hint):
+    configure(workspace, SCRIPT, settings)
+    (fault,) = build(workspace).diagnostics
+    assert hint in fault.hint

@@ -136,6 +136,9 @@ def test_entries_and_constants_tied_to_one(workspace):
         ('"source": "k.wgsl", "output": "a.wgsl"', "config", 3, "and so does"),
         ('"source": "k.wgsl", "output": "A.wgsl"', "config", 3, "letter case"),
         ('"source": "k.wgsl", "parms": {}', "config", 3, "did you mean 'params'"),
+        ('"source": "k.wgsl", "defines": {}', "config", 3, "did you mean 'params'"),
+        ('"source": "k.wgsl", "constants": {}', "config", 3, "did you mean 'overrides'"),
+        ('"source": "*.wgsl"', "input", 3, "may be a glob"),
         ('"source": "k.wgsl", "params": {"A": null}', "config", 3, "must be true, false"),
         ('"source": "k.wgsl", "params": {"A": 1}, "dialect": "wgsl"', "config", 3, "plain WGSL"),
         ('"source": "k.wgsl", "entries": ["man"]', "pipeline", 3, "did you mean 'main'"),
@@ -250,6 +253,58 @@ def test_a_pattern_with_a_matrix(workspace):
     config = 'kernel.k = { source = "*.wgsl", dialect = "gpp", matrix.SCALE = [1, 2] }'
     write(workspace, config, a_wgsl=kernel("SCALE"), b_wgsl=kernel("-SCALE"))
     assert built(workspace) == [f"{name}.wgsl#main" for name in ("a_1", "a_2", "b_1", "b_2")]
+
+
+def test_a_table_for_one_file_wins_over_a_pattern_with_a_matrix(workspace):
+    config = """dialect = "gpp"
+        kernel.all = { source = "*.wgsl", matrix.SCALE = [1] }
+        kernel.b = { source = "b.wgsl", params.SCALE = 2 }
+        kernel.c = { source = "c.wgsl", matrix.SCALE = [3] }"""
+    write(workspace, config, **dict.fromkeys(("a_WGSL", "b_wgsl", "c_wgsl"), kernel("SCALE")))
+    assert built(workspace) == ["a_1.wgsl#main", "b.wgsl#main", "c_3.wgsl#main"]
+    assert workspace.read("out/wgsl/b.wgsl") == kernel("2")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "hint", "right"),
+    [
+        ('output = "x.wgsl"', "{source}", 'output = "{source}.wgsl"'),
+        ('variants = [{ output = "x" }]', "{source}", 'variants = [{ output = "{source}.wgsl" }]'),
+        (
+            'matrix.x = [{ name = "n", A = 1 }, { name = "n", A = 2 }]',
+            "its own name",
+            'matrix.x = [{ name = "n", A = 1 }, { name = "m", A = 2 }]',
+        ),
+    ],
+)
+def test_outputs_that_clash_get_a_hint_that_works(workspace, wrong, hint, right):
+    config = 'dialect = "gpp"\n[kernel.k]\nsource = "*.wgsl"\n'
+    write(workspace, config + wrong, a_wgsl=kernel(), b_wgsl=kernel("2.0"))
+    (fault,) = build(workspace).diagnostics
+    assert hint in fault.hint
+    write(workspace, config + right)
+    assert {name[0] for name in built(workspace)} == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("value", "name", "refused"),
+    [
+        ('"vec4<f32>"', "vec4<f32>", "<"),
+        ('"aux"', "aux", "aux"),
+        ('"a./b"', "a./b", "."),
+        ('"conv"', "conv", None),
+        ('{ name = "vec4f", TYPE = "vec4<f32>" }', "vec4f", None),
+    ],
+)
+def test_an_output_that_windows_refuses_keeps_its_name_and_gets_a_note(
+    workspace, value, name, refused
+):
+    config = f'kernel.k = {{ template = "t", matrix.T = [{value}], output = "{{T}}.wgsl" }}'
+    workspace.write("wgslbuild.toml", config)
+    workspace.write("templates/t", kernel())
+    assert built(workspace, strict=True) == [f"{name}.wgsl#main"]
+    notes = [note.message for note in build(workspace).notes if note.code == "file-name"]
+    assert [note.split("'")[-2] for note in notes] == ([refused] if refused else [])
 
 
 def test_a_pattern_with_listed_variants(workspace):

@@ -1,25 +1,37 @@
 """The files that a pattern from the config matches."""
 
 import os
+from collections.abc import Callable
 
 from wgslbuild.base.paths import clean_glob, glob_matcher, is_glob
 from wgslbuild.db.files import join
 from wgslbuild.db.query import Database, query
 from wgslbuild.project.project import Project
 
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+_DIGEST_TABLES = ("kernel-ref-digests.", "wgslbuild.lock")
+
+
+def name_matcher(pattern: str) -> Callable[[str], bool]:
+    """As `glob_matcher`, but `*.json` also matches `A.JSON`."""
+    matches = glob_matcher([pattern])
+
+    def is_match(name: str) -> bool:
+        stem, extension = os.path.splitext(name)
+        return matches(name) or (not extension.islower() and matches(stem + extension.lower()))
+
+    return is_match
+
 
 @query
 def matching_files(db: Database, project: Project, pattern: str) -> list[str]:
-    """Absolute paths. A wildcard does not enter `out/`, the cache or `node_modules`.
-
-    `*.json` also matches `A.JSON`.
-    """
+    """Absolute paths. A wildcard skips `out/`, the digest tables, caches and `node_modules`."""
     files, parts = db.files, clean_glob(pattern).split("/")
     fixed = next((i for i, part in enumerate(parts) if is_glob(part)), len(parts))
     top, rest = project.path("/".join(parts[:fixed])), parts[fixed:]
     if not rest:
         return [top] if files.type_of(top) == "file" else []
-    matches = glob_matcher(["/".join(rest)])
+    matches = name_matcher("/".join(rest))
     any_depth = any("**" in part for part in rest)
     # A folder that the user chose, such as `public/`, may hold their files too. `out/` is ours.
     skipped = {files.real_path(project.cache)}
@@ -30,10 +42,12 @@ def matching_files(db: Database, project: Project, pattern: str) -> list[str]:
         folder = join(top, relative)
         if not any_depth and relative.count("/") >= len(rest) - 1:
             return False
-        return os.path.basename(folder) != "node_modules" and files.real_path(folder) not in skipped
+        name = os.path.basename(folder)
+        return name not in _SKIPPED_FOLDERS and files.real_path(folder) not in skipped
 
-    def is_wanted(relative: str) -> bool:
-        stem, extension = os.path.splitext(relative)
-        return matches(relative) or (not extension.islower() and matches(stem + extension.lower()))
+    def is_table(path: str) -> bool:
+        folder, name = os.path.split(path)
+        return name.startswith(_DIGEST_TABLES) and folder == project.digests
 
-    return [join(top, relative) for relative in files.walk(top, enter) if is_wanted(relative)]
+    paths = (join(top, relative) for relative in files.walk(top, enter) if matches(relative))
+    return [path for path in paths if not is_table(path)]

@@ -144,7 +144,11 @@ def _variants(name: str, table: Cursor, source: str | None) -> dict[str, Params]
             differing = [
                 axis for axis in chosen if repr(variants[output][axis]) != repr(chosen[axis])
             ]
-            if differing:
+            if differing and f"{{{differing[0]}}}" in pattern:
+                hint = "give each value its own name"
+                problem = f"has two values that give the same path, '{output}'"
+                table["matrix"][differing[0]].fault(problem, hint)
+            elif differing:
                 hint = f"add {{{differing[0]}}} to 'output'"
                 table["output"].fault(f"gives two variants the same path, '{output}'", hint)
             else:

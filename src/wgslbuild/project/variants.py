@@ -18,6 +18,7 @@ FILE_DIALECTS = ("wgsl", "ggml", "vello", "gpp", "wesl")
 BUNDLE_NAME = "name"
 SETTING_KEYS = ("params", "dialect", "prepend", "entries", "overrides", "targets")
 _VARIANT_KEYS = ("source", "output", *SETTING_KEYS)
+_SYNONYMS = {"defines": "params", "constants": "overrides", "entry": "entries"}
 
 
 class ConstantSet(NamedTuple):
@@ -108,7 +109,8 @@ def read_variants_file(root: Cursor) -> list[ListedVariant]:
     for at in listed.items(may_be_empty=True):
         # The tool that wrote the file may keep data of its own there, such as a digest.
         for key in at.value if at.is_object() else ():
-            if key not in _VARIANT_KEYS and (meant := _misspelt_key(key)):
+            meant = None if key in _VARIANT_KEYS else _misspelt_key(key)
+            if meant and not (key in _SYNONYMS and meant in at.value):
                 at[key].fault("is not a known key", f"did you mean '{meant}'?")
         if type(at.value) is dict:  # many tools write `null` for what they leave out
             given = {key: value for key, value in at.value.items() if value is not None}
@@ -119,7 +121,7 @@ def read_variants_file(root: Cursor) -> list[ListedVariant]:
 
 @functools.lru_cache(maxsize=256)
 def _misspelt_key(key: str) -> str | None:
-    return misspelling(_VARIANT_KEYS, key)
+    return _SYNONYMS.get(key) or misspelling(_VARIANT_KEYS, key)
 
 
 def read_defines(table: Cursor) -> Params:

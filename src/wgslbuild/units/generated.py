@@ -1,13 +1,14 @@
 """Kernels that a `[generator.NAME]` command writes."""
 
 import hashlib
+import posixpath
 from dataclasses import replace
 from typing import NamedTuple
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError, TransientError
 from wgslbuild.base.document import JsonDocument
-from wgslbuild.base.paths import path_fault
+from wgslbuild.base.paths import clean_glob, path_fault
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.text import decode
 from wgslbuild.db.files import join
@@ -79,12 +80,16 @@ def generate(db: Database, project: Project, generator: GeneratorConfig) -> Gene
 
 def _inputs(db: Database, project: Project, generator: GeneratorConfig) -> tuple[str, ...]:
     files = db.files
-    words = (word.removeprefix("./") for word in generator.command)
-    inputs = {word for word in words if not path_fault(word) and files.type_of(word) == "file"}
+    words = (posixpath.normpath(word.replace("\\", "/")) for word in generator.command)
+    named = (project.path(word) for word in words if not path_fault(word.replace("../", "")))
+    inputs = {files.display(path) for path in named if files.type_of(path) == "file"}
     for pattern in generator.inputs:
         paths = matching_files(db, project, pattern)
         if not paths:  # a typing mistake here would leave stale kernels for ever
-            fault = generator.table.diagnostic("inputs", f"has '{pattern}', which matches no file")
+            is_folder = files.type_of(project.path(pattern)) == "folder"
+            hint = f"for a folder's files, write '{clean_glob(pattern)}/**'" if is_folder else None
+            problem = f"has '{pattern}', which matches no file"
+            fault = generator.table.diagnostic("inputs", problem, hint)
             raise InputError.of([replace(fault, code="input")])
         inputs.update(map(files.display, paths))
     return tuple(sorted(inputs))

@@ -1,9 +1,13 @@
 """A project's own units: its files and its config's variants, as far as its registry lists them."""
 
 import dataclasses
+import os
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Suggester, plural, suggest
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Severity, Suggester, plural, suggest
 from wgslbuild.base.paths import is_glob, is_wesl, path_fault
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.files import join
@@ -18,6 +22,10 @@ from wgslbuild.units.settings import setting_at
 from wgslbuild.units.sources import FailedSource, FileSource, IncludeFolder, kernel_source
 from wgslbuild.units.unit import EVERY_ENTRY, NO_CONSTANTS, Source, Unit
 from wgslbuild.wgsl.facts import Constants
+
+_REFUSED_BY_WINDOWS = re.compile(
+    r'[<>:"|?*]|[. ](?=/|$)|(?<![^/])(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?![^./])', re.IGNORECASE
+)
 
 
 class UnitListing(NamedTuple):
@@ -60,6 +68,7 @@ class _Lister:
             raise self._nothing_to_build()
         names = self._match_registry(self._registry) if self._registry else list(kernels)
         faults = _name_faults(names)
+        self._note_windows_names(kernels[name] for name in names)
         missing = self._missing_templates([kernels[name] for name in names])
         units = []
         for name in names:
@@ -177,6 +186,18 @@ class _Lister:
             file = self._planner.shown(planned.file)
             self._report(Diagnostic("error", "input", message, file, hint="rename the file"))
 
+    def _note_windows_names(self, kernels: Iterable[Planned]) -> None:
+        """Elsewhere it is a note, so that a project that never meets Windows passes `--strict`."""
+        noted: set[Cursor] = set()
+        for name, _, _, _, at, _ in kernels:
+            if at and at not in noted and (refused := _REFUSED_BY_WINDOWS.search(name)):
+                noted.add(at)
+                problem = f"gives the file '{name}', which Windows refuses for its '{refused[0]}'"
+                hint = "choose another 'output', or make the matrix value a table with a 'name'"
+                note = dataclasses.replace(at.diagnostic(None, problem, hint), code="file-name")
+                severity: Severity = "warning" if os.name == "nt" else "note"
+                self._report(dataclasses.replace(note, severity=severity))
+
     def _nothing_to_build(self) -> ConfigError:
         folder = self._files.display(self._project.kernels)
         if self._planner.fragments:
@@ -184,6 +205,8 @@ class _Lister:
         else:
             exists = self._files.type_of(self._project.kernels) == "folder"
             cause = "has no .wgsl file" if exists else "does not exist"
+            if exists and self._project.config.ignore:
+                cause += " that is not under 'ignore'"
         return ConfigError(
             f"nothing to build: the folder '{folder}' {cause}, and no template is configured",
             hint="add a kernel there, name another folder with --kernels, or run 'wgslbuild init'",

@@ -2,16 +2,16 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Suggester
-from wgslbuild.base.paths import glob_matcher, is_glob, is_wesl
+from wgslbuild.base.paths import is_glob, is_wesl
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database
 from wgslbuild.project.config import GeneratorConfig
-from wgslbuild.project.globs import matching_files
+from wgslbuild.project.globs import matching_files, name_matcher
 from wgslbuild.project.kernel_config import SOURCE_PLACEHOLDER, KernelConfig
 from wgslbuild.project.project import Project, load_variants
 from wgslbuild.project.variants import NO_SETTINGS, KernelSettings, ListedVariant
@@ -52,7 +52,8 @@ class KernelPlanner:
         listed = self._listed(config.variants)
         own = {table: self._listed(table.listed) for table in tables}
         self._find_fragments(tables, [*listed, *(v for group in own.values() for v in group)])
-        files = {table: self._files_of(table) for table in tables}
+        exact = {kernel_name(table.source or "") for table in tables}
+        files = {table: self._files_of(table, exact) for table in tables}
         self._assign_settings(files)
 
         variants = [planned for variant in listed if (planned := self._variant(variant))]
@@ -96,7 +97,12 @@ class KernelPlanner:
             self._add(Planned(prefix + name, name, NO_SETTINGS, None, generator.table, source))
 
     def no_such_kernel(self, name: str) -> tuple[str, str | None]:
-        return f"names {self.shown(name)}, which is not a kernel file", self._suggester.hint(name)
+        hint = self._suggester.hint(name)
+        if is_glob(name):
+            hint = "only the 'source' of a [kernel.NAME] table may be a glob"
+        elif any(name.startswith(f"{g.name}/") for g in self._project.config.generators):
+            hint = "a generated kernel's settings go in a variants.json that its generator writes"
+        return f"names {self.shown(name)}, which is not a kernel file", hint
 
     def shown(self, file: str) -> str:
         return self._db.files.display(join(self._project.kernels, file))
@@ -158,30 +164,28 @@ class KernelPlanner:
             return file
         return name if self._db.files.type_of(join(self._project.kernels, name)) == "file" else None
 
-    def _files_of(self, table: KernelConfig) -> list[str]:
+    def _files_of(self, table: KernelConfig, exact: Container[str]) -> list[str]:
+        """A glob leaves out the files in `exact`, which have tables of their own."""
         source = kernel_name(table.source or "")
         if file := self._existing(source) if table.has_variants else self._found.get(source):
             return [file]
         if is_glob(source):
-            matches = glob_matcher([source])
-            if files := [file for name, file in self._found.items() if matches(name)]:
+            if names := list(filter(name_matcher(source), self._found)):
+                files = (self._found[name] for name in names if name not in exact)
                 return [file for file in files if file not in self.fragments]
-            self._report(table.table, "source", f"is '{source}', which matches no kernel file")
+            problem = f"is '{source}', which matches no kernel file"
+            hint = "a glob matches only .wgsl and .wesl files that are not under 'ignore'"
+            self._report(table.table, "source", problem, hint)
         elif table.has_variants or not is_ignored(self._project, source):
             self._report(table.table, "source", *self.no_such_kernel(source))
         return []
 
     def _assign_settings(self, files: dict[KernelConfig, list[str]]) -> None:
-        """A table that names a file wins over one whose pattern matches it."""
-        exact: dict[str, KernelConfig] = {}
-        by_pattern: dict[str, KernelConfig] = {}
-        for table in files:
-            for name in map(kernel_name, () if table.has_variants else files[table]):
-                tables = exact if name == kernel_name(table.source or "") else by_pattern
-                if (other := tables.setdefault(name, table)) is not table:
-                    self._clash(table.table, "source", name, f"'kernel.{other.name}'")
-        self._tables = by_pattern | exact
         for table, own in files.items():
+            for name in map(kernel_name, () if table.has_variants else own):
+                if (other := self._tables.setdefault(name, table)) is not table:
+                    problem = f"gives the kernel '{name}', and so does 'kernel.{other.name}'"
+                    self._clash(table.table, "source", problem, "let only one table match it")
             if table.settings.dialect:
                 self._dialects |= dict.fromkeys(own, table.settings.dialect)
 
@@ -196,7 +200,9 @@ class KernelPlanner:
                 yield Planned(name, file, settings, table, table.table)
         for variant in listed:
             for file in [variant.source] if variant.source else files:
-                if planned := self._variant(variant._replace(source=file), table):
+                stem = posixpath.splitext(kernel_name(file))[0]
+                output = variant.output and variant.output.replace(SOURCE_PLACEHOLDER, stem)
+                if planned := self._variant(variant._replace(source=file, output=output), table):
                     yield planned
 
     def _variant(self, variant: ListedVariant, table: KernelConfig | None = None) -> Planned | None:
@@ -218,6 +224,10 @@ class KernelPlanner:
         other = self.kernels.setdefault(planned.name, planned)
         if other is planned:
             return
+        if planned.named_at and planned.named_at is other.named_at:
+            problem = f"gives two files the same output, '{planned.name}'"
+            self._clash(planned.named_at, None, problem, "tell them apart in 'output': {source}")
+            return
         if other.named_at is None:
             rival = f"the file {self.shown(other.file)}"
         else:
@@ -226,15 +236,18 @@ class KernelPlanner:
             if not planned.named_at or planned.named_at.faults.document is not document:
                 rival += f" of {document.file}"
         if planned.named_at:
-            self._clash(planned.named_at, "output", planned.name, rival)
+            problem = f"gives the kernel '{planned.name}', and so does {rival}"
+            key = "output" if planned.named_at["output"] else None
+            hint = "rename one" if planned.generated else "give one of them another 'output'"
+            self._clash(planned.named_at, key, problem, hint)
         else:
             message = f"this file gives the kernel '{planned.name}', and so does {rival}"
             hint = "rename one of them, or list it under 'ignore'"
             file = self.shown(planned.file)
             self.diagnostics.append(Diagnostic("error", "input", message, file, hint=hint))
 
-    def _clash(self, at: Cursor, key: str, name: str, rival: str) -> None:
+    def _clash(self, at: Cursor, key: str | None, problem: str, hint: str) -> None:
+        """Reports only a table's first clash."""
         if at not in self._clashing:
             self._clashing.add(at)
-            problem = f"gives the kernel '{name}', and so does {rival}"
-            self.diagnostics.append(at.diagnostic(key, problem, "rename or remove one of them"))
+            self.diagnostics.append(at.diagnostic(key, problem, hint))

@@ -40,7 +40,9 @@ def scan_kernels(project: Project, files: Files) -> Scan:
         folder, name = join(project.kernels, relative), kernel_name(relative)
         if ignored(name) or ignored(f"{name}/\0/\0") or files.real_path(folder) in generated:
             return False
-        if any(entry[:2] == ("manifest.json", False) for entry in files.listing(folder)):
+        has_manifest = any(entry[:2] == ("manifest.json", False) for entry in files.listing(folder))
+        # Only its exact name: `**/*.json` must not turn a package into a plain folder.
+        if has_manifest and f"{name}/manifest.json" not in project.config.ignore:
             scan.packages.append(folder)
             return False
         return True
