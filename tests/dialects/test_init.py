@@ -23,6 +23,50 @@ REPOSITORIES = {
         },
         ['a "é"/k.wgsl', "b[1]/k.wgsl"],
     ),
+    "3 shaders in gpu/: dialect ggml": (
+        {
+            "gpu/a/k.wgsl": '#include "common/x.wgsl"\n' + kernel("X"),
+            "gpu/b/k.wgsl": kernel("2.0"),
+            "gpu/common/x.wgsl": "#define X 1.0",
+        },
+        ["a/k.wgsl", "b/k.wgsl"],
+    ),
+    "3 shaders in s/: dialect ggml": (
+        {
+            "s/k.wgsl": kernel("2.0"),
+            "s/sub/k.wgsl": '#include "x.wgsl"\n' + kernel("X"),
+            "s/sub/x.wgsl": "const X = 1.0;",
+        },
+        ["s/k.wgsl", "s/sub/k.wgsl"],
+    ),
+    "in shaders/: WESL": (
+        {"shaders/fx/k.wesl": kernel("package::lib::a::X"), "shaders/lib/a.wesl": "const X = 1.0;"},
+        ["fx/k.wgsl"],
+    ),
+    "in s/: WESL": (
+        {"s/fx/k.wesl": kernel("super::super::lib::a::X"), "s/lib/a.wesl": "const X = 1.0;"},
+        ["fx/k.wgsl"],
+    ),
+    "in src/gpu/: WESL": (
+        {
+            "src/gpu/k.wesl": kernel("package::a::X"),
+            "src/gpu/a.wesl": "const X = 1.0;",
+            "Cargo.toml": CRATE % "app",
+        },
+        ["k.wgsl"],
+    ),
+    "dialect wesl": (
+        {"s/k.wgsl": "import package::a::X;\n" + kernel("X"), "s/a.wgsl": "const X = 1.0;"},
+        ["k.wgsl"],
+    ),
+    "dialect naga_oil": (
+        {"s/oil.wgsl": "#import a::b\n" + kernel(), "s/k.wgsl": kernel()},
+        ["k.wgsl"],
+    ),
+    "in src/: plain WGSL": (
+        {"src/a.wgsl": kernel(), "src/ui/b.wgsl": kernel("2.0"), "src/ui/manifest.json": "{}"},
+        ["a.wgsl", "ui/b.wgsl"],
+    ),
     "plain WGSL": (
         {"k.wgsl": kernel(), "lib/joined[1].wgsl": "const a = 1;", "public/manifest.json": "{}"},
         ["k.wgsl"],

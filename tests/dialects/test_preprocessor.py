@@ -199,3 +199,21 @@ def test_a_macro_with_parameters_gets_a_warning(dialect):
     text, (warning,) = find_dialect(dialect).expand("k", {}, files.get)
     assert (text, warning.line) == ("MAX((1), 2)\n", 2)
     assert "no macros with parameters" in warning.message
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("#elif 4u > 8u", "at 'u'"),
+        ("#elif 0x10", "at 'x10'"),
+        ("#elif 6 & 1", "at '&'"),
+        ("#else if 0", "ignores the condition"),
+        ("#ifdef A || B\n#endif", "only the first name"),
+        ("#elif 8 > 4u", None),
+        ("#else // if not", None),
+        ("#ifdef A // or B\n#endif", None),
+    ],
+)
+def test_text_that_a_directive_ignores_gets_a_warning(line, message):
+    _, warnings = find_dialect("ggml").expand("k", {}, {"k": f"#if 0\n{line}\n#endif"}.get)
+    assert [(w.line, message in w.message) for w in warnings] == ([(2, True)] if message else [])

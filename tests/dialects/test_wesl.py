@@ -173,6 +173,8 @@ const stray = step(1, 2);
         ("import package::a::one;\nconst one = 2;", "k.wesl:2", "both imported and declared"),
         ("override SIZE = package::a::SIZE;", "a.wesl:6", "also named 'SIZE'"),
         ("@compute fn step() { _ = package::a::stray; }", "a.wesl:7", "not imported here"),
+        ("import package::a;\nconst c = a.one;", "k.wesl:1", "it is a module"),
+        ("import constants;\nconst c = constants::N;", "k.wesl:2", "'N' has no value"),
         ("const c = other::x;", "k.wesl:1", "no package 'other'"),
         ("import other;\nconst c = other;", "k.wesl:1", "not as an item"),
         ("const c = super::super::x;", "k.wesl:1", "leaves the package"),
@@ -192,6 +194,19 @@ def test_one_placed_error(text, place, message):
     error = error_of("wesl", {"k.wesl": text, "a.wesl": LIBRARY})
     assert f"{error.file}:{error.line}" == place
     assert message in error.message
+
+
+@pytest.mark.parametrize(
+    ("line", "use"),
+    [("constants", "constants::N"), ("constants as c", "c::N"), ("constants::N", "N")],
+)
+def test_constants_are_imported_like_any_module(line, use):
+    text = expand("wesl", {"k.wesl": f"import {line};\nconst a = {use};"}, N=4)
+    assert declarations(text) == declarations("const N = 4; const a = N;")
+
+
+def test_a_preprocessor_directive_gets_a_hint():
+    assert "'@if'" in error_of("wesl", {"k.wesl": "#ifdef A\n#endif"}).hint
 
 
 def test_long_chains_need_no_recursion():

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from wgslbuild.base.paths import path_fault
 from wgslbuild.wgsl.lexer import without_comments
@@ -20,7 +20,13 @@ _SIGNS = {
 _DIRECTIVE = r"^[ \t]*#[ \t]*[a-z]"
 _INCLUDE = r'^[ \t]*#[ \t]*(?:import[ \t]+(\w+)|include[ \t]*(?:"([^"\n]+)"|(.+)))'
 _JINJA_TAG = r"\{%|\{#|\{\{[^;{}]*\}\}"
-_WESL = r"^\s*import\s.*::|@(?:if|elif|else)\b|\b(?:package|super)::"
+_WESL = r"\w::[\w{]|@(?:if|elif|else)\b"
+
+
+def guess_dialect(texts: Collection[str]) -> str | None:
+    """`None` if they all look like plain WGSL."""
+    is_wesl = any(re.search(_WESL, without_comments(text)) for text in texts)
+    return guess_preprocessor(texts) or ("wesl" if is_wesl else None)
 
 
 def guess_preprocessor(texts: Iterable[str]) -> str | None:
@@ -43,7 +49,7 @@ def hint_for_plain_wgsl(line: str, text: str) -> str | None:
     if re.search(_JINJA_TAG, line):
         return "this is a Jinja tag: move the file to templates/, and name it as a 'template'"
     if re.search(_WESL, line):
-        return "this is WESL: give the file the ending .wesl"
+        return 'this is WESL: rename the file to end in .wesl, or set dialect = "wesl"'
     return None
 
 
@@ -62,3 +68,14 @@ def path_segments(text: str) -> frozenset[str]:
         return frozenset()
     paths = re.findall(r"\bimport\b[^;]*+|\b\w++\s*+::", without_comments(text))
     return frozenset(re.findall(r"\w+", " ".join(paths)))
+
+
+def package_modules(text: str) -> frozenset[str]:
+    """The files or folders, without an extension, that must be at the top of its WESL package."""
+    return frozenset(re.findall(r"\bpackage\s*::\s*\{?\s*(\w+)", without_comments(text)))
+
+
+def super_depth(text: str) -> int:
+    """The most `super::` in one WESL path."""
+    runs = re.findall(r"\b(?:super\s*::\s*)+", without_comments(text))
+    return max((run.count("super") for run in runs), default=0)

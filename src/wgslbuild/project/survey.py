@@ -10,7 +10,14 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import InputError, plural
 from wgslbuild.base.paths import is_wesl, path_fault
 from wgslbuild.db.files import Files
-from wgslbuild.dialects.detect import NAGA_OIL, guess_preprocessor, included_files, path_segments
+from wgslbuild.dialects.detect import (
+    NAGA_OIL,
+    guess_dialect,
+    included_files,
+    package_modules,
+    path_segments,
+    super_depth,
+)
 from wgslbuild.wgsl.entry_points import find_entry_points
 
 _ENDINGS = (".wgsl", ".wesl")
@@ -29,18 +36,24 @@ def propose_config(root: str) -> Proposal | None:
     texts = {name: _text(files, name) for name in _shader_files(files)}
     if not texts:
         return None
-    folders = _by_folder(files, texts)
+    needed = {name: _search_folders(files, name, text) for name, text in texts.items()}
+    folders = _by_folder(files, needed)
+    # A file that includes its neighbours needs its own folder listed, even inside another.
+    searched = [*folders]
+    for name, options in needed.items():
+        if options and max(filter(name.startswith, searched), key=len) not in options:
+            searched.append(options[0])
     dialects = {
-        folder: guess_preprocessor(texts[name] for name in names if not is_wesl(name))
+        folder: guess_dialect([texts[name] for name in names if not is_wesl(name)])
         for folder, names in folders.items()
     }
     # Kernels are named from a single folder, or else from the project.
-    base = "" if len(folders) > 1 else next(iter(folders))
+    base = "" if len(searched) > 1 else searched[0]
     lines = ["# Proposed by `wgslbuild init`, from the shaders that it found.", ""]
     ours = {dialect for dialect in dialects.values() if dialect and dialect != NAGA_OIL}
     if len(ours) == 1:
         lines.append(f"dialect = {_quote(*ours)}")
-    if ours:
+    if ours - {"wesl"}:
         lines += [
             "# A file is built with no defines until its variants are listed, here or in JSON:",
             '# variants = [{ source = "a.wgsl", output = "a_f16.wgsl", params = { F16 = true } }]',
@@ -48,8 +61,8 @@ def propose_config(root: str) -> Proposal | None:
     if "wgpu" in _text(files, "Cargo.toml"):
         lines += ["# If the shaders run only on native wgpu, let its compiler judge them:"]
         lines += ['# engine = "naga"']
-    lines += _ignore_setting(files, texts, folders, dialects, base)
-    named = [folder.rstrip("/") or "." for folder in folders]
+    lines += _ignore_setting(files, texts, folders, dialects, searched, base)
+    named = [folder.rstrip("/") or "." for folder in searched]
     lines += ["", "[paths]", f"kernels = {_quote(named[0]) if len(named) == 1 else _list(named)}"]
     lines.append('releases = "releases"')
     for folder, dialect in dialects.items():
@@ -93,18 +106,36 @@ def _folders_above(name: str) -> list[str]:
     return ["", *(name[: slash.end()] for slash in re.finditer("/", name))]
 
 
-def _by_folder(files: Files, names: Iterable[str]) -> dict[str, list[str]]:
-    """The outermost folders that hold shaders."""
-    homes = {name: _home(files, name) for name in names}
-    folders = set(homes.values())
+def _search_folders(files: Files, name: str, text: str) -> list[str]:
+    """The folders above a file from which its includes and imports resolve, the likeliest first.
+
+    Empty if the file gives no clue.
+    """
+    above, depth = _folders_above(name), super_depth(text)
+    wanted = [[file] for file in included_files(text)]
+    wanted += ([top, *(top + end for end in _ENDINGS)] for top in package_modules(text))
+    found = {
+        folder: sum(any(files.type_of(folder + path) for path in paths) for paths in wanted)
+        for folder in reversed(above[: len(above) + 1 - depth])
+    }
+    most, usual = max(found.values(), default=0), _home(files, name)
+    best = [folder for folder in found if found[folder] == most and (most or depth > 1)]
+    return sorted(best, key=lambda folder: folder != usual)
+
+
+def _by_folder(files: Files, needed: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The outermost folders that hold shaders. `needed` has each one's `_search_folders`."""
+    anchors = tuple({options[0] for options in needed.values() if options})
+    folders = {*anchors, *(_home(files, name) for name in needed if not name.startswith(anchors))}
     grouped: dict[str, list[str]] = {}
-    for name in homes:
+    for name in needed:
         outermost = next(folder for folder in _folders_above(name) if folder in folders)
         grouped.setdefault(outermost, []).append(name)
     return grouped
 
 
 def _home(files: Files, name: str) -> str:
+    """A file's kernels folder, going by its path alone."""
     above = _folders_above(name)
     if above[1:2] == ["kernels/"]:
         return "kernels/"
@@ -125,17 +156,21 @@ def _ignore_setting(
     texts: dict[str, str],
     folders: dict[str, list[str]],
     dialects: dict[str, str | None],
+    searched: list[str],
     base: str,
 ) -> list[str]:
     reasons = {
         "Not part of the repository's shaders.": [
             name for folder in folders for name in _strays(files, folder, texts)
         ],
-        "No entry point. If the host joins one to a kernel, name it in that kernel's `prepend`.": [
-            name for folder in folders for name in _unused(folder, folders[folder], texts)
-        ],
+        "No entry point. If the host joins one to a kernel, name it in that kernel's `prepend`.": (
+            _unused(searched, texts)
+        ),
         "Written for naga_oil. A [generator] can expand them.": [
-            name for folder in folders if dialects[folder] == NAGA_OIL for name in folders[folder]
+            name
+            for folder in folders
+            for name in folders[folder]
+            if dialects[folder] == NAGA_OIL and guess_dialect([texts[name]])
         ],
     }
     lines = []
@@ -172,15 +207,19 @@ def _strays(files: Files, folder: str, shaders: Iterable[str]) -> list[str]:
     )
 
 
-def _unused(folder: str, names: list[str], texts: dict[str, str]) -> list[str]:
+def _unused(searched: list[str], texts: dict[str, str]) -> list[str]:
     """Files with no entry point that a build would not recognise as fragments."""
-    included = {folder + file for name in names for file in included_files(texts[name])}
-    segments = {segment for name in names for segment in path_segments(texts[name])}
+    included = {
+        posixpath.normpath(max(filter(name.startswith, searched), key=len) + file)
+        for name, text in texts.items()
+        for file in included_files(text)
+    }
+    segments = {segment for text in texts.values() for segment in path_segments(text)}
     return [
         name
-        for name in names
-        if texts[name]
-        and not (is_wesl(name) or find_entry_points(texts[name]) or included_files(texts[name]))
+        for name, text in texts.items()
+        if text
+        and not (is_wesl(name) or find_entry_points(text) or included_files(text))
         and name not in included
         and posixpath.basename(name)[:-5] not in segments
     ]

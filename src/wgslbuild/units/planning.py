@@ -193,16 +193,14 @@ class KernelPlanner:
         self, table: KernelConfig, files: list[str], listed: list[ListedVariant]
     ) -> Iterator[Planned]:
         for file in files:
-            stem = posixpath.splitext(kernel_name(file))[0]
             for output, params in table.variants.items():
-                name = output if table.template else output.replace(SOURCE_PLACEHOLDER, stem)
+                name = output if table.template else _with_source(output, file)
                 settings = table.settings._replace(params=params)
                 yield Planned(name, file, settings, table, table.table)
         for variant in listed:
             for file in [variant.source] if variant.source else files:
-                stem = posixpath.splitext(kernel_name(file))[0]
-                output = variant.output and variant.output.replace(SOURCE_PLACEHOLDER, stem)
-                if planned := self._variant(variant._replace(source=file, output=output), table):
+                named = variant.output and _with_source(variant.output, file)
+                if planned := self._variant(variant._replace(source=file, output=named), table):
                     yield planned
 
     def _variant(self, variant: ListedVariant, table: KernelConfig | None = None) -> Planned | None:
@@ -251,3 +249,7 @@ class KernelPlanner:
         if at not in self._clashing:
             self._clashing.add(at)
             self.diagnostics.append(at.diagnostic(key, problem, hint))
+
+
+def _with_source(output: str, file: str) -> str:
+    return output.replace(SOURCE_PLACEHOLDER, posixpath.splitext(kernel_name(file))[0])

@@ -51,7 +51,7 @@ class ConditionError(Exception):
 
 def evaluate(condition: str, defined: Container[str], value_of: Callable[[str], int]) -> int:
     stack: list[int] = []
-    for kind, token in _postfix(condition):
+    for kind, token in _read(condition).steps:
         if kind == "defined":
             stack.append(token in defined)
         elif kind == "macro":
@@ -64,11 +64,17 @@ def evaluate(condition: str, defined: Container[str], value_of: Callable[[str], 
     return stack[0]
 
 
+def first_ignored(condition: str) -> str | None:
+    """The token at which reading stops early. A last number's suffix, as in `32u`, is harmless."""
+    left = _read(condition).tokens[1:]
+    return None if left in ([], ["u"], ["i"]) else left[-1]
+
+
 @functools.lru_cache(maxsize=4096)
-def _postfix(condition: str) -> list[Step]:
+def _read(condition: str) -> "_Reader":
     reader = _Reader(condition)
     reader.expression(0)
-    return reader.steps
+    return reader
 
 
 def _is_name(token: str) -> bool:
@@ -77,7 +83,7 @@ def _is_name(token: str) -> bool:
 
 class _Reader:
     def __init__(self, condition: str) -> None:
-        self._tokens = ["", *reversed(_TOKEN.findall(condition))]
+        self.tokens = ["", *reversed(_TOKEN.findall(condition))]
         """The next is last."""
         self.steps: list[Step] = []
 
@@ -86,33 +92,33 @@ class _Reader:
             raise ConditionError(f"the condition nests deeper than {MAX_NESTING} levels")
         waiting: list[str] = []
         self._operand(depth)
-        while (token := self._tokens[-1]) in _PRECEDENCE:
+        while (token := self.tokens[-1]) in _PRECEDENCE:
             while waiting and _PRECEDENCE[waiting[-1]] >= _PRECEDENCE[token]:
                 self.steps.append(("operator", waiting.pop()))
-            waiting.append(self._tokens.pop())
+            waiting.append(self.tokens.pop())
             self._operand(depth)
         self.steps += (("operator", token) for token in reversed(waiting))
 
     def _operand(self, depth: int) -> None:
         prefixes = []
-        while self._tokens[-1] in _UNARY:
-            prefixes.append(_UNARY[self._tokens.pop()])
+        while self.tokens[-1] in _UNARY:
+            prefixes.append(_UNARY[self.tokens.pop()])
             self.steps.append(("number", "0"))
-        token = self._tokens[-1]
+        token = self.tokens[-1]
         if self._accept("("):
             self.expression(depth + 1)
             self._close()
         elif self._accept("defined"):
             bracketed = self._accept("(")
-            if not _is_name(self._tokens[-1]):
+            if not _is_name(self.tokens[-1]):
                 raise ConditionError("expected a name after 'defined'")
-            self.steps.append(("defined", self._tokens.pop()))
+            self.steps.append(("defined", self.tokens.pop()))
             if bracketed:
                 self._close()
         elif _is_name(token):
-            self.steps.append(("macro", self._tokens.pop()))
+            self.steps.append(("macro", self.tokens.pop()))
         elif token.isascii() and token.isdigit():
-            digits = self._tokens.pop().lstrip("0") or "0"
+            digits = self.tokens.pop().lstrip("0") or "0"
             if len(digits) > len(str(_INT_MAX)) or int(digits) > _INT_MAX:
                 raise ConditionError(f"a number in a condition must be at most {_INT_MAX}")
             self.steps.append(("number", digits))
@@ -121,9 +127,9 @@ class _Reader:
         self.steps += (("operator", prefix) for prefix in reversed(prefixes))
 
     def _accept(self, token: str) -> bool:
-        if self._tokens[-1] != token:
+        if self.tokens[-1] != token:
             return False
-        self._tokens.pop()
+        self.tokens.pop()
         return True
 
     def _close(self) -> None:

@@ -8,7 +8,7 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.paths import path_fault
 from wgslbuild.dialects import Params, Read
 from wgslbuild.dialects.expanding import ExpandedOutput, InputFile, parameter_text, too_long
-from wgslbuild.dialects.preprocessor.conditions import ConditionError, evaluate
+from wgslbuild.dialects.preprocessor.conditions import ConditionError, evaluate, first_ignored
 from wgslbuild.dialects.preprocessor.parser import (
     BranchLine,
     DirectiveLine,
@@ -51,6 +51,7 @@ class Expander:
 
     def _run(self, program: InstructionList) -> None:
         self._open_files.append(program.file)
+        self._warnings |= dict.fromkeys(program.warnings)
         instructions = program.instructions
         index = 0
         while index < len(instructions):
@@ -71,10 +72,6 @@ class Expander:
                 self._texts.clear()
                 self._numbers.clear()
                 if instruction.name == "define":
-                    if "(" in instruction.argument:
-                        message = f"{self._rules.name} has no macros with parameters"
-                        hint = "write a function instead: this #define has no effect"
-                        self._warnings[program.warning(instruction.start, message, hint)] = None
                     self._macros[instruction.argument] = instruction.value
                 else:
                     self._macros.pop(instruction.argument, None)
@@ -140,11 +137,15 @@ class Expander:
         return self._texts[name]
 
     def _evaluate(self, condition: str, source: InputFile, offset: int) -> int:
-        if "//" in condition or "/*" in condition:
-            message = "ggml reads a comment in a condition as arithmetic, which changes its value"
-            hint = "move the comment to a line of its own"
-            self._warnings[source.warning(offset, message, hint)] = None
         try:
+            if "//" in condition or "/*" in condition:
+                message = "ggml reads a comment in a condition as a division"
+                hint = "move the comment to a line of its own"
+                self._warnings[source.warning(offset, message, hint)] = None
+            elif token := first_ignored(condition):
+                message = f"ggml stops reading '{condition}' at '{token}', and ignores the rest"
+                hint = "a condition takes decimal integers with no suffix, and no '&', '|' or '?'"
+                self._warnings[source.warning(offset, message, hint)] = None
             return evaluate(
                 condition, self._macros, lambda name: self._number_of(name, source, offset)
             )

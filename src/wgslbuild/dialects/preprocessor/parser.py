@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterator
 
-from wgslbuild.base.diagnostics import suggest
+from wgslbuild.base.diagnostics import Diagnostic, suggest
 from wgslbuild.dialects.expanding import InputFile
 from wgslbuild.dialects.preprocessor import settings
 from wgslbuild.dialects.preprocessor.settings import PreprocessorSettings
@@ -55,6 +55,7 @@ class InstructionList(InputFile):
     def __init__(self, file: str, text: str) -> None:
         super().__init__(file, text)
         self.instructions: list[Instruction] = []
+        self.warnings: list[Diagnostic] = []
 
 
 class _OpenIf:
@@ -101,7 +102,9 @@ def parse(rules: PreprocessorSettings, file: str, text: str) -> InstructionList:
     return program
 
 
-def _scan(rules: PreprocessorSettings, source: InputFile) -> Iterator[PlainLines | DirectiveLine]:
+def _scan(
+    rules: PreprocessorSettings, source: InstructionList
+) -> Iterator[PlainLines | DirectiveLine]:
     text = source.text
     position = 0
     for match in rules.directive.finditer(text):
@@ -125,7 +128,9 @@ def _scan(rules: PreprocessorSettings, source: InputFile) -> Iterator[PlainLines
             if position < match.start():
                 yield PlainLines(position, match.start())
             rest = _CONTINUATION.sub("", match["rest"]) if rules is settings.GGML else match["rest"]
-            yield _directive(name, rest.strip(), source, start)
+            yield (directive := _directive(name, rest.strip(), source, start))
+            if trap := _trap(directive, rules):
+                source.warnings.append(source.warning(start, *trap))
             position = match.end() + 1
     if position < len(text):
         yield PlainLines(position, len(text))
@@ -141,6 +146,19 @@ def _directive(name: str, rest: str, source: InputFile, start: int) -> Directive
         return DirectiveLine(name, quoted[1] if quoted else rest, start)
     first, *value = rest.split(maxsplit=1)
     return DirectiveLine(name, first, start, "".join(value))
+
+
+def _trap(directive: DirectiveLine, rules: PreprocessorSettings) -> tuple[str, str] | None:
+    """A message and a hint, for a directive that would mean something else in C."""
+    name, argument = directive.name, directive.argument
+    if name == "define" and "(" in argument:
+        hint = "write a function instead: this #define has no effect"
+        return f"{rules.name} has no macros with parameters", hint
+    if name == "else" and argument.startswith("if"):
+        return f"{rules.name} ignores the condition after #else", "put it on a line of its own"
+    if name.endswith("def") and re.match(r"&&|\|\|", directive.value):
+        return f"#{name} reads only the first name", "test one name at a time"
+    return None
 
 
 def _hint_for_unknown(name: str, rules: PreprocessorSettings) -> str | None:

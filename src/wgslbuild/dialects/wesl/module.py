@@ -33,7 +33,9 @@ class ParsedFile(InputFile):
         self.path_starts = {name.partition("::")[0] for name in parser.mentioned if "::" in name}
         if self.tree.problems:
             problem = self.tree.problems[0]
-            raise self.error(problem.start, problem.message, code="wgsl")
+            is_directive = self.code.startswith("#", problem.start)
+            hint = "WESL has no '#' directives: write 'import' or '@if'" if is_directive else None
+            raise self.error(problem.start, problem.message, hint, code="wgsl")
         self.conditions = Conditions(self.tree, self)
 
     def all_names(self) -> set[str]:

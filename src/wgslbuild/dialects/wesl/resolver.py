@@ -35,6 +35,9 @@ class _ModulePath(NamedTuple):
     """Of its package."""
     segments: tuple[str, ...]
 
+    def child(self, name: str) -> "_ModulePath":
+        return self._replace(segments=(*self.segments, name))
+
     def files(self) -> list[str]:
         stems = ["/".join(self.segments)] if self.segments else _TOP_MODULES
         return [posixpath.join(self.folder, f"{stem}.{end}") for stem in stems for end in _ENDINGS]
@@ -70,7 +73,9 @@ class Resolver:
                 raise module.source.error(other.start, f"'{first}' is imported twice")
         path = (*imported.path, *rest)
         # The import is at fault, unless it names a module that lacks the item.
-        if rest and self._module_at(self._locate(module, path, imported.start)):
+        if rest and (
+            self._is_constant(path) or self._module_at(self._locate(module, path, imported.start))
+        ):
             return self._find(module, path, identifier.start)
         return self._find(module, path, imported.start)
 
@@ -88,24 +93,33 @@ class Resolver:
                 message = f"'{imported.name}' is both imported and declared"
                 raise self.root.source.error(start, message, "import it under another name: 'as'")
             return
-        if not self._module_at(location._replace(segments=(*location.segments, path[-1]))):
+        if not self._module_at(location.child(path[-1])):
             self._find(self.root, path, imported.start)
+
+    def _is_constant(self, path: tuple[str, ...]) -> bool:
+        return path[:-1] == (_CONSTANTS,) and _CONSTANTS not in self._packages
 
     def _find(self, user: WeslModule, path: tuple[str, ...], offset: int) -> Item:
         name = path[-1]
-        if path[:-1] == (_CONSTANTS,) and _CONSTANTS not in self._packages:
+        if self._is_constant(path):
             return self._constant(user, name, offset)
         if len(path) == 1:
             raise user.source.error(offset, f"'{name}' is imported as a package, not as an item")
         location = self._locate(user, path, offset)
         module = self._module_at(location)
-        failure = f"cannot resolve '{'::'.join(path)}'"
-        if module is None:
-            raise user.source.error(offset, f"{failure}: there is no file '{location.files()[0]}'")
-        if name in module.items:
+        if module and name in module.items:
             return self._declared(module, name)
+        failure = f"cannot resolve '{'::'.join(path)}'"
+        is_dropped = module and name in module.source.all_names()
+        if not is_dropped and self._module_at(location.child(name)):
+            hint = f"name one of its declarations, as in '{name}::NAME'"
+            raise user.source.error(offset, f"{failure}: it is a module", hint)
+        if module is None:
+            file = location._replace(folder="").files()[0]
+            where = "this package" if path[0] in ("package", "super") else f"package '{path[0]}'"
+            raise user.source.error(offset, f"{failure}: there is no file '{file}' in {where}")
         message = f"{failure}: '{module.source.file}' does not declare '{name}'"
-        if name in module.source.all_names():
+        if is_dropped:
             raise user.source.error(offset, f"{message} with these flags")
         raise user.source.error(offset, message, suggest(name, module.items))
 
