@@ -335,6 +335,19 @@ def test_an_argument_may_call_the_same_function():
     assert simulate("y[i] = less(10.0, less(v, 1.0));", helper).outputs["y"][3] == 8
 
 
+@pytest.mark.parametrize(
+    ("body", "declarations"),
+    [
+        ("y[i] = memo[put(&memo, v)];", "var<private> memo: array<f32, 4>;"),
+        ("var memo: array<f32, 4>; y[i] = memo[put(&memo, v)];", ""),
+    ],
+)
+def test_a_variable_is_read_after_its_index_has_changed_it(body, declarations):
+    space = "private" if declarations else "function"
+    put = f"fn put(p: ptr<{space}, array<f32, 4>>, a: f32) -> u32 {{ p[2] = a; return 2u; }}"
+    assert simulate(body, declarations + put).outputs["y"].tolist() == list(range(8))
+
+
 def test_assignment_to_a_swizzle():
     body = "var q = vec4(v); q.wx = vec2(1.0, 2.0); q.yx += q.zw;"
     body += "y[i] = dot(q, vec4(1, 10, 100, 1000));"

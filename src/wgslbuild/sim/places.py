@@ -102,8 +102,11 @@ def _indices(steps: Sequence[Step], writing: bool) -> Callable[[Machine], Addres
     return locate
 
 
-def part_of(whole: Evaluate, steps: Sequence[Step]) -> Evaluate:
-    """A part of a value that is not in memory."""
+def part_of(whole: Evaluate, steps: Sequence[Step], is_variable: bool = False) -> Evaluate:
+    """Compiles reading a part of a value that is not in a `Memory`.
+
+    A variable is read after its indices, since they may call a function that assigns to it.
+    """
     fixed = [step.index_of for step in steps if isinstance(step.index_of, int)]
     if not steps:
         return whole
@@ -113,8 +116,10 @@ def part_of(whole: Evaluate, steps: Sequence[Step]) -> Evaluate:
     locate = _indices(steps, writing=False)
 
     def evaluate(m: Machine) -> Value:
-        value = whole(m)
+        value = None if is_variable else whole(m)
         path, _, mask, origin = locate(m)
+        if is_variable:
+            value = whole(m)
         for index in path:
             value = value[index] if type(index) is int else _choose(m, value, index, mask)
         return value if origin is RELIABLE else m.tracer.trace(value, origin)
@@ -195,7 +200,7 @@ def loader(place: Place, site: Site, tag: int) -> Evaluate:
     variable = place.variable
     slot = variable.slot
     if not variable.in_memory:
-        return part_of(lambda m: m.slots[slot], place.steps)
+        return part_of(lambda m: m.slots[slot], place.steps, is_variable=True)
     variable.is_read = True
     locate, accesses = _address(place, writing=False), _accesses(place, site, tag)
     single = place.type.kind in ("scalar", "vector", "atomic")
