@@ -76,6 +76,15 @@ def test_only_the_same_value_in_the_same_place_is_a_warning(body, severity):
     assert verdict(body, element="vec2f") == [("race", severity, 2)]
 
 
+@pytest.mark.parametrize("who", ["i == 0u", "i == 7u", "i == 15u"])
+@pytest.mark.parametrize("cell", ["y[0]", "total"])
+@pytest.mark.parametrize("then", ["{} = 9.0;", "let read = {};"])
+def test_writing_the_same_value_does_not_hide_a_worse_race(who, cell, then):
+    body = f"{cell} = 1.0;\nif {who} {{ {then.format(cell)} }}"
+    findings = verdict(body, "var<workgroup> total: f32;", groups=2)
+    assert sorted(severity for _, severity, _ in findings) == ["error", "warning"]
+
+
 def test_a_subgroup_operation_orders_no_memory():
     body = "tile[lane] = v; let sum = subgroupAdd(0.0);\ny[i] = tile[lane ^ 1u] + sum;"
     assert verdict(body, "var<workgroup> tile: array<f32, 8>;") == [("race", "error", 2)]

@@ -28,11 +28,11 @@ def pattern(source, space):
     return steps
 
 
-def as_wgsl(steps, space):
+def as_wgsl(steps, space, same_value=False):
     """Step n is on line n + 1."""
     actions = {
         "read": "sum += cells[{index}];",
-        "write": "cells[{index}] = {value} + g * 4 + l;",
+        "write": "cells[{index}] = 1;" if same_value else "cells[{index}] = {value} + g * 4 + l;",
         "return": "return;",
     }
     lines = [
@@ -83,9 +83,15 @@ def test_a_race_is_found_exactly_when_there_is_one(space, batch, listed, monkeyp
     for _ in range(100):
         steps = pattern(source, space)
         wgsl, expected = as_wgsl(steps, space), racing_lines(steps, space)
-        findings = run(wgsl, {"cells": np.zeros(CELLS, np.uint32)}, GROUPS).findings
+        buffers = {"cells": np.zeros(CELLS, np.uint32)}
+        findings = run(wgsl, buffers, GROUPS).findings
         reported = {frozenset((f.site.line, f.related[0][0].line)) for f in findings}
         assert reported <= expected, wgsl
         assert bool(reported) == bool(expected), wgsl
         verdicts.append(bool(expected))
+
+        # If all write the same value, only a race with a read is an error.
+        findings = run(as_wgsl(steps, space, True), buffers, GROUPS).findings
+        has_read = any(steps[line - 1][0] == "read" for pair in expected for line in pair)
+        assert any(f.severity == "error" for f in findings) == has_read, wgsl
     assert 5 <= sum(verdicts) <= 95

@@ -30,14 +30,18 @@ class Clash(NamedTuple):
 
 
 class Table:
-    """The tags of each cell's last writer and of up to two readers. 0 is nobody."""
+    """For each cell, the tags of up to two writers and two readers. 0 is no access.
+
+    Two are enough: if they are not ordered with each other, any new access races with at least one.
+    The arrays for the second reader and the second writer are made only when one is needed.
+    """
 
     def __init__(self, size: int, shift: int, cleared: bool, one_workgroup: bool = False) -> None:
         """Tags that agree above `shift` are ordered. `one_workgroup`: ignore races between them."""
         self._size = size
         self._shift = shift
         self._one_workgroup = one_workgroup
-        self.writers: Array | None = None
+        self.writers: list[Array] = []
         self.readers: list[Array] = []
         self.written = False
         self._touched: list[Array] | None = [] if cleared else None
@@ -46,35 +50,43 @@ class Table:
 
     def write(self, cells: Array, tags: Array) -> tuple[Clash | None, Clash | None, list[Clash]]:
         """The clashes with earlier writes, with each other, and with remembered reads."""
-        if self.writers is None:
-            self.writers = np.zeros(self._size, np.int64)
         earlier = self.check(cells, tags)
-        self.writers[cells] = tags
+        last = self._array(self.writers, 0)
+        last[cells] = tags
         self.written = True
         self._touch(cells)
-        reads = [clash for table in self.readers if (clash := self._clash(table, cells, tags))]
-        return earlier, self.check(cells, tags), reads
+        together = self._clash(last.take(cells), cells, tags)
+        # Writing the same value twice is only a warning. The overwritten writer is kept, so that
+        # it is still an error if the last writer goes on to read the cell or to change it.
+        if earlier:
+            self._array(self.writers, 1)[cells[earlier.racing]] = earlier.others[earlier.racing]
+        if together:
+            self._array(self.writers, 1)[cells[together.racing]] = tags[together.racing]
+        reads = (self._clash(readers.take(cells), cells, tags) for readers in self.readers)
+        return earlier, together, [clash for clash in reads if clash]
 
     def check(self, cells: Array, tags: Array) -> Clash | None:
-        return self._clash(self.writers, cells, tags) if self.written else None
+        """The accesses that race with an earlier write."""
+        if not self.written:
+            return None
+        others = self.writers[0].take(cells)
+        if len(self.writers) > 1:
+            others = np.where(self._racing(others, tags), others, self.writers[1].take(cells))
+        return self._clash(others, cells, tags)
 
     def remember(self, cells: Array, tags: Array) -> None:
-        """Keeps two readers that are not ordered, so that one of them differs from any writer."""
-        if not self.readers:
-            self.readers.append(np.zeros(self._size, np.int64))
-        first = self.readers[0]
+        """Records reads, for later writes to be checked against."""
+        first = self._array(self.readers, 0)
         held = first.take(cells)
         first[cells] = np.where(held, held, tags)
         differing = (first.take(cells) ^ tags) >> self._shift != 0
         if np.count_nonzero(differing):
-            if len(self.readers) == 1:
-                self.readers.append(np.zeros(self._size, np.int64))
-            self.readers[1][cells[differing]] = tags[differing]
+            self._array(self.readers, 1)[cells[differing]] = tags[differing]
         self._touch(cells)
 
     def clear(self, keep: Callable[[Array], Array] | None = None) -> None:
         """`keep` picks the tags that stay."""
-        tables = self.readers if self.writers is None else [self.writers, *self.readers]
+        tables = [*self.writers, *self.readers]
         if self._touched == [] or not tables:
             return
         cells: Array = slice(None) if self._touched is None else np.concatenate(self._touched)
@@ -99,13 +111,17 @@ class Table:
         if row._touched == []:
             return
         numbers = np.arange(workgroups, dtype=np.int64)[:, None] << WORKGROUP_SHIFT
-        tables = [row.writers, *row.readers]
-        self.writers, *self.readers = (
-            None if table is None else ((table + numbers) * (table != 0)).ravel()
-            for table in tables
+        self.writers, self.readers = (
+            [((tags + numbers) * (tags != 0)).ravel() for tags in arrays]
+            for arrays in (row.writers, row.readers)
         )
         self.written, self._touched = row.written, None
         row.clear()
+
+    def _array(self, arrays: list[Array], index: int) -> Array:
+        if len(arrays) == index:
+            arrays.append(np.zeros(self._size, np.int64))
+        return arrays[index]
 
     def _touch(self, cells: Array) -> None:
         if self._touched is not None:
@@ -114,17 +130,18 @@ class Table:
             if self._touched_count > max(self._size // 4, 2**14):
                 self._touched = None
 
-    def _clash(self, table: Array, cells: Array, tags: Array) -> Clash | None:
-        others = table.take(cells)
-        if not np.count_nonzero(others):
+    def _clash(self, others: Array, cells: Array, tags: Array) -> Clash | None:
+        if not np.count_nonzero(others) or not np.count_nonzero(others != tags):
             return None
+        racing = self._racing(others, tags)
+        return Clash(cells, tags, racing, others) if np.count_nonzero(racing) else None
+
+    def _racing(self, others: Array, tags: Array) -> Array:
         differences = others ^ tags
-        if not np.count_nonzero(differences):
-            return None
         racing = (differences >= 1 << self._shift) & (others != 0)
         if self._one_workgroup:
             racing &= differences < 1 << WORKGROUP_SHIFT
-        return Clash(cells, tags, racing, others) if np.count_nonzero(racing) else None
+        return racing
 
 
 class Races:
