@@ -245,6 +245,23 @@ def test_a_small_real_difference_is_one():
     assert verdict(SUM, subgroup_sizes=[8, 16, 32], **options) == []
 
 
+@pytest.mark.parametrize("masked", ["i == 0u", "i % 4u != 0u"])
+def test_large_numbers_in_an_output_do_not_hide_a_difference_in_the_small_ones(masked):
+    body = f"y[i] = select(subgroupAdd(v * 0.001), v - 1e9, {masked});"
+    assert verdict(body, size=64) == [("subgroup-size", "error", 2)]
+
+
+def test_sums_that_cancel_in_many_workgroups_are_no_difference():
+    x = np.random.default_rng(0).normal(size=(500, 64)) * np.logspace(-2, 3, 500)[:, None]
+    x = (x - x.mean(axis=1, keepdims=True)).astype(np.float32)
+    assert verdict(SUM, f"{PARTS} const LIMIT = 64u;", size=64, groups=500, x=x, y=0 * x) == []
+
+
+def test_a_difference_is_found_even_if_rounding_cannot_be_measured():
+    body = "for (var k = 0.5; k != 50.5; k += 1.0) {} y[i] = subgroupAdd(v);"
+    assert verdict(body, step_limit=20_000) == [("subgroup-size", "error", 2)]
+
+
 def test_the_order_in_which_a_counter_hands_out_places_is_no_difference():
     body = """let width = subgroupAdd(1u);
     for (var k = 0u; k < width; k++) { if lane % width == k { y[atomicAdd(&next, 1u)] = v; } }"""

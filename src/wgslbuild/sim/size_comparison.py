@@ -1,7 +1,8 @@
 """Tells whether outputs differ between subgroup sizes by more than rounding explains.
 
-Another size adds floats in another order. How much that matters depends on the data, so it is
-measured: the job is run a few more times with each sum moved by one unit in its last place.
+A different size adds floats in a different order. The error that this causes depends on the data,
+so it is measured: the job is run a few more times, with each sum moved at random by one unit in the
+last place (ULP). The change in an output is called its noise.
 """
 
 import functools
@@ -13,9 +14,12 @@ from wgslbuild.sim.findings import Finding, Site
 from wgslbuild.sim.values import DTYPES, Array
 from wgslbuild.sim.variables import CompiledVariable, occupied
 
-# Differences of up to so many units in the last place need no measuring.
+# A difference of up to this many ULPs is accepted without measuring the noise.
 _ROUNDING = {"f32": 32, "f16": 2}
-_NOISE_MARGIN = 4
+_SCALARS = ("f32", "f16", "i32", "u32")
+# A larger one must be within both of these multiples: of the largest noise in the output, and of
+# the element's own noise. The second is wide, because a few runs estimate that only roughly.
+_OUTPUT_MARGIN, _ELEMENT_MARGIN = 4, 64
 
 
 class Comparison:
@@ -39,30 +43,38 @@ class Comparison:
         self._differences: dict[str, dict[int, tuple[int, int, Array, Array]]] = {}
 
     @functools.cached_property
-    def _noise(self) -> dict[tuple[str, str], float]:
-        """For each output and type of scalar, the most that random rounding changed a number."""
-        noise: dict[tuple[str, str], float] = {}
+    def _noise(self) -> dict[tuple[str, str], Array]:
+        """By output and scalar type, the most that random rounding changed each element."""
+        noise: dict[tuple[str, str], Array] = {}
         for outputs in self._noisy:
             for name in outputs.keys() & self._writers.keys():
-                for scalar in _ROUNDING.keys() | {"i32", "u32"}:
+                for scalar in _SCALARS:
                     _, usual, other = self._numbers(name, scalar, outputs[name])
                     gaps = _gaps(usual, other)
-                    largest = gaps[np.isfinite(gaps)].max(initial=0)
-                    noise[name, scalar] = max(noise.get((name, scalar), 0), largest)
+                    gaps = np.where(gaps < np.finfo(np.float32).max, gaps, 0).astype(np.float32)
+                    noise[name, scalar] = np.maximum(noise.get((name, scalar), 0), gaps)
         return noise
+
+    def _allowance(self, name: str, scalar: str) -> Array:
+        noise = self._noise.get((name, scalar))
+        if noise is None or not noise.any():
+            return 0
+        # An element's roundings may have cancelled by chance, so each gets a typical noise too.
+        own = np.maximum(noise, _typical(noise[noise > 0]), dtype=np.float64)
+        return np.minimum(_ELEMENT_MARGIN * own, _OUTPUT_MARGIN * float(noise.max()))
 
     def add(self, size: int, outputs: Mapping[str, bytes]) -> None:
         for name, data in outputs.items():
             if data == self.outputs[name] or name not in self._writers:
                 continue
-            for scalar in ("f32", "f16", "i32", "u32"):
+            for scalar in _SCALARS:
                 offsets, usual, other = self._numbers(name, scalar, data)
                 excess = _gaps(usual, other) - _rounding(scalar, usual)
                 if not (excess > 0).any():
                     continue
                 if self._any_order and not _gaps(np.sort(usual), np.sort(other)).any():
                     continue
-                differing = excess > _NOISE_MARGIN * self._noise[name, scalar]
+                differing = excess > self._allowance(name, scalar)
                 if count := np.count_nonzero(differing):
                     at = differing.argmax()
                     example = int(count), int(offsets[at]), usual[at], other[at]
@@ -107,9 +119,14 @@ def _gaps(first: Array, second: Array) -> Array:
 
 
 def _rounding(scalar: str, numbers: Array) -> Array:
-    """A sum that cancels keeps the error of its terms, so small numbers get a typical one's."""
+    """The error to allow each number. A small one may be a sum of larger terms that cancelled."""
     if scalar not in _ROUNDING or not len(numbers):
         return 0
     sizes = np.abs(np.where(np.isfinite(numbers), numbers, 0)).astype(np.float64)
     unit = _ROUNDING[scalar] * float(np.finfo(numbers.dtype).eps)
-    return unit * np.maximum(sizes, np.median(sizes))
+    return unit * np.maximum(sizes, _typical(sizes))
+
+
+def _typical(sizes: Array) -> float:
+    """Less than the median, since a mask may fill most of an output with huge numbers."""
+    return float(np.partition(sizes, len(sizes) // 5)[len(sizes) // 5])
