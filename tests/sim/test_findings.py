@@ -122,6 +122,17 @@ def test_select_discards_two_bad_reads_after_arithmetic():
     assert verdict(body) == [("out-of-bounds", "warning", 2), ("out-of-bounds", "warning", 3)]
 
 
+def test_a_bad_read_that_also_decides_a_write_is_not_discarded():
+    body = "let a = x[i + 1u]; if a > 0.0 { y[i] = select(0.0, a, i < 7u); }"
+    assert verdict(body) == [("out-of-bounds", "error", 2)]
+
+
+def test_a_nan_that_is_left_out_of_a_count():
+    body = "if log(v) > 0.0 { atomicAdd(&y[0], 1u); }"
+    (finding,) = simulate(body, element="atomic<u32>").findings
+    assert finding.message.endswith("and the value decides whether `y` is written")
+
+
 def test_a_pointer_that_is_never_followed_is_no_access():
     assert verdict("let p = &x[i + 1u]; if i < 7u { y[i] = *p; }") == []
 
@@ -152,12 +163,16 @@ def test_a_result_that_is_not_finite_reaches_the_output(expression):
         "tile[lane] = r; workgroupBarrier(); if lane == 5u { y[i] = min(tile[0], 1.0); }",
         "var out = 0.0; if r < 0.0 { out = 1.0; } y[i] = out;",
         "if r > 0.0 { y[i] = 1.0; }",
+        "if r < 0.0 { y[i] = 1.0; }",
+        "if r < 0.0 { count(); }",
+        "for (var k = 0u; k < 1u; k++) { if r > 2.0 { continue; } y[i] = 1.0; }",
         "y[i] = relu(-r);",
         "if lane == 1u { y[i] = 0.0; } let moved = quadSwapX(r); if lane == 1u { y[i] = moved; }",
     ],
 )
 def test_it_is_traced_through_memory_calls_and_branches(body):
     helpers = "var<workgroup> tile: array<f32, 8>;"
+    helpers += "fn count() { y[0] += 1.0; }"
     helpers += "fn relu(a: f32) -> f32 { if a > 0.0 { return a; } return 0.0; }"
     assert verdict(f"let r = 1.0 / v;\n{body}", helpers) == [("non-finite", "warning", 2)]
 
@@ -251,10 +266,11 @@ def test_large_numbers_in_an_output_do_not_hide_a_difference_in_the_small_ones(m
     assert verdict(body, size=64) == [("subgroup-size", "error", 2)]
 
 
-def test_sums_that_cancel_in_many_workgroups_are_no_difference():
-    x = np.random.default_rng(0).normal(size=(500, 64)) * np.logspace(-2, 3, 500)[:, None]
+@pytest.mark.parametrize("size", [32, 64])
+def test_sums_that_cancel_in_many_workgroups_are_no_difference(size):
+    x = np.random.default_rng(0).normal(size=(500, size)) * np.logspace(-2, 3, 500)[:, None]
     x = (x - x.mean(axis=1, keepdims=True)).astype(np.float32)
-    assert verdict(SUM, f"{PARTS} const LIMIT = 64u;", size=64, groups=500, x=x, y=0 * x) == []
+    assert verdict(SUM, f"{PARTS} const LIMIT = 64u;", size=size, groups=500, x=x, y=0 * x) == []
 
 
 def test_a_difference_is_found_even_if_rounding_cannot_be_measured():

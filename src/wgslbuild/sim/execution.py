@@ -108,7 +108,13 @@ class Execution:
                 for fault in tracer.faults(origin) - reached:
                     reached.add(fault)
                     if suspect := suspects.get(fault):
-                        findings[fault] = _reaching(suspect, variable, 2 * first - offset)
+                        place, element = variable.describe(max(2 * first - offset, 0))
+                        findings[fault] = _harmful(suspect, f"reaches `{place}`", variable, element)
+        for fault, variable in self._log.guards.items():
+            if fault not in reached and (suspect := suspects.get(fault)):
+                effect = f"decides whether `{variable.name}` is written"
+                findings[fault] = _harmful(suspect, effect, variable)
+            reached.add(fault)
         for key in tracer.discarded - reached:
             if key in findings:
                 message = f"{findings[key].message}; `select` discards the value"
@@ -181,10 +187,11 @@ def _first_places(origins: Array) -> Iterator[tuple[Array, int]]:
         yield from zip(present, (start + places).tolist(), strict=True)
 
 
-def _reaching(suspect: Finding, variable: CompiledVariable, offset: int) -> Finding:
-    name, element = variable.describe(max(offset, 0))
+def _harmful(
+    suspect: Finding, effect: str, variable: CompiledVariable, element: int | None = None
+) -> Finding:
     return suspect._replace(
-        message=f"{suspect.message}, and the value reaches `{name}`",
+        message=f"{suspect.message}, and the value {effect}",
         hint="WGSL lets a device give any value here: clamp the operands, or use a wider type",
         variable=variable.name,
         element=element,

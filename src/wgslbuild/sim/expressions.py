@@ -20,6 +20,8 @@ from wgslbuild.wgsl.program import Program
 from wgslbuild.wgsl.tree import Expression, Named, Node
 from wgslbuild.wgsl.typed import Callee
 
+Assigned = set[CompiledVariable]
+
 
 class ExpressionCompiler(ABC):
     def __init__(self, wgsl: str, program: Program, noisy: bool) -> None:
@@ -39,6 +41,8 @@ class ExpressionCompiler(ABC):
         """The first use of each built-in function and value."""
         self.takes_tickets = False
         """An atomic counter hands out numbers, so the order of its results may be any."""
+        self.assigned: Assigned = set()
+        """The variables written by the statement or function that is being compiled."""
         self.bound: dict[Named, Place | int] = {}
         """Variables and pointers are places. Other names are the slots of their values."""
 
@@ -282,6 +286,8 @@ class ExpressionCompiler(ABC):
             raise self.unsupported(f"the function {callee.name}", node.callee)
         self.takes_tickets |= used and callee.name in ("atomicAdd", "atomicSub")
         operands = [self.expression(argument) for argument in node.arguments[1:]]
+        if operands:
+            self.assigned.add(place.variable)
         return places.atomic(callee.name, place, operands, site, used)
 
 

@@ -172,17 +172,25 @@ def call(
     return evaluate
 
 
-def decided_by_conditions(statement: Execute, assigned: Sequence[int], jumps: bool) -> Execute:
-    """If a condition is unreliable, so is all that the statement could have assigned.
+def decided_by_conditions(
+    statement: Execute, assigned: Sequence[CompiledVariable], jumps: bool
+) -> Execute:
+    """Wraps an `if`, `switch` or loop, to trace a fault from its conditions to its effects.
 
-    If it `jumps` out, so is what follows, up to the end of the loop or function around it.
+    If a condition is unreliable, so is every variable that the statement could have assigned, even
+    in a branch that was not taken. If the statement `jumps` out, the code after it is unreliable
+    too, up to the end of the enclosing loop or function.
     """
+    slots = [variable.slot for variable in assigned if not variable.in_memory]
+    buffer = next((variable for variable in assigned if variable.space == "storage"), None)
 
     def execute(m: Machine) -> bool | None:
         control = m.control
         ended = statement(m)
         if m.control is not control:
-            for slot in assigned:
+            if buffer:  # a write that did not happen has no address to mark
+                m.log.guards |= dict.fromkeys(m.tracer.faults(m.control), buffer)
+            for slot in slots:
                 if m.slots[slot] is not None:
                     m.slots[slot] = m.tracer.trace(m.slots[slot], m.control)
             if not jumps:

@@ -20,6 +20,7 @@ from wgslbuild.sim.values import (
     scalars,
     untraced_if_reliable,
 )
+from wgslbuild.sim.variables import CompiledVariable
 
 ALL: Array = np.True_
 """The mask of all invocations. That of none is `None`."""
@@ -52,6 +53,8 @@ class Log:
         self.findings = Findings()
         self.suspects = Findings()
         """Operations that gave an unreliable value, which is a fault if it reaches an output."""
+        self.guards: dict[Hashable, CompiledVariable] = {}
+        """For each fault that reached the condition of a write to a buffer, that buffer."""
         self.tracer = Tracer()
 
 

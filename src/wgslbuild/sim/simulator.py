@@ -24,7 +24,7 @@ MAX_BYTES = 768 * 2**20
 """For the buffers and all that is kept about them."""
 
 _USUAL_SUBGROUP_SIZE = 32
-_NOISY_RUNS = 3
+_MAX_NOISY_RUNS = 16
 _COMPARING_COPIES = 14
 
 
@@ -60,7 +60,7 @@ def simulate(
     def noisy_outputs() -> Iterator[dict[str, bytes]]:
         # A loop that counts in floats may not end once they are disturbed.
         with contextlib.suppress(KernelError, NotSimulated):
-            yield from (run(sizes[0], seed).outputs() for seed in range(_NOISY_RUNS))
+            yield from (run(sizes[0], seed).outputs() for seed in range(_MAX_NOISY_RUNS))
 
     findings: dict[Hashable, Finding] = {}
     found_at: dict[Hashable, list[int]] = {}

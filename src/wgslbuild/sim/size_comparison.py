@@ -1,12 +1,12 @@
 """Tells whether outputs differ between subgroup sizes by more than rounding explains.
 
 A different size adds floats in a different order. The error that this causes depends on the data,
-so it is measured: the job is run a few more times, with each sum moved at random by one unit in the
-last place (ULP). The change in an output is called its noise.
+so it is measured: the job is run again, with each sum moved at random by one unit in the last place
+(ULP). The change in an output is called its noise.
 """
 
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -28,32 +28,32 @@ class Comparison:
         size: int,
         outputs: dict[str, bytes],
         writers: Mapping[str, tuple[CompiledVariable, int, int]],
-        noisy: Iterable[Mapping[str, bytes]],
+        noisy: Iterator[Mapping[str, bytes]],
         any_order: bool,
     ) -> None:
-        """`noisy` gives the outputs of runs with random rounding. It is read only if needed.
+        """`outputs` are from subgroups of `size`, and those of other sizes are compared to them.
 
-        `any_order`: the same numbers in other places are no difference.
+        `noisy` yields the outputs of runs with random rounding. It is read only while a difference
+        is unexplained. With `any_order`, the same numbers in another order count as equal.
         """
         self._any_order = any_order
         self.outputs = outputs
         self._size = size
         self._writers = writers
         self._noisy = noisy
+        self._noise: dict[tuple[str, str], Array] = {}
+        """By output and scalar type, the most that random rounding has changed each element."""
         self._differences: dict[str, dict[int, tuple[int, int, Array, Array]]] = {}
 
-    @functools.cached_property
-    def _noise(self) -> dict[tuple[str, str], Array]:
-        """By output and scalar type, the most that random rounding changed each element."""
-        noise: dict[tuple[str, str], Array] = {}
-        for outputs in self._noisy:
-            for name in outputs.keys() & self._writers.keys():
-                for scalar in _SCALARS:
-                    _, usual, other = self._numbers(name, scalar, outputs[name])
-                    gaps = _gaps(usual, other)
-                    gaps = np.where(gaps < np.finfo(np.float32).max, gaps, 0).astype(np.float32)
-                    noise[name, scalar] = np.maximum(noise.get((name, scalar), 0), gaps)
-        return noise
+    def _measure_noise(self) -> bool:
+        """Adds one more run with random rounding to the noise. False if there are no more."""
+        if (outputs := next(self._noisy, None)) is None:
+            return False
+        for name, scalar in itertools.product(outputs.keys() & self._writers.keys(), _SCALARS):
+            gaps = _gaps(*self._numbers(name, scalar, outputs[name])[1:])
+            gaps = np.where(gaps < np.finfo(np.float32).max, gaps, 0).astype(np.float32)
+            self._noise[name, scalar] = np.maximum(self._noise.get((name, scalar), 0), gaps)
+        return True
 
     def _allowance(self, name: str, scalar: str) -> Array:
         noise = self._noise.get((name, scalar))
@@ -74,7 +74,9 @@ class Comparison:
                     continue
                 if self._any_order and not _gaps(np.sort(usual), np.sort(other)).any():
                     continue
-                differing = excess > self._allowance(name, scalar)
+                while (differing := excess > self._allowance(name, scalar)).any():
+                    if not self._measure_noise():
+                        break
                 if count := np.count_nonzero(differing):
                     at = differing.argmax()
                     example = int(count), int(offsets[at]), usual[at], other[at]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from wgslbuild.sim import flow, places
-from wgslbuild.sim.expressions import ExpressionCompiler, after, from_slot
+from wgslbuild.sim.expressions import Assigned, ExpressionCompiler, after, from_slot
 from wgslbuild.sim.findings import KernelError
 from wgslbuild.sim.machine import Evaluate, Execute, Machine
 from wgslbuild.sim.places import Place
@@ -30,8 +30,7 @@ class Compiler(ExpressionCompiler):
         self._functions: list[tuple[tree.Function, int]] = []
         """Those being compiled, with the slots of their results."""
         self._jumps: set[type] = set()
-        self._assigned: set[int] = set()
-        self._compiled: dict[tree.Function, tuple[list[int], Execute, int, set[int]]] = {}
+        self._compiled: dict[tree.Function, tuple[list[int], Execute, int, Assigned]] = {}
 
     def variable(self, declaration: tree.Variable) -> Place:
         variable = self._new_variable(declaration)
@@ -100,19 +99,18 @@ class Compiler(ExpressionCompiler):
             values += [value for _, value in indices]
         if (compiled := self._compiled.get(function)) is None:
             self.bound.update(zip(function.parameters, bound, strict=True))
-            outer, first_slot, self._assigned = self._assigned, self.slot_count, set()
+            outer, first_slot, self.assigned = self.assigned, self.slot_count, set()
             compiled = slots, *self.function(function), self._outliving(first_slot)
-            self._assigned = outer
+            self.assigned = outer
             if not any(isinstance(parameter, Place) for parameter in bound):
                 self._compiled[function] = compiled
         slots, body, result, assigned = compiled
-        self._assigned |= assigned
+        self.assigned |= assigned
         return flow.call(slots, values, body, result)
 
-    def _outliving(self, first_slot: int) -> set[int]:
-        """The assigned variables but for the locals from this slot on."""
-        private = {variable.slot for variable, _ in self.private}
-        return {slot for slot in self._assigned if slot < first_slot or slot in private}
+    def _outliving(self, first_slot: int) -> Assigned:
+        """The assigned variables, except the locals that were declared from this slot on."""
+        return {v for v in self.assigned if v.slot < first_slot or v.space != "function"}
 
     def _pointer(self, node: tree.Expression) -> tuple[Place, list[tuple[int, Evaluate]]]:
         if (place := self.place(node)) is None:
@@ -177,12 +175,12 @@ class Compiler(ExpressionCompiler):
 
     def _conditional(self, compile_: Callable[[], Execute], *catches: type) -> Execute:
         """`catches` are the jumps that end within it."""
-        outer_jumps, outer_assigned, first_slot = self._jumps, self._assigned, self.slot_count
-        self._jumps, self._assigned = set(), set()
+        outer_jumps, outer_assigned, first_slot = self._jumps, self.assigned, self.slot_count
+        self._jumps, self.assigned = set(), set()
         execute = compile_()
         jumps, assigned = self._jumps - set(catches), self._outliving(first_slot)
-        self._jumps, self._assigned = outer_jumps | jumps, outer_assigned | assigned
-        return flow.decided_by_conditions(execute, list(assigned), bool(jumps))
+        self._jumps, self.assigned = outer_jumps | jumps, outer_assigned | assigned
+        return flow.decided_by_conditions(execute, sorted(assigned, key=lambda v: v.slot), bool(jumps))
 
     def _declaration(self, node: tree.Variable) -> Execute | None:
         if node.keyword == "const":
@@ -243,8 +241,7 @@ class Compiler(ExpressionCompiler):
         return isinstance(node, tree.Identifier) and bool(self.program.expressions[node].reference)
 
     def _store(self, place: Place, value: Evaluate, node: Node, blend: bool = True) -> Execute:
-        if not place.variable.in_memory:
-            self._assigned.add(place.variable.slot)
+        self.assigned.add(place.variable)
         return places.storer(place, value, *self.access(place, node), blend)
 
     def _swizzle_assignment(

@@ -66,10 +66,19 @@ def _combine(ufunc: Any, scan: str, m: Machine, site: Site, value: Value) -> Val
                 overflow = ~finite & _fold(m, np.bitwise_and, scan, np.isfinite(number))
                 origin = m.tracer.merge(origin, m.suspect(site, overflow, "overflows"))
             if m.noise:
+                result = _jitter_sum(m, scan, number, result) if ufunc is np.add else result
                 result = m.jitter(result)
         return m.tracer.trace(result, origin)
 
     return map_scalars(combine, value)
+
+
+def _jitter_sum(m: Machine, scan: str, terms: Array, total: Array) -> Array:
+    """A sum's rounding error grows with the size of its terms, even if they cancel."""
+    with np.errstate(all="ignore"):
+        size = _fold(m, np.add, scan, np.abs(terms))
+        error = (m.jitter(size) - size) * m.noise.random(m.shape)
+        return (total + np.where(np.isfinite(error), error, 0)).astype(total.dtype)
 
 
 def _shuffle(m: Machine, site: Site, value: Value, size: int, choose: Any, by: Value) -> Value:
