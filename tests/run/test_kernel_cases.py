@@ -68,6 +68,12 @@ BAD = {
     "hangs": ("while True: pass", 1, "no answer in 2 s"),
     "crashes": ("import os; os._exit(7)", 0, "exit status 7"),
     "exits": ("raise SystemExit", 1, "SystemExit"),
+    "interrupts": ("raise KeyboardInterrupt", 1, "KeyboardInterrupt"),
+    "asks": ("input()", 1, "EOFError"),
+    "no_input": ("return case | {'inputs': {}}", 0, "uses 'x', which is not in inputs"),
+    "misspelt_input": ("return case | {'inputs': {'xx': [1]}}", 0, "uses no binding 'xx'"),
+    "text": ("return case | {'inputs': {'x': 'abc'}}", 0, "'x' cannot be made an array"),
+    "tolerances": ("return case | {'atol': np.ones(2)}", 0, "'atol' is array"),
     "not_a_dict": ("return [1]", 0, "it returns list"),
     "misspelt_key": ("return case | {'rtoll': 1}", 0, "did you mean 'rtol'"),
     "misspelt_output": ("return case | {'expected': {'yy': [1]}}", 0, "uses no binding 'yy'"),
@@ -91,7 +97,7 @@ def test_a_bad_case_fails_at_its_own_line_and_the_run_goes_on(workspace):
     for name, (body, below, _) in BAD.items():
         lines[f"test_{name}"] = text.count("\n") + 1 + 2 * below
         text += f"def test_{name}(params):\n    case = times(params, 2)\n    {body}\n"
-    text += "def test_last(params):\n    print('noise')\n    return times(params, 2)\n"
+    text += "def test_last(params, n=2):\n    print('noise')\n    return times(params, n)\n"
     write_kernel(workspace, text.replace("\n", "\r\n"))
     result = simulate(workspace, "--variant", "times_2_4.wgsl#main,STEP=1", "--timeout", "2")
     assert (result.status, result.counts["passed"], result.counts["failed"]) == (1, 2, len(BAD))
@@ -121,6 +127,36 @@ def test_a_bad_file(workspace, name, text, place, said):
     fault = result.diagnostics[0]
     assert (result.status, (fault["file"], fault.get("line"))) == (1, place)
     assert said in fault["message"]
+
+
+def test_a_vector_or_matrix_of_the_wrong_size_fails(workspace):
+    source = """
+        struct Body { place: vec3f }
+        @group(0) @binding(0) var<uniform> turn: mat3x3f;
+        @group(0) @binding(1) var<storage, read_write> bodies: array<Body>;
+        @compute @workgroup_size(1) fn main() { bodies[0].place = turn * bodies[0].place; }"""
+    cases = """
+        import numpy as np
+        def case(turn=np.eye(3), bodies=[{"place": [1, 2, 3]}], place=[1, 2, 3]):
+            inputs, expected = {"turn": turn, "bodies": bodies}, {"bodies": [{"place": place}]}
+            return {"workgroups": 1, "inputs": inputs, "expected": expected}
+        def test_right(): return case()
+        def test_padded_columns(): return case(turn=np.eye(3, 4))
+        def test_extra_column(): return case(turn=np.eye(4))
+        def test_short_columns(): return case(turn=np.eye(3, 2))
+        def test_one_component(): return case(place=1)
+        def test_no_list(): return case(bodies=3)"""
+    workspace.write("kernels/turn.wgsl", source)
+    workspace.write("turn.py", textwrap.dedent(cases))
+    workspace.write("wgslbuild.toml", '[kernel.turn]\nsource = "turn.wgsl"\ncases = "turn.py"')
+    result = simulate(workspace)
+    assert result.counts["passed"] == 2
+    assert [d["message"].split(": ", 1)[1] for d in result.diagnostics] == [
+        "'turn' needs 3 columns, and has 4",
+        "'turn[0]' needs 3 numbers, and has 2",
+        "the expected 'bodies[0].place' needs 3 numbers, and has 1",
+        "'bodies' is int, not a list of its items",
+    ]
 
 
 def test_a_dialect_with_several_entries_structs_and_updates_in_place(workspace):

@@ -75,7 +75,10 @@ def plan_case(case: RunCase, shader: Shader) -> CaseJob:
 def _pack(given: CaseBuffer, binding: Binding, shader: Shader) -> bytes:
     structs = shader.facts["structs"] if shader.facts else {}
     try:
-        return packing.pack(given.values, binding.get("shape"), structs, binding["name"])
+        layout = packing.lay_out(given.values, binding.get("shape"), structs, binding["name"])
+        if problems := layout.problems():
+            raise ValueError(problems[0])
+        return layout.to_bytes()
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError.of([given.at.diagnostic("values", f"do not fit: {error}")]) from None
 

@@ -26,8 +26,8 @@ class EntryJob(NamedTuple):
     shader: Shader
     """With only the entry and the constants that the job runs."""
     wanted: dict[str, tuple["np.dtype[Any]", tuple[int, ...]]]
-    overflows: list[str]
-    """What is said of each input with a number too large for its type."""
+    layouts: list[packing.Layout]
+    """Of the inputs."""
 
     def results(self, data: Mapping[str, bytes]) -> dict[str, Array]:
         """The outputs, which must have been written, and each input that the kernel may write."""
@@ -77,8 +77,7 @@ def plan_entry(
     x, y, z = (*counts, 1, 1)[:3]
     job = one_dispatch(shader, buffers, (x, y, z), list(wanted))
     require(adapter, shader, job)
-    overflows = [problem for layout in layouts.values() for problem in layout.overflows()]
-    return EntryJob(job, data, shader, wanted, overflows)
+    return EntryJob(job, data, shader, wanted, list(layouts.values()))
 
 
 def reflected(shader: Shader) -> ModuleFacts:

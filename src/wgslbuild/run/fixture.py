@@ -72,7 +72,7 @@ class KernelRunner:
             adapter = device.adapter if isinstance(device, Simulator) else device.open()
             given = inputs or {}, outputs or {}, constants
             planned = plan_entry(adapter, shader, entry, workgroups, *given)
-            for problem in planned.overflows:
+            for problem in (p for layout in planned.layouts for p in layout.overflows()):
                 warnings.warn(KernelWarning(f"{kernel}: {problem}"), stacklevel=2)
             if isinstance(device, Simulator):
                 return self._simulate(device, planned)

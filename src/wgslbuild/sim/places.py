@@ -116,7 +116,7 @@ def part_of(whole: Evaluate, steps: Sequence[Step], is_variable: bool = False) -
     locate = _indices(steps, writing=False)
 
     def evaluate(m: Machine) -> Value:
-        value = None if is_variable else whole(m)
+        value: Value = None if is_variable else whole(m)
         path, _, mask, origin = locate(m)
         if is_variable:
             value = whole(m)

@@ -180,7 +180,9 @@ class Compiler(ExpressionCompiler):
         execute = compile_()
         jumps, assigned = self._jumps - set(catches), self._outliving(first_slot)
         self._jumps, self.assigned = outer_jumps | jumps, outer_assigned | assigned
-        return flow.decided_by_conditions(execute, sorted(assigned, key=lambda v: v.slot), bool(jumps))
+        return flow.decided_by_conditions(
+            execute, sorted(assigned, key=lambda v: v.slot), bool(jumps)
+        )
 
     def _declaration(self, node: tree.Variable) -> Execute | None:
         if node.keyword == "const":

@@ -48,13 +48,18 @@ class KernelTrial:
         }
         self._tolerances = {name: _tolerances(case, name) for name in self._expected}
         outputs = {name: self._scalars(name) for name in self._expected if name not in inputs}
+        for name in inputs:
+            self._binding(name)
+        for binding in entry_facts(shader)["bindings"]:
+            if (name := binding["name"]) not in inputs and name not in outputs:
+                raise ValueError(f"{self.variant.entry} uses '{name}', which is not in inputs")
         workgroups, adapter = case["workgroups"], self.outcome.adapter
         planned = plan_entry(adapter, shader, self.variant.entry, workgroups, inputs, outputs, None)
         self._inputs, self._job = planned.inputs, planned.job
         self._job["outputs"] = list(self._expected)
-        lost = (problem for layout in self._expected.values() for problem in layout.overflows())
-        for problem in (*planned.overflows, *(f"the expected {problem}" for problem in lost)):
-            raise ValueError(problem)
+        for prefix, layouts in ("", planned.layouts), ("the expected ", self._expected.values()):
+            if problems := [problem for layout in layouts for problem in layout.problems()]:
+                raise ValueError(prefix + problems[0])
         for name, layout in self._expected.items():
             if name not in inputs:
                 self._job["buffers"][name]["fill"] = self._poison(name)
@@ -195,7 +200,8 @@ def _tolerances(case: Mapping[str, Any], output: str) -> tuple[float, float] | N
     given = {key: v.get(output) if isinstance(v, dict) else v for key, v in given.items()}
     if all(value is None for value in given.values()):
         return None
-    return _amount("atol", given["atol"] or 0), _amount("rtol", given["rtol"] or 0)
+    absolute, relative = (_amount(key, 0 if v is None else v) for key, v in given.items())
+    return absolute, relative
 
 
 def _amount(key: str, value: Any) -> float:

@@ -16,6 +16,7 @@ from wgslbuild.run.kernel_cases.values import encode
 from wgslbuild.run.references.scripts import line_in, run_script
 
 _PREFIXES = ("test_", "bench_")
+_OFFERED = ("params", "entry", "kernel")
 
 
 @functools.cache
@@ -25,12 +26,17 @@ def _functions(file: str) -> dict[str, Callable[..., Any]]:
 
 
 def _describe(file: str) -> list[tuple[str, int | None, list[str]]]:
-    """Each case's name, its line, and the arguments that it takes."""
+    """Each case's name, its line, and the arguments that it must be given."""
     described = []
     for name, function in _functions(file).items():
         code = getattr(inspect.unwrap(function), "__code__", None)
         line = code.co_firstlineno if code and code.co_filename == file else None
-        described.append((name, line, list(inspect.signature(function).parameters)))
+        arguments = [
+            key
+            for key, parameter in inspect.signature(function).parameters.items()
+            if key in _OFFERED or parameter.default is parameter.empty
+        ]
+        described.append((name, line, arguments))
     return described
 
 
@@ -56,7 +62,7 @@ def serve(channel: Channel) -> None:
         alarm.start()
         try:
             answer = "done", _call(file, name, arguments) if name else _describe(file), None
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # sys.exit() and pytest.skip() raise no `Exception`
             answer = "error", f"{type(error).__name__}: {error}", line_in(file, error)
         alarm.cancel()
         alarm.join()

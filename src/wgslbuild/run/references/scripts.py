@@ -1,5 +1,6 @@
 """Running one of the project's Python files, inside a child process."""
 
+import io
 import os
 import site
 import sys
@@ -17,6 +18,8 @@ def run_script(file: str) -> dict[str, Any]:
     """As if it were run as a script: installed packages and its neighbours can be imported."""
     site.main()
     sys.dont_write_bytecode = True
+    # The real one carries the parent's messages, so input() or breakpoint() would wait for ever.
+    sys.stdin = io.StringIO()
     sys.path.insert(0, os.path.dirname(file))
     data = Path(file).read_bytes()
     # Python itself reads UTF-8 and coding comments, but not UTF-16.

@@ -67,5 +67,5 @@ def serve(channel: Channel) -> None:
             channel.send(("done", pack(_answer(file, question, unpack(inputs)))))
         except NoReference as reason:
             channel.send(("none", str(reason)))
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # sys.exit() and pytest.skip() raise no `Exception`
             channel.send(("error", f"{type(error).__name__}: {error}", line_in(file, error)))
