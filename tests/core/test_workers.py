@@ -55,6 +55,16 @@ def test_workers_can_store_their_results_while_the_build_reads_the_cache(project
             assert opened.build().report.counts["rendered"] == rendered
 
 
+def test_what_two_workers_both_render_is_counted_once(project):
+    tables = (
+        f'[kernel.k{number}]\ntemplate = "t.jinja"\nparams.n = {min(number, 8)}\n'
+        for number in range(VARIANTS)
+    )
+    project.write("wgslbuild.toml", "".join(tables))
+    with project.open(jobs=3) as opened:
+        assert opened.build().report.counts["rendered"] == 9 + 2
+
+
 def test_a_fault_that_a_worker_meets_is_reported_once(project):
     project.write("templates/t.jinja", kernel("{{ 1 // (n - 20) }}.0"))
     project.write("kernels/Two/manifest.json", "{")

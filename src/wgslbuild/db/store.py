@@ -59,6 +59,7 @@ class Store:
     def begin(self) -> None:
         self.runs: Counter[str] = Counter()
         """How many times each step really ran in this run."""
+        self._counted: set[tuple[str, ...]] = set()
         self._asked: set[str] = set()
         self._requested: dict[str, str] = {}
         """The step of each key that the remote cache was asked for."""
@@ -83,8 +84,11 @@ class Store:
 
     def count(self, step: str, subject: str, parts: dict[str, str]) -> None:
         """Note that a step really ran, and with what, so that its next run can be explained."""
-        self.runs[step] += 1
-        self.log.append((step, subject, parts))
+        identity = step, *parts.values()
+        if identity not in self._counted:  # two workers may have done the same
+            self._counted.add(identity)
+            self.runs[step] += 1
+            self.log.append((step, subject, parts))
 
     def find_shared(self, task: Task) -> SharedResult[Any] | None:
         """It asks the remote cache only through `fetch_shared`."""
