@@ -35,9 +35,7 @@ def replay(arguments: list[str]) -> int | None:
         return None
     key, identifier, root, status, out, err = printed
     stored = StoredTrace.load(cache, key, Disk(), root)
-    if stored is None or stored.id != identifier or not stored.inputs_hold():
-        return None
-    if stored.trace.has_changed(OUTPUT):
+    if stored is None or stored.id != identifier or not stored.holds(OUTPUT):
         return None
     if stored.trace.refreshed:
         stored.save()

@@ -47,8 +47,13 @@ class StoredTrace:
         identifier, value = records.load(self.cache, f"{name} {self.key}") or (None, None)
         return value if identifier == self.id else None
 
-    def inputs_hold(self) -> bool:
-        return not self.trace.has_changed(*INPUT_KINDS) and self._is_same_tool()
+    def holds(self, *also: str) -> bool:
+        """Whether the inputs and the tool are unchanged, and the kinds of entry in `also`."""
+        if self.trace.has_changed(*INPUT_KINDS):
+            return False
+        git_holds = self.trace.start_git_check()
+        rest_holds = self._is_same_tool() and not self.trace.has_changed(*also)
+        return git_holds() and rest_holds
 
     def save(self) -> None:
         self._record["seen"] = {

@@ -33,8 +33,8 @@ TRANSIENT = "transient"
 """Never the same twice, so whatever depends on it is not kept."""
 
 STAT_KINDS = (FILE, FOLDER, OUTPUT, MARKER)
-INPUT_KINDS = (TRANSIENT, PATH, TYPE, LINK, FOLDER, FILE, MARKER, MACHINE, GIT)
-"""Cheapest first."""
+INPUT_KINDS = (TRANSIENT, PATH, TYPE, LINK, FOLDER, FILE, MARKER, MACHINE)
+"""Cheapest first. `GIT` is apart, since it can be checked in the background."""
 UNREADABLE = "cannot read it: "
 
 Seen = tuple[Signature, bool, "Any", "Any"]
@@ -51,7 +51,7 @@ class Trace:
     def __init__(self, disk: Disk, root: str, seen: "dict[str, dict[str, Seen]] | None" = None):
         self.disk = disk
         self.root = root
-        self.seen = seen or {kind: {} for kind in (*INPUT_KINDS, OUTPUT)}
+        self.seen = seen or {kind: {} for kind in (*INPUT_KINDS, GIT, OUTPUT)}
         """By kind, then by name."""
         self.refreshed = False
         """Whether `changes` found new signatures that are worth saving."""
@@ -83,7 +83,12 @@ class Trace:
                 self.refreshed |= now[1]
 
     def has_changed(self, *kinds: str) -> bool:
-        return any(self._git_changed() if k == GIT else any(self.changes(k)) for k in kinds)
+        return any(any(self.changes(kind)) for kind in kinds)
+
+    def start_git_check(self) -> "Callable[[], bool]":
+        """Call the result to wait for the commands, and to learn whether they answer as before."""
+        running = list(map(self._start_git, self.seen[GIT]))
+        return lambda: [finish() for finish in running] == [s[2] for s in self.seen[GIT].values()]
 
     def observe(self, kind: str, name: str, before: Seen | None = None) -> Seen:
         """`before` is returned as it is if its signature shows that nothing has changed."""
@@ -112,11 +117,6 @@ class Trace:
         from wgslbuild.base.hashing import content_hash
 
         return signature, trusted, content_hash(data), data
-
-    def _git_changed(self) -> bool:
-        """The commands run side by side."""
-        running = list(map(self._start_git, self.seen[GIT]))
-        return [finish() for finish in running] != [seen[2] for seen in self.seen[GIT].values()]
 
     def _start_git(self, name: str) -> "Callable[[], bytes | None]":
         folder, *arguments = name.split("\0")

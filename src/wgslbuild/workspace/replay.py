@@ -45,7 +45,7 @@ def load(options: Options, cache: str, disk: Disk, root: str) -> StoredTrace | N
 
 def restore(options: Options, stored: StoredTrace) -> tuple[Report, SavedBuild] | None:
     """`None` if anything differs or goes wrong. The caller then runs a full build."""
-    if not (stored.inputs_hold() and (reported := stored.attached("report"))):
+    if not (stored.holds() and (reported := stored.attached("report"))):
         return None
     report, written = Report.from_json(reported, options.strict), 0
     if stored.trace.has_changed(OUTPUT):
