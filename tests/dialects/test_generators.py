@@ -166,3 +166,13 @@ def test_a_likely_mistake_gets_a_hint(workspace, settings, hint):
     configure(workspace, SCRIPT, settings)
     (fault,) = build(workspace).diagnostics
     assert hint in fault.hint
+
+
+def test_its_variants_cannot_have_defines(workspace):
+    listed = json.dumps([{"source": "a.wgsl", "params": {"N": 1}}])
+    configure(
+        workspace, f"{SCRIPT}pathlib.Path(sys.argv[1], 'variants.json').write_text({listed!r})"
+    )
+    (fault,) = build(workspace).diagnostics
+    assert (fault.file, fault.line) == (".wgslbuild/generated/gen/variants.json", 1)
+    assert "cannot have 'params'" in fault.message

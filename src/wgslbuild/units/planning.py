@@ -88,6 +88,9 @@ class KernelPlanner:
         unlisted, prefix = dict(sources), f"{generator.name}/"
         for at, file, output, settings in variants:
             name = kernel_name(file or "")
+            if settings.params or settings.prepend or settings.dialect not in (None, "wgsl"):
+                problem = "cannot have 'params', 'prepend' or 'dialect': generated WGSL is plain"
+                self._report(at, None, problem)
             if source := sources.get(name):
                 unlisted.pop(name, None)
                 self._add(Planned(prefix + (output or name), name, settings, None, at, source))
@@ -236,7 +239,7 @@ class KernelPlanner:
         if planned.named_at:
             problem = f"gives the kernel '{planned.name}', and so does {rival}"
             key = "output" if planned.named_at["output"] else None
-            hint = "rename one" if planned.generated else "give one of them another 'output'"
+            hint = "rename one of them, or give it another 'output'"
             self._clash(planned.named_at, key, problem, hint)
         else:
             message = f"this file gives the kernel '{planned.name}', and so does {rival}"
