@@ -459,6 +459,11 @@ def test_render_outside_a_project(workspace, dialect, text, expected):
     assert (result.status, result.out) == (0, expected)
 
 
+def test_a_directive_that_the_dialect_passes_over_gets_a_hint(workspace):
+    write(workspace, 'dialect = "gpp"', k_wgsl=f"  #ifdef A\n  #endif\n{kernel()}")
+    assert "its indent" in build(workspace).diagnostics[0].hint
+
+
 def test_a_file_that_lacks_its_hosts_defines_gets_a_hint(workspace):
     write(workspace, 'dialect = "ggml"', k_wgsl=SCALED)
     assert "no defines" in build(workspace).diagnostics[0].hint

@@ -74,6 +74,8 @@ def _with_dialect_hint(shader: Shader, diagnostic: Diagnostic) -> Diagnostic:
         from wgslbuild.dialects.detect import hint_for_plain_wgsl
 
         hint = hint_for_plain_wgsl(diagnostic.excerpt, shader.text)
+    elif source.dialect in _PREPROCESSORS and (diagnostic.excerpt or "").lstrip()[:1] == "#":
+        hint = f"{source.dialect} does not take this for a directive: check its name and its indent"
     elif source.dialect in _PREPROCESSORS and not source.params and not shader.unit.written:
         hint = _NO_DEFINES
     return dataclasses.replace(diagnostic, hint=hint)
