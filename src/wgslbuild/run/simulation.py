@@ -43,7 +43,7 @@ class Simulator:
 
     def __init__(self, workspace: Workspace, profile: Device | None = None) -> None:
         self.beside_adapter = False
-        """If it only adds to a real run, it gives up sooner."""
+        """True if an adapter runs the job too. The simulator then has a lower step limit."""
         self._timeout = workspace.options.timeout
         judge = "naga" if workspace.project.config.engine == "naga" else "dawn"
         self._checker = Checker(replace(workspace.options, shard=None), workspace.db, judge)
@@ -69,7 +69,7 @@ class Simulator:
         self._checker.close()
 
     def start_checking(self, units: Sequence[Unit]) -> list[Started]:
-        """The simulator takes WGSL to be valid, so the project's compiler judges it first."""
+        """The simulator assumes valid WGSL, so the project's compiler checks it first."""
         return self._checker.start(units)
 
     def valid_shaders(self, started: Sequence[Started]) -> list[Shader]:

@@ -20,7 +20,7 @@ UPDATES: dict[str, Any] = {
 
 
 def update(name: str, words: Array, indices: Array, operands: Array, used: bool) -> Array | None:
-    """Gives what each operation found, if that is `used`. They run in the order given."""
+    """Applies the operations in order. Returns each one's old value, if the result is `used`."""
     combine = UPDATES[name]
     if name == "atomicSub":
         operands = np.negative(operands)
@@ -35,7 +35,7 @@ def update(name: str, words: Array, indices: Array, operands: Array, used: bool)
     starts = _starts(indices)
     initial = words[indices]
     if combine:
-        # A scan of each run of equal indices, by doubling.
+        # A prefix scan within each run of equal indices, doubling the distance in each round.
         distance = 1
         while np.count_nonzero(same := indices[distance:] == indices[:-distance]):
             later = after[distance:]
@@ -51,9 +51,9 @@ def update(name: str, words: Array, indices: Array, operands: Array, used: bool)
 def compare_exchange(
     words: Array, indices: Array, expected: Array, new: Array
 ) -> tuple[Array, Array]:
-    """What each operation found, and whether it succeeded.
+    """Returns each operation's old value, and whether it succeeded.
 
-    Those that would change nothing go first. Of the rest, the first on each word succeeds.
+    Those that would change nothing run first. Of the rest, the first on each word succeeds.
     """
     before = words[indices]
     exchanged = before == expected

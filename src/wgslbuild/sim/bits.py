@@ -75,7 +75,7 @@ COMPONENTWISE: dict[str, Function] = {
 
 
 def _pack(vector: Value) -> Value:
-    """The low bits of two or four integers."""
+    """Packs the low bits of two or four integers into one word."""
     width = 32 // len(vector)
     mask = np.uint32(2**width - 1)
     fields = [(x.astype(np.uint32) & mask) << np.uint32(width * at) for at, x in enumerate(vector)]

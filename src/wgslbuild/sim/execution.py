@@ -35,7 +35,7 @@ class Execution:
         """For each buffer, the last variable that could write it, with its offset and size."""
 
     def run(self, subgroup_size: int, one_by_one: bool = False, seed: int | None = None) -> None:
-        """`one_by_one`: each workgroup is a batch. `seed` is for kernels that were loaded noisy."""
+        """With `one_by_one`, each workgroup is its own batch. `seed` is for random rounding."""
         noise = None if seed is None else np.random.default_rng(seed)
         with np.errstate(all="raise", under="ignore"):
             for dispatch in self._job["dispatches"]:
@@ -57,7 +57,7 @@ class Execution:
                             memory.races.end_batch(m, last=batch.stop == total)
                     self._count(m.steps * weight, (total - batch.stop) / len(batch))
                 for memory in buffers.values():
-                    # They refer to each other, and the tables are too large to leave to the GC.
+                    # Break the reference cycle: the race tables are too large to wait for the GC.
                     memory.races = None
 
     def _count(self, steps: int, batches_left: float) -> None:
@@ -89,9 +89,9 @@ class Execution:
 
     def lines(self) -> dict[str, set[int]]:
         lines: dict[str, set[int]] = {}
-        for index, stretches in self._executed.items():
+        for index, basic_blocks in self._executed.items():
             wgsl = self._job["pipelines"][index]["code"]
-            lines.setdefault(wgsl, set()).update(self._kernels[index].lines(stretches))
+            lines.setdefault(wgsl, set()).update(self._kernels[index].lines(basic_blocks))
         return lines
 
     def findings(self) -> dict[Hashable, Finding]:
@@ -181,7 +181,7 @@ def _block(buffer: Buffer, given: bytes | None) -> ByteBlock:
 
 
 def _first_places(origins: Array) -> Iterator[tuple[Array, int]]:
-    """Each origin with where it first is, a part at a time to save memory."""
+    """Each distinct origin and its first index. It searches in chunks, to save memory."""
     for start in range(0, len(origins), _PART):
         present, places = np.unique(origins[start : start + _PART], return_index=True)
         yield from zip(present, (start + places).tolist(), strict=True)

@@ -25,30 +25,30 @@ Assigned = set[CompiledVariable]
 
 class ExpressionCompiler(ABC):
     def __init__(self, wgsl: str, program: Program, noisy: bool) -> None:
-        """`noisy`: sums are to be rounded at random."""
+        """With `noisy`, sums are rounded at random: see `size_comparison.py`."""
         self.wgsl = wgsl
         self.program = program
         self.noisy = noisy
         self.lines = Lines.of(wgsl)
         self.slot_count = 0
         self.steps = 0
-        """The operations compiled so far."""
+        """The cost of the operations compiled so far, which counts towards the step limit."""
         self.access_sites = [Site(wgsl, 0, 0, 1)]
-        """By the numbers in tags, which start at 1."""
+        """Each load and store, by the site number in its tag. 0 is unused, so no tag is 0."""
         self.variables: list[CompiledVariable] = []
-        """Those in memory."""
+        """The variables that are held in a `Memory`."""
         self.builtins: dict[str, Site] = {}
         """The first use of each built-in function and value."""
-        self.takes_tickets = False
-        """An atomic counter hands out numbers, so the order of its results may be any."""
+        self.uses_atomic_counter = False
+        """The kernel uses an atomic counter's result, so it may append items in any order."""
         self.assigned: Assigned = set()
         """The variables written by the statement or function that is being compiled."""
         self.bound: dict[Named, Place | int] = {}
-        """Variables and pointers are places. Other names are the slots of their values."""
+        """The place of each variable and pointer, and the slot of each other named value."""
 
     @abstractmethod
     def variable(self, declaration: tree.Variable) -> Place:
-        """A module's variable, on its first use."""
+        """Compiles a module-scope variable, on its first use."""
 
     @abstractmethod
     def call_function(self, node: tree.Call, function: tree.Function) -> Evaluate: ...
@@ -153,7 +153,10 @@ class ExpressionCompiler(ABC):
         return Place(base.variable, typed.type, (*base.steps, step))
 
     def pinned(self, place: Place) -> tuple[Place, list[tuple[int, Evaluate]]]:
-        """A place whose indices are read from slots, and what to put in those slots first."""
+        """For a place that is used more than once, while its indices must be evaluated only once.
+
+        Returns a place that reads its indices from slots, and how to fill those slots.
+        """
         steps, indices = [], []
         for step in place.steps:
             if not isinstance(step.index_of, int):
@@ -163,7 +166,7 @@ class ExpressionCompiler(ABC):
         return place._replace(steps=tuple(steps)), indices
 
     def swizzled(self, node: tree.MemberAccess) -> list[int] | None:
-        """The components, if it picks several."""
+        """The components of a swizzle such as `.xy`, or `None` for any other member access."""
         base = self.type_of(node.base)
         whole = base.element if base.memory and base.element else base
         if whole.kind != "vector" or len(node.member.text) == 1:
@@ -197,7 +200,7 @@ class ExpressionCompiler(ABC):
         return Step(whole, index, self.site(node), name)
 
     def checked(self, function: Function, operands: Sequence[Evaluate], node: Node) -> Evaluate:
-        """Applies a function, and looks closer only if numpy sees it overflow."""
+        """Compiles a call of `function`, which is retried with tracing if it overflows."""
         if len(operands) == 2:
             left, right = operands
 
@@ -284,7 +287,7 @@ class ExpressionCompiler(ABC):
             return after(indices, lambda m: (wait(m), load(m), wait(m))[1])
         if callee.name not in places.ATOMICS:
             raise self.unsupported(f"the function {callee.name}", node.callee)
-        self.takes_tickets |= used and callee.name in ("atomicAdd", "atomicSub")
+        self.uses_atomic_counter |= used and callee.name in ("atomicAdd", "atomicSub")
         operands = [self.expression(argument) for argument in node.arguments[1:]]
         if operands:
             self.assigned.add(place.variable)
@@ -296,7 +299,7 @@ def from_slot(slot: int) -> Evaluate:
 
 
 def after(settings: Sequence[tuple[int, Evaluate]], then: Evaluate) -> Evaluate:
-    """Fills some slots first."""
+    """Evaluates each setting into its slot, and then evaluates `then`."""
 
     def evaluate(m: Machine) -> Value:
         for slot, value in settings:

@@ -72,7 +72,7 @@ class Findings:
 
 
 class NotSimulated(Exception):
-    """The job is too large, or uses something that is not covered. The text says which."""
+    """The job is too large, or uses an unsupported construct. The message says which."""
 
 
 class KernelError(Exception):

@@ -11,11 +11,11 @@ from wgslbuild.sim.values import Array, where
 from wgslbuild.sim.variables import CompiledVariable
 
 Branch = tuple[Evaluate | None, Execute]
-"""With no condition, it takes all that are left."""
+"""A condition and a body. `else` and `default` have no condition."""
 
 
-class Stretch(NamedTuple):
-    """Statements of which only the last can jump, so that all run if the first does."""
+class BasicBlock(NamedTuple):
+    """Statements of which only the last can jump, so all run if the first does."""
 
     number: int
     steps: int
@@ -23,12 +23,12 @@ class Stretch(NamedTuple):
 
 
 class OutOfSteps(Exception):
-    """Passes outwards to the innermost loop that has taken over half of the steps."""
+    """The step limit was reached. The innermost loop that used over half of it is blamed."""
 
 
-def block(stretches: Sequence[Stretch]) -> Execute:
+def block(basic_blocks: Sequence[BasicBlock]) -> Execute:
     def execute(m: Machine) -> bool:
-        for number, steps, statements in stretches:
+        for number, steps, statements in basic_blocks:
             m.executed.add(number)
             m.steps += steps
             for statement in statements:
@@ -201,7 +201,7 @@ def decided_by_conditions(
 
 
 def barrier(space: str, variables: Sequence[CompiledVariable], site: Site) -> Evaluate:
-    """`variables` is the kernel's list, which is complete by the time that this runs."""
+    """`variables` is still growing during compilation, so it is filtered only at run time."""
 
     def evaluate(m: Machine) -> None:
         workgroups = None if m.mask is ALL else _arrived(m, site)
@@ -213,7 +213,7 @@ def barrier(space: str, variables: Sequence[CompiledVariable], site: Site) -> Ev
 
 
 def _arrived(m: Machine, site: Site) -> Array | None:
-    """The workgroups at a barrier, or `None` if all are that have not ended."""
+    """A mask of the workgroups at a barrier, or `None` if that is all those still running."""
     mask: Array = np.broadcast_to(m.mask, m.shape)
     arrived = mask.all(axis=1)
     if np.count_nonzero(absent := mask.any(axis=1)[:, None] & ~mask):

@@ -33,7 +33,7 @@ def load(
 ) -> "Kernel":
     """Raises `NotSimulated` or `KernelError`."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    # Compiling makes many objects and no garbage. Looking for some doubles its time.
+    # Compiling makes many objects and no garbage, and the collector would double its time.
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -71,14 +71,14 @@ class Kernel:
         self.variables = compiler.variables
         self.access_sites = compiler.access_sites
         self.has_storage_barrier = "storageBarrier" in compiler.builtins
-        self.takes_tickets = compiler.takes_tickets
+        self.uses_atomic_counter = compiler.uses_atomic_counter
         uses = [
             site
             for name, site in compiler.builtins.items()
             if "subgroup" in name and not self.fixed_subgroup_size
         ]
         self.subgroup_uses = sorted(uses, key=lambda site: site.start)
-        """Where it first meets each thing that depends on the size of subgroups."""
+        """The first use of each built-in that depends on the subgroup size."""
 
     def _numbers(self, function: tree.Function, name: str) -> list[int]:
         attribute, numbers = function.attribute(name), []
@@ -105,7 +105,7 @@ class Kernel:
 
     @property
     def bytes_per_workgroup(self) -> int:
-        """Roughly, with the tables that check it."""
+        """An estimate of the memory that one workgroup needs, including its race tables."""
         width = math.prod(self.size)
         total = width * self._compiler.slot_count * _BYTES_PER_SLOT
         for variable in self.variables:
@@ -123,7 +123,7 @@ class Kernel:
         return max(1, min(invocations // math.prod(self.size), fitting))
 
     def run(self, m: Machine, buffers: Mapping[int, Memory]) -> None:
-        """Runs one batch. `buffers` are by their variables' slots."""
+        """Runs one batch. The keys of `buffers` are their variables' slots."""
         slots = m.slots = [None] * self._compiler.slot_count
         for variable in self.variables:
             memory = buffers.get(variable.slot)
@@ -141,10 +141,10 @@ class Kernel:
                 races.barrier(m, None)
                 slots[variable.slot].races = None  # a cycle would keep the memory until the next GC
 
-    def lines(self, stretches: Iterable[int]) -> set[int]:
-        """The lines that these stretches of statements lie on."""
+    def lines(self, basic_blocks: Iterable[int]) -> set[int]:
+        """The lines of the basic blocks that have these numbers."""
         position = self._compiler.lines.position
-        spans = {span for number in stretches for span in self._compiler.stretches[number]}
+        spans = {span for number in basic_blocks for span in self._compiler.basic_blocks[number]}
         return {
             line for start, end in spans for line in range(position(start)[0], position(end)[0] + 1)
         }
@@ -157,7 +157,7 @@ def _input_value(m: Machine, names: Any) -> Value:
 
 
 def _narrowed(numbers: Array) -> Array:
-    """A scalar, if all are the same."""
+    """Reduces an array to one scalar if all its numbers are equal, which is faster to use."""
     first = numbers[0, 0]
     return numbers if np.count_nonzero(numbers != first) else first
 

@@ -23,12 +23,14 @@ from wgslbuild.sim.values import (
 from wgslbuild.sim.variables import CompiledVariable
 
 ALL: Array = np.True_
-"""The mask of all invocations. That of none is `None`."""
+"""The mask in which all invocations are active. The empty mask is `None`."""
 
-# A tag says who made an access. From the top: workgroup, local index, site, vector component.
+# A tag is a 64-bit integer that identifies a memory access. From the highest bits down, it holds
+# the workgroup, the local index, the number of the site in the shader, and the vector component.
 WORKGROUP_SHIFT, LOCAL_SHIFT, SITE_SHIFT = 36, 24, 3
 
 SLOW_PATH_STEPS = 40
+"""The steps that it costs to examine a fault, so that a faulty loop reaches the limit in time."""
 
 
 class Grid(NamedTuple):
@@ -47,19 +49,19 @@ def unravel(index: Any, extent: Triple) -> tuple[Any, Any, Any]:
 
 
 class Log:
-    """What all the batches of a run add to."""
+    """The findings and traces of a run, shared by all its batches."""
 
     def __init__(self) -> None:
         self.findings = Findings()
         self.suspects = Findings()
-        """Operations that gave an unreliable value, which is a fault if it reaches an output."""
+        """Operations that gave an unreliable value. Each is reported if it reaches an output."""
         self.guards: dict[Hashable, CompiledVariable] = {}
         """For each fault that reached the condition of a write to a buffer, that buffer."""
         self.tracer = Tracer()
 
 
 class Active:
-    """Lists the invocations of a mask, in order."""
+    """Converts between whole-batch arrays and flat arrays of only the invocations in a mask."""
 
     def __init__(self, mask: Array, tags: Array) -> None:
         self.mask = mask
@@ -72,7 +74,7 @@ class Active:
         return flat if self._lanes is None else flat.take(self._lanes)
 
     def pick_columns(self, scalar: Array) -> Array:
-        """For a mask of one row: the same invocations in each workgroup."""
+        """Like `pick`, but keeps a row for each workgroup. The mask must be the same in all."""
         if self._lanes is None or scalar.ndim == 0 or scalar.shape[1] == 1:
             return scalar
         return scalar.take(self._lanes, axis=1)
@@ -94,7 +96,7 @@ class Active:
 
 
 class Machine:
-    """Compiled code is a tree of functions, which all take this."""
+    """The state of a running batch. Compiled code is a tree of closures, which all take it."""
 
     def __init__(
         self, log: Log, grid: Grid, workgroups: range, subgroup_size: int, step_limit: int
@@ -110,15 +112,19 @@ class Machine:
         self.mask: Array = ALL
         """The invocations that run the current statement. The others' values mean nothing."""
         self.broken: Array | None = None
+        """The invocations that have left the innermost loop or `switch`, and wait after it."""
         self.continued: Array | None = None
+        """Those that wait for the end of this iteration of the innermost loop."""
         self.exited: Array | None = None
+        """Those that have returned from the entry point."""
         self.control: Array = RELIABLE
-        """The origins of the conditions that led here."""
+        """The origins of the conditions that the current statement depends on."""
         self.steps = 0
         self.step_limit = step_limit
         self.idle_polls = 0
-        """Atomic operations since one last changed anything."""
+        """Atomic operations on buffers since one changed a value. Many suggest a spin-wait."""
         self.executed: set[int] = set()
+        """The numbers of the basic blocks that have run, for coverage."""
         self.noise: Any = None
         """A random generator, in a run that measures the effect of rounding."""
         self._active: dict[bool, Active] = {}
@@ -152,9 +158,10 @@ class Machine:
         return taken, others
 
     def rejoin(self, before: Array, remaining: Array | None) -> bool:
-        """Goes on with what remains of an earlier mask. True if nothing does.
+        """Sets the mask to `remaining`, a subset of `before`. Returns true if it is empty.
 
-        If all remain the mask is again the same object, which lets assignments skip blending.
+        If the two are equal it restores the object `before`, because an assignment is faster under
+        the very mask that its variable was declared with.
         """
         if remaining is None:
             return True
@@ -163,7 +170,7 @@ class Machine:
         return False
 
     def first(self, mask: Array, *values: Value) -> tuple[Invocation, list[Any]]:
-        """The first invocation of a mask, and what some scalars are for it."""
+        """The first invocation in a mask, and its value of each of the given scalars."""
         place = divmod(int(np.broadcast_to(mask, self.shape).argmax()), self.shape[1])
         numbers = [np.broadcast_to(plain(value), self.shape)[place] for value in values]
         return self.grid.invocation(self.workgroups[place[0]], place[1]), numbers
@@ -175,7 +182,7 @@ class Machine:
         return mask * np.uint32(self.tracer.origin([fault]))
 
     def suspect(self, site: Site, mask: Array, problem: str, *operands: Value) -> Array:
-        """Notes that an operation's result is unreliable within a mask. Gives its origins."""
+        """Logs that an operation's result is unreliable within a mask, and returns its origins."""
         mask = mask & self.mask
         if not np.count_nonzero(mask):
             return RELIABLE
@@ -190,7 +197,7 @@ class Machine:
         return self.origin(site, mask)
 
     def retry(self, site: Site, function: Callable[..., Value], *operands: Value) -> Value:
-        """Repeats an operation for which numpy raised, checking each step of it."""
+        """Repeats an operation that raised `FloatingPointError`, to find where it overflowed."""
         self.steps += SLOW_PATH_STEPS
         tracer = self.tracer
         problem = "overflows or is undefined"
@@ -202,7 +209,7 @@ class Machine:
         return map_scalars(untraced_if_reliable, result)
 
     def jitter(self, scalar: Value) -> Value:
-        """A float, moved by about one unit in its last place. Small whole numbers are exact."""
+        """Moves a float at random by about one ULP. Small whole numbers are exact, and stay."""
         number = plain(scalar)
         eps = np.finfo(number.dtype).eps
         with np.errstate(all="ignore"):
@@ -219,4 +226,4 @@ def union(first: Array | None, second: Array | None) -> Array | None:
 
 Evaluate = Callable[[Machine], Value]
 Execute = Callable[[Machine], bool | None]
-"""A statement. It returns true if no invocation goes on to the next."""
+"""A compiled statement. It returns true if no invocation reaches the next statement."""

@@ -1,4 +1,4 @@
-"""Variables that live in bytes, with what is needed to check each access."""
+"""Buffers, workgroup variables and large locals: loads and stores, and the checks on them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -23,7 +23,7 @@ _COMPONENT_BITS = 2**SITE_SHIFT - 1
 
 
 class ByteBlock:
-    """Bytes. Its other arrays have an item for each two bytes, and are `None` while all zero."""
+    """Bytes, and shadow arrays with an item for every two bytes. A shadow of zeros is `None`."""
 
     def __init__(self, data: Array) -> None:
         self.data = data
@@ -42,7 +42,7 @@ class Access(NamedTuple):
     offset: int
     """From the address, in the variable's units."""
     shift: int
-    """Turns those units into an index of `scalar`."""
+    """A right shift that converts those units to an index into an array of `scalar`."""
 
 
 class Memory:
@@ -75,7 +75,7 @@ class Memory:
         array = variable.type.members[-1] if variable.type.members else None
         offset, type_ = (array.offset or 0, array.type) if array else (0, variable.type)
         self.length = (size - offset) // (type_.stride or 1)
-        """Of its runtime-sized array."""
+        """The number of elements in its runtime-sized array, if it has one."""
 
     @classmethod
     def for_batch(cls, variable: CompiledVariable, m: Machine, sites: Sequence[Site]) -> "Memory":
@@ -133,7 +133,7 @@ class Memory:
         return m.tracer.trace(value, self.origins(m, access, self.flat(access, index)))
 
     def flat(self, access: Access, index: Array) -> Array:
-        """An index into all the copies."""
+        """Converts an index into one copy of the variable to an index into the whole block."""
         if self.base is None:
             return index
         return index + (self.base >> 1 if access.shift else self.base)
@@ -223,7 +223,7 @@ class Memory:
             halves[flat * 2] = halves[flat * 2 + 1] = origins
 
     def report_read(self, m: Machine, clash: Clash) -> None:
-        """The clash's `tags` are the reads."""
+        """Reports races in which `clash.tags` are reads and `clash.others` are writes."""
         self._report(m, clash._replace(tags=clash.others, others=clash.tags), "reads", True)
 
     def _report_writes(self, m: Machine, clash: Clash, same_value: Array) -> None:
@@ -232,7 +232,7 @@ class Memory:
         self._report(m, clash._replace(racing=clash.racing & same), "writes", False)
 
     def _report(self, m: Machine, clash: Clash, verb: str, error: bool) -> None:
-        """The clash's `tags` are writes, and `verb` is what the others do."""
+        """`clash.tags` are writes. `verb` says what `clash.others` do: "reads" or "writes"."""
         m.steps += SLOW_PATH_STEPS
         places = np.flatnonzero(clash.racing)
         mine, theirs = _site_number(clash.tags[places]), _site_number(clash.others[places])
@@ -289,7 +289,7 @@ def _by_scalar(halves: Array, scalar: str) -> Array:
 
 
 def _holds(view: Array, writes: Sequence[tuple[Array, Array]]) -> Array:
-    """For each writer, whether memory holds exactly the bits that it writes."""
+    """For each write, whether memory now holds exactly the bits that it writes."""
     bits = f"u{view.itemsize}"
     same: Array = np.True_
     for index, numbers in writes:

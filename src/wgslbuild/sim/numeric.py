@@ -33,7 +33,7 @@ def _like(value: Value, number: float) -> Value:
 
 
 def _limited(function: Function, limit: Function) -> Function:
-    """`limit` gives the largest argument from the largest float."""
+    """Makes large arguments a fault. `limit` maps the largest float to the largest argument."""
 
     def limited(x: Value) -> Value:
         largest = limit(float(np.finfo(x.dtype).max))

@@ -130,7 +130,7 @@ def conversion(source: str | None, target: str | None) -> Function:
 
 
 def constructor(result: Type, parameters: Sequence[Type]) -> Function:
-    """There is at least one parameter."""
+    """There is at least one parameter, since a zero value such as `vec2f()` is a constant."""
     first = parameters[0]
     if result.kind in ("array", "struct"):
         return lambda *parts: parts

@@ -19,7 +19,7 @@ _IDLE_POLLS = 2000
 
 
 class Step(NamedTuple):
-    """From a composite of the type `whole` to one of its parts."""
+    """One index or member access, on a value of the type `whole`."""
 
     whole: Type
     index_of: int | Evaluate
@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A reference or a pointer. Both are resolved when compiling, but for their indices."""
+    """A reference or a pointer. Its variable is known at compile time, and its indices later."""
 
     variable: CompiledVariable
     type: Type
@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 class Stalled(Exception):
-    """Workgroups wait for others in their batch, which cannot go on before they do."""
+    """Workgroups seem to spin-wait for others in their batch, so they must run one at a time."""
 
 
 Address = tuple[Array, Array | None, Array, Array]
@@ -46,7 +46,10 @@ Address = tuple[Array, Array | None, Array, Array]
 def checked_index(
     m: Machine, step: Step, index: Value, count: int, mask: Array, origin: Array, writing: bool
 ) -> tuple[Array, Array, Array]:
-    """An index that is safe to use, as an int or an array of intp, with the new mask and origin."""
+    """Reports an index that is out of bounds.
+
+    Returns the clamped index, the mask without the invocations at fault, and the new origin.
+    """
     if type(index) is Traced:
         index, origin = index.value, m.tracer.merge(origin, index.origin)
     if type(index) is np.ndarray:
@@ -82,12 +85,12 @@ def checked_index(
 
 
 def _count(type_: Type) -> int:
-    """0 for a runtime-sized array."""
+    """The number of elements, components or columns. It is 0 for a runtime-sized array."""
     return type_.length if isinstance(type_.length, int) else type_.count
 
 
 def _indices(steps: Sequence[Step], writing: bool) -> Callable[[Machine], Address]:
-    """For a value in a slot, the first item of the address is the list of indices."""
+    """Like `_address`, for a value in a slot. The address has a list of indices for its cell."""
     counts = [_count(step.whole) for step in steps]
 
     def locate(m: Machine) -> Address:
@@ -128,7 +131,7 @@ def part_of(whole: Evaluate, steps: Sequence[Step], is_variable: bool = False) -
 
 
 def _present(index: Array, mask: Array) -> list[int]:
-    """The values that an index has within a mask."""
+    """The distinct values that an index has within a mask."""
     counts = np.bincount((index + 1 if mask is ALL else (index + 1) * mask).ravel())
     return list(counts[1:].nonzero()[0].tolist())
 
@@ -225,7 +228,7 @@ def loader(place: Place, site: Site, tag: int) -> Evaluate:
 def storer(
     place: Place, evaluate: Evaluate, site: Site, tag: int, blend: bool = True
 ) -> Callable[[Machine], None]:
-    """`blend` is false if no invocation that is now masked off can read the variable again."""
+    """Compiles a store. Without `blend`, it may overwrite the inactive invocations' values too."""
     if place.variable.in_memory:
         return _memory_storer(place, evaluate, site, tag)
     slot = place.variable.slot
@@ -270,7 +273,7 @@ def _memory_storer(
 def atomic(
     name: str, place: Place, operands: Sequence[Evaluate], site: Site, used: bool
 ) -> Evaluate:
-    """Atomics cannot race: their type allows no other access."""
+    """Compiles an atomic operation. It needs no race check, as its type allows no other access."""
     variable, (access,) = place.variable, _accesses(place, site, 0)
     locate = _address(place, writing=name != "atomicLoad")
     if name != "atomicLoad":
@@ -307,7 +310,7 @@ def atomic(
         if stored is RELIABLE and memory.block.origins is None:
             memory.mark_written(access, indices, None)
         else:
-            # The last write to a word counts, so the unreliable ones go last.
+            # The last write to a word sets its origin, so the unreliable ones go last.
             order = np.argsort(origins := active.pick(stored))
             memory.mark_written(access, indices[order], origins[order])
         return m.tracer.trace(result, origin) if used else None

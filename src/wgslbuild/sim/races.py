@@ -1,9 +1,11 @@
 """Finds data races by WGSL's memory model: https://www.w3.org/TR/WGSL/#memory-model
 
 Two accesses race if they touch one cell, come from different invocations, at least one writes, and
-no barrier of their address space lies between them in a workgroup that has both. A cell is a scalar
-or a whole vector. The order in which we ran them plays no part, so reads are only listed, and are
-checked later against whatever was written. Reads between barriers with no write cost nothing.
+no barrier orders them. A barrier orders one address space within one workgroup. A cell is a scalar
+or a whole vector. Each access is identified by a tag: see `machine.py`.
+
+The order in which the simulator ran the accesses does not matter. So reads are queued, and checked
+against the writes at the next barrier. If there were no writes, the reads are never examined.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,19 +16,20 @@ import numpy as np
 from wgslbuild.sim.machine import LOCAL_SHIFT, WORKGROUP_SHIFT, Machine
 from wgslbuild.sim.values import Array
 
+# Queued reads are checked early when they hold this many array items, counting an overhead each.
 _LISTED_LIMIT = 2**21
 _LISTING_OVERHEAD = 512
 _ALL_TABLES = 2
 
 
 class Clash(NamedTuple):
-    """Of some accesses, those that race with another."""
+    """Some accesses, as parallel arrays. `racing` is the mask of those that are in a race."""
 
     cells: Array
     tags: Array
     racing: Array
     others: Array
-    """The tags of the other sides."""
+    """The tag of the access that each races with."""
 
 
 class Table:
@@ -37,7 +40,11 @@ class Table:
     """
 
     def __init__(self, size: int, shift: int, cleared: bool, one_workgroup: bool = False) -> None:
-        """Tags that agree above `shift` are ordered. `one_workgroup`: ignore races between them."""
+        """Two accesses are ordered if their tags are equal above bit `shift`.
+
+        A table that is `cleared` at barriers tracks the cells in use, to clear only those. With
+        `one_workgroup`, races between different workgroups are left to another table.
+        """
         self._size = size
         self._shift = shift
         self._one_workgroup = one_workgroup
@@ -45,11 +52,11 @@ class Table:
         self.readers: list[Array] = []
         self.written = False
         self._touched: list[Array] | None = [] if cleared else None
-        """`None` if any cell may be."""
+        """The cells used since the last `clear`, or `None` if they are not tracked."""
         self._touched_count = 0
 
     def write(self, cells: Array, tags: Array) -> tuple[Clash | None, Clash | None, list[Clash]]:
-        """The clashes with earlier writes, with each other, and with remembered reads."""
+        """Records writes. Returns their races with earlier writes, each other, and reads."""
         earlier = self.check(cells, tags)
         last = self._array(self.writers, 0)
         last[cells] = tags
@@ -85,7 +92,7 @@ class Table:
         self._touch(cells)
 
     def clear(self, keep: Callable[[Array], Array] | None = None) -> None:
-        """`keep` picks the tags that stay."""
+        """Forgets all accesses, except the tags for which `keep` is true."""
         tables = [*self.writers, *self.readers]
         if self._touched == [] or not tables:
             return
@@ -107,7 +114,7 @@ class Table:
         self._touch(cells[left])
 
     def copy_rows(self, row: "Table", workgroups: int) -> None:
-        """Takes over a table that stood for each of several workgroups."""
+        """Fills this table with a copy of `row` for each workgroup, and clears `row`."""
         if row._touched == []:
             return
         numbers = np.arange(workgroups, dtype=np.int64)[:, None] << WORKGROUP_SHIFT
@@ -145,12 +152,12 @@ class Table:
 
 
 class Races:
-    """The accesses to one variable. `report` takes reads that clash with writes."""
+    """Tracks the accesses to one variable. `report` is called for reads that race with writes."""
 
     def __init__(self, report: Callable[[Machine, Clash], None]) -> None:
         self.tables: list[Table] = []
         self.one_row = False
-        """All workgroups have made the same accesses, so the first stands for the others."""
+        """True while all workgroups make the same accesses. Only the first is then checked."""
         self._report = report
         self._base: Array | None = None
         self._reads: list[tuple[Array, Array, int]] = []
@@ -160,17 +167,17 @@ class Races:
         self._reads.append((cell, mask, tag))
         self._listed += _LISTING_OVERHEAD + mask.size + (0 if type(cell) is int else cell.size)
         if self._listed > _LISTED_LIMIT:
-            self._settle(m, _ALL_TABLES)
+            self._check_reads(m, _ALL_TABLES)
 
     def expect(self, m: Machine, cell: Array, mask: Array) -> None:
-        """Called before an access is put in the tables."""
+        """Prepares the tables for an access, in case they must grow to hold it."""
 
     def barrier(self, m: Machine, workgroups: Array | None) -> None:
-        """`workgroups` is a mask of those that have reached it, or `None` for all."""
+        """`workgroups` is a mask of those that have reached the barrier, or `None` for all."""
         raise NotImplementedError
 
-    def _settle(self, m: Machine, remembering: int) -> None:
-        """Checks the listed reads, and puts them in the first so many tables."""
+    def _check_reads(self, m: Machine, remembering: int) -> None:
+        """Checks the queued reads, and records them in the first `remembering` tables."""
         reads, self._reads, self._listed = self._reads, [], 0
         if not reads or not (remembering or any(table.written for table in self.tables)):
             return
@@ -187,7 +194,7 @@ class Races:
     def _joined(
         self, m: Machine, reads: list[tuple[Array, Array, int]]
     ) -> Iterator[tuple[Array, Array]]:
-        """Small reads are checked together."""
+        """The reads' cells and tags. Small arrays are concatenated, to make fewer numpy calls."""
         together = max(1, 2**14 // m.tags.size)
         for start in range(0, len(reads), together):
             cells, tags = [], []
@@ -200,14 +207,18 @@ class Races:
 
 
 def _waiting(m: Machine, workgroups: Array | None) -> Callable[[Array], Array] | None:
-    """Picks the tags of workgroups that have not reached a barrier."""
+    """A test for the tags of the workgroups that have not reached a barrier."""
     if workgroups is None:
         return None
     return lambda tags: ~workgroups.take((tags >> WORKGROUP_SHIFT) - m.workgroups[0], mode="clip")
 
 
 class StorageRaces(Races):
-    """Lasts for a dispatch. Barriers clear one table, and never the one between workgroups."""
+    """The accesses to a buffer during one dispatch.
+
+    If the kernel has a `storageBarrier`, there are two tables. The first finds races between
+    workgroups, and is never cleared. The second finds those within one, and barriers clear it.
+    """
 
     def __init__(self, size: int, barriers: bool, report: Callable[[Machine, Clash], None]) -> None:
         super().__init__(report)
@@ -216,17 +227,17 @@ class StorageRaces(Races):
             self.tables.append(Table(size, LOCAL_SHIFT, cleared=True, one_workgroup=True))
 
     def barrier(self, m: Machine, workgroups: Array | None) -> None:
-        self._settle(m, 1 if workgroups is None else _ALL_TABLES)
+        self._check_reads(m, 1 if workgroups is None else _ALL_TABLES)
         self.tables[1].clear(_waiting(m, workgroups))
 
     def end_batch(self, m: Machine, last: bool) -> None:
-        self._settle(m, 0 if last else 1)
+        self._check_reads(m, 0 if last else 1)
         for table in self.tables[1:]:
             table.clear()
 
 
 class WorkgroupRaces(Races):
-    """Lasts for a batch. `base` is where each workgroup's copy of the variable starts."""
+    """The accesses to a workgroup variable in one batch. `base` is where each copy starts."""
 
     def __init__(self, size: int, base: Array, report: Callable[[Machine, Clash], None]) -> None:
         super().__init__(report)
@@ -240,18 +251,19 @@ class WorkgroupRaces(Races):
             self.widen(m)
 
     def widen(self, m: Machine) -> None:
+        """Switches from one table for all workgroups to a separate row for each."""
         if self.one_row:
             self._rows.copy_rows(self._row, m.shape[0])
             self.tables, self.one_row = [self._rows], False
 
     def barrier(self, m: Machine, workgroups: Array | None) -> None:
         if workgroups is None:
-            self._settle(m, 0)
+            self._check_reads(m, 0)
             self.tables[0].clear()
             self.tables, self.one_row = [self._row], True
         else:
             self.widen(m)
-            self._settle(m, _ALL_TABLES)
+            self._check_reads(m, _ALL_TABLES)
             self._rows.clear(_waiting(m, workgroups))
 
 

@@ -21,16 +21,17 @@ STEP_LIMIT = 2**24
 """For one batch. A step is one operation on up to 1,024 invocations."""
 MAX_INVOCATIONS = 2**26
 MAX_BYTES = 768 * 2**20
-"""For the buffers and all that is kept about them."""
+"""For the buffers, their shadow arrays and their race tables."""
 
 _USUAL_SUBGROUP_SIZE = 32
 _MAX_NOISY_RUNS = 16
+# The memory that comparing an output between subgroup sizes needs, in multiples of its size.
 _COMPARING_COPIES = 14
 
 
 class Result(NamedTuple):
     outputs: dict[str, bytes]
-    """At the subgroup size nearest to 32."""
+    """From the run whose subgroup size is nearest to 32."""
     findings: list[Finding]
     lines: dict[str, set[int]]
     """For each shader's text, the lines that some invocation ran."""
@@ -58,7 +59,7 @@ def simulate(
         return execution
 
     def noisy_outputs() -> Iterator[dict[str, bytes]]:
-        # A loop that counts in floats may not end once they are disturbed.
+        # A loop with a float counter may never end when its sums are rounded at random.
         with contextlib.suppress(KernelError, NotSimulated):
             yield from (run(sizes[0], seed).outputs() for seed in range(_MAX_NOISY_RUNS))
 
@@ -80,7 +81,7 @@ def simulate(
         if comparison:
             comparison.add(size, outputs)
         else:
-            any_order = any(kernel.takes_tickets for kernel in loaded)
+            any_order = any(kernel.uses_atomic_counter for kernel in loaded)
             comparison = Comparison(size, outputs, writers, noisy_outputs(), any_order)
     assert comparison
     listed = [_at_sizes(finding, found_at[key], sizes) for key, finding in findings.items()]
@@ -96,7 +97,7 @@ def _load(job: Job, noisy: bool = False) -> list[Kernel]:
 
 
 def refuse_if_too_large(job: Job) -> None:
-    """It needs only the buffers' sizes, so a caller can ask before it makes their data."""
+    """Raises `NotSimulated`. It reads only sizes, so call it before making the buffers' data."""
     loaded, invocations, tables = _load(job), 0, 0
     for dispatch in job["dispatches"]:
         kernel = loaded[dispatch["pipeline"]]
@@ -106,7 +107,7 @@ def refuse_if_too_large(job: Job) -> None:
             count = (3 if variable.is_read else 1) * (2 if kernel.has_storage_barrier else 1)
             needed += variable.is_written * count * size // variable.unit * np.int64().itemsize
         tables = max(tables, needed)
-    # A buffer is held as it is given or returned, as we change it, and as flags.
+    # Each buffer has the caller's copy, a working copy, and `unwritten` flags of half its size.
     total = tables + sum(buffer["size"] for buffer in job["buffers"].values()) * 5 // 2
     if any(kernel.subgroup_uses for kernel in loaded):
         total += _COMPARING_COPIES * sum(job["buffers"][name]["size"] for name in job["outputs"])

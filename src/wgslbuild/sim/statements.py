@@ -24,12 +24,13 @@ class Compiler(ExpressionCompiler):
     def __init__(self, wgsl: str, program: Program, noisy: bool) -> None:
         super().__init__(wgsl, program, noisy)
         self.private: list[tuple[CompiledVariable, Evaluate]] = []
-        """Private variables in slots, with their first values."""
-        self.stretches: list[list[tuple[int, int]]] = []
-        """The start and end of the text that each runs."""
+        """The private variables that are not in a `Memory`, with their initial values."""
+        self.basic_blocks: list[list[tuple[int, int]]] = []
+        """For each basic block, the start and end offsets of its statements."""
         self._functions: list[tuple[tree.Function, int]] = []
-        """Those being compiled, with the slots of their results."""
+        """The stack of functions being compiled, with the slots of their results."""
         self._jumps: set[type] = set()
+        """Which of `Break`, `Continue` and `Return` can leave the statement being compiled."""
         self._compiled: dict[tree.Function, tuple[list[int], Execute, int, Assigned]] = {}
 
     def variable(self, declaration: tree.Variable) -> Place:
@@ -84,7 +85,7 @@ class Compiler(ExpressionCompiler):
         return body, result
 
     def call_function(self, node: tree.Call, function: tree.Function) -> Evaluate:
-        """A function that takes a pointer is compiled for each call, so the variable is known."""
+        """A function with a pointer parameter is compiled once per call, for what it points to."""
         slots: list[int] = []
         values: list[Evaluate] = []
         bound: list[Place | int] = []
@@ -121,7 +122,7 @@ class Compiler(ExpressionCompiler):
         self, statements: Sequence[Statement], header: Sequence[tuple[int, int]] = ()
     ) -> Execute:
         outer_steps, outer_jumps = self.steps, self._jumps
-        stretches: list[flow.Stretch] = []
+        basic_blocks: list[flow.BasicBlock] = []
         compiled: list[Execute] = []
         spans, self.steps = list(header), 1
         for statement in statements:
@@ -131,16 +132,18 @@ class Compiler(ExpressionCompiler):
             spans.append(_header(statement))
             outer_jumps |= self._jumps
             if self._jumps:
-                stretches.append(self._stretch(compiled, spans))
+                basic_blocks.append(self._basic_block(compiled, spans))
                 compiled, spans, self.steps = [], [], 0
         if spans:
-            stretches.append(self._stretch(compiled, spans))
+            basic_blocks.append(self._basic_block(compiled, spans))
         self.steps, self._jumps = outer_steps, outer_jumps
-        return flow.block(stretches)
+        return flow.block(basic_blocks)
 
-    def _stretch(self, statements: list[Execute], spans: list[tuple[int, int]]) -> flow.Stretch:
-        self.stretches.append(spans)
-        return flow.Stretch(len(self.stretches) - 1, self.steps, statements)
+    def _basic_block(
+        self, statements: list[Execute], spans: list[tuple[int, int]]
+    ) -> flow.BasicBlock:
+        self.basic_blocks.append(spans)
+        return flow.BasicBlock(len(self.basic_blocks) - 1, self.steps, statements)
 
     def _statement(self, node: Statement) -> Execute | None:
         if isinstance(node, tree.Variable):
@@ -174,7 +177,7 @@ class Compiler(ExpressionCompiler):
         return self.expression(node) if node else None
 
     def _conditional(self, compile_: Callable[[], Execute], *catches: type) -> Execute:
-        """`catches` are the jumps that end within it."""
+        """Compiles an `if`, `switch` or loop. `catches` are the jumps that do not leave it."""
         outer_jumps, outer_assigned, first_slot = self._jumps, self.assigned, self.slot_count
         self._jumps, self.assigned = set(), set()
         execute = compile_()
@@ -211,7 +214,7 @@ class Compiler(ExpressionCompiler):
     def _assignment(
         self, node: tree.Assignment | tree.Increment, counter: Node | None = None
     ) -> Execute:
-        """`counter` is a `for` loop's variable, if this is the loop's update."""
+        """If this is the update of a `for` loop, `counter` is the loop's initialiser."""
         target = node.target
         if isinstance(node, tree.Increment):
             value_type = self.type_of(node.target)
@@ -235,6 +238,7 @@ class Compiler(ExpressionCompiler):
         if node.operator:
             operands = self.load(place, target), value
             value = self.operation(node.operator, operands, (place.type, value_type), node)
+        # Invocations that have left a `for` loop cannot read its counter again.
         own = isinstance(counter, tree.Variable) and self.bound.get(counter) == place
         return after(indices, self._store(place, value, target, blend=not own))
 
@@ -311,7 +315,7 @@ class Compiler(ExpressionCompiler):
 
 
 def _header(statement: Statement) -> tuple[int, int]:
-    """The text that runs whenever the statement does."""
+    """The offsets of a statement without its body, which may not run when the statement does."""
     body = getattr(statement, "body", None)
     if isinstance(statement, tree.If):
         body = statement.branches[0].body

@@ -14,7 +14,7 @@ from wgslbuild.sim.machine import ALL, Machine
 from wgslbuild.sim.values import RELIABLE, Array, Value, map_scalars, origin_of, plain
 
 Operation = Callable[..., Value]
-"""Takes the machine, the site and then the arguments."""
+"""It takes the machine, the call's site, and then the arguments of the WGSL function."""
 
 INACTIVE = "reads from an invocation that is not active"
 _QUAD = 4
@@ -82,7 +82,7 @@ def _jitter_sum(m: Machine, scan: str, terms: Array, total: Array) -> Array:
 
 
 def _shuffle(m: Machine, site: Site, value: Value, size: int, choose: Any, by: Value) -> Value:
-    """`choose` gives the place to read from, out of an invocation's own place and `by`."""
+    """Each invocation reads `value` from the lane `choose(its own lane, by)` of its group."""
     width = m.shape[1]
     local = np.arange(width)[None]
     place = local % size

@@ -1,8 +1,11 @@
-"""How values are held, and how an unreliable one is traced through later operations.
+"""The simulator's values, and taint tracking for those that a fault has made unreliable.
 
 A scalar is a numpy array that broadcasts to (workgroups in the batch, invocations in a workgroup).
 It is only as large as it has to be: one row if all workgroups agree, and a numpy scalar if all
 invocations do. Vectors, matrices, arrays and structs are tuples. No value is changed in place.
+
+A value is unreliable if it depends on an overflow, an out-of-bounds read or a similar fault. It is
+then wrapped in `Traced`, whose `origin` says for each invocation which faults those were.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -28,6 +31,7 @@ DTYPES: dict[str | None, Any] = {
     ABSTRACT_FLOAT: np.float64,
 }
 RELIABLE = np.uint32(0)
+"""The origin of a value that depends on no fault. Fast paths test for it by identity."""
 
 
 class Tracer:
@@ -39,7 +43,8 @@ class Tracer:
         self.discarded: set[Hashable] = set()
         """The faults of values that a `select` has dropped."""
         self.on_fault: Callable[[Array], Array] | None = None
-        """While this is set, every operation is checked. It turns a mask into origins."""
+        """Set while an operation is retried. It is given the mask of the invocations for which a
+        step overflowed, and returns their origins."""
 
     def origin(self, faults: Iterable[Hashable]) -> int:
         members = frozenset(faults)
@@ -53,6 +58,7 @@ class Tracer:
         return {fault for origin in present for fault in self._sets[origin]}
 
     def merge(self, first: Array, second: Array) -> Array:
+        """The origins of a value that depends on both: the union of their sets of faults."""
         if first is RELIABLE or first is second:
             return second
         if second is RELIABLE:
@@ -93,7 +99,8 @@ class Tracer:
 class Traced(NDArrayOperatorsMixin):
     """A scalar that is unreliable wherever `origin` is not 0.
 
-    numpy hands it every operation that it takes part in, so reliable values pay nothing.
+    It intercepts numpy's operations through `__array_ufunc__`, so the same code runs on plain
+    arrays with no overhead.
     """
 
     def __init__(self, value: Array, origin: Array, tracer: Tracer) -> None:
@@ -121,7 +128,7 @@ def origin_of(scalar: Value) -> Array:
 
 
 def apply(function: Callable[..., Array], *operands: Value) -> Value:
-    """Calls an elementwise function that numpy does not hand to `Traced` by itself."""
+    """Calls an elementwise function that is not a ufunc, and passes on the operands' origins."""
     for operand in operands:
         if type(operand) is Traced:
             return operand.tracer.apply(function, operands)
@@ -129,7 +136,7 @@ def apply(function: Callable[..., Array], *operands: Value) -> Value:
 
 
 def undefined_where(condition: Value, result: Value) -> Value:
-    """For a function whose domain in WGSL is smaller than in numpy."""
+    """Treats the result as a fault where `condition` holds, though numpy raised no error."""
     if type(result) is Traced and (tracer := result.tracer).on_fault:
         return tracer.trace(result, tracer.on_fault(plain(condition) & (result.origin == 0)))
     if np.count_nonzero(plain(condition)):
@@ -154,7 +161,7 @@ def untraced_if_reliable(scalar: Value) -> Value:
 
 
 def where(condition: Value, if_true: Value, if_false: Value) -> Value:
-    """The origins of the value that is not chosen are dropped with it."""
+    """`np.where` for any value. The result does not keep the origins of the one not chosen."""
     if type(condition) is Traced:
         return condition.tracer.trace(where(condition.value, if_true, if_false), condition.origin)
     if type(condition) is np.bool_ or if_true is if_false:

@@ -11,7 +11,7 @@ from wgslbuild.wgsl.layout import Type
 
 
 class CompiledVariable:
-    """Small function and private variables are values in a slot. For others it holds a `Memory`."""
+    """A variable's slot holds its value if it is small and per-invocation, or else a `Memory`."""
 
     def __init__(self, name: str, space: str, type_: Type, site: Site, slot: int) -> None:
         self.name = name
@@ -19,15 +19,14 @@ class CompiledVariable:
         self.type = type_
         self.site = site
         self.slot = slot
-        """The next one holds the mask under which it was declared."""
+        """An index into `Machine.slots`. The next slot holds the mask it was declared under."""
         self.in_memory = space not in ("function", "private")
         self.unit = 2 if _holds(type_, "f16") else 4
-        """Offsets into it count in this many bytes."""
+        """The size of its smallest scalar. Addresses in it are in multiples of this many bytes."""
         self.binding: tuple[int, int] | None = None
         self.is_read = False
-        """Other than atomically."""
         self.is_written = False
-        """Other than atomically."""
+        """Neither flag counts atomic operations, which cannot race."""
         self.first_store: Site | None = None
 
     @property
@@ -91,7 +90,7 @@ def to_cells(type_: Type, value: Value) -> list[Value]:
 
 
 def occupied(type_: Type, size: int, scalar: str | None = None) -> Array:
-    """For each two of `size` bytes, whether they hold a scalar (of this type) and not padding."""
+    """A flag for every two bytes: true if they hold data (of type `scalar`) and not padding."""
     halves = np.zeros(size // 2, bool)
     if type_.kind == "struct":
         for member in type_.members:

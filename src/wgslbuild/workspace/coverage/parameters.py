@@ -65,7 +65,7 @@ def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagn
 
 
 def _declared(db: Database, table: Written) -> dict[str, Cursor]:
-    """But for one in `params` that the output's name is made from."""
+    """A table's parameters, except any in `params` that the output's name uses."""
     params, matrix, output = (
         setting_at(db, [table], key) for key in ("params", "matrix", "output")
     )
