@@ -195,3 +195,15 @@ def test_unexecuted_lines_of_kernels_and_packages(workspace):
     assert [counts[file, line] for line in (1, 7, 8, 9, 11, 12)] == [4, 4, 0, 0, 4, 2]
     assert counts["kernels/idle.wgsl", 2] == 0
     assert places(simulate("times", "--coverage", "--variant", "*_4.wgsl").diagnostics) == set()
+
+
+def test_a_case_that_was_not_simulated_hides_only_its_own_kernels_lines(workspace):
+    template = TEMPLATE.replace("  for (", "  if id.x > 999 {\n    return;\n  }\n  for (")
+    other = CONFIG.replace("times", "other")
+    write_kernel(workspace, template=template, config=CONFIG + other)
+    workspace.write("templates/other.wgsl.jinja", template)
+    huge = "def test_huge(params):\n    return times(params, 1) | {'workgroups': [9999, 9999]}\n"
+    workspace.write("cases/other.py", workspace.read("cases/times.py") + huge)
+    result = workspace.run("test", "--json", "--engine", "sim", "--coverage")
+    assert result.counts["skipped"] == 8
+    assert places(result.diagnostics) == {("templates/times.wgsl.jinja", 8, 8)}

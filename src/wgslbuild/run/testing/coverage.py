@@ -30,19 +30,23 @@ def report_coverage(
     with_cases = {v.shader.unit: None for suite, _ in work.kernels for v in suite.variants}
     units = list(with_cases if selection.folders else list_units(db, project).units)
     notes = list(_without_cases([unit for unit in units if unit not in with_cases], workspace))
+    by_suite = {suite.name: [v.shader.unit for v in suite.variants] for suite, _ in work.kernels}
     # A package's shaders are known only once it has been planned for every target.
     for package, _ in work.packages if is_asked_for else ():
         folder = PackageFolder(db, str(package.folder), project.templates)
-        units += package_units(db, project, folder).units
+        passes = package_units(db, project, folder).units
+        by_suite.setdefault(package.name, []).extend(passes)
+        units += passes
 
     executed: dict[tuple[str, str], tuple[Unit, set[int]]] = {}
     for outcome in simulated or ():
         for unit, lines in outcome.executed if is_asked_for or outcome.entry else ():
             executed.setdefault((unit.file, unit.name), (unit, set()))[1].update(lines)
     coverage = Coverage(workspace, units, None if simulated is None else list(executed.values()))
-    is_whole = not (selection.is_narrowed or options.shard)
-    finished = all(outcome.executed or outcome.expected for outcome in simulated or ())
-    notes += coverage.diagnostics(ran_all=is_whole and finished)
+    unfinished = {o.package for o in simulated or () if not (o.executed or o.expected)}
+    if selection.is_narrowed or options.shard:
+        unfinished = set(by_suite)
+    notes += coverage.diagnostics({unit for name in unfinished for unit in by_suite.get(name, ())})
     return notes + coverage.write_lcov(lcov) if lcov else notes
 
 

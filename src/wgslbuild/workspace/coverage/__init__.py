@@ -1,6 +1,6 @@
 """What was never checked: lines that nothing renders or runs, and parameters that nothing reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import replace
 from functools import cached_property
@@ -42,11 +42,14 @@ class Coverage:
         passes = (shader for shader, _ in self._simulated if shader.unit.origin == "pass")
         return rendered_lines(self._db, [*self._shaders, *passes])
 
-    def diagnostics(self, ran_all: bool = True) -> list[Diagnostic]:
-        """Unless the simulator `ran_all` of the cases, a line that did not run says nothing."""
+    def diagnostics(self, unfinished: Collection[Unit] = ()) -> list[Diagnostic]:
+        """Some cases of the `unfinished` units were not simulated, and might execute any line."""
         if not self._is_known:
             return []
-        executed = executed_lines(self._simulated) if ran_all else {}
+        executed = executed_lines(self._simulated)
+        partial = (shader for shader in self._shaders if executed and shader.unit in unfinished)
+        for file in executed_lines((shader, frozenset()) for shader in partial):
+            executed.pop(file, None)
         notes = [
             *_gaps(self._rendered, "no variant or case renders {}, so {} never compiled"),
             *unread_parameters(self._db, self._shaders),
