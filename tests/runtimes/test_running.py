@@ -39,6 +39,7 @@ WORDS = [2**31 + 1, 2**31 + 2, 2**31 + 3]
 REFUSALS = [
     ({}, "give threads or workgroups"),
     ({"threads": 1, "workgroups": 1}, "give threads or workgroups"),
+    ({"threads": []}, "give threads or workgroups"),
     ({"threads": [1, 1.5]}, "give threads or workgroups"),
     ({"threads": 1, "constants": {"WIDTH": 2}}, "list them under overrides"),
     ({"workgroups": 70_000}, "(?s)70000.*65535"),
@@ -57,7 +58,8 @@ IN_PAGE = """async ([values, refusals]) => {
 
   const points = w.upload(device, mixed.bindings.points, new Float32Array(6));
   const kept = { points, words: { buffer: w.allocate(device, mixed.bindings.words, 2) } };
-  await w.dispatch(device, mixed, { ...values, ...kept }, { workgroups: 1 });
+  await w.dispatch(device, mixed, { ...values, ...kept, step: 1 }, { workgroups: 1 });
+  kept.step = w.allocate(device, mixed.bindings.step);
   const rest = await run(kept, { workgroups: [1, 1, 1] });
   return {
     first: [shown(first.points), shown(first.words), first.totals],
@@ -111,7 +113,8 @@ def test_on_wgpu(out):
 
     points = w.upload(device, mixed.bindings["points"], np.zeros(6))
     kept = {"points": points, "words": {"buffer": w.allocate(device, mixed.bindings["words"], 2)}}
-    w.dispatch(device, mixed, VALUES | kept, workgroups=1)
+    w.dispatch(device, mixed, VALUES | kept | {"step": 1}, workgroups=1)
+    kept["step"] = w.allocate(device, mixed.bindings["step"])
     assert list(w.run_kernel(device, mixed, VALUES | kept, workgroups=1)) == ["totals"]
     assert w.read_back(device, mixed.bindings["points"], points).tolist() == [[1, 1, 1]] * 2
     for options, pattern in REFUSALS:

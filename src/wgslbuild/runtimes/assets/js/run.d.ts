@@ -57,7 +57,7 @@ export function upload<T>(
   value: Input<T>,
 ): gpu.Buffer;
 
-/** A storage buffer of zeros, with `count` elements in its runtime-sized array. */
+/** A buffer of zeros, with `count` elements in its runtime-sized array. */
 export function allocate<T>(
   device: gpu.Device,
   binding: Binding & Packer<T>,

@@ -6,13 +6,14 @@ import { checked, createBuffer, isBuffer, readBuffer, STORAGE, UNIFORM } from ".
 import { own } from "./internal/objects.js";
 import { loadPipeline } from "./internal/pipelines.js";
 
+const usageOf = (binding) => (binding.type === "uniform" ? UNIFORM : STORAGE);
+
 export function upload(device, binding, value) {
-  const usage = binding.type === "uniform" ? UNIFORM : STORAGE;
-  return createBuffer(device, binding.name, usage, binding.pack(value));
+  return createBuffer(device, binding.name, usageOf(binding), binding.pack(value));
 }
 
 export function allocate(device, binding, count) {
-  return createBuffer(device, binding.name, STORAGE, binding.byteLength(count));
+  return createBuffer(device, binding.name, usageOf(binding), binding.byteLength(count));
 }
 
 export function readBack(device, binding, buffer) {
@@ -82,7 +83,8 @@ async function load(device, target, constants) {
 function workgroupCounts(kernel, constants, { threads, workgroups }) {
   const counts = [threads ?? workgroups].flat();
   const isCount = (count) => Number.isInteger(count) && count >= 0;
-  if ((threads != null && workgroups != null) || counts.length > 3 || !counts.every(isCount)) {
+  const isSize = [1, 2, 3].includes(counts.length) && counts.every(isCount);
+  if ((threads != null && workgroups != null) || !isSize) {
     throw new TypeError(`${kernel.key}: give threads or workgroups, as 1 to 3 whole numbers`);
   }
   if (threads == null) return counts;

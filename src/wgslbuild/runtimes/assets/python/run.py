@@ -13,14 +13,14 @@ Size: TypeAlias = int | Sequence[int]
 
 def upload(device: Device, binding: BufferBinding[Any], value: object) -> Buffer:
     """A buffer for this binding that holds `value`."""
-    usage = f"{'UNIFORM' if binding.type == 'uniform' else 'STORAGE'}|COPY_SRC|COPY_DST"
-    return device.create_buffer_with_data(label=binding.name, data=binding.pack(value), usage=usage)
+    data = binding.pack(value)
+    return device.create_buffer_with_data(label=binding.name, data=data, usage=_usage(binding))
 
 
 def allocate(device: Device, binding: BufferBinding[Any], count: int = 1) -> Buffer:
-    """A storage buffer of zeros, with `count` elements in its runtime-sized array."""
+    """A buffer of zeros, with `count` elements in its runtime-sized array."""
     size = binding.byte_length(count)
-    return device.create_buffer(label=binding.name, size=size, usage="STORAGE|COPY_SRC|COPY_DST")
+    return device.create_buffer(label=binding.name, size=size, usage=_usage(binding))
 
 
 def read_back(device: Device, binding: BufferBinding[Any], buffer: Buffer) -> Any:
@@ -62,6 +62,10 @@ def run_kernel(
             data = device.queue.read_buffer(buffer)
             outputs[name] = binding.unpack_typed(data, like=values[name])
     return outputs
+
+
+def _usage(binding: BufferBinding[Any]) -> str:
+    return f"{'UNIFORM' if binding.type == 'uniform' else 'STORAGE'}|COPY_SRC|COPY_DST"
 
 
 def _submit(
