@@ -1,11 +1,14 @@
 """The plugin in real Vite, on a copy of the shipped example."""
 
+import contextlib
+
 import psutil
 import pytest
 
 from support.browser import serve
-from support.bundlers import vite_build, vite_dev
+from support.bundlers import vite_build, vite_dev, vite_running
 from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
+from support.live_watcher import eventually
 
 PAGES = {
     # Nothing here knows of hot reloading.
@@ -98,6 +101,40 @@ def test_the_example_follows_each_save_in_the_dev_server(example, page):
         assert "the status page is at http://127.0.0.1:" in vite.log()
         assert "error[wgsl]: unresolved value 'worse'" in vite.log()
     assert watchers
+    assert psutil.wait_procs(watchers, timeout=30)[1] == []
+
+
+def test_a_kernel_saved_before_its_first_use_is_not_stale(example, page):
+    overlay = page.locator("vite-error-overlay")
+    with vite_dev(example.root) as vite:
+        page.goto(f"{vite.url}loop.html")
+        page.wait_for_function("window.compute")
+        # The overlay's coming and going shows that the page has heard of each build.
+        edit_saxpy(example, "oops")
+        overlay.wait_for(state="attached")
+        edit_saxpy(example, "5")
+        overlay.wait_for(state="detached")
+        assert page.evaluate("compute()") == 15
+
+
+def test_vite_build_watch_bundles_again_after_each_save(example):
+    def is_bundled(text):
+        with contextlib.suppress(FileNotFoundError):  # Vite empties the folder each time
+            return any(
+                text in path.read_text() for path in example.root.glob("browser/dist/*/*.js")
+            )
+
+    edit_saxpy(example, "101")
+    with vite_running(example.root, "build", "--watch") as vite:
+        eventually(lambda: is_bundled("101 * x[i]"))
+        watchers = psutil.Process(vite.pid).children()
+        edit_saxpy(example, "102")
+        eventually(lambda: is_bundled("102 * x[i]"))
+        edit_saxpy(example, "oops")
+        eventually(lambda: "unresolved value 'oops'" in vite.log())
+        edit_saxpy(example, "103")
+        eventually(lambda: is_bundled("103 * x[i]"))
+    assert len(watchers) == 1
     assert psutil.wait_procs(watchers, timeout=30)[1] == []
 
 

@@ -41,25 +41,32 @@ def vite_build(folder, *arguments):
 
 
 @contextlib.contextmanager
-def vite_dev(folder):
-    """The dev server's process, with its `url` and a function `log`."""
+def vite_running(folder, *arguments):
+    """Vite's process, with a function `log`."""
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(
-            **_vite("--host", "127.0.0.1", "--port", "0"),
+            **_vite(*arguments),
             cwd=folder,
             stdin=subprocess.PIPE,  # Vite stops when its input ends
             stdout=log,
             stderr=log,
         )
         process.log = lambda: Path(log.name).read_text(encoding="utf-8")
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGTERM)
+            process.communicate(timeout=PATIENCE)
+
+
+@contextlib.contextmanager
+def vite_dev(folder):
+    """The dev server's process, with its `url`."""
+    with vite_running(folder, "--host", "127.0.0.1", "--port", "0") as process:
 
         def url():
             assert process.poll() is None, process.log()
             return re.search(r"Local: +(\S+)\n", process.log())
 
-        try:
-            process.url = eventually(url)[1]
-            yield process
-        finally:
-            process.send_signal(signal.SIGTERM)
-            process.communicate(timeout=PATIENCE)
+        process.url = eventually(url)[1]
+        yield process

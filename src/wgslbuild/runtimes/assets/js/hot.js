@@ -36,6 +36,7 @@ export async function loadHotPipeline(device, kernel, options = {}) {
     first = await load(latest, source);
   }
 
+  let onSwap;
   let isClosed = false;
   const unsubscribe = watcher.subscribe(async () => {
     if (!watcher.newerDigest(hot.kernel)) return;
@@ -49,13 +50,16 @@ export async function loadHotPipeline(device, kernel, options = {}) {
     const swapped = await load(latest, source);
     if (isClosed) return;
     Object.assign(hot, swapped);
-    options.onSwap?.(hot);
+    onSwap?.(hot);
   });
   const close = () => {
     isClosed = true;
     unsubscribe();
   };
   const hot = { ...first, constants, close };
+  // The kernel may have been saved since the page loaded, and its first use must not be stale.
+  await watcher.caughtUp();
+  onSwap = options.onSwap;
   return hot;
 }
 

@@ -16,6 +16,7 @@ const MOST_SHOWN = 20;
 
 export default function wgslbuild({ project, command = "wgslbuild", args = [] } = {}) {
   let config, tool, watcher;
+  const stopWithServer = () => (config.command === "serve" ? watcher?.stop() : undefined);
   // Vite bundles each worker apart, with plugins of its own.
   const bundling = {
     name: "wgslbuild",
@@ -46,6 +47,11 @@ export default function wgslbuild({ project, command = "wgslbuild", args = [] } 
 
     async buildStart() {
       if (config.command !== "build") return;
+      if (config.build.watch) {
+        // Vite follows the files in out/ that it has read, so it bundles again after each save.
+        watcher ??= await startWatcher(tool, config.logger);
+        return;
+      }
       const { ok, text } = await runBuild(tool);
       if (!ok) this.error(`The kernels do not build.\n${text}`);
       config.logger.info(text);
@@ -71,8 +77,9 @@ export default function wgslbuild({ project, command = "wgslbuild", args = [] } 
       return hasSocket(config) && FOLLOWED.test(path.posix.relative(OUT, file)) ? [] : undefined;
     },
 
-    buildEnd: () => watcher?.stop(),
-    closeBundle: () => watcher?.stop(),
+    buildEnd: stopWithServer,
+    closeBundle: stopWithServer,
+    closeWatcher: () => watcher?.stop(),
   };
 }
 

@@ -30,6 +30,11 @@ export class Watcher {
     return () => this.#unsubscribe(subscription);
   }
 
+  /** Resolves when every subscriber has dealt with the builds so far. */
+  caughtUp() {
+    return Promise.all([...this.#subscriptions].map((subscription) => subscription.queue));
+  }
+
   get isPassing() {
     return this.#build?.ok ?? false;
   }
