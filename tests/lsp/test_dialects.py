@@ -100,6 +100,33 @@ def test_wesl(editor, workspace):
     assert [item["code"] for item in editor.edit("kernels/lib/new.wesl", unused)] == ["wgsl"]
 
 
+def test_what_a_wesl_file_imports_is_known_before_it_is_used(editor, workspace):
+    main = "kernels/app/main.wesl"
+    workspace.write("wgslbuild.toml", "")
+    module = "const TAU = 6.5;\nstruct Ray { far: f32 }\nfn shoot() -> Ray { return Ray(TAU); }\n"
+    workspace.write("kernels/app/math.wesl", module)
+    head = "import super::math::{\n  shoot,\n  TAU as TURN,\n};\nconst TAU = 1;\n"
+    workspace.write(main, head + kernel("1"))
+    assert editor.definitions(main, "shoot") == [("math.wesl", 3, "shoot")]
+    for place in ("TAU as", "TURN"):
+        assert editor.definitions(main, place) == [("math.wesl", 1, "TAU")]
+    assert "fn shoot() -> Ray" in editor.hover(main, "shoot")
+    editor.type(main, head + kernel("sho"))
+    offered = editor.completions(main, "= sho")
+    assert (offered["shoot"], "TURN" in offered) == ("fn shoot() -> Ray", True)
+    assert "Ray" not in offered
+    editor.type(main, head + kernel("shoot()."))
+    assert editor.completions(main, "shoot().") == {"far": "f32"}
+    editor.type(main, head + kernel("shoot().far"))
+    assert editor.references(main, "shoot,") == [("main.wesl", 9, "shoot")]
+
+
+def test_a_missing_include_marks_its_directive(editor, workspace):
+    (workspace.root / write_preprocessed(workspace, "ggml")).unlink()
+    (error,) = editor.edit(MAIN)
+    assert covered(workspace.read(MAIN), error["range"]) == "#include"
+
+
 def test_kernels_outside_the_configs_folder(editor, workspace):
     write_preprocessed(workspace, "ggml")
     (workspace.root / "wgslbuild.toml").unlink()

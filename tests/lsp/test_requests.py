@@ -85,6 +85,22 @@ def test_references_reach_other_users_of_an_include_and_no_namesake(editor, work
     assert editor.references(INCLUDE, "count") == members
 
 
+def test_a_jinja_macro_is_not_taken_for_the_first_name_that_it_gives(editor):
+    editor.type(INCLUDE, "{% macro value(i) %}data[{{ i }}]{% endmacro %}\n")
+    text = SCALE.replace('include "common.jinja"', 'from "common.jinja" import value')
+    editor.type(TEMPLATE, text.replace("twice(data[id.x])", "{{ value(4 // 2) }}"))
+    uses = [("scale.wgsl.jinja", 4, "value"), ("scale.wgsl.jinja", 11, "value")]
+    assert editor.references(TEMPLATE, "value(") == editor.references(INCLUDE, "value") == uses
+    assert editor.hover(TEMPLATE, "value(") is None
+    assert editor.completions(TEMPLATE, "{{ val") == {}
+
+
+def test_a_name_on_an_inactive_line_is_described_by_its_declaration(editor):
+    editor.type(TEMPLATE, SCALE + "{% if false %}\nconst K = twice(1);\n{% endif %}\n")
+    assert "fn twice(x: f16) -> f16" in editor.hover(TEMPLATE, "twice(1")
+    assert editor.references(TEMPLATE, "twice(1") == [("scale.wgsl.jinja", 11, "twice")]
+
+
 def test_symbols_need_no_variant(editor):
     editor.type(name := "templates/new.jinja", COMMON + "{% if x %}\nfn get_{{ n }}() { let a =\n")
     document = {"uri": editor.uri(name)}
@@ -113,8 +129,12 @@ def test_completion_of_names_follows_scope(editor):
 
 
 def test_a_template_that_does_not_render_still_completes_its_own_names(editor):
-    editor.type(TEMPLATE, SCALE + "{% if")
-    assert "value" in editor.completions(TEMPLATE, "= val")
+    editor.type(TEMPLATE, SCALE + "fn get_{{ size }}() {}\n{% if")
+    offered = editor.completions(TEMPLATE, "= val")
+    assert "value" in offered
+    assert not any(name.startswith("get_") for name in offered)
+    assert offered["data"].endswith("data: array<?>")
+    assert "data: array<?>" in editor.hover(TEMPLATE, "data[")
     assert editor.definitions(TEMPLATE, "value;") == [("scale.wgsl.jinja", 11, "value")]
 
 

@@ -9,9 +9,10 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.hover import heading
+from wgslbuild.lsp.imports import imports
 from wgslbuild.lsp.outline import bare_code
 from wgslbuild.lsp.places import text_of
-from wgslbuild.lsp.views import DEFINE, View, views_at
+from wgslbuild.lsp.views import DEFINE, View, is_in_tag, views_at
 from wgslbuild.wgsl import predeclared, tree
 from wgslbuild.wgsl.calls import BUILTIN_FUNCTIONS
 from wgslbuild.wgsl.expression_parser import KEYWORDS
@@ -30,19 +31,27 @@ def complete(document: ProjectFile, offset: int) -> list[types.CompletionItem]:
     typed = document.text.text[:offset].rpartition("\n")[2].rstrip()
     if not document.is_code or len(code.rpartition("\n")[2].rstrip()) < len(typed):
         return []  # in a comment or a directive
+    if is_in_tag(document, offset):
+        return []
     # Blank space has no place in a source map, so the last character before it stands in.
     anchor = max(len(code.rstrip()) - 1, 0)
     member = re.search(r"\.\s*\w*\Z", code[-200:])
     if member:
         anchor = len(code) - len(member[0])
     items: dict[str, types.CompletionItem] = {}
+    imported = list(imports(document))
     for view, offsets in itertools.islice(views_at(document, anchor), _MOST_VARIANTS):
+        if member and not view.shader:
+            view = view._replace(text="\n".join([view.text, *(v.text for _, v, _ in imported)]))
         for start in offsets[:1]:
             cursor = start + min(offset - anchor, 2)
             for item in _members(view, start) if member else _names(view, cursor):
                 items.setdefault(item.label, item)
-    for name, kind in () if member else _BUILT_IN.items():
-        items.setdefault(name, types.CompletionItem(name, kind=kind, sort_text=f"~{name}"))
+    if not member:
+        for _, view, node in imported:
+            items.setdefault(node.name.text, _item(view, node))
+        for name, kind in _BUILT_IN.items():
+            items.setdefault(name, types.CompletionItem(name, kind=kind, sort_text=f"~{name}"))
     return list(items.values())
 
 
@@ -50,15 +59,21 @@ def _members(view: View, dot: int) -> Iterator[types.CompletionItem]:
     for node in tree.nodes_at(view.program.tree, dot):
         if isinstance(node, tree.MemberAccess) and node.base.end <= dot < node.member.start:
             for name, type_ in view.program.member_choices(node).items():
-                yield types.CompletionItem(name, kind=Kind.Field, detail=str(type_))
+                yield types.CompletionItem(name, kind=Kind.Field, detail=view.shown(str(type_)))
 
 
 def _names(view: View, offset: int) -> Iterator[types.CompletionItem]:
     program = view.program
     for name, node in program.names.visible_at(program.tree, offset).items():
-        is_constant = isinstance(node, tree.Variable) and node.keyword in ("const", "override")
-        kind = Kind.Constant if is_constant else _KINDS.get(type(node), Kind.Variable)
-        yield types.CompletionItem(name, kind=kind, detail=heading(program, node))
+        if view.shown(name) == name:
+            yield _item(view, node)
     for file in sorted(view.files()):
         for name in re.findall(rf"{DEFINE}(\w+)", text_of(view.db, file).text, re.M):
             yield types.CompletionItem(name, kind=Kind.Constant, detail=f"#define {name}")
+
+
+def _item(view: View, node: tree.Named) -> types.CompletionItem:
+    is_constant = isinstance(node, tree.Variable) and node.keyword in ("const", "override")
+    kind = Kind.Constant if is_constant else _KINDS.get(type(node), Kind.Variable)
+    detail = view.shown(heading(view.program, node))
+    return types.CompletionItem(node.name.text, kind=kind, detail=detail)

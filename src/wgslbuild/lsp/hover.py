@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from wgslbuild.base.refs import entry_digest
 from wgslbuild.lsp.diagnostics import list_names
 from wgslbuild.lsp.document import ProjectFile
-from wgslbuild.lsp.views import View, views_at
+from wgslbuild.lsp.navigation import declared_elsewhere, home_of
+from wgslbuild.lsp.views import View, meanings_at, views_at
 from wgslbuild.units.shader import Shader
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.layout import Type
@@ -24,12 +25,21 @@ _LONGEST_EXPANSION = 200
 
 
 def hover(document: ProjectFile, offset: int) -> str | None:
+    """A name that is in no variant's WGSL, as in an import, is described where it is declared."""
+    text = _across_variants(document, offset)
+    if text or next(views_at(document, offset))[0].shader:
+        return text
+    homes = (home_of(document, span) for span in declared_elsewhere(document, offset))
+    return next((_across_variants(*home) for home in homes), None)
+
+
+def _across_variants(document: ProjectFile, offset: int) -> str | None:
     """As WGSL with comments. Variants that agree share one description."""
-    views = list(itertools.islice(views_at(document, offset), _MOST_VARIANTS + 1))
+    views = list(itertools.islice(meanings_at(document, offset), _MOST_VARIANTS + 1))
     variants: dict[str, list[str]] = {}
     for view, offsets in views[:_MOST_VARIANTS]:
         if offsets and (lines := list(_describe(view, offsets[0]))):
-            names = variants.setdefault("\n".join(lines), [])
+            names = variants.setdefault(view.shown("\n".join(lines)), [])
             names += [view.shader.name] if view.shader else []
     if len(variants) <= 1 and len(views) <= _MOST_VARIANTS:
         return next(iter(variants), None)

@@ -6,9 +6,21 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wgslbuild.base.spans import Span
+from wgslbuild.dialects.blanking import TAG
 from wgslbuild.lsp.document import ProjectFile
+from wgslbuild.lsp.imports import imports
+from wgslbuild.lsp.outline import bare_code
 from wgslbuild.lsp.places import text_of
-from wgslbuild.lsp.views import DEFINE, WORD, View, variant_views, views_at, word_at
+from wgslbuild.lsp.views import (
+    DEFINE,
+    WORD,
+    View,
+    is_in_tag,
+    meanings_at,
+    variant_views,
+    views_at,
+    word_at,
+)
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.lexer import without_comments
 
@@ -27,25 +39,48 @@ def definitions(document: ProjectFile, offset: int) -> list[Span]:
     if _is_replaced(document, word) and (macros := _search(document, _MACRO, word[0])):
         return macros
     spans = [view.span(node) for view, node in _declarations(document, word)]
-    return _sorted(spans or _named_by_directive(document, word))
+    return _sorted(spans) or declared_elsewhere(document, offset) or _named_files(document, word)
 
 
 def references(document: ProjectFile, offset: int, with_declaration: bool) -> list[Span]:
     word = word_at(document, offset)
     if word is None:
         return []
-    if _is_replaced(document, word) and (defines := _search(document, DEFINE, word[0])):
-        homes = (ProjectFile(document.opened, file) for file in {span.file for span in defines})
-        uses = {span for home in homes for span in _search(home, "", word[0])}
-        return sorted(uses if with_declaration else uses.difference(defines))
+    if _is_replaced(document, word) and (macros := _search(document, _MACRO, word[0])):
+        homes = (ProjectFile(document.opened, file) for file in {span.file for span in macros})
+        in_tags = is_in_tag(document, word.start())
+        uses = {span for home in homes for span in _search(home, "", word[0], in_tags)}
+        return sorted(uses if with_declaration else uses.difference(macros))
     declared = list(_declarations(document, word))
     targets = _sorted(view.span(node) for view, node in declared)
+    targets = targets or declared_elsewhere(document, offset)
     for target in targets:
-        home = ProjectFile(document.opened, target.file)
-        name = word_at(home, home.text.lines.offset(target.line or 1, target.column or 1))
+        home, start = home_of(document, target)
+        name = word_at(home, start)
         declared += _declarations(home, name) if name else ()
     spans = {view.span(use) for view, node in declared for use in _uses(view, node)}
     return _sorted([*spans, *(targets if with_declaration else ())])
+
+
+def declared_elsewhere(document: ProjectFile, offset: int) -> list[Span]:
+    """For a name that is in no variant's WGSL: one in an import, or on an inactive line."""
+    word = word_at(document, offset)
+    if word is None or document.text.text.endswith(".", 0, word.start()):
+        return []
+    for item, view, declaration in imports(document):
+        if item.start == word.start() or item.name == word[0]:
+            return _sorted([view.span(declaration)])
+    if bare_code(document.db, document.name).startswith(word[0], word.start()):
+        for view in itertools.islice(variant_views(document), _MOST_VARIANTS):
+            if word[0] in view.text and (node := view.program.names.module_scope.get(word[0])):
+                return _sorted([view.span(node)])
+    return []
+
+
+def home_of(document: ProjectFile, span: Span) -> tuple[ProjectFile, int]:
+    """The span's file, and its offset there."""
+    home = ProjectFile(document.opened, span.file)
+    return home, home.text.lines.offset(span.line or 1, span.column or 1)
 
 
 def _declarations(document: ProjectFile, word: re.Match[str]) -> Iterator[tuple[View, tree.Named]]:
@@ -54,7 +89,7 @@ def _declarations(document: ProjectFile, word: re.Match[str]) -> Iterator[tuple[
     Hundreds of variants mostly agree on where the name occurs, and only one of those is parsed.
     """
     seen = set()
-    for view, offsets in views_at(document, word.start()):
+    for view, offsets in meanings_at(document, word.start()):
         names = {name[0] for offset in offsets if (name := WORD.match(view.text, offset))}
         occurrences = frozenset(
             view.source_map.to_source(*match.span())
@@ -81,36 +116,31 @@ def _is_replaced(document: ProjectFile, word: re.Match[str]) -> bool:
     return not (offsets and view.text.startswith(word[0], offsets[0]))
 
 
-def _search(document: ProjectFile, before: str, name: str) -> list[Span]:
+def _search(document: ProjectFile, before: str, name: str, in_tags: bool = False) -> list[Span]:
     """A name after a pattern, in the document and every file that is read with it."""
     pattern, spans = re.compile(rf"{before}\b({name})\b", re.M), []
     for file in _files_read(document):
         text, lines = text_of(document.db, file)
-        spans += [lines.span(file, *m.span(1)) for m in pattern.finditer(without_comments(text))]
+        # In a tag, `//` divides.
+        parts = [tag.span() for tag in TAG.finditer(text)] if in_tags else [(0, len(text))]
+        code = text if in_tags else without_comments(text)
+        found = (match for part in parts for match in pattern.finditer(code, *part))
+        spans += [lines.span(file, *match.span(1)) for match in found]
     return sorted(spans)
 
 
-def _named_by_directive(document: ProjectFile, word: re.Match[str]) -> Iterator[Span | None]:
-    """The file that an include names, or the declaration that an import or a dead line does."""
-    text, lines = document.text
-    line, column = lines.position(word.start())
-    if _IMPORT_DIRECTIVE.match(source := document.text.line(line)):
-        path = next(match[0] for match in _PATH.finditer(source) if match.end() >= column)
-        ending = "/" + posixpath.normpath(path)
-        files = [
-            Span(file, 1, 1, 1, 1)
-            for file in _files_read(document)
-            if f"/{file}".endswith(ending) or f"/{posixpath.splitext(file)[0]}".endswith(ending)
-        ]
-        if files:
-            yield from files
-            return
-    if text[: word.start()].endswith("."):
-        return
-    for view in itertools.islice(variant_views(document), _MOST_VARIANTS):
-        if word[0] in view.text and (node := view.program.names.module_scope.get(word[0])):
-            yield view.span(node)
-            return
+def _named_files(document: ProjectFile, word: re.Match[str]) -> list[Span]:
+    """The file that an include or an import names."""
+    line, column = document.text.lines.position(word.start())
+    if not _IMPORT_DIRECTIVE.match(source := document.text.line(line)):
+        return []
+    path = next(match[0] for match in _PATH.finditer(source) if match.end() >= column)
+    ending = "/" + posixpath.normpath(path)
+    return _sorted(
+        Span(file, 1, 1, 1, 1)
+        for file in _files_read(document)
+        if f"/{file}".endswith(ending) or f"/{posixpath.splitext(file)[0]}".endswith(ending)
+    )
 
 
 def _files_read(document: ProjectFile) -> set[str]:

@@ -13,7 +13,7 @@ from wgslbuild.lsp.projects import Projects
 
 # The codec, and the bytes in one of its units.
 _ENCODINGS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
-_WORD = re.compile(r"\s*(@?\w+|.?)")
+_WORD = re.compile(r"\s*([@#]?\w+|.?)")
 
 
 class Text(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import TransientError, WgslbuildError
 from wgslbuild.base.spans import Piece, SourceMap, Span
 from wgslbuild.db.query import Database, query
+from wgslbuild.dialects.blanking import TAG
 from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.outline import bare_code
 from wgslbuild.units.shader import Shader, expand, shader_of
@@ -14,6 +15,8 @@ from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.program import Program, analyse
 
 WORD = re.compile(r"\w+")
+# What `bare_code` puts in place of a `{{ value }}`.
+PLACEHOLDER = re.compile("x{5,}")
 DEFINE = r"^[ \t]*#[ \t]*define[ \t]+"
 
 
@@ -44,6 +47,9 @@ class View(NamedTuple):
         """Where a character of the document went: nowhere, or to several places in a loop."""
         name = document.name_in(self.source_map)
         return self.source_map.to_output(name, *document.text.lines.position(offset))
+
+    def shown(self, text: str) -> str:
+        return text if self.shader else PLACEHOLDER.sub("?", text)
 
     def declaration_at(self, offset: int) -> tree.Named | None:
         """The one that the name at an offset declares or refers to."""
@@ -90,6 +96,24 @@ def views_at(document: ProjectFile, offset: int) -> Iterator[tuple[View, list[in
     if not is_rendered:
         view = bare_view(document)
         yield view, view.offsets(document, offset)
+
+
+def meanings_at(document: ProjectFile, offset: int) -> Iterator[tuple[View, list[int]]]:
+    """As `views_at`, but for a tag with no text of its own, whose offset is the next word's."""
+    for view, offsets in views_at(document, offset):
+        name = document.name_in(view.source_map)
+        empty = {
+            piece.start
+            for piece in view.source_map.pieces
+            if piece.start == piece.end
+            and piece.file == name
+            and piece.source_start <= offset < piece.source_end
+        }
+        yield view, [start for start in offsets if start not in empty]
+
+
+def is_in_tag(document: ProjectFile, offset: int) -> bool:
+    return any(tag.start() < offset < tag.end() for tag in TAG.finditer(document.text.text))
 
 
 def word_at(document: ProjectFile, offset: int) -> re.Match[str] | None:
