@@ -240,6 +240,9 @@ def test_at_phone_width_the_search_box_stays(templated, page):
     expect(page.locator("#search")).to_be_focused()
     show(page, "fill_256_1.wgsl")
     expect(page.locator("#list")).to_be_hidden()
+    page.fill("#search", "absent")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No kernel matches")).to_be_visible()
     page.fill("#search", "b.wgsl")
     show(page, "b.wgsl")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
@@ -302,6 +305,15 @@ def test_kernels_that_do_not_fit_say_why(phones, page):
     assert page.locator(".row .reason").all_inner_texts() == reasons
     page.locator("summary", has_text="phone-old").click()
     expect(page.locator(".unfit span")).to_have_text(reasons)
+
+
+def test_the_table_of_profiles_is_not_cut_off(templated, page):
+    templated.write("wgslbuild.toml", CONFIG.replace("small", "an-older-small-phone"))
+    open_report(page, templated)
+    box = page.locator(".scrolls", has_text="need more")
+    for width in range(780, 1400, 20):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert box.evaluate("box => box.scrollWidth - box.clientWidth") == 0, width
 
 
 @pytest.mark.parametrize("width", [1400, 375])

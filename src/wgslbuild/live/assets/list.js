@@ -138,6 +138,8 @@ function openFromSearch() {
   const named = !list.hasStepped && namedExactly(list.sorted, byId("search").value);
   if (named) location.hash = linkTo(named.name);
   else stepInList(0);
+  // Otherwise "No kernel matches" would be hidden at phone width.
+  setSearching(!named && list.matches.length === 0);
 }
 
 /** At phone width a kernel's page takes the list's room, except during a search. */
@@ -158,7 +160,7 @@ function listenToList() {
     const step = { ArrowDown: 1, ArrowUp: -1 }[key];
     if (key === "/" && target !== search) (search.select(), search.focus());
     else if (step && (target === search || box.contains(target))) stepInList(step);
-    else if (key === "Enter" && target === search) (openFromSearch(), setSearching(false));
+    else if (key === "Enter" && target === search) openFromSearch();
     else if (key === "Enter" && target === box) (stepInList(0), byId("main").focus());
     else return;
     event.preventDefault();
