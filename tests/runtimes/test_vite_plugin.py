@@ -1,14 +1,18 @@
 """The plugin in real Vite, on a copy of the shipped example."""
 
 import contextlib
+import json
+import subprocess
 
 import psutil
 import pytest
 
+import needs
 from support.browser import serve
 from support.bundlers import vite_build, vite_dev, vite_running
 from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
 from support.live_watcher import eventually
+from support.workspace import COMMAND
 
 PAGES = {
     # Nothing here knows of hot reloading.
@@ -136,6 +140,20 @@ def test_vite_build_watch_bundles_again_after_each_save(example):
         eventually(lambda: is_bundled("103 * x[i]"))
     assert len(watchers) == 1
     assert psutil.wait_procs(watchers, timeout=30)[1] == []
+
+
+def test_the_watcher_ends_with_a_process_that_does_not_handle_sigterm(example):
+    """Such as `vite build --watch` before Vite 8."""
+    script = f"""import {{ startWatcher }} from "./out/js/internal/vite-process.js";
+    const tool = {{ command: {json.dumps(list(map(str, COMMAND)))}, args: [], root: "." }};
+    await startWatcher(tool, {{ info() {{}} }});
+    console.log("started");"""
+    command = [needs.program("node", "nodejs"), "--input-type=module", "-e", script]
+    with psutil.Popen(command, cwd=example.root, stdout=subprocess.PIPE) as node:
+        assert node.stdout.readline() == b"started\n"
+        (watcher,) = node.children()
+        node.terminate()
+        assert psutil.wait_procs([node, watcher], timeout=30)[1] == []
 
 
 def test_vite_build_builds_the_kernels_and_ships_their_wgsl(example, page):

@@ -39,10 +39,18 @@ export async function startWatcher(tool, logger) {
     if (address) onUrl((url = address));
     logger.info(address ? `wgslbuild: the status page is at ${address}` : line);
   });
-  const kill = () => child.kill();
-  process.once("exit", kill);
+  const kill = () => {
+    isStopping = true;
+    child.kill();
+  };
+  // Node has no "exit" event after a signal that nobody handles, as in `vite build --watch`.
+  const terminate = () => {
+    kill();
+    if (process.listenerCount("SIGTERM") === 0) process.kill(process.pid, "SIGTERM");
+  };
+  process.once("exit", kill).prependOnceListener("SIGTERM", terminate);
   const ended = once(child, "close").then(([status, signal]) => {
-    process.off("exit", kill);
+    process.off("exit", kill).off("SIGTERM", terminate);
     const message = `wgslbuild watch has stopped (${signal ?? `status ${status}`}): restart Vite`;
     if (url && !isStopping) logger.error(message);
     return message;
@@ -68,7 +76,6 @@ export async function startWatcher(tool, logger) {
       throw new Error(`Cannot fetch ${key}: HTTP status ${response.statusCode}`);
     },
     async stop() {
-      isStopping = true;
       kill();
       await ended;
     },
