@@ -11,7 +11,16 @@ from wgslbuild.sim.findings import KernelError, NotSimulated, Site
 from wgslbuild.sim.machine import SITE_SHIFT, Evaluate, Machine
 from wgslbuild.sim.operators import Function
 from wgslbuild.sim.places import Place, Step
-from wgslbuild.sim.values import Traced, Value, from_constant, map_scalars, plain, scalars, where
+from wgslbuild.sim.values import (
+    Traced,
+    Value,
+    element_count,
+    from_constant,
+    map_scalars,
+    plain,
+    scalars,
+    where,
+)
 from wgslbuild.sim.variables import CompiledVariable
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.expression_typer import swizzle
@@ -195,7 +204,7 @@ class ExpressionCompiler(ABC):
             index = whole.places[member] if whole.members else (swizzle(member) or [0])[0]
         else:
             known = self.program.expressions[node.index].integer()
-            count = whole.length if isinstance(whole.length, int) else whole.count
+            count = element_count(whole)
             index = known if known is not None and known < count else self.expression(node.index)
         return Step(whole, index, self.site(node), name)
 

@@ -10,7 +10,17 @@ from wgslbuild.sim import atomics
 from wgslbuild.sim.findings import Finding, Site
 from wgslbuild.sim.machine import ALL, SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.sim.memory import Access, Memory
-from wgslbuild.sim.values import RELIABLE, Array, Traced, Value, origin_of, plain, where, zero
+from wgslbuild.sim.values import (
+    RELIABLE,
+    Array,
+    Traced,
+    Value,
+    element_count,
+    origin_of,
+    plain,
+    where,
+    zero,
+)
 from wgslbuild.sim.variables import CompiledVariable, cells, from_cells, to_cells
 from wgslbuild.wgsl.layout import Type
 
@@ -84,14 +94,9 @@ def checked_index(
     return safe, mask & ~outside, origin
 
 
-def _count(type_: Type) -> int:
-    """The number of elements, components or columns. It is 0 for a runtime-sized array."""
-    return type_.length if isinstance(type_.length, int) else type_.count
-
-
 def _indices(steps: Sequence[Step], writing: bool) -> Callable[[Machine], Address]:
     """Like `_address`, for a value in a slot. The address has a list of indices for its cell."""
-    counts = [_count(step.whole) for step in steps]
+    counts = [element_count(step.whole) for step in steps]
 
     def locate(m: Machine) -> Address:
         mask, origin, path = m.mask, RELIABLE, []
@@ -167,7 +172,7 @@ def _address(place: Place, writing: bool) -> Callable[[Machine], Address]:
         whole, index = step.whole, step.index_of
         stride = 0 if whole.kind == "vector" else (whole.stride or 0) // unit
         if not isinstance(index, int):
-            varying.append((step, index, _count(whole), stride))
+            varying.append((step, index, element_count(whole), stride))
         elif whole.kind == "struct":
             fixed += (whole.members[index].offset or 0) // unit
         elif stride:

@@ -176,12 +176,16 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Value:
     return chosen if tracer.on_fault else untraced_if_reliable(chosen)
 
 
+def element_count(type_: Type) -> int:
+    """The number of elements, components or columns. It is 0 for a runtime-sized array."""
+    return type_.length if isinstance(type_.length, int) else type_.count
+
+
 def part_types(type_: Type) -> list[Type]:
     """The types of a composite's parts. A scalar or atomic has none."""
     if type_.kind == "struct":
         return [member.type for member in type_.members]
-    count = type_.length if isinstance(type_.length, int) else type_.count
-    return [type_.element] * count if type_.element else []
+    return [type_.element] * element_count(type_) if type_.element else []
 
 
 def zero(type_: Type) -> Value:
