@@ -58,7 +58,9 @@ def test_a_preprocessors_include(editor, workspace, dialect):
 
 def test_a_define(editor, workspace):
     include = write_preprocessed(workspace, "ggml")
-    editor.type(include, SHARED + "#define GAIN 0.25\n")
+    editor.type(include, SHARED + "#define GAIN 0.25\n#define ONE scaled(1) // scaled\n")
+    assert editor.definitions(include, "scaled(1)") == [("common.wgsl", 1, "scaled")]
+    assert editor.hover(include, "// scaled", 3) is None
     editor.type(MAIN, workspace.read(MAIN).replace("1.0", "GAIN"))
     assert editor.definitions(MAIN, "GAIN") == [("common.wgsl", 11, "GAIN")]
     assert editor.references(include, "GAIN") == [("main.wgsl", 5, "GAIN")]

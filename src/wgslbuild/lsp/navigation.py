@@ -9,7 +9,6 @@ from wgslbuild.base.spans import Span
 from wgslbuild.dialects.blanking import TAG
 from wgslbuild.lsp.document import ProjectFile
 from wgslbuild.lsp.imports import imports
-from wgslbuild.lsp.outline import bare_code
 from wgslbuild.lsp.places import text_of
 from wgslbuild.lsp.views import (
     DEFINE,
@@ -24,7 +23,7 @@ from wgslbuild.lsp.views import (
 from wgslbuild.wgsl import tree
 from wgslbuild.wgsl.lexer import without_comments
 
-_IMPORT_DIRECTIVE = re.compile(r"\s*(?:#\s*|\{%[-+]?\s*)?(?:include|import|from|extends)\b")
+_IMPORT_DIRECTIVE = re.compile(r"[ \t]*(?:#\s*|\{%[-+]?\s*)?(?:include|import|from|extends)\b")
 _PATH = re.compile(r"[\w./-]+")
 _MACRO = rf"(?:{DEFINE}|\{{%[-+]?\s*(?:macro|set|for)\s+)"
 # How many are parsed in search of a name that has no place in their WGSL.
@@ -63,14 +62,16 @@ def references(document: ProjectFile, offset: int, with_declaration: bool) -> li
 
 
 def declared_elsewhere(document: ProjectFile, offset: int) -> list[Span]:
-    """For a name that is in no variant's WGSL: one in an import, or on an inactive line."""
-    word = word_at(document, offset)
-    if word is None or document.text.text.endswith(".", 0, word.start()):
+    """For a name that is in no variant's WGSL: one in a directive, or on an inactive line."""
+    word, code = word_at(document, offset), without_comments(document.text.text)
+    if word is None or not code.startswith(word[0], word.start()):
+        return []
+    if code.endswith(".", 0, word.start()) or is_in_tag(document, word.start()):
         return []
     for item, view, declaration in imports(document):
         if item.start == word.start() or item.name == word[0]:
             return _sorted([view.span(declaration)])
-    if bare_code(document.db, document.name).startswith(word[0], word.start()):
+    if not _IMPORT_DIRECTIVE.match(code, code.rfind("\n", 0, word.start()) + 1):
         for view in itertools.islice(variant_views(document), _MOST_VARIANTS):
             if word[0] in view.text and (node := view.program.names.module_scope.get(word[0])):
                 return _sorted([view.span(node)])
