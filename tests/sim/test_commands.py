@@ -196,6 +196,16 @@ def test_beside_an_adapter_a_long_loop_is_only_a_skip(run):
     assert (result.status, [note["code"] for note in result.report["notes"]]) == (0, ["skipped"])
 
 
+def test_by_default_the_simulator_runs_what_the_adapter_cannot(run):
+    needs.adapter()
+    wgsl = RACY.replace("array<f32, 4>", "array<f32, 16384>")
+    if run(wgsl=wgsl, engine="naga").status != 3:
+        pytest.skip("this adapter has as much workgroup memory as the simulator")
+    result = run(engine="auto")
+    assert (result.status, set(result.codes)) == (0, {"race", "skipped"})
+    assert result.report["outputs"] == {"y": [3, 2, 1, 0]}
+
+
 def test_what_cannot_be_simulated_is_a_skip_with_the_status_3(run):
     huge = {"x": buffer("iota", 2**40), "y": buffer("zeros")}
     texture = "@group(0) @binding(2) var t: texture_2d<f32>;"

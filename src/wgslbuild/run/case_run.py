@@ -39,6 +39,12 @@ class CaseRun:
                 self._note(gpu.open(), gpu.run(job, self._inputs))
             except NoAdapter as reason:
                 missing[gpu.engine] = " ".join(str(reason).split())
+            except Skip as reason:
+                if choice != "auto":
+                    raise
+                # The simulator may still have the feature or the limit that this adapter lacks.
+                message, file = f"not run on {gpu.engine}: {reason}", self._shader.unit.file
+                self._run.diagnostics.append(Diagnostic("warning", "skipped", message, file))
             except DeviceFault as fault:
                 failure = self._shader.diagnostic("error", "test", str(fault), *fault.place or ())
                 raise InputError.of([failure]) from None
