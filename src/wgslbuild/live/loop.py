@@ -16,8 +16,8 @@ from wgslbuild.db.files import Files
 from wgslbuild.db.trace import FILE, OUTPUT, Trace
 from wgslbuild.live.baseline import BuildBaseline, FileChange
 from wgslbuild.live.waiting import Waiter
-from wgslbuild.outputs.names import MANIFEST
 from wgslbuild.project.options import Options
+from wgslbuild.project.output_names import MANIFEST
 from wgslbuild.workspace import Workspace
 from wgslbuild.workspace.build import Build
 

@@ -15,8 +15,8 @@ from wgslbuild.checks.checker import Checked
 from wgslbuild.db.files import Files
 from wgslbuild.outputs.entries import Entry, make_entry
 from wgslbuild.outputs.interface import interface_digest
-from wgslbuild.outputs.names import MANIFEST
 from wgslbuild.outputs.tables import MANIFEST_FORMAT, index_files, runtime_groups
+from wgslbuild.project.output_names import MANIFEST
 from wgslbuild.project.project import Project
 from wgslbuild.project.registry import Registry
 from wgslbuild.wgsl.facts import ManifestEntry

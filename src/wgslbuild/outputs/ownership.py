@@ -17,7 +17,7 @@ from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode
 from wgslbuild.db.files import Files, is_within, join
 from wgslbuild.db.trace import MARKER
-from wgslbuild.outputs.names import OUT_NAMES, OWNED_LIST, REFS
+from wgslbuild.project.output_names import OUT_NAMES, OWNED_LIST, REFS
 
 _FORMAT = 1
 

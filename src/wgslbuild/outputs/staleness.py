@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from wgslbuild.base.diagnostics import Diagnostic, InputError, first_few
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.db.files import Files, join
-from wgslbuild.outputs.names import TABLE_JSON
+from wgslbuild.project.output_names import TABLE_JSON
 
 _KEYS_SHOWN = 10
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from wgslbuild.outputs.entries import Entry
-from wgslbuild.outputs.names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
+from wgslbuild.project.output_names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
 from wgslbuild.project.registry import Registry
 from wgslbuild.runtimes.generate import FileGroup, file_groups
 

@@ -17,8 +17,8 @@ from wgslbuild.base.writing import cannot_write, folder_lock, path_token
 from wgslbuild.db.disk import Signature
 from wgslbuild.db.files import Files, is_within, join
 from wgslbuild.db.trace import FILE, OUTPUT
-from wgslbuild.outputs.names import OWNED_LIST, REFS
 from wgslbuild.outputs.ownership import Owned, OwnedByRefs, folders_of, outside, parse_owned
+from wgslbuild.project.output_names import OWNED_LIST, REFS
 
 _STAGING = ".wgslbuild-staging"
 # A table that we wrote, or Doppler's own, which we take over when a project adopts wgslbuild.

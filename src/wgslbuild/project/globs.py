@@ -6,10 +6,10 @@ from collections.abc import Callable
 from wgslbuild.base.paths import clean_glob, glob_matcher, is_glob
 from wgslbuild.db.files import join
 from wgslbuild.db.query import Database, query
+from wgslbuild.project.output_names import DIGEST_FILES
 from wgslbuild.project.project import Project
 
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
-_DIGEST_TABLES = ("kernel-ref-digests.", "wgslbuild.lock")
 
 
 def name_matcher(pattern: str) -> Callable[[str], bool]:
@@ -45,9 +45,6 @@ def matching_files(db: Database, project: Project, pattern: str) -> list[str]:
         name = os.path.basename(folder)
         return name not in _SKIPPED_FOLDERS and files.real_path(folder) not in skipped
 
-    def is_table(path: str) -> bool:
-        folder, name = os.path.split(path)
-        return name.startswith(_DIGEST_TABLES) and folder == project.digests
-
+    tables = {join(files.real_path(project.digests), name) for name in DIGEST_FILES}
     paths = (join(top, relative) for relative in files.walk(top, enter) if matches(relative))
-    return [path for path in paths if not is_table(path)]
+    return [path for path in paths if files.real_path(path) not in tables]

@@ -11,7 +11,7 @@ from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.refs import entry_digest, entry_key
 from wgslbuild.base.text import decode
 from wgslbuild.base.tomltext import TomlDocument
-from wgslbuild.outputs.names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
+from wgslbuild.project.output_names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
 from wgslbuild.releases.checksums import format_sums, hash_all, parse_sums
 from wgslbuild.releases.layout import (
     DESCRIPTION,

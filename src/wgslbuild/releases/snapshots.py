@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.outputs.names import MANIFEST, REFS
 from wgslbuild.project.options import Options
+from wgslbuild.project.output_names import MANIFEST, REFS
 from wgslbuild.releases.integrity import check_contents
 from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.reading import (

@@ -10,9 +10,9 @@ from wgslbuild.checks.checker import Checked, Started
 from wgslbuild.db.files import Files
 from wgslbuild.db.query import Database, query
 from wgslbuild.outputs.entries import Entry, entries_of, in_table_order
-from wgslbuild.outputs.names import LOCK
 from wgslbuild.outputs.tables import digest_files, index_files, runtime_groups
 from wgslbuild.outputs.writer import Outputs, write_outputs
+from wgslbuild.project.output_names import LOCK
 from wgslbuild.project.project import Project, load_registry
 from wgslbuild.project.registry import Registry
 from wgslbuild.runtimes.generate import FileGroup

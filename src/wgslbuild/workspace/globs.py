@@ -3,9 +3,9 @@
 from wgslbuild.base.paths import is_glob
 from wgslbuild.db.files import is_within, join
 from wgslbuild.db.query import Database, query
-from wgslbuild.outputs.names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.outputs.ownership import output_test
 from wgslbuild.project.globs import matching_files
+from wgslbuild.project.output_names import OUT_NAMES
 from wgslbuild.project.project import Project
 
 
@@ -15,11 +15,10 @@ def glob(db: Database, project: Project, pattern: str) -> list[str]:
     files, paths = db.files, matching_files(db, project, pattern)
     if not is_glob(pattern):
         return paths
-    tables = {join(files.real_path(project.digests), name) for name in DIGEST_FILES}
     # Reading the list of outputs makes a first build's trace stale, so only do it if it matters.
     tops = (files.real_path(join(project.out, name)) for name in OUT_NAMES)
     places = {files.real_path(project.out), *tops}
     real = {path: files.real_path(path) for path in paths}
     is_near = any(is_within(path, place) for path in real.values() for place in places)
     is_output = output_test(files, project.out) if is_near else lambda _: False
-    return [path for path in paths if real[path] not in tables and not is_output(real[path])]
+    return [path for path in paths if not is_output(real[path])]

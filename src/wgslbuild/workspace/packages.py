@@ -8,13 +8,13 @@ import tomli_w
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database
-from wgslbuild.outputs.names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.packages.folder import MANIFEST, PackageFolder
 from wgslbuild.packages.planned import plan_package, shader_texts
 from wgslbuild.packages.publishing.bundle import bundle, read_contents
 from wgslbuild.packages.publishing.provenance import git_provenance
 from wgslbuild.packages.targets import Targets, targets_of
 from wgslbuild.packages.uses import ENTRY
+from wgslbuild.project.output_names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.project.project import Project
 from wgslbuild.units.passes import PackageUnits, package_units, units_for_targets
 from wgslbuild.workspace import Workspace

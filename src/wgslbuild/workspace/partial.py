@@ -6,8 +6,8 @@ from wgslbuild.base.diagnostics import ConfigError, Diagnostic
 from wgslbuild.base.report import Report
 from wgslbuild.db.files import is_within
 from wgslbuild.outputs.entries import entries_of, in_table_order
-from wgslbuild.outputs.names import LOCK
 from wgslbuild.outputs.tables import digest_files, index_files
+from wgslbuild.project.output_names import LOCK
 from wgslbuild.runtimes.rendering import fixed_files
 from wgslbuild.units.listing import list_units
 from wgslbuild.workspace import Workspace, packages
