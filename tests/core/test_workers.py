@@ -4,6 +4,7 @@ import pytest
 
 from support.hub_packages import write_package
 from support.workspace import kernel
+from wgslbuild.base.diagnostics import TransientError
 from wgslbuild.db import query, workers
 from wgslbuild.workspace import spreading
 
@@ -83,3 +84,15 @@ def test_a_worker_that_dies_costs_only_time(project, monkeypatch):
     with project.open(jobs=3) as opened:
         assert opened.build().report.counts["rendered"] == VARIANTS + 2
     assert project.outputs() == project.clean_outputs()
+
+
+def run_out_of_time(db, marker):
+    marker.touch()
+    raise TransientError("over the limit")
+
+
+def test_a_worker_that_runs_out_of_time_tries_no_more_jobs(tmp_path):
+    jobs = [tmp_path / str(number) for number in range(10)]
+    db = query.Database(str(tmp_path))
+    assert list(workers.prepared(db, run_out_of_time, jobs, 2, range(0))) == jobs
+    assert sorted(tmp_path.iterdir()) == jobs[:2]

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from wgslbuild.base.channel import Channel
 from wgslbuild.base.child import Child, ChildEnded
-from wgslbuild.base.diagnostics import WgslbuildError
+from wgslbuild.base.diagnostics import TransientError, WgslbuildError
 from wgslbuild.db.cache import Cache
 from wgslbuild.db.query import Database
 
@@ -71,8 +71,12 @@ def serve(channel: Channel) -> None:
     for message in messages:
         work, job = pickle.loads(message)
         db.begin()
-        with contextlib.suppress(WgslbuildError):  # the parent meets it too, and reports it
+        try:
             work(db, job)
+        except TransientError:
+            return  # such as a time limit, which the parent would wait for again in each later job
+        except WgslbuildError:
+            pass  # the parent meets it too, and reports it
         entries, log, store.log = store.cache.pending(), store.log, []
         store.cache.write_pending()
         channel.send((entries, log))
