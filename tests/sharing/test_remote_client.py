@@ -185,6 +185,20 @@ def test_a_client_process_that_dies_is_one_warning_and_starts_again(server):
         assert remote.finish()[1] == []
 
 
+def test_a_request_does_not_wait_for_the_one_before():
+    together = threading.Barrier(2, timeout=PATIENT / 2)
+
+    def answer(request):
+        together.wait()
+        request.reply(404)
+
+    with scripted(answer) as url, contextlib.closing(RemoteProcess(url, True)) as remote:
+        remote.request(KEYS[:1])
+        remote.request(KEYS[1:2])
+        assert remote.fetch([]) == {}
+        assert remote.finish()[1] == []
+
+
 def test_a_connection_closed_while_idle_is_opened_again():
     def answer(request):
         request.reply(200, seal(request.path[1:], b"1"))

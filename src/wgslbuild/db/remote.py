@@ -26,6 +26,8 @@ class _RemoteRun:
     """One run's state, so that threads that outlive their run cannot affect the next."""
 
     transfers: Transfers
+    arrived: dict[str, bytes] = field(default_factory=dict)
+    """Downloads that no `fetch` has returned yet."""
     fetched: set[str] = field(default_factory=set)
     stored: set[str] = field(default_factory=set)
     damaged: set[str] = field(default_factory=set)
@@ -38,6 +40,10 @@ class _RemoteRun:
         if sealed is not None and data is None:
             self.damaged.add(key)
         return data
+
+    def download(self, key: str, client: Client) -> None:
+        if (data := self.read(key, client)) is not None:
+            self.arrived[key] = data
 
     def write(self, key: str, data: bytes, client: Client) -> None:
         sealed = seal(key, data)
@@ -63,15 +69,14 @@ class RemoteCache:
         self._run = _RemoteRun(Transfers(self._endpoint, patience))
         self._rests_until = 0.0
 
+    def request(self, keys: Sequence[str]) -> None:
+        self._run.transfers.start_urgent([partial(self._run.download, key) for key in keys])
+
     def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
         run = self._run
-        arrived: dict[str, bytes | None] = {}
-
-        def read(key: str, client: Client) -> None:
-            arrived[key] = run.read(key, client)
-
-        run.transfers.run([partial(read, key) for key in keys])
-        entries = {key: data for key in keys if (data := arrived.get(key)) is not None}
+        self.request(keys)
+        run.transfers.wait_for_urgent()
+        entries = {key: run.arrived.pop(key) for key in run.arrived.copy()}
         run.fetched.update(entries)
         return entries
 

@@ -25,7 +25,7 @@ class RemoteProcess:
         self._shown_url = Endpoint(url).url
         self._settings = url, read_only
         self._child: Child | None = None
-        self._unanswered = 0
+        self._has_requested = False
         self._failure: str | None = None
 
     def start(self) -> None:
@@ -40,17 +40,16 @@ class RemoteProcess:
     def request(self, keys: Sequence[str]) -> None:
         """Start downloading these entries. The next `fetch` returns them."""
         if keys:
-            self._send("fetch", list(keys))
-            self._unanswered += 1
+            self._send("request", list(keys))
+            self._has_requested = True
 
     def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
         """Those that the server has, of these entries and of any requested before."""
-        self.request(keys)
-        entries: dict[str, bytes] = {}
-        while self._unanswered:
-            self._unanswered -= 1
-            entries |= self._receive() or {}
-        return entries
+        if not (keys or self._has_requested):
+            return {}
+        self._has_requested = False
+        self._send("fetch", list(keys))
+        return self._receive() or {}
 
     def publish(self, key: str, data: bytes) -> None:
         self._send("publish", key, data)

@@ -54,9 +54,11 @@ class Transfers:
         """Do it in the background."""
         self._enqueue(self._background, [transfer])
 
-    def run(self, transfers: Sequence[Transfer]) -> None:
-        """Do these, and wait for them."""
+    def start_urgent(self, transfers: Sequence[Transfer]) -> None:
+        """Do these without waiting for those in the background."""
         self._enqueue(self._foreground, transfers)
+
+    def wait_for_urgent(self) -> None:
         self._wait_for(self._foreground)
 
     def drain(self) -> None:
