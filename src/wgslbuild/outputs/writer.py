@@ -81,11 +81,11 @@ def _write(outputs: Outputs, out: "_OutputFolder", digests: "_OutputFolder", fil
     else:
         ours = set(filter(OwnedByRefs(out.read(REFS)).__contains__, unlinked))
     out.refuse_foreign_files(changed, ours, "--out")
-    if not any(_DIGEST_FILE.search(digests.read(name) or b"") for name in changed_digests):
-        unchanged = len(changed_digests) < len(outputs.digest_files)
-        digests.refuse_foreign_files(
-            changed_digests, changed_digests if unchanged else (), "--digests"
-        )
+    has_our_table = len(changed_digests) < len(outputs.digest_files) or any(
+        _DIGEST_FILE.search(digests.read(name) or b"") for name in changed_digests
+    )
+    our_tables = changed_digests if has_our_table else ()
+    digests.refuse_foreign_files(changed_digests, our_tables, "--digests")
 
     # A file that was already right is a copy of ours if it is in out/, as in a clone. Elsewhere it
     # may be the user's.
