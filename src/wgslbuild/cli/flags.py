@@ -106,7 +106,9 @@ def _count(text: str) -> int:
 
 def seconds(text: str) -> float:
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a number of seconds between 0 and 1000000"
+        )
     return float(text)
 
 
