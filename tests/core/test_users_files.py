@@ -218,3 +218,22 @@ def test_a_project_behind_a_link_does_not_read_its_outputs_back(workspace, tmp_p
     for jobs in "12":
         result = workspace.build("-C", tmp_path / "link", "--kernels", workspace.root, "-j", jobs)
         assert (result.status, result.counts["entries"]) == (0, 1)
+
+
+def test_a_link_in_a_digest_tables_place_is_kept(workspace):
+    workspace.write("kernels/a.wgsl", kernel())
+    workspace.build()
+    table = workspace.root / "digests/kernel-ref-digests.json"
+    table.rename(workspace.root / "table.json")
+    table.symlink_to("../table.json")
+    workspace.write("kernels/a.wgsl", kernel("2.0"))
+    assert refusal(workspace.build()) == "digests/kernel-ref-digests.json"
+    assert table.is_symlink()
+
+
+@pytest.mark.parametrize("path", ["kernels/a.wgsl", "link"])
+def test_a_coverage_file_does_not_replace_an_input(workspace, path):
+    workspace.write("kernels/a.wgsl", kernel())
+    (workspace.root / "link").symlink_to("kernels/a.wgsl")
+    assert refusal(workspace.build("--lcov", path)) == path
+    assert workspace.read("kernels/a.wgsl") == kernel()

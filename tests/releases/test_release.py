@@ -160,6 +160,53 @@ def test_earlier_releases_do_not_make_the_tree_dirty(project):
     assert release(project, "--to", ".").codes == ["dirty"]
 
 
+def dirty_names(project):
+    return [
+        note for fault in release(project, "--allow-stale").diagnostics for note in fault["notes"]
+    ]
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_an_input_is_dirty_though_git_was_told_to_overlook_it(project, flag):
+    project.write("notes.txt", "")
+    commit(project)
+    git(project.root, "update-index", flag, "kernels/scale.wgsl", "notes.txt")
+    project.write("notes.txt", "no input")
+    assert dirty_names(project) == []
+    project.write("kernels/scale.wgsl", kernel("7.0"))
+    assert dirty_names(project) == ["kernels/scale.wgsl"]
+
+
+@pytest.mark.parametrize(("link", "target"), [("b.wgsl", "../lib/b.wgsl"), ("b", "../lib")])
+def test_an_ignored_link_to_a_committed_input_is_dirty(project, link, target):
+    project.write("lib/b.wgsl", kernel("7.0"))
+    project.write(".gitignore", f"kernels/{link}\n")
+    (project.root / "kernels" / link).symlink_to(target)
+    commit(project)
+    assert dirty_names(project) == [f"kernels/{link}"]
+
+
+def test_an_edit_in_a_submodule_is_dirty_whatever_its_setting(project):
+    library = Workspace(project.root / "kernels/lib")
+    library.write("b.wgsl", kernel("7.0"))
+    commit(library)
+    commit(project)
+    git(project.root, "config", "diff.ignoreSubmodules", "dirty")
+    assert dirty_names(project) == []
+    library.write("b.wgsl", kernel("8.0"))
+    assert dirty_names(project) == ["kernels/lib"]
+
+
+def test_a_file_that_only_an_earlier_build_read_is_no_input(project):
+    project.write(".gitignore", "draft.jinja\n")
+    commit(project)
+    project.write("templates/draft.jinja", kernel("{{ value }}.0"))
+    project.write("templates/fill.wgsl.jinja", '{% include "draft.jinja" %}')
+    assert project.build().status == 0
+    git(project.root, "checkout", ".")
+    assert dirty_names(project) == []
+
+
 def test_in_a_larger_repository_only_its_own_untracked_files_count(tmp_path):
     repository = Workspace(tmp_path)
     repository.write("app/wgslbuild.toml", 'paths.kernels = "../shaders"')

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.text import decode
 from wgslbuild.db import trace
@@ -34,6 +34,7 @@ class Files:
         self._real_root = os.path.realpath(self.root)
         self.known_outputs = self.trace.seen[OUTPUT] or self.known_outputs
         self.last, self.trace = self.trace, Trace(self.disk, self.root)
+        self._peeked: dict[tuple[str, str], Seen] = {}
         self.dependencies: dict[tuple[Hashable, ...], object] = {}
         """Those of the query that is running. The database swaps it as queries start and end."""
 
@@ -41,8 +42,16 @@ class Files:
         """Look at an input without making it a dependency of the running query."""
         seen = self.trace.seen[kind]
         if name not in seen:
-            seen[name] = self.trace.observe(kind, name, self.last.seen[kind].get(name))
+            seen[name] = self.peek(kind, name)
         return seen[name]
+
+    def peek(self, kind: str, name: str) -> Seen:
+        """Like `observe`, for what may turn out to be no input of this run."""
+        seen = self.trace.seen[kind].get(name) or self._peeked.get((kind, name))
+        if seen is None:
+            seen = self.trace.observe(kind, name, self.last.seen[kind].get(name))
+            self._peeked[kind, name] = seen
+        return seen
 
     def depend_on(self, kind: str, name: str = "") -> Any:
         """The value of one of the kinds of input that `trace` lists."""
@@ -92,6 +101,14 @@ class Files:
             return self.path(target)
         return os.path.join(self.real_path(parent), last)
 
+    def links_to(self, path: str) -> Iterator[str]:
+        """The links among a path's parts, each by its name in a real folder."""
+        path = self.path(self.display(path))
+        while path not in (self.root, self._real_root, parent := os.path.dirname(path)):
+            if self.depend_on(trace.LINK, self.display(path)):
+                yield os.path.join(self.real_path(parent), os.path.basename(path))
+            path = parent
+
     def walk(self, top: str, enter: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
         """Each file's path under `top`, with `/`. `enter` can refuse a folder by such a path.
 
@@ -121,6 +138,11 @@ class Files:
     def contents(self) -> dict[str, bytes]:
         """The files that this run has read, by name."""
         return {name: s[3] for name, s in self.trace.seen[FILE].items() if s[3] is not None}
+
+    def refuse_to_overwrite_input(self, path: str, what: str) -> None:
+        """For a file that the user asked a command to write."""
+        if self.real_path(path) in map(self.real_path, self.contents()):
+            raise ConfigError(f"{what} would overwrite this input", file=self.display(path))
 
     def check_output(self, name: str, data: bytes) -> tuple[Signature, bool]:
         """An output file's signature, and whether it already has the right contents."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from wgslbuild.db.files import Files, is_within, join
@@ -20,7 +21,7 @@ class GitChange(NamedTuple):
     name: str
     """From the top of the repository. It is a folder if git ignores all of it, or a submodule."""
     status: str
-    """`changed`, `untracked` or `ignored`."""
+    """`changed`, `untracked` or `ignored`. An edit that git was told to overlook is `ignored`."""
 
 
 def folder_with_git(files: Files, folder: str) -> str | None:
@@ -59,19 +60,46 @@ def changes(
 ) -> list[GitChange] | None:
     """How the working tree differs from the commit, or `None` if git fails."""
     names = (name_in(files, repository, path) for path in excluded)
+    # No dependency, so that a no-op build runs no third command: if a flag in the index starts or
+    # stops hiding an edit, the status changes too.
+    index = files.disk.start_git(repository.top, ("ls-files", "-z", "-v", "--stage"))
     status = files.git(
         repository.top,
-        *("status", "--porcelain", "-z", "--no-renames"),
+        *("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=none"),
         *("--untracked-files=all", "--ignored=matching", "--", "."),
         *(f":(exclude,literal){name}" for name in names if name not in (None, ".")),
     )
+    hidden = _hidden_edits(files, repository, index() or b"")
     if status is None:
         return None
     words = {"??": "untracked", "!!": "ignored"}
-    return [
+    return [GitChange(name, "ignored") for name in hidden] + [
         GitChange(line[3:].rstrip("/"), words.get(line[:2], "changed"))
         for line in filter(None, os.fsdecode(status).split("\0"))
     ]
+
+
+def _hidden_edits(files: Files, repository: Repository, index: bytes) -> list[str]:
+    """The edited inputs that are marked `assume-unchanged` or `skip-worktree`."""
+    marked = re.findall(rb"\0[a-zS] \d+ (\w+) \d\t([^\0]+)", b"\0" + index)
+    if not marked:
+        return []
+    blobs = {os.fsdecode(name): blob for blob, name in marked}
+    inputs = {name_in(files, repository, path) for path in files.contents()}
+    names = [name for name in blobs if name in inputs]
+    now = files.disk.start_git(repository.top, ("hash-object", "--", *names))() or b""
+    return [name for name, blob in zip_longest(names, now.split()) if blob != blobs[name]]
+
+
+def input_names(files: Files, repository: Repository, paths: Iterable[str]) -> set[str]:
+    """All that a commit needs to give these inputs: each file, and the links and folders to it."""
+    names = []
+    for path in paths:
+        names.append(name_in(files, repository, path))
+        for link in files.links_to(path):
+            if folder := name_in(files, repository, os.path.dirname(link)):
+                names.append(f"{folder}/{os.path.basename(link)}".removeprefix("./"))
+    return {above for name in names if name for above in and_above(name)}
 
 
 def name_in(files: Files, repository: Repository, path: str) -> str | None:

@@ -204,10 +204,11 @@ class Database:
         """
         task = key[0].task(key[1:])
         if latest := self.store.load(task):
-            observe = self.files.observe
-            now = {(kind, name): observe(kind, name)[2] for kind, name in latest[0]}
+            peek = self.files.peek
+            now = {(kind, name): peek(kind, name)[2] for kind, name in latest[0]}
             if known := latest if now == latest[0] else self.store.load(_with_inputs(task, now)):
-                self.files.dependencies.update(now.items())
+                for kind, name in now:
+                    self.files.dependencies[kind, name] = self.files.observe(kind, name)[2]
                 return known[1]
         value = self._execute(key)
         read = _inputs(self.files.dependencies)

@@ -40,7 +40,7 @@ def inspect_checkout(files: Files, project: Project, destination: str) -> Checko
     if repository.commit is None:
         return Checkout(None, 0, ["there is no commit yet"])
 
-    inputs = around(names(*files.contents()))
+    inputs = git.input_names(files, repository, files.contents())
     sources = names(project.root, project.kernels, project.templates, project.digests)
     # A folder that holds sources, as with `--to .`, is not set apart.
     built = names(project.out, project.cache) - around(sources)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 from dataclasses import replace
 
 from wgslbuild.base.report import Report
@@ -48,6 +49,7 @@ def _build_with_lcov(workspace: Workspace, path: str) -> Report:
     build = workspace.build()
     if not build.products.checked:
         return build.report
+    workspace.db.files.refuse_to_overwrite_input(os.path.abspath(path), "--lcov")
     faults = Coverage(workspace, [result.unit for result in build.products.checked]).write_lcov(
         path
     )

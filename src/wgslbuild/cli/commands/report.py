@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import sys
 
-from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
@@ -36,8 +35,7 @@ def run(args: argparse.Namespace) -> int:
         return finish(report, args)
     path = build.project.path(args.to or _DEFAULT_FILE)
     files = workspace.db.files
-    if files.real_path(path) in map(files.real_path, files.contents()):
-        raise ConfigError("the report would overwrite this input", file=files.display(path))
+    files.refuse_to_overwrite_input(path, "the report")
     write_atomically(path, static_page(Status(build, report, files.contents())))
     report = dataclasses.replace(report, details=report.details | {"file": path})
     summary = format_summary(report, wants_colour(sys.stdout), args.verbose)
