@@ -215,6 +215,17 @@ def test_a_rank_of_any_kind_and_a_null_priority_are_accepted(tmp_path):
     assert only.priority == 0
 
 
+def test_groups_may_share_an_id_while_their_passes_differ(tmp_path):
+    def planned(*names):
+        groups = [{**repeated("t", {**PASS, "id": name}), "id": "g"} for name in names]
+        package = load_package(write_package(tmp_path, **one(passes=groups)))
+        return [step.id for step in package.planner.plan(request(), PLAIN_DEVICE).passes]
+
+    assert planned("a", "b") == ["g[0].a", "g[1].a", "g[0].b", "g[1].b"]
+    with pytest.raises(InputError, match="equal ids"):
+        planned("a", "a")
+
+
 def uniform_value(folder, **field):
     changes = bound("x", "y", uniform(**field))
     plan = load_package(write_package(folder, **changes)).planner.plan(request(), PLAIN_DEVICE)

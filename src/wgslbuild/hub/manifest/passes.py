@@ -60,9 +60,9 @@ class StepReader(NamedTuple):
             self._repeat(item, position, indices) if item["repeat"] else self._pass(item, position)
             for position, item in enumerate(items)
         )
-        for kind, what in ((Pass, "pass id"), (Repeat, "group id")):
-            pairs = zip(steps, items, strict=True)
-            report_repeats(((step.id, item) for step, item in pairs if type(step) is kind), what)
+        # Groups may share an id. The planner checks that their passes' full ids differ.
+        pairs = zip(steps, items, strict=True)
+        report_repeats(((step.id, item) for step, item in pairs if type(step) is Pass), "pass id")
         return steps
 
     def _repeat(self, at: Cursor, position: int, indices: tuple[str, ...]) -> Repeat:
