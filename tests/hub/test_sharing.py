@@ -88,6 +88,14 @@ def test_a_fault_in_a_shared_part_is_placed_in_its_file(tmp_path):
     assert "submitAfter" in lines[fault.line - 1]
 
 
+def test_a_missing_template_is_placed_at_the_shared_pass_that_names_it(workspace):
+    write_project(workspace.root, {**PASS, "shader": "gone.wgsl"})
+    result = workspace.run("build", "--json", "--engine", "dawn")
+    (error,) = (item for item in result.diagnostics if item["severity"] == "error")
+    assert error["file"] == "templates/parts.json"
+    assert "gone.wgsl" in workspace.read(error["file"]).split("\n")[error["line"] - 1]
+
+
 def test_a_published_manifest_may_not_share(tmp_path):
     files = {"parts.json": {"size": 4}}
     write_package(tmp_path / "build/webgpu", files, derive={"$use": "parts.json"})

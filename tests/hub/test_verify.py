@@ -162,7 +162,11 @@ def test_a_downloaded_package_cannot_include_the_projects_templates(workspace):
 
 
 def test_a_folder_that_is_no_package(workspace):
-    for folder, words in ((".", "no manifest.json"), ("gone", "no such folder")):
+    for folder, words in (
+        (".", "no manifest.json"),
+        ("gone", "no such folder"),
+        (__file__, "not a folder"),
+    ):
         result = workspace.run("package", "verify", folder)
         assert result.status == 1
         assert words in result.err

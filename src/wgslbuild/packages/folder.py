@@ -163,6 +163,6 @@ def find_folder(db: Database, directory: str | Path) -> PackageFolder:
                 return PackageFolder(db, path)
         problem = f"there is no {MANIFEST} here or in {PUBLISHED_FOLDER}/"
     else:
-        problem = "no such folder"
+        problem = "this is not a folder" if files.type_of(top) else "no such folder"
     hint = f"give the folder that holds {PUBLISHED_FOLDER}/, or that folder itself"
     raise InputError(problem, file=str(directory), hint=hint)

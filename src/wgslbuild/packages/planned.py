@@ -19,6 +19,7 @@ from wgslbuild.packages.uses import CaseName, ShaderUse, Slot
 if TYPE_CHECKING:
     from wgslbuild.hub.cases import HubCase
     from wgslbuild.packages.coverage import CaseCoverage, Reach, VariantCoverage
+    from wgslbuild.packages.package import Package
     from wgslbuild.packages.shaders import RenderedVariant
 
 
@@ -170,7 +171,7 @@ class _Planning:
                 source = None
                 self._file_faults[path] = error.diagnostics
             else:
-                self._file_faults[path] = [] if source else [_absent(self._folder, path)]
+                self._file_faults[path] = [] if source else [_absent(self._package, path)]
             self._files[path] = source.files[path].label if source else None
         return self._files[path]
 
@@ -205,12 +206,11 @@ def with_case_names(use: ShaderUse[int], names: list[CaseName]) -> ShaderUse[Cas
     return ShaderUse(*use[:3], names[use.case], use.target, use.threads, slots)
 
 
-def _absent(folder: PackageFolder, path: str) -> Diagnostic:
+def _absent(package: "Package", path: str) -> Diagnostic:
+    folder, variants = package.files, package.manifest.variants
     shared = f" or in {folder.files.display(folder.templates)}" if folder.templates else ""
     message = f"a pass uses the template '{path}', which is not in the package{shared}"
-    document = folder.document(MANIFEST)
-    before = document.text.partition(f'"{path}"') if document else ("", "", "")
-    line = before[0].count("\n") + 1 if before[1] else None
-    return Diagnostic(
-        "error", "input", message, folder.label(MANIFEST), line, hint=folder.hint_if_missing
-    )
+    step = next(step for variant in variants for step in variant.passes() if step.shader == path)
+    at, hint = (*step.path, "shader"), folder.hint_if_missing
+    placed = package.formulas.document.diagnostic("error", "input", at, "", hint)
+    return replace(placed, message=message)
