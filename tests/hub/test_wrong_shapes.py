@@ -3,16 +3,24 @@
 import pytest
 
 import needs
-from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.planning.request import Request, Tensor
-from wgslbuild.packages.folder import find_folder
-from wgslbuild.packages.package import open_package
-from wgslbuild.project.options import Options
-from wgslbuild.run.eligibility import plan_anywhere
-from wgslbuild.workspace import Workspace
+from support.hub_packages import PLAIN_DEVICE, case, write_package
+from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.packages.package import load_package
 
 IMAGE, FILTERS = (1, 3, 4, 4), (3, 2, 3, 3)
 RECURRENT = {"x": (5, 2, 3), "w": (1, 12, 3), "r": (1, 12, 4)}
+
+
+def reasons(operator, shapes, attrs):
+    """Every reason that is given on a device with no optional feature."""
+    package = load_package(
+        needs.REPOSITORY / f"kernels/ai.onnx.{operator}", needs.REPOSITORY / "templates"
+    )
+    dtype = "uint8" if operator == "ConvInteger" else "float32"
+    request = Request({name: Tensor(dtype, shape) for name, shape in shapes.items()}, attrs)
+    with pytest.raises(RefusedRequest) as refusal:
+        package.planner.plan(request, PLAIN_DEVICE)
+    return list(refusal.value.rejected.values()) or [str(refusal.value)]
 
 
 @pytest.mark.parametrize(
@@ -30,14 +38,27 @@ RECURRENT = {"x": (5, 2, 3), "w": (1, 12, 3), "r": (1, 12, 4)}
     ],
 )
 def test_the_message(operator, shapes, said):
-    with Workspace(Options(project=str(needs.REPOSITORY)), keep_cache=False) as workspace:
-        project, path = workspace.project, needs.REPOSITORY / f"kernels/ai.onnx.{operator}"
-        package = open_package(
-            workspace.db, find_folder(workspace.db, str(path)).in_project(project)
-        )
-        dtype = "uint8" if operator == "ConvInteger" else "float32"
-        request = Request({name: Tensor(dtype, shape) for name, shape in shapes.items()}, {}, {})
-        with pytest.raises(InputError) as refusal:
-            plan_anywhere(package, request)
-    reasons = getattr(refusal.value, "rejected", None) or {}
-    assert all(said in reason for reason in list(reasons.values()) or [str(refusal.value)])
+    assert all(said in reason for reason in reasons(operator, shapes, {}))
+
+
+@pytest.mark.parametrize(
+    ("operator", "attrs", "said"),
+    [
+        ("ConvTranspose", {"pads": [5, 5, 5, 5]}, "attrs.pads = [5, 5, 5, 5]"),
+        ("ConvTranspose", {"strides": 2}, "attrs.strides = 2"),
+        ("ConvTranspose", {"group": 0}, "attrs.group = 0"),
+        ("GRU", {"direction": "bidirectional"}, 'attrs.direction = "bidirectional"'),
+        ("GRU", {"activations": ["Relu", "Gelu"]}, 'attrs.activations = ["Relu", "Gelu"]'),
+    ],
+)
+def test_an_attribute_behind_the_refusal_is_shown(operator, attrs, said):
+    shapes = RECURRENT if operator == "GRU" else {"x": IMAGE, "w": FILTERS}
+    assert all(said in reason for reason in reasons(operator, shapes, attrs))
+
+
+def test_recording_shows_the_values_too(workspace):
+    wrong = case(outputs={"y": {"dtype": "float32", "shape": [5]}})
+    files = {"test.json": {"cases": [wrong]}}
+    write_package(workspace.root / "kernels/double", files, when=["sameShape(shapes.y, shapes.x)"])
+    (error,) = workspace.run("test", "--record", "--json").diagnostics
+    assert "where shapes.y = [5], shapes.x = [4]" in error["notes"][0]

@@ -12,7 +12,7 @@ from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.webgpu import Device
 from wgslbuild.db.query import ByValue, Database, stored_query
 from wgslbuild.db.store import RENDER_STEP
-from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.hub.planning.request import Tensor, call_request, first_reasons
 from wgslbuild.packages.folder import PackageFolder
 from wgslbuild.packages.targets import PlanningTarget
 from wgslbuild.packages.uses import ENTRY, ShaderUse
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from wgslbuild.packages.package import Package
 
 BUFFER_LIMITS = ("maxStorageBufferBindingSize", "maxBufferSize")
-_REASONS_SHOWN = 3
 
 
 class TensorJson(TypedDict):
@@ -132,17 +131,8 @@ def request_source_map(
 
 def _best_plan(package: "Package", call: OperatorCall, device: Device) -> "Plan | Unserved":
     """The plan of the best variant whose buffers fit the device."""
-    manifest = package.manifest
-    for name in call.inputs:
-        if name in manifest.outputs and name not in manifest.inputs:
-            raise RefusedRequest(f"'{name}' is an output, not an input", "list it under outputs")
-    request = Request(
-        {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()},
-        call.attrs,
-        call.args,
-        outputs=tuple(call.outputs),
-        output_shapes={n: tuple(s) for n, s in call.outputs.items() if isinstance(s, list)},
-    )
+    inputs = {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()}
+    request = call_request(package.manifest, inputs, call.attrs, call.args, call.outputs)
     selection = package.planner.select(request, device)
     limit = min(BUFFER_LIMITS, key=device.limits.__getitem__)
     too_large = []
@@ -152,7 +142,7 @@ def _best_plan(package: "Package", call: OperatorCall, device: Device) -> "Plan 
         if size <= device.limits[limit]:
             return plan
         too_large = [f"'{name}' takes {size:,} bytes, and {limit} is {device.limits[limit]:,}"]
-    return Unserved(too_large or list(dict.fromkeys(selection.rejected.values()))[:_REASONS_SHOWN])
+    return Unserved(too_large or first_reasons(selection.rejected))
 
 
 def _sizes(plan: "Plan") -> dict[str, int]:

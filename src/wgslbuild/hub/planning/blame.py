@@ -1,7 +1,8 @@
 """Saying why a request was refused: which condition is false, and on what values."""
 
 import contextlib
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
 
 from wgslbuild.hub.dialect.faults import Fault
 from wgslbuild.hub.dialect.template import Read
@@ -57,33 +58,38 @@ def wrong_shape(manifest: Manifest, formulas: Formulas, scope: Scope) -> str | N
 
 
 def values_behind(formula: Formula, derives: Derives, formulas: Formulas, scope: Scope) -> str:
-    """What it reads, then the shapes that those values were derived from."""
+    """What it reads, then the shapes and attributes that those values were derived from."""
     reads: list[Read] = formulas.reads(formula)
     reads += (("shapes", name) for name in _tensors_behind(formula, derives, formulas))
+    reads += (read for read in _reads_behind(formula, derives, formulas) if read[0] == "attrs")
     values = {}
     for name, member in reads:
-        value = scope.get(name)
+        value, is_attribute = scope.get(name), name == "attrs"
         if member is not None and isinstance(value, dict):
             name, value = f"{name}.{member}", value.get(member)
         items = value if isinstance(value, list) else [value]
         if all(type(item) in NUMBERS and type(item) is not bool for item in items):
             values[name] = shown(value)
+        elif is_attribute and all(type(item) is str for item in items):
+            values[name] = json.dumps(value, ensure_ascii=False)
     return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
 def _tensors_behind(formula: Formula, derives: Derives, formulas: Formulas) -> list[str]:
     """The tensors whose shape or rank it reads, directly or through derives."""
-    tensors: dict[str, None] = {}
+    reads = _reads_behind(formula, derives, formulas)
+    return list(dict.fromkeys(member for name, member in reads if name in _OF_TENSORS and member))
+
+
+def _reads_behind(formula: Formula, derives: Derives, formulas: Formulas) -> Iterator[Read]:
     waiting, seen = [formula], set()
     while waiting:
         for name, member in _reads(waiting.pop(0), formulas):
-            if name in _OF_TENSORS and member:
-                tensors[member] = None
+            yield name, member
             derive = member if name == "derive" else name
             if derive in derives and derive not in seen:
                 seen.add(derive)
                 waiting.append(derives[derive])
-    return list(tensors)
 
 
 def _reads(formula: Formula, formulas: Formulas) -> Iterable[Read]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
@@ -10,6 +10,10 @@ from wgslbuild.base.document import JsonDocument
 from wgslbuild.hub.dialect.values import EXACT
 from wgslbuild.hub.dtypes import MAX_RANK
 
+if TYPE_CHECKING:
+    from wgslbuild.hub.manifest.model import Manifest
+
+_REASONS_SHOWN = 3
 _SETTINGS = ("attrs", "args", "tunables")
 
 
@@ -48,6 +52,26 @@ class RefusedRequest(InputError):
         self.reason = reason
         """`request`, `dtype` or `no variant`."""
         self.rejected = dict(rejected or {})
+
+
+def first_reasons(rejected: Mapping[str, str]) -> list[str]:
+    """Enough for a message: most variants are rejected for the same few."""
+    return list(dict.fromkeys(rejected.values()))[:_REASONS_SHOWN]
+
+
+def call_request(
+    manifest: "Manifest",
+    inputs: Mapping[str, Tensor],
+    attrs: Mapping[str, Any],
+    args: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+) -> Request:
+    """An application's call. `outputs` has those that it asks for, each with any shape it gives."""
+    for name in inputs:
+        if name in manifest.outputs and name not in manifest.inputs:
+            raise RefusedRequest(f"'{name}' is an output, not an input", "list it under outputs")
+    shapes = {name: tuple(shape) for name, shape in outputs.items() if isinstance(shape, list)}
+    return Request(inputs, attrs, args, outputs=tuple(outputs), output_shapes=shapes)
 
 
 def read_tensor(at: Cursor) -> Tensor:

@@ -54,10 +54,10 @@ def select(
     if not eligible:  # too slow to compute for a variant that is just not chosen
         blamed = wrong_shape(manifest, formulas, scope)
         for variant in manifest.variants:
-            for clause in variant.when:
-                if failures.get(id(clause)) == reasons[variant.id]:
-                    fuller = blamed or why_not(clause, manifest.derive, formulas, scope, True)
-                    reasons[variant.id] = fuller or reasons[variant.id]
+            # This also replaces "needs a feature" where the feature would not have helped.
+            if false := next((c for c in variant.when if failures.get(id(c))), None):
+                fuller = blamed or why_not(false, manifest.derive, formulas, scope, True)
+                reasons[variant.id] = fuller or reasons[variant.id]
     rejected = {name: reason for name, reason in reasons.items() if name not in eligible[:1]}
     return VariantSelection(request, eligible, list(demoted), superseded, rejected)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.hub.cases import HubCase
+from wgslbuild.hub.planning.request import RefusedRequest, first_reasons
 from wgslbuild.packages.package import Package
 from wgslbuild.run.eligibility import check_sides, plan_anywhere
 from wgslbuild.run.generators import is_guessed, to_values
@@ -36,6 +37,7 @@ def record(
             recorded += _record_case(package, case, entry, references, overwrite)
         except (Skip, NoReference, InputError) as trouble:
             place = trouble.diagnostics[0] if isinstance(trouble, InputError) else None
+            reasons = first_reasons(trouble.rejected) if isinstance(trouble, RefusedRequest) else []
             diagnostics.append(
                 Diagnostic(
                     "error" if place else "warning",
@@ -44,6 +46,7 @@ def record(
                     place.file if place and place.file else package.tests.file,
                     place.line if place and place.file else case.line,
                     kernel=package.name,
+                    notes=tuple(reasons),
                 )
             )
     return recorded, diagnostics
