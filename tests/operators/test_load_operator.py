@@ -72,6 +72,11 @@ def test_a_repeated_request_is_not_planned_again_and_sees_its_own_values(tmp_pat
         assert double({"x": x})["y"].tolist() == y
 
 
+def test_an_output_starts_as_zeros_on_every_call(tmp_path):
+    add = load(write_package(tmp_path, {"double.wgsl.jinja": SHADER.replace("= x[id.x] +", "+=")}))
+    assert [add({"x": np.float32([n])})["y"][0] for n in (5, 7)] == [5, 7]
+
+
 def test_a_forgotten_request_is_prepared_again(tmp_path, monkeypatch):
     monkeypatch.setattr("wgslbuild.run.calling.operator._KEPT_REQUESTS", 2)
     double = load(write_package(tmp_path))
@@ -137,6 +142,27 @@ def test_an_output_with_no_shape_rule_takes_the_callers(tmp_path):
 def test_a_wrong_request_is_refused_with_its_cause(changes, attrs, words):
     with pytest.raises(wgslbuild.WgslbuildError, match=words):
         operator("ConvTranspose")(draw(x=(1, 3, 4), w=(3, 2, 3)) | changes, attrs)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda op, x: op(x), "inputs must be a dict by name, not ndarray"),
+        (lambda op, x: op({"x": x}, [1]), "attrs must be a dict by name, not list"),
+        (lambda op, x: op({"x": [[1], [1, 2]]}), "'x' cannot be made an array"),
+        (lambda op, x: op({"x": x}, outputs={"y": 2}), "shape of 'y' must be a list, not 2"),
+        (lambda op, x: op.upload(np.broadcast_to(x, (2**40, 2))), "too large for the adapter"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused(tmp_path, call, words):
+    with pytest.raises(wgslbuild.WgslbuildError, match=words):
+        call(load(write_package(tmp_path)), np.float32([1, 2]))
+
+
+def test_a_tensor_on_the_device_needs_no_upload(tmp_path):
+    double = load(write_package(tmp_path))
+    kept = double.upload(np.float32([1]))
+    assert double.upload(kept) is kept
 
 
 def test_a_shader_that_does_not_compile_is_placed_in_its_template(tmp_path):

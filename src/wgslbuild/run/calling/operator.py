@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike
 from wgslbuild.base.diagnostics import ConfigError, UnavailableError
 from wgslbuild.hub.dtypes import DTYPES
 from wgslbuild.hub.planning.plan import BoundTensor, Plan
-from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.hub.planning.request import (
+    RefusedRequest,
+    Request,
+    Tensor,
+    call_request,
+    first_reasons,
+)
 from wgslbuild.packages.package import Package
 from wgslbuild.run import tensors
 from wgslbuild.run.calling.device import GpuTensor, SharedDevice
@@ -22,7 +28,6 @@ from wgslbuild.run.worker.program import DeviceProgram
 
 _KEPT_REQUESTS = 64
 _KEPT_BYTES = 2**30
-_REASONS_SHOWN = 3
 Inputs = Mapping[str, ArrayLike | GpuTensor]
 Settings = Mapping[str, Any] | None
 Outputs = Iterable[str] | Mapping[str, Sequence[int]]
@@ -70,13 +75,17 @@ class Operator:
     ) -> Mapping[str, Array | GpuTensor]:
         if output not in ("cpu", "gpu"):
             raise ConfigError(f"output must be 'cpu' or 'gpu', not {output!r}")
-        given = {name: _tensor(value) for name, value in inputs.items() if value is not None}
+        given = {
+            name: _tensor(f"'{name}'", value)
+            for name, value in _by_name("inputs", inputs).items()
+            if value is not None
+        }
         # Through JSON, tuples and numpy's numbers become what a manifest's expressions expect.
         key = json.dumps(
             [
                 {name: (value.dtype.name, value.shape) for name, value in given.items()},
-                dict(attrs or {}),
-                dict(args or {}),
+                _by_name("attrs", attrs),
+                _by_name("args", args),
                 _wanted(outputs),
             ],
             default=_plain,
@@ -87,13 +96,17 @@ class Operator:
             call.run(given)
             return call.copy_outputs() if output == "gpu" else call.read_outputs()
 
-    def upload(self, array: ArrayLike) -> GpuTensor:
+    def upload(self, array: ArrayLike | GpuTensor) -> GpuTensor:
         """A copy on the device, for weights and whatever else many calls use."""
-        values = np.asarray(array)
+        values = _tensor("this", array)
+        if isinstance(values, GpuTensor):
+            return values
         dtype = values.dtype.name
         if dtype not in DTYPES:
             raise RefusedRequest(f"a tensor cannot be {dtype}", f"choose from: {', '.join(DTYPES)}")
         layout = BoundTensor(dtype, dtype, values.shape, False, None)
+        if too_large := oversize({"array": layout.byte_size}, self._device.capabilities):
+            raise UnavailableError(too_large)
         with self._device.in_use():
             tensor = self._device.new_tensor(layout)
             self._device.transfers.write(tensor._buffer, tensors.as_stored("", values, layout))
@@ -106,18 +119,8 @@ class Operator:
         args: dict[str, Any],
         outputs: dict[str, list[int] | None],
     ) -> "_PreparedCall":
-        manifest = self._package.manifest
-        for name in inputs.keys() & manifest.outputs.keys() - manifest.inputs.keys():
-            raise RefusedRequest(f"'{name}' is an output, not an input")
-        shapes = {name: tuple(shape) for name, shape in outputs.items() if shape is not None}
-        request = Request(
-            {name: Tensor(dtype, tuple(shape)) for name, (dtype, shape) in inputs.items()},
-            attrs,
-            args,
-            outputs=tuple(outputs),
-            output_shapes=shapes,
-        )
-        plan = self._plan(request)
+        given = {name: Tensor(dtype, tuple(shape)) for name, (dtype, shape) in inputs.items()}
+        plan = self._plan(call_request(self._package.manifest, given, attrs, args, outputs))
         self._make_room(sum(buffer_sizes(plan).values()))
         return _PreparedCall(self._package, plan, self._device)
 
@@ -131,8 +134,8 @@ class Operator:
                 return plan
         if too_large:
             raise UnavailableError(too_large)
-        reasons = list(dict.fromkeys(selection.rejected.values()))[:_REASONS_SHOWN]
-        raise RefusedRequest(f"no variant of {self.name} serves this request: {'; '.join(reasons)}")
+        reasons = "; ".join(first_reasons(selection.rejected))
+        raise RefusedRequest(f"no variant of {self.name} serves this request: {reasons}")
 
     def _make_room(self, size: int) -> None:
         """Forget the requests that were made longest ago."""
@@ -155,6 +158,9 @@ class _PreparedCall:
         self._device = device
         job = make_job(package, plan)
         self._outputs = job["outputs"]
+        # A new buffer is zeros, so an element that no pass writes must not show the last call's.
+        for name in set(self._outputs) - package.manifest.inputs.keys():
+            job["buffers"][name]["clear"] = True
         self._written = {
             binding.resource
             for step in plan.passes
@@ -217,14 +223,26 @@ class _PreparedCall:
         return stored_alike and tensor._device is self._device
 
 
-def _tensor(value: ArrayLike | GpuTensor) -> Array | GpuTensor:
-    return value if isinstance(value, GpuTensor) else np.asarray(value)
+def _by_name(argument: str, values: Mapping[str, Any] | None) -> dict[str, Any]:
+    if values is not None and not isinstance(values, Mapping):
+        raise RefusedRequest(f"{argument} must be a dict by name, not {type(values).__name__}")
+    return dict(values or {})
 
 
-def _wanted(outputs: Outputs) -> Mapping[str, Sequence[int] | None]:
-    if isinstance(outputs, Mapping):
-        return dict(outputs)
-    return dict.fromkeys([outputs] if isinstance(outputs, str) else outputs)
+def _tensor(subject: str, value: ArrayLike | GpuTensor) -> Array | GpuTensor:
+    try:
+        return value if isinstance(value, GpuTensor) else np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise RefusedRequest(f"{subject} cannot be made an array: {error}") from None
+
+
+def _wanted(outputs: Outputs | None) -> Mapping[str, Sequence[int] | None]:
+    if not isinstance(outputs, Mapping):
+        return dict.fromkeys([outputs] if isinstance(outputs, str) else outputs or ())
+    for name, shape in outputs.items():
+        if shape is not None and (np.isscalar(shape) or not isinstance(shape, Iterable)):
+            raise RefusedRequest(f"the shape of '{name}' must be a list, not {shape!r}")
+    return dict(outputs)
 
 
 def _plain(value: object) -> object:
