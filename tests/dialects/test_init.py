@@ -115,3 +115,11 @@ def test_the_starter_fits_the_default_device_and_keeps_the_users_attributes(work
     attributes = "*.wgsl -text\n/digests/** text eol=lf linguist-generated\n"
     assert workspace.read(".gitattributes") == attributes
     assert workspace.build("--strict", "--profile", "webgpu-default").status == 0
+
+
+@pytest.mark.parametrize("kernels", ['"shaders"', '["gpu/shaders", "more"]'])
+def test_a_starter_package_goes_into_the_projects_kernels_folder(workspace, kernels):
+    workspace.write("wgslbuild.toml", f"paths.kernels = {kernels}")
+    workspace.write("more/README", "")
+    assert workspace.run("init", "--package").status == 0
+    assert workspace.build().counts["packages"] == 1

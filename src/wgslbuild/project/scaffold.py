@@ -7,7 +7,10 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.text import split_bom
 from wgslbuild.base.writing import write_atomically
+from wgslbuild.db.query import Database
 from wgslbuild.project.config import CONFIG_NAME
+from wgslbuild.project.options import Options
+from wgslbuild.project.project import load_project
 from wgslbuild.project.survey import propose_config
 
 _IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
@@ -32,6 +35,11 @@ def create_project(root: Path, package: bool = False) -> Created:
         files = _starter("package_starter" if package else "starter")
     if has_config:
         del files[CONFIG_NAME]
+        folder = _kernels_folder(root)
+        files = {
+            (folder / name.removeprefix("kernels/")).as_posix(): data
+            for name, data in files.items()
+        }
     for name in files:
         _refuse_existing(root / name)
     for name, data in files.items():
@@ -40,6 +48,12 @@ def create_project(root: Path, package: bool = False) -> Created:
         root / ".gitattributes", _ATTRIBUTES
     )
     return Created([*files, *for_git], proposal.findings if proposal else [])
+
+
+def _kernels_folder(root: Path) -> Path:
+    """The project's first one, relative to it."""
+    project = load_project(Database(os.path.abspath(root)), Options(project=str(root)))
+    return Path(os.path.relpath(project.kernels, project.root), project.kernel_folders[0])
 
 
 def _starter(name: str) -> dict[str, bytes]:
