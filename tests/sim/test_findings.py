@@ -167,6 +167,11 @@ def test_a_result_that_is_not_finite_reaches_the_output(expression):
         "if r < 0.0 { count(); }",
         "for (var k = 0u; k < 1u; k++) { if r > 2.0 { continue; } y[i] = 1.0; }",
         "y[i] = relu(-r);",
+        "y[i] = f32(r < 0.0 && v >= 0.0);",
+        "y[i] = f32(r > 0.0 || v < 0.0);",
+        "y[i] = f32((r < 0.0) & (r < 1.0));",
+        "y[i] = f32(r < 0.0 && x[i - 1u] > 0.0);",
+        "y[i] = r * f32(v > 0.0);",
         "if lane == 1u { y[i] = 0.0; } let moved = quadSwapX(r); if lane == 1u { y[i] = moved; }",
     ],
 )
@@ -185,6 +190,13 @@ def test_it_is_traced_through_memory_calls_and_branches(body):
         "y[i] = r; y[i] = 1.0;",
         "y[i] = vec2(r, v).y;",
         "if v > 0.0 && r < 1.0 { y[i] = r; }",
+        "if r > 1.0 && v > 0.0 { y[i] = r; }",
+        "if r < 1.0 && abs(v) > 0.0 { y[i] = r; }",
+        "y[i] = select(r, 0.0, r > 9.0 || v == 0.0);",
+        "y[i] = select(r, 0.0, (v == 0.0) | (r > 9.0));",
+        "y[i] = select(0.0, r, all(vec2(r, v) > vec2(0.0)));",
+        "y[i] = bitcast<f32>(bitcast<u32>(r) & select(0u, ~0u, v > 0.0));",
+        "y[i] = f32(subgroupShuffleUp(1u, 1u) * u32(lane % 4u > 0u));",
         "var out = 0.0; if r > 1.0 { out = 1.0; } y[i] = v;",
         "tile[lane] = r; workgroupBarrier(); y[i] = tile[1];",
         "y[i] = exp(-v * 100.0) + pow(v, 2.0) + f32(i * 4000000000u / (i - i));",
@@ -250,6 +262,21 @@ def test_rounding_is_no_difference_between_subgroup_sizes():
     sums = {simulate(SUM, subgroup_sizes=[size], **options).outputs["y"][0] for size in (4, 8, 32)}
     assert len(sums) > 1
     assert verdict(SUM, **options) == []
+
+
+def test_partial_sums_that_are_kept_as_f16_are_no_difference():
+    x = np.random.default_rng(0).normal(size=256).astype(np.float32)
+    body = SUM.replace("= part;", "= f32(f16(part));")
+    assert verdict(body, f"{PARTS} const LIMIT = 64u;", size=256, x=x) == []
+    assert verdict(body, f"{PARTS} const LIMIT = 32u;", size=256, x=x) != []
+
+
+@pytest.mark.parametrize("term", [0.1, 0.3, 1.7])
+def test_a_long_sum_of_equal_terms_is_no_difference(term):
+    body = """let width = subgroupAdd(1u); var sum = 0.0;
+    for (var k = lane % width; k < 4096u; k += width) { sum += v; }
+    y[i] = subgroupAdd(sum);"""
+    assert verdict(body, size=32, x=np.full(32, term, np.float32), subgroup_sizes=[4, 32]) == []
 
 
 def test_a_small_real_difference_is_one():

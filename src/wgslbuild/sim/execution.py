@@ -18,6 +18,7 @@ INVOCATIONS_PER_STEP = 1024
 """An operation on this many invocations takes about as long as starting one does."""
 STEP_LIMITS_PER_RUN = 8
 _PART = 2**20
+_ROUNDING_UP_SEED = 1
 
 
 class Execution:
@@ -50,7 +51,7 @@ class Execution:
                     size = kernel.fixed_subgroup_size or subgroup_size
                     m = Machine(self._log, grid, batch, size, self._step_limit // weight)
                     m.executed = self._executed.setdefault(dispatch["pipeline"], set())
-                    m.noise = noise
+                    m.noise, m.rounds_up = noise, seed == _ROUNDING_UP_SEED
                     kernel.run(m, buffers)
                     for memory in buffers.values():
                         if isinstance(memory.races, StorageRaces):

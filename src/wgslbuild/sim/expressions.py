@@ -1,7 +1,7 @@
 """Compiles typed expressions to functions of the machine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -34,7 +34,7 @@ Assigned = set[CompiledVariable]
 
 class ExpressionCompiler(ABC):
     def __init__(self, wgsl: str, program: Program, noisy: bool) -> None:
-        """With `noisy`, sums are rounded at random: see `size_comparison.py`."""
+        """With `noisy`, sums and conversions are rounded at random: see `size_comparison.py`."""
         self.wgsl = wgsl
         self.program = program
         self.noisy = noisy
@@ -249,10 +249,28 @@ class ExpressionCompiler(ABC):
             # An operand that is never evaluated need not have a value.
             if known and from_constant(known) == (node.operator == "||"):
                 return left
-            return _short_circuit(node.operator == "&&", left, self.expression(node.right))
+            right = self.expression(node.right)
+            return _short_circuit(
+                node.operator == "&&", left, right, lambda: self._pure(node.right)
+            )
         right = self.expression(node.right)
         types = self.type_of(node.left), self.type_of(node.right)
         return self.operation(node.operator, (left, right), types, node)
+
+    def _pure(self, node: Expression) -> bool:
+        """Whether evaluating it for more invocations could have no effect and make no finding."""
+        for part in tree.walk(node):
+            if isinstance(part, tree.Index):
+                return False
+            if isinstance(part, tree.Call):
+                callee = self.program.calls[part]
+                if callee.function or callee.name in subgroups.OPERATIONS:
+                    return False
+            typed = isinstance(part, Expression) and self.program.expressions.get(part)
+            memory = typed and (typed.reference or typed.type.memory)
+            if memory and memory.space in ("storage", "workgroup"):
+                return False
+        return True
 
     def call(self, node: tree.Call, used: bool = True) -> Evaluate:
         callee = self.program.calls[node]
@@ -272,7 +290,9 @@ class ExpressionCompiler(ABC):
         operands = [self.expression(argument) for argument in node.arguments]
         if callee.kind == "constructor":
             function = operators.constructor(callee.result, callee.parameters)
-            return self.checked(function, operands, node)
+            evaluate = self.checked(function, operands, node)
+            narrows = (callee.parameters[0].scalar, callee.result.scalar) == ("f32", "f16")
+            return self._rounded(evaluate, callee.result) if narrows else evaluate
         if name == "select":
             return _select(*operands)
         if collective := subgroups.OPERATIONS.get(name):
@@ -318,18 +338,27 @@ def after(settings: Sequence[tuple[int, Evaluate]], then: Evaluate) -> Evaluate:
     return evaluate if settings else then
 
 
-def _short_circuit(is_and: bool, left: Evaluate, right: Evaluate) -> Evaluate:
+def _short_circuit(
+    is_and: bool, left: Evaluate, right: Evaluate, is_pure: Callable[[], bool]
+) -> Evaluate:
+    pure: bool | None = None
+
     def evaluate(m: Machine) -> Value:
+        nonlocal pure
         first, before = left(m), m.mask
-        undecided, _ = m.split(plain(first) if is_and else ~plain(first))
+        needed = plain(first) if is_and else ~plain(first)
+        if type(first) is Traced and (pure := is_pure() if pure is None else pure):
+            # The right side may be the guard, which decides even if the left is unreliable.
+            needed = needed | (first.origin != 0)
+        undecided, _ = m.split(needed)
         if undecided is None:
             return first
         m.mask = undecided
         second = right(m)
         m.mask = before
-        if type(first) is Traced or type(second) is Traced:
-            return where(first, second, np.False_) if is_and else where(first, np.True_, second)
-        if undecided is before:
+        if type(first) is Traced:
+            second = where(needed, second, np.bool_(is_and))
+        elif undecided is before:
             return second
         return first & second if is_and else first | second
 

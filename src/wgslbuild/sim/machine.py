@@ -127,6 +127,8 @@ class Machine:
         """The numbers of the basic blocks that have run, for coverage."""
         self.noise: Any = None
         """A random generator, in a run that measures the effect of rounding."""
+        self.rounds_up = False
+        """In such a run, every f32 is rounded away from zero."""
         self._active: dict[bool, Active] = {}
 
     @cached_property
@@ -214,7 +216,9 @@ class Machine:
         eps = np.finfo(number.dtype).eps
         with np.errstate(all="ignore"):
             inexact = (np.rint(number) != number) | (np.abs(number) > 0.25 / eps)
-            signs = (self.noise.integers(0, 2, self.shape) * 2 - 1) * inexact
+            # The errors of equal terms add up. In f16, allowing for that would hide faults.
+            up = self.rounds_up and number.dtype == np.float32
+            signs = (1 if up else self.noise.integers(0, 2, self.shape) * 2 - 1) * inexact
             return scalar * (1 + signs * eps).astype(number.dtype)
 
 

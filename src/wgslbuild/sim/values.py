@@ -32,6 +32,7 @@ DTYPES: dict[str | None, Any] = {
 }
 RELIABLE = np.uint32(0)
 """The origin of a value that depends on no fault. Fast paths test for it by identity."""
+_MASKING = (np.bitwise_and, np.bitwise_or, np.multiply)
 
 
 class Tracer:
@@ -110,7 +111,14 @@ class Traced(NDArrayOperatorsMixin):
         self.dtype = value.dtype
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> "Traced":
-        return self.tracer.apply(ufunc, inputs)
+        result = self.tracer.apply(ufunc, inputs)
+        if ufunc in _MASKING and result.dtype.kind != "f" and result.origin is not RELIABLE:
+            # `false & x` is false and `0u * x` is zero, whatever x is. Floats have NaN.
+            none = result.dtype.type(0)
+            for operand in inputs:
+                decides = plain(operand) == (~none if ufunc is np.bitwise_or else none)
+                result.origin = result.origin * ~(decides & (origin_of(operand) == 0))
+        return result
 
     def astype(self, dtype: Any) -> "Traced":
         return self.tracer.apply(lambda value: value.astype(dtype), (self,))
