@@ -147,7 +147,7 @@ def test_a_pointer_that_is_never_followed_is_no_access():
         *("length(vec2(v * 1e19))", "normalize(vec2(1.0, v * 1e19)).x", "smoothstep(v, v, 0.5)"),
         *("f32(tanh(f16(v * 2.0)))", "fma(v, 1e38, 1.0)", "f32(u32(sqrt(v - 1.0)))"),
         *("select(1.0, 2.0, sqrt(v - 1.0) > 0.0)", "x[min(u32(1.0 / v), 7u)]", "f32(f16(i << 16))"),
-        "atan2(v, v)",
+        *("atan2(v, v)", "f32(f16(v * 1e3) % 0.01h)"),
         "subgroupAdd(1e38 + v * 0.0) * 0.0",
     ],
 )

@@ -20,7 +20,8 @@ _SIMPLE: dict[str, Function] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "%": np.fmod,
+    # WGSL defines it through the quotient, so it fails if that overflows.
+    "%": lambda left, right: apply(lambda x, y, _: np.fmod(x, y), left, right, left / right),
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
