@@ -237,3 +237,15 @@ def test_a_coverage_file_does_not_replace_an_input(workspace, path):
     (workspace.root / "link").symlink_to("kernels/a.wgsl")
     assert refusal(workspace.build("--lcov", path)) == path
     assert workspace.read("kernels/a.wgsl") == kernel()
+
+
+def test_the_users_file_in_a_folder_that_must_go_stops_the_build_before_it_prunes(workspace):
+    source = workspace.write("kernels/a.wgsl/b.wgsl", kernel())
+    workspace.build()
+    workspace.write("out/wgsl/a.wgsl/notes.txt", "mine")
+    before = tree(workspace.root / "out")
+    shutil.rmtree(source.parent)
+    workspace.write("kernels/a.wgsl", kernel())
+    (fault,) = workspace.build().diagnostics
+    assert (fault["file"], tree(workspace.root / "out")) == ("out/wgsl/a.wgsl", before)
+    assert fault["hint"].startswith("move what is in the way")

@@ -43,11 +43,17 @@ def refuse_if_edited(path: str | os.PathLike[str], file: str, text: str | None) 
 
 
 def cannot_write(file: str, error: OSError) -> InputError:
+    is_in_the_way = isinstance(error, IsADirectoryError | NotADirectoryError | FileExistsError)
+    fix = (
+        "move what is in the way"
+        if is_in_the_way
+        else "check the permissions and the free space there"
+    )
     return InputError(
         f"cannot write it: {error.strerror or error}",
         code="output",
         file=file,
-        hint="check the permissions and the free space there, then run the command again",
+        hint=f"{fix}, then run the command again",
     )
 
 

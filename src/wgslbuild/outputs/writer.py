@@ -285,7 +285,8 @@ def _check_replaceable(staged: list[_Staged], obsolete: list[str]) -> None:
         if not os.access(folder, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES), folder)
     for target in filter(os.path.isdir, targets):
-        if not any(path.startswith(target + os.sep) for path in obsolete):
+        held = {os.path.join(top, name) for top, _, names in os.walk(target) for name in names}
+        if held - going or not any(path.startswith(target + os.sep) for path in obsolete):
             raise OSError(errno.EISDIR, "a folder is where this file must go", target)
 
 
