@@ -1,5 +1,6 @@
 """`init`, `doctor`, `check`, and what a terminal gets."""
 
+import json
 import os
 import pty
 import subprocess
@@ -138,3 +139,13 @@ def test_the_starters_pass_their_own_cases(workspace):
     assert workspace.run("init", "--package").status == 2
     result = workspace.run("test", "--json", "--engine", "sim", "--coverage", "--strict")
     assert (result.status, result.counts["passed"], result.report["notes"]) == (0, 8, [])
+
+
+def test_accept_keeps_findings_that_only_another_command_or_flag_reports(workspace):
+    workspace.write("templates/t", "{% if false %}\nconst z = 1;\n{% endif %}\n" + kernel())
+    workspace.write("wgslbuild.toml", '[kernel.t]\ntemplate = "t"')
+    findings = [{"code": code} for code in ("coverage", "skipped", "regression", "file-name")]
+    workspace.write("wgslbuild.accepted.json", json.dumps({"format": 1, "accepted": findings}))
+    assert workspace.run("accept", "--engine", "dawn").status == 0
+    assert workspace.json("wgslbuild.accepted.json")["accepted"] == findings
+    assert workspace.build("--coverage", "--strict").counts["accepted"] == 1

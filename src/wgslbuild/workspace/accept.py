@@ -1,5 +1,6 @@
 """Bringing the accepted-findings file up to date with a build's and the simulator's findings."""
 
+import os
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,6 +25,10 @@ from wgslbuild.workspace.build import Products
 # The codes that only one engine reports, and those that depend on which profiles are chosen.
 _ENGINE_CODES = {"dawn": ("wgsl", "pipeline", "override", "unchecked"), "naga": ("portability",)}
 _PROFILE_CODES = ("limit", "feature", "unserved", "unreached", "unchosen")
+# These are warnings only with `--coverage`, in `test` or `bench`, or on Windows.
+_COVERAGE_CODES = ("coverage", "untested")
+_RUN_CODES = ("skipped", "rejected", "regression", "baseline")
+_WINDOWS_CODES = ("file-name",)
 
 
 class Simulated(NamedTuple):
@@ -81,6 +86,9 @@ def _update(
 
 
 def _codes_not_checked(products: Products, options: Options) -> Iterator[str]:
+    yield from (*_COVERAGE_CODES, *_RUN_CODES)
+    if os.name != "nt":
+        yield from _WINDOWS_CODES
     if products.registry is None:
         yield from DRIFT_CODES
     if options.profiles:
