@@ -194,6 +194,8 @@ def test_unexecuted_lines_of_kernels_and_packages(workspace):
     counts = read_lcov(workspace.read("lcov.info"))
     assert [counts[file, line] for line in (1, 7, 8, 9, 11, 12)] == [4, 4, 0, 0, 4, 2]
     assert counts["kernels/idle.wgsl", 2] == 0
+    template = workspace.read(file)
+    assert (simulate("--lcov", file).status, workspace.read(file)) == (2, template)
     assert places(simulate("times", "--coverage", "--variant", "*_4.wgsl").diagnostics) == set()
 
 

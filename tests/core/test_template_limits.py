@@ -16,6 +16,12 @@ def render(workspace):
     return lambda text, **values: wgslbuild.render(workspace.write("t.jinja", text), values)
 
 
+def test_a_range_may_have_the_stated_number_of_items(render):
+    assert render("{{ range(100000) | length }}") == "100000"
+    with pytest.raises(wgslbuild.WgslbuildError, match="limit of 100,000 items"):
+        render("{{ range(100001) | length }}")
+
+
 def doubled(step, then):
     """A template that makes `n.a` and `n.b` twice as large sixty times, and then uses them."""
     steps = "".join(step.replace("X", name) for name in ("n.a", "n.b"))

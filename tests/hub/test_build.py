@@ -216,7 +216,7 @@ def test_a_name_that_cannot_have_its_own_folder(project, name, words):
     assert not (project.root / "out").exists()
 
 
-@pytest.mark.parametrize("how", ["in the digests folder", "ignored", "outside"])
+@pytest.mark.parametrize("how", ["in the digests folder", "ignored", "link", "outside"])
 def test_provenance_is_dirty_if_an_input_is_not_as_committed(workspace, tmp_path, how):
     def git(*arguments):
         identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
@@ -230,6 +230,7 @@ def test_provenance_is_dirty_if_an_input_is_not_as_committed(workspace, tmp_path
     write_package(workspace.root / "src/kernels/double")
     workspace.write("wgslbuild.toml", '[paths]\nkernels = "src/kernels"\ndigests = "src"\n')
     workspace.write(".gitignore", "out\nprivate\n")
+    workspace.write("spare/a.wgsl", kernel())
     workspace.build()
     for arguments in (["init"], ["add", "-A"], ["commit", "-m", "first"]):
         git(*arguments)
@@ -238,6 +239,8 @@ def test_provenance_is_dirty_if_an_input_is_not_as_committed(workspace, tmp_path
         workspace.write("src/kernels/double/double.wgsl.jinja", SHADER + "// edit")
     elif how == "ignored":
         workspace.write("src/kernels/private/a.wgsl", kernel())
+    elif how == "link":  # an ignored one, to committed files
+        (workspace.root / "src/kernels/private").symlink_to("../../spare")
     else:
         (tmp_path / "a.wgsl").write_text(kernel())
         (workspace.root / "src/kernels/a.wgsl").symlink_to(tmp_path / "a.wgsl")

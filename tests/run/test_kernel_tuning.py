@@ -73,6 +73,11 @@ def test_only_tuning_writes_and_another_file_of_that_name_is_kept(workspace, on_
     assert on_device("bench", "--save", "base.json", *QUICK).counts["measured"] == 4
     again = on_device("bench", "--baseline", "base.json", "--variant", "times_2_4.wgsl", *QUICK)
     assert [timed["speedup"] > 0 for timed in again.report["benchmarks"]] == [True, True]
+    config = workspace.read("wgslbuild.toml")
+    over = "--baseline", "base.json", "--save", "base.json", "--plot", "wgslbuild.toml"
+    again = on_device("bench", *over, "--variant", "times_2_4.wgsl", *QUICK)
+    (refusal,) = (d for d in again.diagnostics if d["severity"] == "error")
+    assert (refusal["file"], workspace.read("wgslbuild.toml")) == ("wgslbuild.toml", config)
     assert "no variant matches --set size=7" in on_device("bench", "--set", "size=7").out
     assert "did you mean 'times'" in on_device("bench", "tmies").out
     refused = on_device("bench", "--tune", *QUICK)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.writing import write_atomically
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
@@ -73,10 +73,13 @@ def run(args: argparse.Namespace) -> int:
         written = [results.details["tuningFile"]] if "tuningFile" in results.details else []
         for path, form in ((args.save, saved), (args.plot, plot)):
             if path and measurements:
+                target = os.path.abspath(path)
                 try:
+                    if not (args.baseline and target == os.path.abspath(args.baseline)):
+                        workspace.db.files.refuse_to_overwrite_input(target, "the results")
                     write_atomically(path, form(measurements))
                     written.append(path)
-                except InputError as error:  # the report still holds what took so long to measure
+                except WgslbuildError as error:  # the report still holds the measurements
                     results.diagnostics += error.diagnostics
         report = results.report(workspace)
     lines = [f"wrote {path}" for path in written]

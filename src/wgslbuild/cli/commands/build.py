@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import os
 from dataclasses import replace
 
 from wgslbuild.base.report import Report
@@ -49,7 +48,6 @@ def _build_with_lcov(workspace: Workspace, path: str) -> Report:
     build = workspace.build()
     if not build.products.checked:
         return build.report
-    workspace.db.files.refuse_to_overwrite_input(os.path.abspath(path), "--lcov")
     faults = Coverage(workspace, [result.unit for result in build.products.checked]).write_lcov(
         path
     )

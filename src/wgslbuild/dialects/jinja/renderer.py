@@ -19,6 +19,7 @@ from jinja2 import (
     TemplateSyntaxError,
 )
 from jinja2.runtime import Context
+from jinja2.sandbox import MAX_RANGE
 
 from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH
 from wgslbuild.base.diagnostics import InputError, TransientError, suggest
@@ -175,6 +176,8 @@ def _describe(error: Exception, context: Mapping[str, Any]) -> tuple[str, str | 
         return f"there is no template '{error.name}'", hint
     if isinstance(error, RecursionError):
         return "macros or expressions nest too deeply", "does a macro call itself without end?"
+    if isinstance(error, OverflowError) and "MAX_RANGE" in str(error):
+        return f"a range is over the limit of {MAX_RANGE:,} items", None
     if not isinstance(error, TemplateError):
         return str(error) or type(error).__name__, None
     message = error.message or ""

@@ -21,7 +21,7 @@ def git_provenance(
     if repository is None or repository.commit is None:
         return None
     names = [git.name_in(files, repository, path) for path in inputs]
-    around_inputs = {above for name in names if name for above in git.and_above(name)}
+    around_inputs = git.input_names(files, repository, inputs)
     excluded = [p for p in generated if git.name_in(files, repository, p) not in around_inputs]
     changes = git.changes(files, repository, excluded)
     if changes is None:

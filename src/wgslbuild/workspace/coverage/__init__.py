@@ -1,11 +1,12 @@
 """What was never checked: lines that nothing renders or runs, and parameters that nothing reads."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import replace
 from functools import cached_property
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.diagnostics import Diagnostic, InputError, WgslbuildError
 from wgslbuild.base.writing import write_atomically
 from wgslbuild.units.shader import Shader, shader_of
 from wgslbuild.units.unit import Unit
@@ -62,8 +63,9 @@ class Coverage:
     def write_lcov(self, path: str) -> list[Diagnostic]:
         """Gives what went wrong."""
         try:
+            self._db.files.refuse_to_overwrite_input(os.path.abspath(path), "--lcov")
             write_atomically(path, self._lcov())
-        except InputError as error:
+        except WgslbuildError as error:
             return error.diagnostics
         return []
 
