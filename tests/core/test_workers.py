@@ -42,9 +42,15 @@ def test_workers_do_the_work_and_it_is_counted(project, run_here):
     with project.open(jobs=3, explain=True) as opened:
         report = opened.build().report
     assert (report.ok, report.counts["rendered"]) == (True, VARIANTS + 2)
-    # Two batches, which show how much work is left, and one of the two packages.
-    assert (run_here.count("render"), run_here.count("plan")) == (8 + 1, 1)
+    assert (run_here.count("render"), run_here.count("plan")) == (8, 0)
     assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
+    assert project.outputs() == project.clean_outputs("-j", "1")
+
+
+def test_on_two_cores_a_worker_plans_half_of_the_packages(project, run_here):
+    with project.open(jobs=2) as opened:
+        assert opened.build().report.counts["packages"] == 2
+    assert run_here.count("plan") == 1
     assert project.outputs() == project.clean_outputs("-j", "1")
 
 

@@ -29,13 +29,14 @@ def prepared(
     work: Callable[[Database, T], object],
     jobs: Sequence[T],
     processes: int,
-    kept: range,
+    kept: int,
 ) -> Iterator[T]:
     """Each job in turn, once a worker has run `work` on it. Both must be picklable.
 
-    The jobs at the indices in `kept` are left to the caller, who would otherwise only wait.
+    The first `kept` jobs are left to the caller, who would otherwise only wait. Each worker is sent
+    at least as many, so that it stays busy meanwhile.
     """
-    store, handed = db.store, [job for index, job in enumerate(jobs) if index not in kept]
+    store, handed = db.store, jobs[kept:]
     with contextlib.ExitStack() as stack:
         workers = []
         with contextlib.suppress(OSError):  # it goes on with those that could start
@@ -45,11 +46,11 @@ def prepared(
         unsent = zip(itertools.cycle(workers), handed)
         sent: deque[Child] = deque()
         for index, job in enumerate(jobs):
-            room = _JOBS_SENT_AHEAD * len(workers) - len(sent)
+            room = max(_JOBS_SENT_AHEAD, kept) * len(workers) - len(sent)
             for worker, later in itertools.islice(unsent, room):
                 worker.send(pickle.dumps((work, later)))
                 sent.append(worker)
-            if index not in kept and sent:
+            if index >= kept and sent:
                 store.cache.unlock()  # or the worker could not write
                 with contextlib.suppress(ChildEnded):
                     entries, log = sent.popleft().receive(_JOB_SECONDS)

@@ -38,7 +38,7 @@ def spread(workspace: Workspace, paths: Sequence[str]) -> Iterable[str]:
     from wgslbuild.db.workers import prepared
 
     jobs = [(path, project.templates, targets) for path in paths]
-    kept = range(0, len(jobs), spare + 1)  # this process's share
+    kept = len(jobs) // (spare + 1)  # this process's share
     return (path for path, _, _ in prepared(db, prepare_package, jobs, spare, kept))
 
 

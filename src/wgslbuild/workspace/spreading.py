@@ -48,7 +48,7 @@ def unit_batches(db: Database, options: Options, units: Sequence[Unit]) -> Itera
             from wgslbuild.db.workers import prepared
 
             workers = min(max(spare, 2), _MOST_WORKERS)
-            kept = range(round(_STARTING_SECONDS / seconds))  # while the workers start
+            kept = round(_STARTING_SECONDS / seconds)  # while the workers start
             yield from prepared(db, prepare_units, jobs[done:], workers, kept)
             return
 
