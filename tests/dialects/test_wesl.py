@@ -112,6 +112,14 @@ def test_the_text_of_a_link():
             "@compute fn f() {}",
             id="unused imports",
         ),
+        pytest.param(
+            "fn f() { package::a::g(); }",
+            "diagnostic(off, a.b); @if(false) diagnostic(off, c); @else diagnostic(info, c);"
+            "fn g() { h(N); } @diagnostic(error, c) fn h(n: i32) {} const N = 1;",
+            "fn f() { g(); } @diagnostic(off, a.b) @diagnostic(info, c) fn g() { h(N); }"
+            "@diagnostic(off, a.b) @diagnostic(error, c) fn h(n: i32) {} const N = 1;",
+            id="a diagnostic directive holds for its module's functions",
+        ),
     ],
 )
 def test_linking(root, library, expected):
@@ -155,6 +163,9 @@ const twice = 2;
 const broken = package::absent::x;
 override SIZE = 1;
 const stray = step(1, 2);
+import package::k::shared_name;
+const shared_name = 1;
+const ambiguous = shared_name;
 """
 
 
@@ -171,6 +182,9 @@ const stray = step(1, 2);
         ("const c = package::a::broken;", "a.wesl:5", "no file 'absent.wesl'"),
         ("import package::a::one;\nimport x::one;\nconst c = one;", "k.wesl:2", "imported twice"),
         ("import package::a::one;\nconst one = 2;", "k.wesl:2", "both imported and declared"),
+        ("import constants::N;\nconst N = 2;", "k.wesl:2", "both imported and declared"),
+        ("const shared_name = package::a::ambiguous;", "a.wesl:9", "both imported and declared"),
+        ("fn unused() {}\n@if(!A) fn unused() {}", "k.wesl:2", "declared twice"),
         ("override SIZE = package::a::SIZE;", "a.wesl:6", "also named 'SIZE'"),
         ("@compute fn step() { _ = package::a::stray; }", "a.wesl:7", "not imported here"),
         ("import package::a;\nconst c = a.one;", "k.wesl:1", "it is a module"),

@@ -18,9 +18,7 @@ _Use = tuple[WeslModule, Identifier]
 def link(resolver: Resolver, output: ExpandedOutput) -> None:
     linker = _Linker(resolver, output)
     linker.collect()
-    for imports in resolver.root.imports.values():
-        for imported in imports:
-            resolver.check_import(imported)
+    resolver.check_root()
     linker.choose_names()
     linker.write()
 
@@ -133,6 +131,8 @@ class _Linker:
             last = bisect_left(module.removals, node.end, key=lambda edit: edit.start)
             edits = [*self._renames(item), *module.removals[first:last]]
             self._output.replace("\n", module.source, node.start, node.start)
+            if isinstance(node, tree.Function):
+                self._write_filters(module, node)
             self._write_part(module, node.start, node.end, edits)
             self._output.replace("\n", module.source, node.end, node.end)
 
@@ -147,6 +147,15 @@ class _Linker:
                         if line not in seen and module is not self._root:
                             self._output.replace(line, module.source, word.start, word.end)
                         seen.add(line)
+
+    def _write_filters(self, module: WeslModule, function: tree.Function) -> None:
+        """A `diagnostic` directive holds for its own module alone, so it becomes an attribute."""
+        rules = {_rule(item) for item in function.attributes if item.name == "diagnostic"}
+        for node in module.filters:
+            if (rule := _rule(node)) not in rules:
+                rules.add(rule)
+                text = f"@diagnostic({node.words[0].text}, {rule}) "
+                self._output.replace(text, module.source, node.start, node.end)
 
     def _renames(self, item: ResolvedDeclaration) -> Iterator[Edit]:
         module, node = item
@@ -186,6 +195,10 @@ class _Linker:
                 self._output.replace(edit.text, module.source, edit.start, edit.end)
             position = max(position, edit.end)
         self._output.copy(module.source, min(position, end), end)
+
+
+def _rule(diagnostic: tree.Attribute | tree.Directive) -> str:
+    return ".".join(word.text for word in diagnostic.words[1:])
 
 
 def _own_name(item: Item) -> str | None:

@@ -61,12 +61,16 @@ class WeslModule:
         """With directives and imports, and with groups opened."""
         self.items: dict[str, list[Named]] = {}
         self.imports: dict[str, list[Imported]] = {}
+        self.filters: list[tree.Directive] = []
+        """Its `diagnostic` directives."""
         for node in self.declarations:
             if isinstance(node, Named):
                 self.items.setdefault(node.name.text, []).append(node)
             elif isinstance(node, Import):
                 for imported in node.items:
                     self.imports.setdefault(imported.name, []).append(imported)
+            elif isinstance(node, tree.Directive) and node.keyword == "diagnostic":
+                self.filters.append(node)
 
         active = tree.Tree(self.declarations, ())
         self.names = Names(active, self._dropped)

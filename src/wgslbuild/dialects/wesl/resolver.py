@@ -64,6 +64,8 @@ class Resolver:
         """`None` for a plain name that the module neither declares nor imports."""
         first, *rest = identifier.name.split("::")
         if not rest and first in module.items:
+            for imported in module.imports.get(first, ()):
+                self._check_import(module, imported)
             return self._declared(module, first)
         if first not in module.imports:
             return self._find(module, (first, *rest), identifier.start) if rest else None
@@ -79,22 +81,33 @@ class Resolver:
             return self._find(module, path, identifier.start)
         return self._find(module, path, imported.start)
 
-    def check_import(self, imported: Imported) -> None:
-        """Raises unless the root's import, used or not, names something under some flags."""
+    def check_root(self) -> None:
+        """All of the root is written out, so what is unused in it is checked too."""
+        for name in self.root.items:
+            self._declared(self.root, name)
+        for imports in self.root.imports.values():
+            for imported in imports:
+                self._check_import(self.root, imported)
+
+    def _check_import(self, user: WeslModule, imported: Imported) -> None:
+        """Raises unless the import names something under some flags, and its name is free."""
         path = imported.path
         # What starts a longer path may be a folder, and is checked where it is used.
-        if len(path) == 1 or path[0] == _CONSTANTS or imported.name in self.root.source.path_starts:
+        if len(path) == 1 or imported.name in user.source.path_starts:
             return
-        location = self._locate(self.root, path, imported.start)
-        module = self._module_at(location)
-        if module and path[-1] in module.source.all_names():
-            if path[-1] in module.items and imported.name in self.root.items:
-                start = self.root.items[imported.name][0].name.start
-                message = f"'{imported.name}' is both imported and declared"
-                raise self.root.source.error(start, message, "import it under another name: 'as'")
-            return
-        if not self._module_at(location.child(path[-1])):
-            self._find(self.root, path, imported.start)
+        if not self._is_constant(path):
+            location = self._locate(user, path, imported.start)
+            module = self._module_at(location)
+            if not module or path[-1] not in module.source.all_names():
+                if not self._module_at(location.child(path[-1])):
+                    self._find(user, path, imported.start)
+                return
+            if path[-1] not in module.items:
+                return
+        if imported.name in user.items:
+            start = user.items[imported.name][0].name.start
+            message = f"'{imported.name}' is both imported and declared"
+            raise user.source.error(start, message, "import it under another name: 'as'")
 
     def _is_constant(self, path: tuple[str, ...]) -> bool:
         return path[:-1] == (_CONSTANTS,) and _CONSTANTS not in self._packages
