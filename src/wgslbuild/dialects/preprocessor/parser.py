@@ -13,6 +13,7 @@ _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
 _CONTINUATION = re.compile(r"\\[ \t\f\v]*(?=\n|\Z)")
 _IMPORT_NAME = re.compile(r"\s*(\w*)")
+_NAME_AND_MORE = re.compile(r"[(!]|\w+(?:[=;,&|]|/[/*])")
 _CACHED_FILES = 256
 
 
@@ -151,13 +152,16 @@ def _directive(name: str, rest: str, source: InputFile, start: int) -> Directive
 def _trap(directive: DirectiveLine, rules: PreprocessorSettings) -> tuple[str, str] | None:
     """A message and a hint, for a directive that would mean something else in C."""
     name, argument = directive.name, directive.argument
-    if name == "define" and "(" in argument:
+    if name == "define" and re.match(r"\w+\(", argument):
         hint = "write a function instead: this #define has no effect"
         return f"{rules.name} has no macros with parameters", hint
     if name == "else" and argument.startswith("if"):
         return f"{rules.name} ignores the condition after #else", "put it on a line of its own"
     if name.endswith("def") and re.match(r"&&|\|\|", directive.value):
         return f"#{name} reads only the first name", "test one name at a time"
+    if (name == "define" or name.endswith("def")) and _NAME_AND_MORE.match(argument):
+        hint = "write the bare name, and a space before anything that follows"
+        return f"{rules.name} reads all of '{argument}' as the name", hint
     return None
 
 
