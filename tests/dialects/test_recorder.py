@@ -43,8 +43,9 @@ PIPELINES = """async ([two, one]) => {
   for (const WIDE of [64, 32, 64]) device.createComputePipeline(stage(two, "wide", { WIDE }));
   await device.createComputePipelineAsync(stage(two, "tall", { TALL: 4 }));
   await device.createComputePipelineAsync(stage(one, undefined, { ON: true }));
+  device.createShaderModule({ code: "alias NoEntryPoint = f32;" });
   recorder.stop();
-  device.createShaderModule({ code: "// too late" });
+  device.createShaderModule({ code: "@compute @workgroup_size(1) fn too_late() {}" });
 
   const folder = await navigator.storage.getDirectory();
   await recorder.save(folder);

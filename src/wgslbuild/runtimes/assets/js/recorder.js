@@ -46,7 +46,7 @@ export function recordShaders(device) {
 
   async function files() {
     const named = await Promise.all(
-      [...byCode.values()].map(async (shader) => [await fileName(shader), shader]),
+      [...byCode.values()].filter(isKernel).map(async (shader) => [await fileName(shader), shader]),
     );
     named.sort(([a], [b]) => (a < b ? -1 : 1));
     const lines = named.map(([name, shader]) => JSON.stringify(variant(name, shader)));
@@ -70,6 +70,11 @@ export function recordShaders(device) {
   }
 
   return { files, save, stop };
+}
+
+// A library may compile a module with no entry point to probe for a feature. A build refuses those.
+function isKernel({ text, pipelines }) {
+  return pipelines.size > 0 || /@\s*(compute|vertex|fragment)\b/.test(text);
 }
 
 async function fileName({ text, label }) {
