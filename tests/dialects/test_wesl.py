@@ -140,6 +140,36 @@ def test_packages_share_a_module_however_it_is_reached():
     assert declarations(expand(linker, files)) == declarations(expected)
 
 
+def test_a_file_belongs_to_its_innermost_package_however_it_is_reached():
+    files = {
+        "k.wesl": "const a = package::util::b::b;",
+        "util/b.wesl": "const b = package::c::c;",
+        "util/c.wesl": "const c = 1;",
+    }
+    expected = "const a = b; const b = c; const c = 1;"
+    assert declarations(expand(Wesl([("util", "util")]), files)) == declarations(expected)
+
+
+def test_a_kernels_folder_inside_a_package_shares_its_modules(workspace):
+    files = {
+        "wgslbuild.toml": 'paths.kernels = "app/gpu/k"\n'
+        'wesl.packages = { all = "app", app = "app/gpu", util = "util" }',
+        "app/gpu/k/k.wesl": "var<private> own: i32;\n@compute @workgroup_size(1)\n"
+        "fn main() { super::state::count++; package::add::add(); util::top(); }",
+        "app/gpu/k/state.wesl": "var<private> count: i32;",
+        "app/gpu/add.wesl": "fn add() { package::k::state::count++; package::k::k::own++; }",
+        "util/package.wesl": "fn top() { all::gpu::k::state::count++; all::gpu::add::add(); }",
+    }
+    for name, text in files.items():
+        workspace.write(name, text)
+    assert workspace.build().diagnostics == []
+    assert declarations((workspace.root / "out/wgsl/k.wgsl").read_text()) == declarations(
+        "var<private> own: i32; var<private> count: i32;"
+        "@compute @workgroup_size(1) fn main() { count++; add(); top(); }"
+        "fn add() { count++; own++; } fn top() { count++; add(); }"
+    )
+
+
 def test_parameters_are_flags_and_constants():
     files = {"k.wesl": "import constants::N; @if(N && !OFF && !UNSET) const a = N * constants::M;"}
     text = expand("wesl", files, N=0, M="4u", OFF=False, UNUSED=1)

@@ -13,7 +13,7 @@ from wgslbuild.base.spans import SourceMap
 from wgslbuild.db.files import join
 from wgslbuild.db.query import ByValue, Database, query, stored_query
 from wgslbuild.db.store import RENDER_STEP
-from wgslbuild.dialects import Dialect, Params, Read, find_dialect
+from wgslbuild.dialects import INSIDE_PACKAGE, Dialect, Params, Read, find_dialect
 from wgslbuild.project.project import Project
 from wgslbuild.project.variants import KernelSettings
 from wgslbuild.units.scan import kernel_name
@@ -176,6 +176,10 @@ def kernel_source(
     if dialect == "wesl":
         packages = project.config.wesl_packages.items()
         folders = tuple((name, from_folder(project.path(path))) for name, path in packages)
+        if above := [path for _, path in folders if set(path.split("/")) == {".."}]:
+            own = db.files.path(folder.path)
+            inside = os.path.relpath(own, os.path.join(own, max(above, key=len)))
+            folders += ((INSIDE_PACKAGE, inside.replace(os.sep, "/")),)
         joining, params = joining._replace(packages=folders), project.config.wesl_constants | params
     return FileSource(folder, file, dialect, ByValue(params), joining)
 

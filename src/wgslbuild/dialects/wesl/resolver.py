@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError, suggest
-from wgslbuild.dialects import Params, Read
+from wgslbuild.dialects import INSIDE_PACKAGE, Params, Read
 from wgslbuild.dialects.expanding import parameter_text
 from wgslbuild.dialects.wesl.module import WeslModule, load_module
 from wgslbuild.dialects.wesl.syntax import Imported
@@ -48,17 +49,38 @@ class Resolver:
         self._params = params
         self._flags = {name for name, value in params.items() if value is not False}
         self._read = read
-        self._packages = packages
+        # Folders are named from the outermost package, so that a file has one name however it is
+        # reached. Otherwise its variables would be linked twice.
+        self._inside = packages.get(INSIDE_PACKAGE, "")
+        self._packages = {
+            name: self._from_top(folder)
+            for name, folder in packages.items()
+            if name != INSIDE_PACKAGE
+        }
         text = read(file)
         if text is None:
             raise InputError("there is no such file", file=file)
         self.root = load_module(file, text, self._flags)
-        folders = [folder for folder in packages.values() if file.startswith(f"{folder}/")]
+        path = self._path_of(self._from_top(file))
+        self._modules: dict[_ModulePath, WeslModule | None] = {path: self.root}
+        self._loaded = {file: self.root}
+        self._paths = {self.root: path}
+
+    def _from_top(self, name: str) -> str:
+        name = posixpath.normpath(posixpath.join(self._inside, name))
+        return "" if name == "." else name
+
+    def _for_reading(self, name: str) -> str:
+        if name.startswith("../"):
+            return "../" * len(PurePosixPath(self._inside).parts) + name
+        return posixpath.relpath(f"/{name}", f"/{self._inside}")
+
+    def _path_of(self, file: str) -> _ModulePath:
+        """In the innermost package that contains the file."""
+        folders = [folder for folder in self._packages.values() if file.startswith(f"{folder}/")]
         folder = max(folders, key=len, default="")
         stem = posixpath.splitext(file[len(folder) :].lstrip("/"))[0]
-        path = _ModulePath(folder, () if stem == "package" else tuple(stem.split("/")))
-        self._modules: dict[_ModulePath, WeslModule | None] = {path: self.root}
-        self._paths = {self.root: path}
+        return _ModulePath(folder, () if stem == "package" else tuple(stem.split("/")))
 
     def resolve(self, module: WeslModule, identifier: tree.Identifier) -> Item | None:
         """`None` for a plain name that the module neither declares nor imports."""
@@ -171,8 +193,12 @@ class Resolver:
         if path not in self._modules:
             self._modules[path] = None
             for file in path.files():
-                if (text := self._read(file)) is not None:
-                    module = self._modules[path] = load_module(file, text, self._flags)
-                    self._paths.setdefault(module, path)
+                name = self._for_reading(file)
+                if (text := self._read(name)) is not None:
+                    if name not in self._loaded:
+                        module = self._loaded[name] = load_module(name, text, self._flags)
+                        own = self._path_of(file)
+                        self._paths[module] = path if own.folder == path.folder else own
+                    self._modules[path] = self._loaded[name]
                     break
         return self._modules[path]
