@@ -49,6 +49,24 @@ def test_javascript_exports(built):
     assert lost("javascript runtime", surface.javascript_runtime(built.root / "out")) == []
 
 
+def test_javascript_loads_a_kernel_that_is_plain_data(built):
+    needs.program("node", "nodejs")
+    script = """
+        import { readFileSync } from "node:fs";
+        import { getKernel, loadShaderModule, loadSource } from "./index.js";
+        const kernel = getKernel("add.wgsl#main");
+        const listed = JSON.parse(readFileSync("../manifest.json")).entries[kernel.key];
+        const copies = [{ ...kernel }, structuredClone(kernel), listed];
+        const texts = await Promise.all(copies.map(loadSource));
+        const refusal = await loadShaderModule(null, listed, { source: "" }).catch(String);
+        console.log(JSON.stringify([texts, refusal]));
+    """
+    printed = surface.run("node", "--input-type=module", "-e", script, cwd=built.root / "out/js")
+    texts, refusal = json.loads(printed)
+    assert texts == [built.read("kernels/add.wgsl")] * 3
+    assert "the given source has the digest" in refusal
+
+
 def test_python_exports(built):
     assert lost("python runtime", surface.python_runtime(built.root / "out")) == []
 

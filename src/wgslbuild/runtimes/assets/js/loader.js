@@ -1,11 +1,28 @@
 // From a kernel to a pipeline: fetch its WGSL, check the digest, check the device, compile once.
 
 import { getKernel } from "./catalog.js";
-import { loadPipeline } from "./internal/pipelines.js";
+import * as pipelines from "./internal/pipelines.js";
+import { Kernel } from "./kernel.js";
 import { getRegistry, resolveKernelConfig } from "./registry.js";
 
-export { loadPipeline, loadShaderModule, loadSource } from "./internal/pipelines.js";
 export { setKernelBaseUrl } from "./source.js";
+
+/** A manifest's entry has no methods, nor has a kernel that was copied or posted to a worker. */
+function readable(kernel) {
+  return kernel._readSource ? kernel : { ...kernel, _readSource: Kernel.prototype._readSource };
+}
+
+export async function loadSource(kernel) {
+  return pipelines.loadSource(readable(kernel));
+}
+
+export async function loadShaderModule(device, kernel, options) {
+  return pipelines.loadShaderModule(device, readable(kernel), options);
+}
+
+export async function loadPipeline(device, kernel, options) {
+  return pipelines.loadPipeline(device, readable(kernel), options);
+}
 
 export async function loadVariant(device, operation, variant, options = {}) {
   await getRegistry();
