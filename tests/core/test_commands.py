@@ -1,5 +1,6 @@
 """`init`, `doctor`, `check`, and what a terminal gets."""
 
+import argparse
 import json
 import os
 import pty
@@ -10,6 +11,7 @@ import pytest
 import needs
 from support.device_packages import write_package
 from support.workspace import COMMAND, NO_ADAPTER, kernel
+from wgslbuild.cli.flags import seconds
 
 
 def test_init_keeps_what_is_there(workspace):
@@ -149,3 +151,10 @@ def test_accept_keeps_findings_that_only_another_command_or_flag_reports(workspa
     assert workspace.run("accept", "--engine", "dawn").status == 0
     assert workspace.json("wgslbuild.accepted.json")["accepted"] == findings
     assert workspace.build("--coverage", "--strict").counts["accepted"] == 1
+
+
+def test_seconds_are_any_number_in_the_stated_range():
+    assert [seconds(text) for text in (".5", "5.", "1e1", "2.5")] == [0.5, 5, 10, 2.5]
+    for text in ("0", "-1", "nan", "inf", "1e6", "1e999", "."):
+        with pytest.raises(argparse.ArgumentTypeError, match="between 0 and 1000000"):
+            seconds(text)

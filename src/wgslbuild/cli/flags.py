@@ -105,7 +105,7 @@ def _count(text: str) -> int:
 
 
 def seconds(text: str) -> float:
-    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) or not 0 < float(text) < 1e6:
         raise argparse.ArgumentTypeError(
             f"'{text}' is not a number of seconds between 0 and 1000000"
         )
