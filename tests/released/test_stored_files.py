@@ -45,6 +45,14 @@ def test_the_stored_digests_pins_and_accepted_findings_pass_a_strict_check(proje
     assert (result.status, result.codes, result.counts["accepted"]) == (0, [], 1)
 
 
+def test_ignoring_wesl_sources_keeps_the_digests(project):
+    project.write("kernels/add.wesl", "import package::elsewhere::sum;")
+    project.write("kernels/src/more.wesl", project.read("kernels/add.wgsl"))
+    config = project.read("wgslbuild.toml")
+    project.write("wgslbuild.toml", config.replace("ignore = [", 'ignore = ["**/*.wesl", '))
+    assert project.build("--check", "--strict").status == 0
+
+
 def test_the_outputs_list_still_says_what_may_be_replaced_and_pruned(project):
     shutil.copytree(STORED / "out", project.root / "made")
     project.write("made/wgsl/mine.wgsl", "// not generated")
