@@ -233,3 +233,25 @@ def test_dawn_takes_the_layouts_of_all_of_dopplers_variants(tmp_path):
     refused = [line for line in lines if line.startswith("refused")]
     assert all("cannot run on this device: it needs max" in line for line in refused), refused
     assert len({line.split()[1] for line in refused}) == 18
+
+
+def test_immediate_data_on_wgpu(tmp_path):
+    needs.adapter()
+    import wgpu
+
+    source = """var<immediate> given: u32;
+@group(0) @binding(0) var<storage, read_write> result: u32;
+@compute @workgroup_size(1) fn main() { result = given; }"""
+    w = import_runtime(write_out(tmp_path, {"immediate.wgsl": source}))
+    kernel = w.KERNELS["immediate.wgsl#main"]
+    device = w.request_device(wgpu.gpu.request_adapter_sync(), [kernel])
+    result = w.allocate(device, kernel.bindings["result"], 1)
+    encoder = device.create_command_encoder()
+    compute = encoder.begin_compute_pass()
+    compute.set_pipeline(w.load_pipeline(device, kernel))
+    compute.set_bind_group(0, *kernel.create_bind_groups(device, {"result": result}))
+    compute.set_immediates(0, np.array([7], np.uint32), 0, kernel.immediate_bytes)
+    compute.dispatch_workgroups(1)
+    compute.end()
+    device.queue.submit([encoder.finish()])
+    assert w.read_back(device, kernel.bindings["result"], result) == 7

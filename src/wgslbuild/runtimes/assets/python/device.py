@@ -59,6 +59,9 @@ def request_device(
         if lacks := _shortfalls(adapter, kernel.required_features, kernel.required_limits):
             raise DeviceError(f"{kernel.key} cannot run on this adapter: it needs {lacks}")
         features.update(_offered(adapter, name) or name for name in kernel.required_features)
+        # In WebGPU it is only a language feature, but wgpu-native has it turned off by default.
+        if kernel.immediate_bytes and "immediates" in adapter.features:
+            features.add("immediates")
         for name, value in kernel.required_limits.items():
             limits[_limit_name(name)] = max(value, limits.get(_limit_name(name), 0))
     device = adapter.request_device_sync(required_features=sorted(features), required_limits=limits)
