@@ -100,5 +100,5 @@ def run_out_of_time(db, marker):
 def test_a_worker_that_runs_out_of_time_tries_no_more_jobs(tmp_path):
     jobs = [tmp_path / str(number) for number in range(10)]
     db = query.Database(str(tmp_path))
-    assert list(workers.prepared(db, run_out_of_time, jobs, 2, range(0))) == jobs
+    assert list(workers.prepared(db, run_out_of_time, jobs, 2, kept=0)) == jobs
     assert sorted(tmp_path.iterdir()) == jobs[:2]
