@@ -92,7 +92,7 @@ def test_the_example_follows_each_save_in_the_dev_server(example, page):
         assert len(loads) == 2
 
         page.goto(f"{vite.url}loop.html")
-        page.wait_for_function("window.compute")
+        page.wait_for_function("'compute' in window")
         assert page.evaluate("compute()") == 10
         edit_saxpy(example, "5", before="struct Params {", after="struct Params { _pad: vec4u,")
         page.evaluate("async () => { while (await compute() !== 15); }")
@@ -112,7 +112,7 @@ def test_a_kernel_saved_before_its_first_use_is_not_stale(example, page):
     overlay = page.locator("vite-error-overlay")
     with vite_dev(example.root) as vite:
         page.goto(f"{vite.url}loop.html")
-        page.wait_for_function("window.compute")
+        page.wait_for_function("'compute' in window")
         # The overlay's coming and going shows that the page has heard of each build.
         edit_saxpy(example, "oops")
         overlay.wait_for(state="attached")
