@@ -247,3 +247,18 @@ def test_provenance_is_dirty_if_an_input_is_not_as_committed(workspace, tmp_path
         git("add", "src/kernels")
         git("commit", "-m", "second")
     assert dirty()
+
+
+def test_both_engines_can_pass_a_package_with_a_variant_for_chromium(workspace):
+    needs.adapter()
+    shader = "enable chromium_experimental_subgroup_matrix;\n" + SHADER
+    write_package(workspace.root / "kernels/double", {"double.wgsl.jinja": shader})
+    result = workspace.run("build", "--json", "--engine", "all")
+    assert result.status == 0
+    assert (result.report["engines"][1]["checked"], result.report["engines"][1]["unchecked"]) == (
+        0,
+        1,
+    )
+    assert workspace.run("build", "--engine", "naga").status == 3
+    workspace.write("kernels/a.wgsl", "enable chromium_experimental_subgroup_matrix;\n" + kernel())
+    assert workspace.run("build", "--engine", "all").status == 3

@@ -78,6 +78,8 @@ class Checker:
         """Entries that an engine really compiled in this build."""
         self.wait_for_naga = True
         self._not_checked: dict[str, list[tuple[str, str]]] = {}
+        self._incomplete: set[str] = set()
+        """The engines that left unchecked something that they could be asked to run."""
         self._too_slow: set[str] = set()
         for engine in self.engines:
             engine.begin()
@@ -120,8 +122,11 @@ class Checker:
             wait = engine.required or self.wait_for_naga
             verdicts.append(verdict := engine.verdict(request, len(shader.entries), wait))
             if verdict and "unchecked" in verdict.value:
-                skipped = self._not_checked.setdefault(engine.name, [])
-                skipped.append((unit.name, verdict.value["unchecked"]))
+                self._not_checked.setdefault(engine.name, []).append(
+                    (unit.name, verdict.value["unchecked"])
+                )
+                if engine is self.engines[0] or not _is_for_chromium(shader):
+                    self._incomplete.add(engine.name)
             elif verdict:
                 ran = ran or engine.ran(request)
         self.validated += len(shader.entries) * ran
@@ -146,6 +151,8 @@ class Checker:
                 message = f"{engine.name} cannot run: {status['reason']}"
             elif skipped:
                 status["reason"] = "; ".join(sorted({why for _, why in skipped}))
+                if engine.name not in self._incomplete:
+                    continue
                 kernels = f"{plural(len(skipped), 'kernel')}, such as {skipped[0][0]}"
                 message = f"{engine.name} could not check {kernels}: {status['reason']}"
             else:
@@ -180,6 +187,12 @@ class Checker:
         except TransientError as error:
             self._too_slow.add(unit.file)
             return Expanded(None, {}, tuple(error.diagnostics))
+
+
+def _is_for_chromium(shader: Shader) -> bool:
+    """Whether it is a package's pass that only Chromium selects, so that naga never meets it."""
+    features = (name for _, entry in shader.entry_facts() for name in entry["requiredFeatures"])
+    return shader.unit.origin == "pass" and any(name.startswith("chromium-") for name in features)
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
