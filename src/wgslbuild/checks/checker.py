@@ -77,9 +77,7 @@ class Checker:
         self.validated = 0
         """Entries that an engine really compiled in this build."""
         self.wait_for_naga = True
-        self._not_checked: dict[str, list[tuple[str, str]]] = {}
-        self._incomplete: set[str] = set()
-        """The engines that left unchecked something that they could be asked to run."""
+        self._not_checked: dict[str, list[tuple[Shader, str]]] = {}
         self._too_slow: set[str] = set()
         for engine in self.engines:
             engine.begin()
@@ -122,11 +120,8 @@ class Checker:
             wait = engine.required or self.wait_for_naga
             verdicts.append(verdict := engine.verdict(request, len(shader.entries), wait))
             if verdict and "unchecked" in verdict.value:
-                self._not_checked.setdefault(engine.name, []).append(
-                    (unit.name, verdict.value["unchecked"])
-                )
-                if engine is self.engines[0] or not _is_for_chromium(shader):
-                    self._incomplete.add(engine.name)
+                skipped = self._not_checked.setdefault(engine.name, [])
+                skipped.append((shader, verdict.value["unchecked"]))
             elif verdict:
                 ran = ran or engine.ran(request)
         self.validated += len(shader.entries) * ran
@@ -151,9 +146,10 @@ class Checker:
                 message = f"{engine.name} cannot run: {status['reason']}"
             elif skipped:
                 status["reason"] = "; ".join(sorted({why for _, why in skipped}))
-                if engine.name not in self._incomplete:
+                is_judge = engine is self.engines[0]
+                if not is_judge and all(_is_for_chromium(shader) for shader, _ in skipped):
                     continue
-                kernels = f"{plural(len(skipped), 'kernel')}, such as {skipped[0][0]}"
+                kernels = f"{plural(len(skipped), 'kernel')}, such as {skipped[0][0].name}"
                 message = f"{engine.name} could not check {kernels}: {status['reason']}"
             else:
                 continue

@@ -25,8 +25,6 @@ to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 class Entry:
     """It holds its lines of each output, so that a build formats only the entries that changed."""
 
-    kernel: str
-    digest: str
     table_line: bytes
     ref_line: bytes
     manifest_line: bytes
@@ -34,6 +32,14 @@ class Entry:
     description: Description
     derived: "DerivedEntry | None"
     """Its part of the registry, if the project keeps none of its own."""
+
+    @property
+    def kernel(self) -> str:
+        return self.description.export.kernel
+
+    @property
+    def digest(self) -> str:
+        return self.description.export.digest
 
     @cached_property
     def manifest(self) -> ManifestEntry:
@@ -68,8 +74,6 @@ def make_entry(manifest: ManifestEntry, inputs: Mapping[str, str], derive: bool)
 
         derived = derive_entry(manifest)
     return Entry(
-        manifest["kernel"],
-        digest,
         f'  {quoted}: "{digest}"'.encode(),
         f"  {quoted}: {to_json(ref)}".encode(),
         f"    {quoted}: {to_json(manifest)}".encode(),
