@@ -10,9 +10,9 @@ import onnxruntime
 import onnxruntime_ep_webgpu
 from onnx import helper, numpy_helper
 
-from wgslbuild.hub.manifest.model import Manifest
-from wgslbuild.run.references.onnx_node import find_schema, places
-from wgslbuild.run.tensors import Array
+from wgslbuild.packages.hub.manifest.model import Manifest
+from wgslbuild.running.references.onnx_node import find_schema, places
+from wgslbuild.running.tensors import Array
 
 VERSION = (
     f"ONNX Runtime {onnxruntime.__version__}"

@@ -29,16 +29,16 @@ import torch_convolution
 import torch_recurrent
 
 import wgslbuild
-from wgslbuild.hub.cases import HubCase
-from wgslbuild.hub.planning.plan import Plan
+from wgslbuild.packages.hub.cases import HubCase
+from wgslbuild.packages.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package, load_package
-from wgslbuild.run.calling.device import SharedDevice, shared_device
-from wgslbuild.run.generators import generate
-from wgslbuild.run.jobs import input_bytes, make_job
-from wgslbuild.run.protocol import SUBGROUP_MATRIX
-from wgslbuild.run.tensors import Array
-from wgslbuild.run.worker.program import DeviceProgram
-from wgslbuild.run.worker.timing import Stopwatch
+from wgslbuild.running.calling.device import SharedDevice, shared_device
+from wgslbuild.running.generators import generate
+from wgslbuild.running.jobs import input_bytes, make_job
+from wgslbuild.running.protocol import SUBGROUP_MATRIX
+from wgslbuild.running.tensors import Array
+from wgslbuild.running.worker.program import DeviceProgram
+from wgslbuild.running.worker.timing import Stopwatch
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 COUNTERPARTS = {

@@ -19,7 +19,7 @@ from shared_cache import time_shared_cache
 from timing import Paired, print_head, print_row
 from watch_latency import measure_watch
 
-from wgslbuild.engines.engine import usable_cores
+from wgslbuild.building.engines.engine import usable_cores
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 GROUPS = ("corpus", "watch", "lsp", "cache", "plan", "dialects", "scale")

@@ -6,6 +6,7 @@ import re
 import needs
 
 SOURCE = needs.REPOSITORY / "src/wgslbuild"
+HUB = "packages", "hub"
 
 
 def documented_layers():
@@ -14,7 +15,7 @@ def documented_layers():
     return [
         name
         for cell in re.findall(r"^\| (`.*?) \|", table, re.M)
-        for name in re.findall(r"\w+", cell)
+        for name in re.findall(r"[\w/]+", cell)
     ]
 
 
@@ -35,38 +36,56 @@ def imports():
                     yield parts, tuple(name.split(".")[1:])
 
 
+def layer_of(parts, layers):
+    """The deepest documented folder that holds a module."""
+    folders = ("/".join(parts[:depth]) for depth in range(len(parts), 0, -1))
+    return next((folder for folder in folders if folder in layers), None)
+
+
 def test_every_folder_is_documented():
-    found = {path.stem for path in SOURCE.iterdir() if path.suffix in ("", ".py")}
-    assert {name for name in found if not name.startswith("__")} == set(documented_layers())
+    layers = documented_layers()
+    modules = [path.relative_to(SOURCE).with_suffix("").parts for path in SOURCE.rglob("*.py")]
+    found = {layer_of(parts, layers) for parts in modules if not parts[-1].startswith("__")}
+    assert found == set(layers)
 
 
 def test_no_layer_imports_a_later_one():
     rank = {name: index for index, name in enumerate(documented_layers())}
-    assert [(a, b) for a, b in imports() if rank[b[0]] > rank[a[0]]] == []
+    assert [(a, b) for a, b in imports() if rank[layer_of(b, rank)] > rank[layer_of(a, rank)]] == []
 
 
 def test_the_hub_dialect_manifest_and_planner_import_one_way():
     rank = {"dialect": 0, "manifest": 1, "planning": 2}
     inside = [
-        (a, b) for a, b in imports() if a[0] == b[0] == "hub" and a[1] in rank and b[1] in rank
+        (a, b) for a, b in imports() if a[:2] == b[:2] == HUB and a[2] in rank and b[2] in rank
     ]
     assert inside
-    assert [(a, b) for a, b in inside if rank[b[1]] > rank[a[1]]] == []
+    assert [(a, b) for a, b in inside if rank[b[2]] > rank[a[2]]] == []
 
 
 def test_hub_is_a_leaf():
-    assert {b[0] for a, b in imports() if a[0] == "hub"} <= {"base", "wgsl", "hub"}
+    used = {b[:2] for a, b in imports() if a[:2] == HUB and b[0] not in ("base", "webgpu")}
+    assert used <= {("language", "wgsl"), HUB}
 
 
 # Each of these touches the disk or starts a process for something other than a build's inputs.
 NOT_INPUTS = (
-    *("base/child.py", "base/writing.py", "outputs/writer.py", "project/scaffold.py"),
-    *("runtimes/rendering.py", "live/page.py"),  # our own assets
-    *("live/access.py", "live/plan.py", "live/events.py"),  # what to serve and to watch
+    *(
+        "base/child.py",
+        "base/writing.py",
+        "building/outputs/writer.py",
+        "inputs/project/scaffold.py",
+    ),
+    *("building/runtimes/rendering.py", "editing/live/page.py"),  # our own assets
+    *(
+        "editing/live/access.py",
+        "editing/live/plan.py",
+        "editing/live/events.py",
+    ),  # what to serve and to watch
     *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
     *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
-    "run/calling/device.py",  # the null device
-    "run/references/scripts.py",  # a script, in the child process that runs it
+    "running/calling/device.py",  # the null device
+    "running/references/scripts.py",  # a script, in the child process that runs it
 )
 DISK_ACCESS = re.compile(
     r"open|subprocess\.\w+|os\.(open|scandir|listdir|walk|l?stat|readlink)"
@@ -79,7 +98,7 @@ def test_only_the_database_reads_inputs():
     readers = set()
     for path in SOURCE.rglob("*.py"):
         name = path.relative_to(SOURCE).as_posix()
-        if not name.startswith("db/") and "/assets/" not in name:
+        if not name.startswith("inputs/db/") and "/assets/" not in name:
             nodes = ast.walk(ast.parse(path.read_bytes()))
             uses = (node for node in nodes if isinstance(node, ast.Attribute | ast.Name))
             if any(DISK_ACCESS.fullmatch(ast.unparse(node)) for node in uses):

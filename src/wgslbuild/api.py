@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.report import Report
-from wgslbuild.project.options import EngineChoice, Options
+from wgslbuild.inputs.project.options import EngineChoice, Options
 
 if TYPE_CHECKING:
-    from wgslbuild.run.calling.operator import Operator
+    from wgslbuild.running.calling.operator import Operator
 
 StrPath = str | os.PathLike[str]
 
@@ -27,7 +27,7 @@ def build(
     jobs: int | None = None,
 ) -> Report:
     """Build a project. `paths` takes the keys of `[paths]`. Faults come back in the report."""
-    from wgslbuild.workspace import Workspace
+    from wgslbuild.building.workspace import Workspace
 
     options = Options(
         project=os.fspath(project),
@@ -52,7 +52,7 @@ def check(
     strict: bool = False,
 ) -> Report:
     """Validate loose WGSL files, writing nothing. `project` is where profiles are defined."""
-    from wgslbuild.workspace import Workspace
+    from wgslbuild.building.workspace import Workspace
 
     options = Options(
         project=os.fspath(project),
@@ -67,8 +67,8 @@ def check(
 
 def reflect(file: StrPath, *, entry: str | None = None) -> dict[str, Any]:
     """A WGSL file's `structs`, `overrides` and `entries`. Raises `WgslbuildError`."""
-    from wgslbuild.workspace import Workspace
-    from wgslbuild.workspace.reflect import reflect_file
+    from wgslbuild.building.workspace import Workspace
+    from wgslbuild.building.workspace.reflect import reflect_file
 
     options = Options(engine="dawn", run_project_code=False)
     with Workspace(options, keep_cache=False) as workspace:
@@ -88,8 +88,8 @@ def render(
     dialect: Literal["jinja", "hub", "ggml", "vello", "gpp", "wesl"] = "jinja",
 ) -> str:
     """A template's text. Raises `WgslbuildError`."""
-    from wgslbuild.workspace import Workspace
-    from wgslbuild.workspace.render import render_file
+    from wgslbuild.building.workspace import Workspace
+    from wgslbuild.building.workspace.render import render_file
 
     with Workspace(Options(project=os.fspath(project)), keep_cache=False) as workspace:
         return render_file(workspace, os.fspath(template), dict(context or {}), dialect)[0]
@@ -105,7 +105,7 @@ def load_operator(
 
     A source folder uses the templates of `project`, by default the one that it lies in.
     """
-    from wgslbuild.run.calling.loading import load
+    from wgslbuild.running.calling.loading import load
 
     return load(os.fspath(package), None if project is None else os.fspath(project), engine)
 

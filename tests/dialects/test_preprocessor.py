@@ -10,7 +10,7 @@ import pytest
 import needs
 from support.dialects import check_expansion_or_placed_error, damaged, error_of, expand, place_of
 from wgslbuild.base.diagnostics import TransientError
-from wgslbuild.dialects import expanding, find_dialect
+from wgslbuild.language.dialects import expanding, find_dialect
 
 
 def test_every_llama_cpp_variant_matches_its_own_preprocessor():

@@ -8,7 +8,7 @@ import pytest
 import needs
 from support import browser
 
-RECORDER = needs.REPOSITORY / "src/wgslbuild/runtimes/assets/js/recorder.js"
+RECORDER = needs.REPOSITORY / "src/wgslbuild/building/runtimes/assets/js/recorder.js"
 
 TFJS = """async () => {
   const { recordShaders } = await import("/recorder.js");

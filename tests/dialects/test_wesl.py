@@ -8,12 +8,12 @@ import pytest
 
 import needs
 from support.dialects import check_expansion_or_placed_error, damaged, error_of, expand, place_of
-from wgslbuild.dialects.wesl import Wesl
-from wgslbuild.dialects.wesl.syntax import WeslParser
-from wgslbuild.wgsl import tree
-from wgslbuild.wgsl.lexer import plain_code, tokenise
-from wgslbuild.wgsl.names import Names
-from wgslbuild.wgsl.parser import parse
+from wgslbuild.language.dialects.wesl import Wesl
+from wgslbuild.language.dialects.wesl.syntax import WeslParser
+from wgslbuild.language.wgsl import tree
+from wgslbuild.language.wgsl.lexer import plain_code, tokenise
+from wgslbuild.language.wgsl.names import Names
+from wgslbuild.language.wgsl.parser import parse
 
 
 def declarations(text):

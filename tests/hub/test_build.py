@@ -16,8 +16,8 @@ from support.hub_packages import (
     write_package,
 )
 from support.workspace import kernel, tree
-from wgslbuild.engines.pool import Pool
-from wgslbuild.hub.dialect.template import Template
+from wgslbuild.building.engines.pool import Pool
+from wgslbuild.packages.hub.dialect.template import Template
 
 OUT = "out/packages/com.example.Double"
 METADATA = f"{OUT}/build/webgpu/metadata.json"
@@ -166,7 +166,7 @@ def test_a_no_op_in_git_does_not_import_subprocess(project):
     assert project.build().status == 0
     assert project.json(METADATA)["provenance"]["kernel"]["dirty"] is False
     imports = project.build(env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "wgslbuild.db.trace" in imports
+    assert "wgslbuild.inputs.db.trace" in imports
     assert "subprocess" not in imports
 
 

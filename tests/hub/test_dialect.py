@@ -4,8 +4,8 @@ import pytest
 
 from support.hub_packages import rendering
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.dialect.budget import Budget, step
-from wgslbuild.hub.dialect.faults import LimitError, LimitFault
+from wgslbuild.packages.hub.dialect.budget import Budget, step
+from wgslbuild.packages.hub.dialect.faults import LimitError, LimitFault
 
 MACROS = "{# helpers #}\n{% macro line(n) %}\n  let a = {{ n + 1 }};\n{% endmacro %}\n"
 

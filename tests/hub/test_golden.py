@@ -9,10 +9,10 @@ import needs
 import wgslbuild
 from support.hub_packages import rendering
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.jsonlayout import format_json
-from wgslbuild.hub.planning.device import device_from_json
-from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
-from wgslbuild.hub.planning.shader_text import with_directives
+from wgslbuild.packages.hub.jsonlayout import format_json
+from wgslbuild.packages.hub.planning.device import device_from_json
+from wgslbuild.packages.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.packages.hub.planning.shader_text import with_directives
 from wgslbuild.packages.package import load_package
 
 OPERATORS = ["ai.onnx.Abs", "ai.onnx.ConvInteger", "ai.onnx.GRU", "ai.onnx.Identity"]

@@ -7,11 +7,11 @@ import pytest
 
 from support.hub_packages import PASS, PLAIN_DEVICE, planner, request, variant
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.dialect.faults import LimitError
-from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.planning.device import device_from_json
-from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
-from wgslbuild.hub.planning.shader_text import with_directives
+from wgslbuild.packages.hub.dialect.faults import LimitError
+from wgslbuild.packages.hub.dialect.template import Template
+from wgslbuild.packages.hub.planning.device import device_from_json
+from wgslbuild.packages.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.packages.hub.planning.shader_text import with_directives
 
 
 def plan(folder, asked=None, files=None, step=None, **changes):

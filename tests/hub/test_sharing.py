@@ -6,8 +6,8 @@ import pytest
 
 from support.hub_packages import MANIFEST, PASS, write_files, write_package
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.hub.manifest.sharing import expand_uses
 from wgslbuild.packages.folder import json_document
+from wgslbuild.packages.hub.manifest.sharing import expand_uses
 from wgslbuild.packages.package import load_package
 
 SHARED = {
@@ -55,7 +55,7 @@ def test_members_and_items_are_spliced_in_where_the_use_stands():
     ids=str,
 )
 def test_a_faulty_use_is_refused(data, words, monkeypatch):
-    monkeypatch.setattr("wgslbuild.hub.manifest.sharing.MAX_EXPANDED_VALUES", 1000)
+    monkeypatch.setattr("wgslbuild.packages.hub.manifest.sharing.MAX_EXPANDED_VALUES", 1000)
     with pytest.raises(InputError) as caught:
         expanded(data)
     (fault,) = caught.value.diagnostics

@@ -4,7 +4,7 @@ import pytest
 
 import needs
 from support.hub_packages import PLAIN_DEVICE, case, write_package
-from wgslbuild.hub.planning.request import RefusedRequest, Request, Tensor
+from wgslbuild.packages.hub.planning.request import RefusedRequest, Request, Tensor
 from wgslbuild.packages.package import load_package
 
 IMAGE, FILTERS = (1, 3, 4, 4), (3, 2, 3, 3)

@@ -17,8 +17,8 @@ import needs
 from support.hub_packages import SHADER, write_package
 from support.live_watcher import eventually
 from support.workspace import NO_ADAPTER, kernel
-from wgslbuild.live import loop
-from wgslbuild.project.options import Options
+from wgslbuild.editing.live import loop
+from wgslbuild.inputs.project.options import Options
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

@@ -8,10 +8,10 @@ import threading
 import pytest
 from watchdog.events import FileClosedEvent, FileCreatedEvent, FileModifiedEvent
 
-from wgslbuild.db.files import Files
-from wgslbuild.live.baseline import BuildBaseline, FileChange
-from wgslbuild.live.events import Events
-from wgslbuild.live.plan import make_plan
+from wgslbuild.editing.live.baseline import BuildBaseline, FileChange
+from wgslbuild.editing.live.events import Events
+from wgslbuild.editing.live.plan import make_plan
+from wgslbuild.inputs.db.files import Files
 
 
 def test_only_the_folders_on_the_way_to_an_input_are_watched(project):
@@ -39,7 +39,7 @@ def test_a_file_that_is_gone_or_empty_may_be_midway_through_a_save(project):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of closing")
 def test_a_save_lasts_until_its_file_is_closed(project, monkeypatch):
-    monkeypatch.setattr("wgslbuild.live.events.time.monotonic", lambda: 100.0)
+    monkeypatch.setattr("wgslbuild.editing.live.events.time.monotonic", lambda: 100.0)
     kernels = os.path.realpath(project.root / "kernels")
     path = os.path.join(kernels, "a.wgsl")
     stirs = []

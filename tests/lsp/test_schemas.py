@@ -1,7 +1,7 @@
 """The JSON Schemas agree with the readers.
 
-If a test here fails because a reader has a new key, add it to src/wgslbuild/lsp/schemas/. If the
-key holds a table, also add one to the example below, so that the reader is seen to read it.
+If a test here fails because a reader has a new key, add it to the schema in FOLDER. If the key
+holds a table, also add one to the example below, so that the reader is seen to read it.
 """
 
 import json
@@ -16,13 +16,13 @@ from support import hub_packages
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.cli.commands.schema import SCHEMAS
-from wgslbuild.hub import cases
-from wgslbuild.hub.manifest.reader import read_manifest
-from wgslbuild.project.config import parse_config
-from wgslbuild.project.profiles import load_profiles
-from wgslbuild.project.variants import read_variants_file
+from wgslbuild.inputs.project.config import parse_config
+from wgslbuild.inputs.project.profiles import load_profiles
+from wgslbuild.inputs.project.variants import read_variants_file
+from wgslbuild.packages.hub import cases
+from wgslbuild.packages.hub.manifest.reader import read_manifest
 
-FOLDER = needs.REPOSITORY / "src/wgslbuild/lsp/schemas"
+FOLDER = needs.REPOSITORY / "src/wgslbuild/editing/lsp/schemas"
 
 CONFIG = """
 variants = ["lists/*.json", { source = "a.wgsl", overrides = { entry = "main", constants = {} } }]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from wgslbuild.base.webgpu import DEFAULT_LIMITS
-from wgslbuild.hub.planning.device import device_from_json
-from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.packages.hub.planning.device import device_from_json
+from wgslbuild.packages.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
+from wgslbuild.webgpu.device import DEFAULT_LIMITS
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUFFER_BYTES = DEFAULT_LIMITS["maxStorageBufferBindingSize"]

@@ -5,10 +5,10 @@ import functools
 import pytest
 
 import needs
-from wgslbuild.hub.planning.device import device_from_profile
-from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
+from wgslbuild.packages.hub.planning.device import device_from_profile
+from wgslbuild.packages.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
-from wgslbuild.project.profiles import BUILT_IN_PROFILES
 
 DEVICE = device_from_profile(BUILT_IN_PROFILES["webgpu-default"])
 GATES = {"GRU": 3, "LSTM": 4}

@@ -9,7 +9,7 @@ import pytest
 
 import needs
 from support.runtimes_out import node, write_out
-from wgslbuild.routing.matcher import (
+from wgslbuild.building.routing.matcher import (
     OPERATORS,
     PLACEHOLDER,
     RoutingError,
@@ -19,7 +19,7 @@ from wgslbuild.routing.matcher import (
     resolve_rule_value,
     select_by_rules,
 )
-from wgslbuild.routing.rules import parse_rules
+from wgslbuild.building.routing.rules import parse_rules
 
 AWKWARD = [
     *(None, True, False, 0, 1, -1, 1.0, 1.5, 10, 2**53, 2**53 + 1, 1e21, 1e-7),

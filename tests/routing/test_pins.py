@@ -7,7 +7,7 @@ import pytest
 
 import needs
 from wgslbuild.base.text import decode, line_at
-from wgslbuild.checks.pins import PinFile, check_pins, update_pins
+from wgslbuild.building.checks.pins import PinFile, check_pins, update_pins
 
 OLD, NEW = "0" * 64, "f" * 64
 DIGESTS = {"a.wgsl#main": NEW, "größe.wgsl#vec4": NEW}

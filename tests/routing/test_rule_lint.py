@@ -9,11 +9,11 @@ import pytest
 import needs
 from support.runtimes_out import doppler_corpus
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.routing.earlier import EarlierRules
-from wgslbuild.routing.lint import lint_rules
-from wgslbuild.routing.matcher import matches_rule
-from wgslbuild.routing.rules import parse_rules, route_names
-from wgslbuild.runtimes.derived import variant_features
+from wgslbuild.building.routing.earlier import EarlierRules
+from wgslbuild.building.routing.lint import lint_rules
+from wgslbuild.building.routing.matcher import matches_rule
+from wgslbuild.building.routing.rules import parse_rules, route_names
+from wgslbuild.building.runtimes.derived import variant_features
 
 OPERATIONS = {
     "op": {

@@ -9,7 +9,7 @@ import pytest
 import needs
 from support.runtimes_out import doppler_corpus, entries_of, import_runtime, node, write_out
 from wgslbuild.base.refs import ref_id
-from wgslbuild.project.registry import parse_registry
+from wgslbuild.inputs.project.registry import parse_registry
 
 CAPABILITIES = [{"hasF16": a, "hasSubgroups": b} for a in (False, True) for b in (False, True)]
 

@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 from support.runtimes_out import entries_of, generate, import_runtime, node, write_out
+from wgslbuild.building.routing.rules import parse_rules
+from wgslbuild.building.runtimes.bundling import read_chunk
 from wgslbuild.releases.interface import Comparable, breaks
-from wgslbuild.routing.rules import parse_rules
-from wgslbuild.runtimes.bundling import read_chunk
 
 
 def shader(field="n", comment=""):
@@ -93,7 +93,7 @@ def test_equal_structs_are_written_once():
 
 def test_generation_imports_nothing_heavy():
     script = (
-        "import sys; from wgslbuild.outputs.tables import runtime_groups; "
+        "import sys; from wgslbuild.building.outputs.tables import runtime_groups; "
         "[group.files() for group in runtime_groups([], {}, None)]; "
         "sys.exit(bool({'jinja2', 'numpy', 'wgpu'} & sys.modules.keys()))"
     )

@@ -7,10 +7,10 @@ import pytest
 from support.drift import check_drift
 from support.runtimes_out import doppler_corpus, entries_of, generate
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.project.registry import parse_registry
-from wgslbuild.runtimes.correction import correct_registry
-from wgslbuild.runtimes.derived import variant_features
-from wgslbuild.wgsl.reflection import reflect_module
+from wgslbuild.building.runtimes.correction import correct_registry
+from wgslbuild.building.runtimes.derived import variant_features
+from wgslbuild.inputs.project.registry import parse_registry
+from wgslbuild.language.wgsl.reflection import reflect_module
 
 SHADER = """enable f16;
 struct U { n: u32, eps: f32 }

@@ -10,7 +10,7 @@ import pytest
 
 import needs
 from support.runtimes_out import doppler_corpus, entries_of, node, write_out
-from wgslbuild.routing.rules import parse_rules
+from wgslbuild.building.routing.rules import parse_rules
 
 SOURCE = """
 struct Item { direction: vec3f, id: i32 }

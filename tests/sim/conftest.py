@@ -4,7 +4,7 @@ import pytest
 
 import needs
 from support.simulation import as_arrays, make_job
-from wgslbuild.run.gpu import Gpu
+from wgslbuild.running.gpu import Gpu
 
 
 @pytest.fixture(scope="session")

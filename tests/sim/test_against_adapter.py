@@ -7,7 +7,7 @@ import pytest
 
 from support import kernel_generator
 from support.simulation import DTYPES, run
-from wgslbuild.wgsl.calls import BUILTIN_FUNCTIONS
+from wgslbuild.language.wgsl.calls import BUILTIN_FUNCTIONS
 
 COUNT = 64
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from support.simulation import Unwritten, make_job, run
-from wgslbuild.sim import kernel, simulator
-from wgslbuild.sim.findings import Invocation, KernelError, NotSimulated
+from wgslbuild.running.sim import kernel, simulator
+from wgslbuild.running.sim.findings import Invocation, KernelError, NotSimulated
 
 
 def shader(body, declarations="", element="f32", size=8):

@@ -8,10 +8,10 @@ import pytest
 
 import needs
 from support.simulation import Unwritten, run
-from wgslbuild.dialects import find_dialect
-from wgslbuild.sim import kernel
-from wgslbuild.wgsl.entry_points import find_entry_points
-from wgslbuild.wgsl.program import analyse
+from wgslbuild.language.dialects import find_dialect
+from wgslbuild.language.wgsl.entry_points import find_entry_points
+from wgslbuild.language.wgsl.program import analyse
+from wgslbuild.running.sim import kernel
 
 ROWS, COLUMNS = 3, 700
 X = np.random.default_rng(0).normal(size=(ROWS, COLUMNS)).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.simulation import run
-from wgslbuild.sim import kernel, races
+from wgslbuild.running.sim import kernel, races
 
 LANES, GROUPS, CELLS = 4, 5, 20
 # Each is WGSL and Python alike.

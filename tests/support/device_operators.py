@@ -9,16 +9,16 @@ import numpy as np
 import onnx
 
 import needs
-from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
+from wgslbuild.packages.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
-from wgslbuild.project.profiles import BUILT_IN_PROFILES
-from wgslbuild.run.comparison import Tolerance
-from wgslbuild.run.eligibility import plan_anywhere, plan_variant, runnable_variants
-from wgslbuild.run.gpu import Gpu
-from wgslbuild.run.jobs import input_bytes, make_job, read_outputs, wrong_outputs
-from wgslbuild.run.references.library import References, question
-from wgslbuild.run.references.onnx_node import find_schema, places
-from wgslbuild.run.targets import planning_device
+from wgslbuild.running.comparison import Tolerance
+from wgslbuild.running.eligibility import plan_anywhere, plan_variant, runnable_variants
+from wgslbuild.running.gpu import Gpu
+from wgslbuild.running.jobs import input_bytes, make_job, read_outputs, wrong_outputs
+from wgslbuild.running.references.library import References, question
+from wgslbuild.running.references.onnx_node import find_schema, places
+from wgslbuild.running.targets import planning_device
 
 ENGINE = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
 _TIMEOUT_SECONDS = 300

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.dialects import find_dialect
+from wgslbuild.language.dialects import find_dialect
 
 
 def _dialect(dialect):

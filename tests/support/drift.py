@@ -1,4 +1,4 @@
-from wgslbuild.checks.drift import variant_drift
+from wgslbuild.building.checks.drift import variant_drift
 
 
 def check_drift(registry, modules):

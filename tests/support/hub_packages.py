@@ -4,12 +4,12 @@ import copy
 import json
 
 import needs
-from wgslbuild.hub.dialect.budget import Budget
-from wgslbuild.hub.dialect.source import SourceFile, TemplateSource
-from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.dialect.values import imported
-from wgslbuild.hub.planning.device import device_from_json
-from wgslbuild.hub.planning.request import Request, Tensor
+from wgslbuild.packages.hub.dialect.budget import Budget
+from wgslbuild.packages.hub.dialect.source import SourceFile, TemplateSource
+from wgslbuild.packages.hub.dialect.template import Template
+from wgslbuild.packages.hub.dialect.values import imported
+from wgslbuild.packages.hub.planning.device import device_from_json
+from wgslbuild.packages.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
 
 PLAIN_DEVICE = device_from_json({})

@@ -9,15 +9,15 @@ import subprocess
 import sys
 
 import needs
-from wgslbuild.outputs.entries import make_entry
-from wgslbuild.outputs.interface import interface_digest
-from wgslbuild.outputs.tables import runtime_groups
-from wgslbuild.project.registry import parse_registry
-from wgslbuild.runtimes.generate import FileGroup
-from wgslbuild.runtimes.rendering import fixed_files
-from wgslbuild.runtimes.routes import route_files
-from wgslbuild.wgsl.reflection import reflect_module
-from wgslbuild.wgsl.structs import structs_reached
+from wgslbuild.building.outputs.entries import make_entry
+from wgslbuild.building.outputs.interface import interface_digest
+from wgslbuild.building.outputs.tables import runtime_groups
+from wgslbuild.building.runtimes.generate import FileGroup
+from wgslbuild.building.runtimes.rendering import fixed_files
+from wgslbuild.building.runtimes.routes import route_files
+from wgslbuild.inputs.project.registry import parse_registry
+from wgslbuild.language.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.structs import structs_reached
 
 _serial = itertools.count()
 

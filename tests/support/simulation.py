@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wgslbuild.sim.simulator import simulate
-from wgslbuild.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.reflection import reflect_module
+from wgslbuild.running.sim.simulator import simulate
 
 DTYPES = {"f32": np.float32, "f16": np.float16, "i32": np.int32, "u32": np.uint32}
 

@@ -1,9 +1,9 @@
 """What it means for a file to be typed in full."""
 
-from wgslbuild.wgsl import tree
-from wgslbuild.wgsl.conversions import is_abstract
-from wgslbuild.wgsl.names import Names
-from wgslbuild.wgsl.program import analyse
+from wgslbuild.language.wgsl import tree
+from wgslbuild.language.wgsl.conversions import is_abstract
+from wgslbuild.language.wgsl.names import Names
+from wgslbuild.language.wgsl.program import analyse
 
 
 def gaps(text, program=None):

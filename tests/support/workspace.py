@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import wgslbuild.workspace
-from wgslbuild.project.options import Options
+import wgslbuild.building.workspace
+from wgslbuild.inputs.project.options import Options
 
 COMMAND = [sys.executable, "-m", "wgslbuild"]
 
@@ -96,7 +96,7 @@ class Workspace:
 
     def open(self, disk=None, **options):
         """The project in this process, where results and engines last from build to build."""
-        return wgslbuild.workspace.Workspace(self.options(**options), disk=disk)
+        return wgslbuild.building.workspace.Workspace(self.options(**options), disk=disk)
 
     def options(self, **options):
         return Options(project=str(self.root), **{"engine": "dawn", **options})

@@ -7,8 +7,8 @@ import pytest
 
 from support.wgsl_generators import RandomProgram, random_expression, random_structs
 from support.wgsl_oracle import groups_of, number_in
-from wgslbuild.wgsl.reflection import reflect_module
-from wgslbuild.wgsl.structs import structs_reached
+from wgslbuild.language.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.structs import structs_reached
 
 BUFFER_BYTES = "more bytes of the buffer"
 WORKGROUP_BYTES = "total use of workgroup storage"

@@ -14,11 +14,11 @@ import needs
 from support.wgsl_expressions import LOCALS, PRELUDE, RandomExpressions
 from support.wgsl_generators import RandomProgram, random_expression, random_structs
 from support.wgsl_typing import gaps
-from wgslbuild.wgsl import tree
-from wgslbuild.wgsl.entry_points import find_entry_points
-from wgslbuild.wgsl.errors import MAX_NESTING, MAX_TYPE_NESTING, ReflectionError
-from wgslbuild.wgsl.program import analyse
-from wgslbuild.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl import tree
+from wgslbuild.language.wgsl.entry_points import find_entry_points
+from wgslbuild.language.wgsl.errors import MAX_NESTING, MAX_TYPE_NESTING, ReflectionError
+from wgslbuild.language.wgsl.program import analyse
+from wgslbuild.language.wgsl.reflection import reflect_module
 
 PIECE = re.compile(r"\w+|\s+|.")
 INTRUDERS = [

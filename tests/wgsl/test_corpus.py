@@ -9,11 +9,11 @@ import pytest
 import needs
 from support.wgsl_generators import RandomProgram
 from support.wgsl_typing import gaps, reached_in_tree
-from wgslbuild.base.webgpu import DEFAULT_PROFILE
-from wgslbuild.hub.planning.device import device_from_profile
+from wgslbuild.language.wgsl.module import Module
+from wgslbuild.language.wgsl.program import analyse
+from wgslbuild.packages.hub.planning.device import device_from_profile
 from wgslbuild.packages.package import load_package
-from wgslbuild.wgsl.module import Module
-from wgslbuild.wgsl.program import analyse
+from wgslbuild.webgpu.device import DEFAULT_PROFILE
 
 OPERATORS = sorted((needs.REPOSITORY / "kernels").glob("ai.onnx.*"))
 

@@ -6,11 +6,11 @@ import pytest
 
 import needs
 from support.workspace import kernel
-from wgslbuild.wgsl import assignment, hazards, tree
-from wgslbuild.wgsl.module import Module
-from wgslbuild.wgsl.program import analyse
-from wgslbuild.wgsl.reflection import reflect_module
-from wgslbuild.wgsl.scope import Scope
+from wgslbuild.language.wgsl import assignment, hazards, tree
+from wgslbuild.language.wgsl.module import Module
+from wgslbuild.language.wgsl.program import analyse
+from wgslbuild.language.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.scope import Scope
 
 PRELUDE = """
 const N = 2; const FIRST = 0; const TABLE = array(1, 2, 3);

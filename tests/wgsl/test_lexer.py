@@ -2,15 +2,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wgslbuild.wgsl.entry_points import EntryPoint, find_entry_points
-from wgslbuild.wgsl.lexer import (
+from wgslbuild.language.wgsl.entry_points import EntryPoint, find_entry_points
+from wgslbuild.language.wgsl.lexer import (
     plain_code,
     short_code,
     tokenise,
     tokenise_with_offsets,
     without_comments,
 )
-from wgslbuild.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.reflection import reflect_module
 
 PIECES = ["/*", "*/", "//", "/", "*", "\n", " ", "\u2028", "é", "@", "compute", "fn", "a", "{", ";"]
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from support.wgsl_oracle import groups_of
-from wgslbuild.wgsl import features
-from wgslbuild.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl import features
+from wgslbuild.language.wgsl.reflection import reflect_module
 
 PACKED = "packed_4x8_integer_dot_product"
 READ_WRITE = "readonly_and_readwrite_storage_textures"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from wgslbuild.wgsl import tree
-from wgslbuild.wgsl.names import Names
-from wgslbuild.wgsl.parser import Parser, parse
+from wgslbuild.language.wgsl import tree
+from wgslbuild.language.wgsl.names import Names
+from wgslbuild.language.wgsl.parser import Parser, parse
 
 
 def sources(text, kind, module=None):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from wgslbuild.wgsl import tree, values
-from wgslbuild.wgsl.program import analyse
+from wgslbuild.language.wgsl import tree, values
+from wgslbuild.language.wgsl.program import analyse
 
 DECLARATIONS = """enable f16;
 struct Item { weight: f32, place: vec3u }

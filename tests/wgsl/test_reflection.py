@@ -3,8 +3,8 @@ import json
 import pytest
 
 import needs
-from wgslbuild.wgsl.reflection import reflect_module
-from wgslbuild.wgsl.structs import structs_reached
+from wgslbuild.language.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.structs import structs_reached
 
 MAIN = "@compute @workgroup_size(1) fn main"
 

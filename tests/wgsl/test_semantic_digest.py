@@ -4,8 +4,8 @@ import re
 import pytest
 
 from support.wgsl_generators import RandomProgram
-from wgslbuild.wgsl.lexer import plain_code
-from wgslbuild.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.lexer import plain_code
+from wgslbuild.language.wgsl.reflection import reflect_module
 
 KERNEL = """enable f16;
 struct Params { scale: f32 }

@@ -10,9 +10,9 @@ from collections import Counter
 import pytest
 
 from support.wgsl_expressions import LOCALS, PRELUDE, RandomExpressions
-from wgslbuild.wgsl import calls, texture_overloads, values
-from wgslbuild.wgsl.layout import VOID
-from wgslbuild.wgsl.program import analyse
+from wgslbuild.language.wgsl import calls, texture_overloads, values
+from wgslbuild.language.wgsl.layout import VOID
+from wgslbuild.language.wgsl.program import analyse
 
 NAMED = re.compile(r"'operator \+ \(Probe, (.*)\)'")
 ILL_TYPED = re.compile(r"no matching|invalid vector swizzle|member .* not found|cannot index")

@@ -4,7 +4,7 @@ import argparse
 import re
 from typing import Any
 
-from wgslbuild.project.options import ENGINE_CHOICES, PATH_NAMES, Options
+from wgslbuild.inputs.project.options import ENGINE_CHOICES, PATH_NAMES, Options
 
 _PATH_HELP = {
     "kernels": "plain WGSL and packages (default: kernels)",

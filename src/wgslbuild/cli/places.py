@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from wgslbuild.db.files import Files
-from wgslbuild.db.git import folder_with_git
+from wgslbuild.inputs.db.files import Files
+from wgslbuild.inputs.db.git import folder_with_git
 
 
 def repository_path(file: str, project: str) -> str:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import InputError, plural
 from wgslbuild.base.report import Report
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_diagnostic, paint
-from wgslbuild.db.files import Files
-from wgslbuild.project.config import CONFIG_NAME
-from wgslbuild.workspace import Workspace
+from wgslbuild.inputs.db.files import Files
+from wgslbuild.inputs.project.config import CONFIG_NAME
 
 if TYPE_CHECKING:
-    from wgslbuild.run.results import Run
+    from wgslbuild.running.results import Run
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,10 @@ import os
 import sys
 
 from wgslbuild.cli.terminal import wants_colour, write_result
-from wgslbuild.db import records
-from wgslbuild.db.disk import Disk
-from wgslbuild.db.replay import StoredTrace
-from wgslbuild.db.trace import OUTPUT
+from wgslbuild.inputs.db import records
+from wgslbuild.inputs.db.disk import Disk
+from wgslbuild.inputs.db.replay import StoredTrace
+from wgslbuild.inputs.db.trace import OUTPUT
 
 
 def is_build(arguments: list[str]) -> bool:

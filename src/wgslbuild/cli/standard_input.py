@@ -7,7 +7,7 @@ import sys
 from wgslbuild.base.bounds import MAX_FILE_BYTES
 from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.text import decode
-from wgslbuild.workspace import Workspace
+from wgslbuild.building.workspace import Workspace
 
 
 def add_flag(parser: argparse.ArgumentParser) -> None:

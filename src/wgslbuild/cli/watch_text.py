@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.cli.text import format_diagnostic, format_engines, paint
-from wgslbuild.live.loop import Round
+from wgslbuild.editing.live.loop import Round
 
 _MOST_SHOWN = 10
 _MOST_NAMED = 3

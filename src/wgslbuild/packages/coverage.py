@@ -8,17 +8,17 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, first_few
-from wgslbuild.base.webgpu import unmet
-from wgslbuild.db.query import ByValue, Database, stored_query
-from wgslbuild.hub.cases import HubCase
-from wgslbuild.hub.dialect.faults import LimitError
-from wgslbuild.hub.manifest.model import OperatorVariant
-from wgslbuild.hub.planning.lint import unknown_names
-from wgslbuild.hub.planning.plan import VariantSelection
-from wgslbuild.hub.planning.request import RefusedRequest
+from wgslbuild.inputs.db.query import ByValue, Database, stored_query
 from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.hub.cases import HubCase
+from wgslbuild.packages.hub.dialect.faults import LimitError
+from wgslbuild.packages.hub.manifest.model import OperatorVariant
+from wgslbuild.packages.hub.planning.lint import unknown_names
+from wgslbuild.packages.hub.planning.plan import VariantSelection
+from wgslbuild.packages.hub.planning.request import RefusedRequest
 from wgslbuild.packages.package import Package, open_package
 from wgslbuild.packages.targets import PlanningTarget, Targets
+from wgslbuild.webgpu.device import unmet
 
 _REASONS_SHOWN = 6
 

@@ -10,14 +10,14 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument, describe
 from wgslbuild.base.paths import path_fault
 from wgslbuild.base.text import decode, decode_verbatim
-from wgslbuild.db.files import is_within, join
-from wgslbuild.db.query import Database
-from wgslbuild.hub.dialect.source import SourceFile, TemplateSource
-from wgslbuild.hub.manifest.model import MANIFEST_SPEC
-from wgslbuild.hub.manifest.sharing import USE, expand_uses
+from wgslbuild.inputs.db.files import is_within, join
+from wgslbuild.inputs.db.query import Database
+from wgslbuild.packages.hub.dialect.source import SourceFile, TemplateSource
+from wgslbuild.packages.hub.manifest.model import MANIFEST_SPEC
+from wgslbuild.packages.hub.manifest.sharing import USE, expand_uses
 
 if TYPE_CHECKING:
-    from wgslbuild.project.project import Project
+    from wgslbuild.inputs.project.project import Project
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"

@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.db.query import Database, query
-from wgslbuild.hub.cases import HubSuite, read_suite
-from wgslbuild.hub.dialect.template import Template
-from wgslbuild.hub.manifest.reader import read_manifest
-from wgslbuild.hub.planning.lint import syntax_faults
-from wgslbuild.hub.planning.planner import Planner
-from wgslbuild.hub.planning.scopes import RESERVED_NAMES, Formulas
+from wgslbuild.inputs.db.query import Database, query
 from wgslbuild.packages.folder import BENCHES, MANIFEST, TESTS, PackageFolder, find_folder
+from wgslbuild.packages.hub.cases import HubSuite, read_suite
+from wgslbuild.packages.hub.dialect.template import Template
+from wgslbuild.packages.hub.manifest.reader import read_manifest
+from wgslbuild.packages.hub.planning.lint import syntax_faults
+from wgslbuild.packages.hub.planning.planner import Planner
+from wgslbuild.packages.hub.planning.scopes import RESERVED_NAMES, Formulas
 
 
 class Package:

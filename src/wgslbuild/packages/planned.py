@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
 from wgslbuild.base.spans import SourceMap
-from wgslbuild.db.query import ByValue, Database, stored_query
+from wgslbuild.inputs.db.query import ByValue, Database, stored_query
 from wgslbuild.packages.folder import MANIFEST, SUITES, PackageFolder
 from wgslbuild.packages.targets import Targets
 from wgslbuild.packages.uses import CaseName, ShaderUse, Slot
 
 if TYPE_CHECKING:
-    from wgslbuild.hub.cases import HubCase
     from wgslbuild.packages.coverage import CaseCoverage, Reach, VariantCoverage
+    from wgslbuild.packages.hub.cases import HubCase
     from wgslbuild.packages.package import Package
     from wgslbuild.packages.shaders import RenderedVariant
 

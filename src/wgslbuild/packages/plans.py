@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.refs import entry_digest
 from wgslbuild.base.spans import SourceMap
-from wgslbuild.base.webgpu import Device
-from wgslbuild.db.query import ByValue, Database, stored_query
-from wgslbuild.db.store import RENDER_STEP
-from wgslbuild.hub.planning.request import Tensor, call_request, first_reasons
+from wgslbuild.inputs.db.query import ByValue, Database, stored_query
+from wgslbuild.inputs.db.store import RENDER_STEP
+from wgslbuild.inputs.project.requests import OperatorCall
 from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.hub.planning.request import Tensor, call_request, first_reasons
 from wgslbuild.packages.targets import PlanningTarget
 from wgslbuild.packages.uses import ENTRY, ShaderUse
-from wgslbuild.project.requests import OperatorCall
+from wgslbuild.webgpu.device import Device
 
 if TYPE_CHECKING:
-    from wgslbuild.hub.planning.plan import BoundTensor, Plan
+    from wgslbuild.packages.hub.planning.plan import BoundTensor, Plan
     from wgslbuild.packages.package import Package
 
 BUFFER_LIMITS = ("maxStorageBufferBindingSize", "maxBufferSize")

@@ -4,15 +4,15 @@ import os
 from typing import Any
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.db.files import is_within
-from wgslbuild.db.query import Database
-from wgslbuild.hub.dialect.budget import Budget
-from wgslbuild.hub.dialect.faults import Fault
-from wgslbuild.hub.dialect.template import Rendering, Template
-from wgslbuild.hub.dialect.values import imported
-from wgslbuild.hub.planning.functions import FUNCTIONS
+from wgslbuild.inputs.db.files import is_within
+from wgslbuild.inputs.db.query import Database
+from wgslbuild.inputs.project.project import Project
 from wgslbuild.packages.folder import PackageFolder
-from wgslbuild.project.project import Project
+from wgslbuild.packages.hub.dialect.budget import Budget
+from wgslbuild.packages.hub.dialect.faults import Fault
+from wgslbuild.packages.hub.dialect.template import Rendering, Template
+from wgslbuild.packages.hub.dialect.values import imported
+from wgslbuild.packages.hub.planning.functions import FUNCTIONS
 
 
 def render_template(

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.base.webgpu import limit_on_buffer
-from wgslbuild.db.query import ByValue, Database, stored_query
-from wgslbuild.db.store import RENDER_STEP
-from wgslbuild.hub.dialect.faults import LimitError
-from wgslbuild.hub.planning.plan import Plan, PlannedPass
-from wgslbuild.hub.planning.planner import SharedPasses
-from wgslbuild.hub.planning.request import Request
+from wgslbuild.inputs.db.query import ByValue, Database, stored_query
+from wgslbuild.inputs.db.store import RENDER_STEP
 from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.hub.dialect.faults import LimitError
+from wgslbuild.packages.hub.planning.plan import Plan, PlannedPass
+from wgslbuild.packages.hub.planning.planner import SharedPasses
+from wgslbuild.packages.hub.planning.request import Request
 from wgslbuild.packages.package import Package, open_package
 from wgslbuild.packages.targets import PlanningTarget, Targets
 from wgslbuild.packages.uses import ShaderUse, Slot
+from wgslbuild.webgpu.device import limit_on_buffer
 
 
 class RenderedVariant(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from wgslbuild.base.webgpu import DEFAULT_LIMITS, DEFAULT_PROFILE, Device
-from wgslbuild.db.query import ByValue, Database, query
-from wgslbuild.hub.planning.device import device_from_profile
-from wgslbuild.project.profiles import BUILT_IN_PROFILES
-from wgslbuild.project.project import Project
+from wgslbuild.inputs.db.query import ByValue, Database, query
+from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
+from wgslbuild.inputs.project.project import Project
+from wgslbuild.packages.hub.planning.device import device_from_profile
+from wgslbuild.webgpu.device import DEFAULT_LIMITS, DEFAULT_PROFILE, Device
 
 _DESKTOP = Device(
     "desktop-gpu",

@@ -8,8 +8,9 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.writing import cannot_write, folder_lock, write_atomically
-from wgslbuild.db.files import Files
-from wgslbuild.project.project import Project
+from wgslbuild.building.workspace.build import Products
+from wgslbuild.inputs.db.files import Files
+from wgslbuild.inputs.project.project import Project
 from wgslbuild.releases.checkout import Checkout
 from wgslbuild.releases.checksums import format_sums, hash_all, sha256
 from wgslbuild.releases.layout import DESCRIPTION, DIGESTS_FOLDER, FILE_LIST, SUMS, Identity
@@ -17,7 +18,6 @@ from wgslbuild.releases.npm import NPM_TOP, npm_files
 from wgslbuild.releases.packing import pack
 from wgslbuild.releases.signing import TOOLS
 from wgslbuild.releases.statement import make_statement
-from wgslbuild.workspace.build import Products
 
 _LEGAL_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)(-\w+)?(\.md|\.txt)?", re.IGNORECASE)
 _LATEST_TAR_TIME = 8**11 - 1

@@ -4,9 +4,9 @@ import os
 import re
 from typing import NamedTuple
 
-from wgslbuild.db import git
-from wgslbuild.db.files import Files
-from wgslbuild.project.project import Project
+from wgslbuild.inputs.db import git
+from wgslbuild.inputs.db.files import Files
+from wgslbuild.inputs.project.project import Project
 from wgslbuild.releases.layout import SUMS
 
 _RELEASE_FILE = re.compile(rf"{SUMS}(\.\w+)?|.+\.(tar\.gz|tgz|intoto\.json)")

@@ -11,7 +11,9 @@ from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.refs import entry_digest, entry_key
 from wgslbuild.base.text import decode
 from wgslbuild.base.tomltext import TomlDocument
-from wgslbuild.project.output_names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
+from wgslbuild.building.runtimes.bundling import CHUNKS_FOLDER, read_chunk
+from wgslbuild.building.runtimes.rendering import PYTHON_PACKAGE
+from wgslbuild.inputs.project.output_names import LOCK, MANIFEST, REFS, TABLE_JS, TABLE_JSON
 from wgslbuild.releases.checksums import format_sums, hash_all, parse_sums
 from wgslbuild.releases.layout import (
     DESCRIPTION,
@@ -23,8 +25,6 @@ from wgslbuild.releases.layout import (
 from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.npm import NPM_TOP
 from wgslbuild.releases.reading import ReleaseContents
-from wgslbuild.runtimes.bundling import CHUNKS_FOLDER, read_chunk
-from wgslbuild.runtimes.rendering import PYTHON_PACKAGE
 
 Table = Mapping[str, str | None]
 """The digest that a file gives for each key, or `None` where it gives something else."""

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from wgslbuild.base.webgpu import DEFAULT_LIMITS
-from wgslbuild.outputs.interface import interface_digest, interface_of
+from wgslbuild.building.outputs.interface import interface_digest, interface_of
+from wgslbuild.webgpu.device import DEFAULT_LIMITS
 
 
 class _ComparedLayout(NamedTuple):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError, first_few, plural
 from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
-from wgslbuild.project.config import Config
-from wgslbuild.project.options import Options
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.inputs.project.config import Config
+from wgslbuild.inputs.project.options import Options
 from wgslbuild.releases.assembly import assemble, legal_files, source_date, write_release
 from wgslbuild.releases.checkout import Checkout, inspect_checkout
 from wgslbuild.releases.layout import (
@@ -20,7 +21,6 @@ from wgslbuild.releases.layout import (
 )
 from wgslbuild.releases.signing import Signer
 from wgslbuild.releases.statement import describe_checks, describe_entries
-from wgslbuild.workspace import Workspace
 
 _NAMES_SHOWN = 10
 
@@ -115,7 +115,7 @@ def _identity(config: Config, request: ReleaseRequest) -> Identity:
 
 def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
     """The project's cases, on whichever of the chosen engines has a real adapter."""
-    from wgslbuild.run.testing.suites import run_tests
+    from wgslbuild.running.testing.suites import run_tests
 
     workspace.begin()
     # `--engine all` asks for both compilers, not for two adapters.

@@ -5,7 +5,7 @@ from typing import Any
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.text import decode
-from wgslbuild.outputs.tables import MANIFEST_FORMAT
+from wgslbuild.building.outputs.tables import MANIFEST_FORMAT
 
 Entries = dict[str, dict[str, Any]]
 

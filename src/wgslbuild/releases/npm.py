@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from wgslbuild.project.output_names import MANIFEST, REFS
+from wgslbuild.inputs.project.output_names import MANIFEST, REFS
 from wgslbuild.releases.layout import DEFAULT_NAME, Identity, json_bytes
 
 NPM_TOP = "package"

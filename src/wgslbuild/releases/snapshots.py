@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.project.options import Options
-from wgslbuild.project.output_names import MANIFEST, REFS
+from wgslbuild.inputs.project.options import Options
+from wgslbuild.inputs.project.output_names import MANIFEST, REFS
 from wgslbuild.releases.integrity import check_contents
 from wgslbuild.releases.manifest import Entries, read_entries
 from wgslbuild.releases.reading import (
@@ -55,7 +55,7 @@ def _of_release(contents: ReleaseContents) -> Snapshot:
 
 
 def _of_project(path: str, options: Options) -> Snapshot:
-    from wgslbuild.workspace import Workspace
+    from wgslbuild.building.workspace import Workspace
 
     # Comparing with a folder must not run that folder's commands.
     is_own = os.path.realpath(path) == os.path.realpath(options.project)

@@ -8,12 +8,12 @@ import argparse
 from functools import partial
 
 from wgslbuild.base.diagnostics import plural
-from wgslbuild.checks.accepted import SIMULATOR, SIMULATOR_CODES
+from wgslbuild.building.checks.accepted import SIMULATOR, SIMULATOR_CODES
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.building.workspace.accept import Simulated, accept_warnings
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.accept import Simulated, accept_warnings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _simulate(workspace: Workspace) -> Simulated:
-    from wgslbuild.run.testing.suites import run_tests
+    from wgslbuild.running.testing.suites import run_tests
 
     tests = run_tests(workspace, engine=SIMULATOR)
     findings = [fault for fault in tests.diagnostics if fault.code in SIMULATOR_CODES]

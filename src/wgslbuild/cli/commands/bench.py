@@ -13,16 +13,16 @@ from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import write
 from wgslbuild.cli.text import strip_control_characters
-from wgslbuild.run.benchmarking.baseline import Baseline, saved
-from wgslbuild.run.benchmarking.measurement import (
+from wgslbuild.running.benchmarking.baseline import Baseline, saved
+from wgslbuild.running.benchmarking.measurement import (
     Measurement,
     Tuning,
     format_seconds,
     format_tunables,
 )
-from wgslbuild.run.benchmarking.plot import plot
-from wgslbuild.run.benchmarking.suites import Settings, run_benchmarks
-from wgslbuild.run.selection import Selection
+from wgslbuild.running.benchmarking.plot import plot
+from wgslbuild.running.benchmarking.suites import Settings, run_benchmarks
+from wgslbuild.running.selection import Selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

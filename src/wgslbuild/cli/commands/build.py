@@ -5,10 +5,10 @@ import gc
 from dataclasses import replace
 
 from wgslbuild.base.report import Report
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags, shortcut
 from wgslbuild.cli.output import finish, format_report
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _build_with_lcov(workspace: Workspace, path: str) -> Report:
-    from wgslbuild.workspace.coverage import Coverage
+    from wgslbuild.building.workspace.coverage import Coverage
 
     build = workspace.build()
     if not build.products.checked:

@@ -4,9 +4,9 @@ import argparse
 import re
 
 from wgslbuild.base.report import Report
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.workspace import Workspace
 
 _MEGABYTE = 2**20
 

@@ -2,10 +2,10 @@
 
 import argparse
 
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags, standard_input
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
-from wgslbuild.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,16 +12,16 @@ from wgslbuild import __version__
 from wgslbuild.base.diagnostics import Diagnostic, UnavailableError
 from wgslbuild.base.report import Report
 from wgslbuild.base.writing import write_atomically
+from wgslbuild.building.engines.adapters import list_adapters
+from wgslbuild.building.engines.engine import KINDS, Engine
+from wgslbuild.building.engines.protocol import INSTALL_HINT
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.db.tool import package_version
-from wgslbuild.engines.adapters import list_adapters
-from wgslbuild.engines.engine import KINDS, Engine
-from wgslbuild.engines.protocol import INSTALL_HINT
-from wgslbuild.project.adapter_file import adapter_json
-from wgslbuild.project.options import ENGINE_CHOICES
-from wgslbuild.run.gpu import Gpu, NoAdapter
-from wgslbuild.workspace import Workspace
+from wgslbuild.inputs.db.tool import package_version
+from wgslbuild.inputs.project.adapter_file import adapter_json
+from wgslbuild.inputs.project.options import ENGINE_CHOICES
+from wgslbuild.running.gpu import Gpu, NoAdapter
 
 _ROLES = {"dawn": "Chrome's compiler, the judge", "naga": "Firefox's compiler, a second opinion"}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.project.scaffold import create_project
+from wgslbuild.inputs.project.scaffold import create_project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

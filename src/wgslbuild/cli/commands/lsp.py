@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wgslbuild.lsp.server import serve
+    from wgslbuild.editing.lsp.server import serve
 
     # Opening a folder in an editor must not run that folder's generators.
     options = flags.options_from(args, second_opinion=bool(args.engine), run_project_code=False)

@@ -12,13 +12,13 @@ from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.db.files import Files, join
-from wgslbuild.db.query import Database
-from wgslbuild.hub.jsonlayout import format_json
+from wgslbuild.inputs.db.files import Files, join
+from wgslbuild.inputs.db.query import Database
 from wgslbuild.packages.folder import METADATA, PackageFolder, find_folder, json_document
+from wgslbuild.packages.hub.jsonlayout import format_json
 
 if TYPE_CHECKING:
-    from wgslbuild.project.project import Project
+    from wgslbuild.inputs.project.project import Project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def _open(args: argparse.Namespace) -> tuple[PackageFolder, "Project | None"]:
     folder = find_folder(db, args.folder)
     if folder.is_published():
         return folder, None
-    from wgslbuild.project.project import load_project
+    from wgslbuild.inputs.project.project import load_project
 
     project = load_project(db, options)
     folder = folder.in_project(project)
@@ -87,12 +87,12 @@ def _verified(result: dict[str, Any]) -> str:
 
 def _check(args: argparse.Namespace) -> int:
     """verify, then plan every case on each profile and compile what it reaches"""
+    from wgslbuild.building.units.passes import package_units
+    from wgslbuild.building.workspace import Workspace
     from wgslbuild.cli.progress import progress_bar
     from wgslbuild.cli.terminal import wants_colour
     from wgslbuild.cli.text import format_summary, strip_control_characters
     from wgslbuild.packages.publishing.verify import verify_package
-    from wgslbuild.units.passes import package_units
-    from wgslbuild.workspace import Workspace
 
     folder, project = _open(args)
     diagnostics: list[Diagnostic] = []
@@ -156,10 +156,10 @@ def remarks(report: Report, args: argparse.Namespace) -> int:
 
 def _plan(args: argparse.Namespace) -> int:
     """print the variant and passes for a request, and why each other variant lost"""
-    from wgslbuild.base.webgpu import DEFAULT_PROFILE
-    from wgslbuild.hub.planning.device import device_from_profile, read_device
-    from wgslbuild.hub.planning.request import RefusedRequest, read_request
+    from wgslbuild.packages.hub.planning.device import device_from_profile, read_device
+    from wgslbuild.packages.hub.planning.request import RefusedRequest, read_request
     from wgslbuild.packages.package import Package
+    from wgslbuild.webgpu.device import DEFAULT_PROFILE
 
     planner = Package(_open(args)[0]).planner
     request = read_request(_read(args.request))

@@ -4,10 +4,10 @@ import argparse
 
 from wgslbuild.base.diagnostics import ConfigError, plural
 from wgslbuild.base.report import Report
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.building.workspace.pin_files import check_pin_files, update_pin_files
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.pin_files import check_pin_files, update_pin_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

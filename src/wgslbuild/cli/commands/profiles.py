@@ -4,14 +4,14 @@ import argparse
 import sys
 from collections.abc import Iterable, Mapping
 
-from wgslbuild.checks.fit import Fit
+from wgslbuild.building.checks.fit import Fit
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.building.workspace.fit_table import fit_table
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import paint
-from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.fit_table import fit_table
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
 _STYLES = {"yes": "ok", "no": "error", "unknown": "warning"}

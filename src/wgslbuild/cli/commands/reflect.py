@@ -4,11 +4,11 @@ import argparse
 import json
 import math
 
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.building.workspace.reflect import reflect_file
 from wgslbuild.cli import flags, standard_input
 from wgslbuild.cli.output import finish
-from wgslbuild.wgsl.facts import Constants
-from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.reflect import reflect_file
+from wgslbuild.language.wgsl.facts import Constants
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

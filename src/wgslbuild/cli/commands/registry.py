@@ -9,10 +9,10 @@ import json
 import sys
 
 from wgslbuild.base.report import Report
+from wgslbuild.building.runtimes.correction import correct_registry
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.runtimes.correction import correct_registry
-from wgslbuild.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

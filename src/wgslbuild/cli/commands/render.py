@@ -8,11 +8,11 @@ from typing import Any
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.report import Report
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.building.workspace.render import render_file
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.db.files import Files
-from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.render import render_file
+from wgslbuild.inputs.db.files import Files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

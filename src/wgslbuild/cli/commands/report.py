@@ -5,14 +5,14 @@ import dataclasses
 import sys
 
 from wgslbuild.base.writing import write_atomically
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.terminal import wants_colour
 from wgslbuild.cli.text import format_summary
-from wgslbuild.live.page import static_page
-from wgslbuild.live.status import Status
-from wgslbuild.workspace import Workspace
+from wgslbuild.editing.live.page import static_page
+from wgslbuild.editing.live.status import Status
 
 _DEFAULT_FILE = "wgslbuild-report.html"
 

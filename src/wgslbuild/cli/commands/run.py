@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator
 
 from wgslbuild.base.report import Report
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import strip_control_characters
-from wgslbuild.run.results import Run
-from wgslbuild.run.single import run_case
-from wgslbuild.workspace import Workspace
+from wgslbuild.running.results import Run
+from wgslbuild.running.single import run_case
 
 _NUMBERS_SHOWN = 8
 _NUMBERS_PER_PART = 2**16
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     with Workspace(flags.options_from(args), keep_cache=False) as workspace:
         result = run_case(workspace, args.file, args.case, args.engine or "auto")
         if args.accept:
-            from wgslbuild.workspace.accept import accept_also
+            from wgslbuild.building.workspace.accept import accept_also
 
             result.counts["written"] = accept_also(workspace, result.diagnostics)
             workspace.begin()

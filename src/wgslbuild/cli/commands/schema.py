@@ -18,6 +18,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    schema = pkgutil.get_data("wgslbuild.lsp", f"schemas/{args.name}.schema.json")
+    schema = pkgutil.get_data("wgslbuild.editing.lsp", f"schemas/{args.name}.schema.json")
     sys.stdout.buffer.write(schema or b"")
     return 0

@@ -8,12 +8,12 @@ from typing import Any
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
 from wgslbuild.base.jsontext import parse_json
 from wgslbuild.base.report import Report
+from wgslbuild.building.routing.rules import RuleList, RulesFile, parse_rules, route_names
+from wgslbuild.building.routing.selection import RuleSelection, explain_selection
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.building.workspace.routes import load_rules
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
-from wgslbuild.routing.rules import RuleList, RulesFile, parse_rules, route_names
-from wgslbuild.routing.selection import RuleSelection, explain_selection
-from wgslbuild.workspace import Workspace
-from wgslbuild.workspace.routes import load_rules
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.text import strip_control_characters
-from wgslbuild.run.selection import Selection
-from wgslbuild.run.testing.suites import record_tests, run_tests
+from wgslbuild.running.selection import Selection
+from wgslbuild.running.testing.suites import record_tests, run_tests
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

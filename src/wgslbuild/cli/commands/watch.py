@@ -11,10 +11,10 @@ from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import wants_colour, write, write_result
 from wgslbuild.cli.watch_text import WatchText
-from wgslbuild.live.loop import watch
+from wgslbuild.editing.live.loop import watch
 
 if TYPE_CHECKING:
-    from wgslbuild.live.server import DevServer
+    from wgslbuild.editing.live.server import DevServer
 
 _HIGHEST_PORT = 65535
 
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
 def _serve(args: argparse.Namespace, stack: contextlib.ExitStack) -> "DevServer | None":
     if args.serve is None:
         return None
-    from wgslbuild.live.server import DevServer
+    from wgslbuild.editing.live.server import DevServer
 
     server = stack.enter_context(contextlib.closing(DevServer(args.serve, args.allow_host)))
     _notify(f"serving {server.url}")

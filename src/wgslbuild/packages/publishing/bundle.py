@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.text import decode
-from wgslbuild.db.query import ByValue, Database, query, stored_query
-from wgslbuild.hub.jsonlayout import format_json
+from wgslbuild.inputs.db.query import ByValue, Database, query, stored_query
 from wgslbuild.packages.folder import MANIFEST, METADATA, PUBLISHED_FOLDER, PackageFolder
+from wgslbuild.packages.hub.jsonlayout import format_json
 from wgslbuild.packages.publishing.metadata import kept_fields, make_metadata
 
 CARD = "README.md"

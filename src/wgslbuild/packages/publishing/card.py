@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from wgslbuild.base.text import code_span
-from wgslbuild.hub.manifest.model import Manifest, OperatorVariant, Port
+from wgslbuild.packages.hub.manifest.model import Manifest, OperatorVariant, Port
 
 
 def contract_tables(manifest: Manifest) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.hub.jsonlayout import format_file, parse_exactly
-from wgslbuild.hub.manifest.passes import PATH_RULE, is_package_path
 from wgslbuild.packages.folder import MANIFEST, SUITES, PackageFolder
+from wgslbuild.packages.hub.jsonlayout import format_file, parse_exactly
+from wgslbuild.packages.hub.manifest.passes import PATH_RULE, is_package_path
 from wgslbuild.packages.package import Package
 from wgslbuild.packages.publishing.metadata import kept_fields, make_metadata, variants_map
 from wgslbuild.packages.publishing.verify import encoding_fault

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from wgslbuild.base.cursor import Cursor
-from wgslbuild.hub.dialect.source import TemplateSource
-from wgslbuild.hub.manifest.model import MANIFEST_SPEC, Manifest
 from wgslbuild.packages.folder import PackageFolder
+from wgslbuild.packages.hub.dialect.source import TemplateSource
+from wgslbuild.packages.hub.manifest.model import MANIFEST_SPEC, Manifest
 
 DEFAULT_LICENSE = "Apache-2.0"
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from wgslbuild.db import git
-from wgslbuild.db.files import Files
-from wgslbuild.project.project import Project
+from wgslbuild.inputs.db import git
+from wgslbuild.inputs.db.files import Files
+from wgslbuild.inputs.project.project import Project
 
 
 def git_provenance(

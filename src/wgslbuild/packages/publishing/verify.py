@@ -8,9 +8,9 @@ from wgslbuild.base.cursor import STABLE_ID, Cursor
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.document import JsonDocument, describe
 from wgslbuild.base.jsontext import JsonPath
-from wgslbuild.hub.manifest.model import TEMPLATE_SUFFIXES
-from wgslbuild.hub.manifest.passes import PATH_RULE, is_package_path
 from wgslbuild.packages.folder import MANIFEST, METADATA, PackageFolder
+from wgslbuild.packages.hub.manifest.model import TEMPLATE_SUFFIXES
+from wgslbuild.packages.hub.manifest.passes import PATH_RULE, is_package_path
 from wgslbuild.packages.package import Package
 from wgslbuild.packages.publishing.metadata import file_digest, package_id, variants_map
 

@@ -1,0 +1,1 @@
+"""The build: from a list of shaders to verdicts and output files."""

@@ -1,0 +1,242 @@
+"""Checking units. The engines compile in their own processes while we reflect and check."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from wgslbuild.base.diagnostics import Diagnostic, TransientError, plural
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.building.checks import CHECKS
+from wgslbuild.building.checks.verdicts import diagnose, refuses_module
+from wgslbuild.building.engines.engine import CompileRequest, Engine, make_request
+from wgslbuild.building.engines.protocol import INSTALL_HINT, Verdict
+from wgslbuild.building.units.shader import Shader, expand, shader_of
+from wgslbuild.building.units.unit import Expanded, Unit, fit_as_warning
+from wgslbuild.inputs.db.query import Database, query
+from wgslbuild.inputs.db.store import SharedResult
+from wgslbuild.inputs.project.options import Options
+
+T = TypeVar("T")
+
+# The engines would be idle while a larger batch is prepared.
+_UNITS_PER_BATCH = 16
+
+
+class Started(NamedTuple):
+    """A unit that the engines may still be compiling."""
+
+    unit: Unit
+    shader: Shader | None
+    """`None` if it could not be expanded."""
+    diagnostics: tuple[Diagnostic, ...]
+    """From expanding it."""
+    requests: list[CompileRequest]
+    """One for each engine."""
+
+
+class Checked(NamedTuple):
+    unit: Unit
+    shader: Shader | None
+    compiles: bool
+    """It has text that the judging engine did not refuse, so its reflection can be relied on."""
+    by_engine: dict[str, str]
+    """`valid`, `invalid` or `unchecked`."""
+    diagnostics: list[Diagnostic]
+    """Before those that variants share are merged."""
+
+
+class Checker:
+    def __init__(self, options: Options, db: Database, choice: str | None = None) -> None:
+        self.engines: list[Engine] = []
+        self._options = options
+        self._db = db
+        self._choice: str | None = None
+        self._on_idle: Callable[[], None] | None = None
+        self.choose(choice or options.engine)
+        self.begin()
+
+    def choose(self, choice: str) -> None:
+        """Under a watcher, an edit to the config can change the engines."""
+        if choice == self._choice:
+            return
+        self.close()
+        self._choice = choice
+        self._names = ("dawn", "naga") if choice in ("auto", "all") else (choice,)
+        self.engines = [
+            Engine(name, name == "dawn" or choice != "auto", self._options, self._db)
+            for name in self._names
+        ]
+        self.on_late_verdicts(self._on_idle)
+
+    def on_late_verdicts(self, callback: Callable[[], None] | None) -> None:
+        self._on_idle = callback
+        for engine in self.engines:
+            if not engine.required:
+                engine.on_idle = callback
+
+    def begin(self) -> None:
+        self.validated = 0
+        """Entries that an engine really compiled in this build."""
+        self.wait_for_naga = True
+        self._not_checked: dict[str, list[tuple[Shader, str]]] = {}
+        self._too_slow: set[str] = set()
+        for engine in self.engines:
+            engine.begin()
+
+    def start(self, units: Sequence[Unit]) -> list[Started]:
+        """Expand and reflect the units, and set the engines to work on them."""
+        started: list[Started] = []
+        for batch in batches(units, _UNITS_PER_BATCH):
+            new = list(map(self._prepare, batch))
+            started += new
+            if self._db.store.remote:  # it is asked while the next batches are prepared
+                self._db.store.request_shared(r.task for item in new for r in item.requests)
+            else:
+                self._submit(new)
+        for item in started:
+            if item.shader:
+                _check(self._db, item.shader)
+        if self._db.store.remote:
+            self._submit(started)
+        return started
+
+    def compile_early(self, texts: Iterable[str], entry: str) -> None:
+        """Start compiling texts before their units have been listed."""
+        if self._db.store.remote:  # it is asked first, in `start`
+            return
+        hashes = {text: content_hash(text.encode()) for text in texts}
+        for engine in self.engines:
+            engine.submit(
+                [make_request(engine.name, "", *p, [(entry, {})]) for p in hashes.items()]
+            )
+
+    def wait(self, started: Started) -> Checked:
+        """Call it once for each unit, as it also counts for the report."""
+        unit, shader, from_expanding, requests = started
+        if shader is None:
+            unchecked = dict.fromkeys(self._names, "unchecked")
+            return Checked(unit, None, False, unchecked, list(from_expanding))
+        verdicts, ran = [], False
+        for engine, request in zip(self.engines, requests, strict=True):
+            wait = engine.required or self.wait_for_naga
+            verdicts.append(verdict := engine.verdict(request, len(shader.entries), wait))
+            if verdict and "unchecked" in verdict.value:
+                skipped = self._not_checked.setdefault(engine.name, [])
+                skipped.append((shader, verdict.value["unchecked"]))
+            elif verdict:
+                ran = ran or engine.ran(request)
+        self.validated += len(shader.entries) * ran
+        return _judge(self._db, shader, self._names, tuple(verdicts))
+
+    def is_done(self, started: Started) -> bool:
+        """Whether `wait` would return at once."""
+        return all(map(Engine.is_done, self.engines, started.requests))
+
+    def progress(self) -> tuple[int, int]:
+        """How many engine jobs are done, and the total. Any thread may call it."""
+        jobs = [done for engine in self.engines for done in engine.progress()]
+        return sum(jobs), len(jobs)
+
+    def finish(self) -> tuple[list[dict[str, Any]], list[Diagnostic]]:
+        """Each engine's status, and an error for each check that was asked for and did not run."""
+        statuses = [engine.finish() for engine in self.engines]
+        errors = []
+        for engine, status in zip(self.engines, statuses, strict=True):
+            skipped = self._not_checked.get(engine.name)
+            if status["status"] == "unavailable":
+                message = f"{engine.name} cannot run: {status['reason']}"
+            elif skipped:
+                status["reason"] = "; ".join(sorted({why for _, why in skipped}))
+                is_judge = engine is self.engines[0]
+                if not is_judge and all(_is_for_chromium(shader) for shader, _ in skipped):
+                    continue
+                kernels = f"{plural(len(skipped), 'kernel')}, such as {skipped[0][0].name}"
+                message = f"{engine.name} could not check {kernels}: {status['reason']}"
+            else:
+                continue
+            if engine.required:
+                hint = INSTALL_HINT if engine.name == "naga" else "run 'wgslbuild doctor'"
+                errors.append(
+                    Diagnostic("error", "unavailable", message, engine=engine.name, hint=hint)
+                )
+        return statuses, errors
+
+    def close(self) -> None:
+        for engine in self.engines:
+            engine.close()
+
+    def _prepare(self, unit: Unit) -> Started:
+        text, _, diagnostics = self._expand(unit)
+        shader = None if text is None else shader_of(self._db, unit)
+        requests = _requests(self._db, shader, self._names) if shader else []
+        return Started(unit, shader, diagnostics, requests)
+
+    def _submit(self, started: list[Started]) -> None:
+        for index, engine in enumerate(self.engines):
+            engine.submit([item.requests[index] for item in started if item.requests])
+
+    def _expand(self, unit: Unit) -> Expanded:
+        """Once a file hits a limit, its other variants are not tried: each would fail as slowly."""
+        if unit.file in self._too_slow:
+            return Expanded(None, {})
+        try:
+            return expand(self._db, unit)
+        except TransientError as error:
+            self._too_slow.add(unit.file)
+            return Expanded(None, {}, tuple(error.diagnostics))
+
+
+def _is_for_chromium(shader: Shader) -> bool:
+    """Whether it is a package's pass that only Chromium selects, so that naga never meets it."""
+    features = (name for _, entry in shader.entry_facts() for name in entry["requiredFeatures"])
+    return shader.unit.origin == "pass" and any(name.startswith("chromium-") for name in features)
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+@query
+def _requests(db: Database, shader: Shader, engines: tuple[str, ...]) -> list[CompileRequest]:
+    # Users name a constant even where WebGPU wants its `@id`.
+    overrides = shader.facts["overrides"] if shader.facts else []
+    ids = {override["name"]: str(override["id"]) for override in overrides if "id" in override}
+    pipelines = [
+        (entry.name, {ids.get(name, name): float(value) for name, value in constants.items()})
+        for entry, constants in shader.pipelines()
+    ]
+    return [
+        make_request(engine, shader.name, shader.text, shader.text_hash, pipelines)
+        for engine in engines
+    ]
+
+
+@query
+def _check(db: Database, shader: Shader) -> list[Diagnostic]:
+    return [diagnostic for check in CHECKS for diagnostic in check(shader)]
+
+
+@query
+def _judge(
+    db: Database,
+    shader: Shader,
+    engines: tuple[str, ...],
+    answers: tuple[SharedResult[Verdict] | None, ...],
+) -> Checked:
+    verdicts = {
+        engine: answer.value if answer and "unchecked" not in answer.value else None
+        for engine, answer in zip(engines, answers, strict=True)
+    }
+    by_engine = {
+        engine: "unchecked" if not verdict else "invalid" if refuses_module(verdict) else "valid"
+        for engine, verdict in verdicts.items()
+    }
+    compiles = by_engine[engines[0]] != "invalid"
+    diagnostics = diagnose(shader, verdicts)
+    for diagnostic in diagnostics:
+        if diagnostic.engine and diagnostic.code in ("pipeline", "portability"):
+            by_engine[diagnostic.engine] = "invalid"
+    diagnostics += _check(db, shader) if compiles else []
+    if not shader.unit.must_fit:
+        diagnostics = fit_as_warning(diagnostics)
+    diagnostics += expand(db, shader.unit).diagnostics
+    return Checked(shader.unit, shader, compiles, by_engine, diagnostics)

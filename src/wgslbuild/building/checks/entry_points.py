@@ -1,0 +1,49 @@
+"""Checks that a kernel has the entry points that the config or the registry names."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wgslbuild.base.diagnostics import Diagnostic, Suggester
+from wgslbuild.building.units.settings import setting_at
+from wgslbuild.building.units.shader import Shader
+from wgslbuild.building.units.unit import EVERY_ENTRY
+from wgslbuild.inputs.project.project import load_registry
+
+
+def check_entry_points(shader: Shader) -> Iterator[Diagnostic]:
+    unit = shader.unit
+    if not unit.is_output:
+        return
+    if unit.registry is None:
+        if shader.declared:
+            yield from _check_settings(shader)
+        else:
+            is_variant = unit.origin == "variant"
+            otherwise = "'exclude' the variant" if is_variant else "list the file under 'ignore'"
+            otherwise += "" if is_variant else " or a kernel's 'prepend'"
+            hint = f"add a @compute, @vertex or @fragment function, or {otherwise}"
+            yield shader.diagnostic("error", "input", "the kernel has no entry point", hint=hint)
+        return
+    declared = Suggester(shader.declared)
+    for variant in unit.variants:
+        if variant.entry not in shader.declared:
+            fault = load_registry(shader.db, unit.registry).diagnostic(
+                "error",
+                "pipeline",
+                (*variant.path, "entryPoint"),
+                f"is '{variant.entry}', and {unit.file} has no such entry point",
+                declared.hint(variant.entry),
+            )
+            yield replace(fault, kernel=unit.name, entry=variant.entry, variant=variant.id)
+
+
+def _check_settings(shader: Shader) -> Iterator[Diagnostic]:
+    unit = shader.unit
+    tied = [entry for entry in unit.constants.value if entry != EVERY_ENTRY]
+    for key, names in (("entries", unit.entries or ()), ("overrides", tied)):
+        for name in names:
+            if name not in shader.declared:
+                problem = f"names '{name}', and {unit.file} has no such entry point"
+                at = setting_at(shader.db, unit.written, key)
+                fault = at.diagnostic(None, problem, Suggester(shader.declared).hint(name))
+                yield replace(fault, code="pipeline", kernel=unit.name, params=unit.params)

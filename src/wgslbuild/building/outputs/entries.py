@@ -1,0 +1,129 @@
+"""Each built entry point, with its digest and its lines in every output file."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+from wgslbuild.base.order import sorted_keys
+from wgslbuild.base.refs import entry_digest, entry_key, kernel_ref
+from wgslbuild.building.outputs.interface import interface_digest
+from wgslbuild.building.runtimes.generate import Description, describe
+from wgslbuild.building.units.shader import Shader
+from wgslbuild.inputs.db.query import Database, query, stored_query
+from wgslbuild.language.wgsl.facts import ManifestEntry
+from wgslbuild.language.wgsl.structs import structs_reached
+
+if TYPE_CHECKING:
+    from wgslbuild.building.runtimes.derived import DerivedEntry
+
+to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+@dataclass
+class Entry:
+    """It holds its lines of each output, so that a build formats only the entries that changed."""
+
+    table_line: bytes
+    ref_line: bytes
+    manifest_line: bytes
+    lock_section: bytes
+    description: Description
+    derived: "DerivedEntry | None"
+    """Its part of the registry, if the project keeps none of its own."""
+
+    @property
+    def kernel(self) -> str:
+        return self.description.export.kernel
+
+    @property
+    def digest(self) -> str:
+        return self.description.export.digest
+
+    @cached_property
+    def manifest(self) -> ManifestEntry:
+        """Most builds need only the line, which is far quicker to store and load."""
+        (manifest,) = json.loads(b"{%b}" % self.manifest_line).values()
+        return cast(ManifestEntry, manifest)
+
+
+def entries_of(db: Database, shaders: Iterable[Shader]) -> dict[str, Entry]:
+    """By key."""
+    entries: dict[str, Entry] = {}
+    for shader in shaders:
+        entries.update(_entries(db, shader, shader.unit.registry is None))
+    return entries
+
+
+def in_table_order(db: Database, entries: dict[str, Entry]) -> dict[str, Entry]:
+    return {key: entries[key] for key in _table_order(db, tuple(entries))}
+
+
+def make_entry(manifest: ManifestEntry, inputs: Mapping[str, str], derive: bool) -> Entry:
+    import tomli_w
+
+    key, digest = entry_key(manifest["kernel"], manifest["entry"]), manifest["digest"]
+    quoted, ref = to_json(key), kernel_ref(manifest["kernel"], manifest["entry"], digest)
+    locked: dict[str, Any] = {"digest": digest, "inputs": inputs}
+    if "params" in manifest:
+        locked["params"] = manifest["params"]
+    derived = None
+    if derive:
+        from wgslbuild.building.runtimes.derived import derive_entry
+
+        derived = derive_entry(manifest)
+    return Entry(
+        f'  {quoted}: "{digest}"'.encode(),
+        f"  {quoted}: {to_json(ref)}".encode(),
+        f"    {quoted}: {to_json(manifest)}".encode(),
+        tomli_w.dumps({"entries": {key: locked}}).encode(),
+        describe(key, manifest),
+        derived,
+    )
+
+
+@query
+def _table_order(db: Database, keys: tuple[str, ...]) -> list[str]:
+    return sorted_keys(list(keys))
+
+
+@stored_query()
+def _entries(db: Database, shader: Shader, derive: bool) -> dict[str, Entry]:
+    return {
+        entry_key(shader.name, name): make_entry(_manifest(shader, name), shader.inputs, derive)
+        for name in shader.entries
+    }
+
+
+def _manifest(shader: Shader, name: str) -> ManifestEntry:
+    unit, digest = shader.unit, entry_digest(shader.text, name)
+    manifest: dict[str, Any] = {"digest": digest, "kernel": unit.name, "entry": name}
+    if unit.group is not None:
+        manifest["group"] = unit.group
+    if params := unit.params:
+        manifest["params"] = dict(sorted(params.items()))
+    manifest |= _facts(shader, name, digest)
+    manifest["interfaceDigest"] = interface_digest(manifest)
+    return cast(ManifestEntry, manifest)
+
+
+def _facts(shader: Shader, name: str, digest: str) -> dict[str, Any]:
+    if shader.facts:
+        facts = shader.facts["entries"][name]
+        return {**facts, "structs": structs_reached(facts["bindings"], shader.facts["structs"])}
+    _, stage, line, column = shader.entries[name]
+    lists = ("workgroupVariables", "bindings", "overrides", "requiredFeatures", "pipelines")
+    return {
+        "reflected": False,
+        "stage": stage,
+        "line": line,
+        "column": column,
+        "workgroupSize": None,
+        "workgroupBytes": None,
+        **{field: [] for field in lists},
+        "requiredLanguageFeatures": [],
+        "requiredLimits": {},
+        "semanticDigest": digest,
+        "structs": {},
+    }

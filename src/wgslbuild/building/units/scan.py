@@ -1,0 +1,73 @@
+"""Finding the shader files and the packages under the kernel folders."""
+
+import functools
+import itertools
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import ConfigError, InputError
+from wgslbuild.base.paths import glob_matcher, is_wesl
+from wgslbuild.inputs.db.files import Files, join
+from wgslbuild.inputs.project.project import Project
+
+
+class Scan(NamedTuple):
+    files: dict[str, str]
+    """Each file's path under the kernels folder, by its `kernel_name`."""
+    packages: list[str]
+    """The paths of the package folders."""
+
+
+def kernel_name(relative: str) -> str:
+    """Normalises accents, which file systems store differently, so that keys are the same."""
+    return relative if relative.isascii() else unicodedata.normalize("NFC", relative)
+
+
+def output_name(name: str) -> str:
+    """What a file is called once it is built."""
+    return f"{name[:-5]}.wgsl" if is_wesl(name) else name
+
+
+def scan_kernels(project: Project, files: Files) -> Scan:
+    ignored = glob_matcher(map(kernel_name, project.config.ignore))
+    outputs = [join(project.out, name) for name in ("wgsl", "packages")]
+    generated = set(map(files.real_path, (project.out, *outputs, project.cache)))
+    scan = Scan({}, [])
+
+    def enter(top: str, inner: str) -> bool:
+        relative = top + inner
+        folder, name = join(project.kernels, relative), kernel_name(relative)
+        if ignored(name) or ignored(f"{name}/\0/\0") or files.real_path(folder) in generated:
+            return False
+        has_manifest = any(entry[:2] == ("manifest.json", False) for entry in files.listing(folder))
+        # Only its exact name: `**/*.json` must not turn a package into a plain folder.
+        if has_manifest and f"{name}/manifest.json" not in project.config.ignore:
+            scan.packages.append(folder)
+            return False
+        return True
+
+    def walk(top: str) -> Iterator[str]:
+        folder = join(project.kernels, top[:-1]) if top else project.kernels
+        if top and files.type_of(folder) != "folder":
+            problem = f"names {files.display(folder)}, which is not a folder"
+            raise ConfigError.of([project.config.table["paths"].diagnostic("kernels", problem)])
+        return (top + inner for inner in files.walk(folder, functools.partial(enter, top)))
+
+    for relative in itertools.chain.from_iterable(map(walk, project.kernel_folders)):
+        name = kernel_name(relative)
+        if relative[-5:].lower() not in (".wgsl", ".wesl") or ignored(name):
+            continue
+        if scan.files.setdefault(name, relative) != relative:
+            raise InputError(
+                "two files have this name, and differ only in how an accent is stored",
+                file=files.display(join(project.kernels, relative)),
+                hint="rename or remove one of them",
+            )
+    return Scan(scan.files, list(dict.fromkeys(scan.packages)))
+
+
+def is_ignored(project: Project, name: str) -> bool:
+    ignored = glob_matcher(map(kernel_name, project.config.ignore))
+    parts = name.split("/")
+    return any(ignored("/".join(parts[:end])) for end in range(1, len(parts) + 1))

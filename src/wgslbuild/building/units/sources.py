@@ -1,0 +1,226 @@
+"""The kinds of source that a unit can have."""
+
+import functools
+import hashlib
+import os
+import posixpath
+import unicodedata
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.spans import SourceMap
+from wgslbuild.building.units.scan import kernel_name
+from wgslbuild.building.units.unit import Expanded, Source
+from wgslbuild.inputs.db.files import join
+from wgslbuild.inputs.db.query import ByValue, Database, query, stored_query
+from wgslbuild.inputs.db.store import RENDER_STEP
+from wgslbuild.inputs.project.project import Project
+from wgslbuild.inputs.project.variants import KernelSettings
+from wgslbuild.language.dialects import INSIDE_PACKAGE, Dialect, Params, Read, find_dialect
+
+NO_PARAMS: ByValue[dict[str, Any]] = ByValue({})
+
+
+class IncludeFolder(NamedTuple):
+    """Where a dialect finds the files that it names."""
+
+    path: str
+    """As `Files.display` gives it."""
+    shown: str
+    """What messages put before a name."""
+    locked: str = ""
+    """What the lock file puts before a name, wherever the folder is."""
+
+    @classmethod
+    def of(cls, db: Database, path: str, role: str = "") -> "IncludeFolder":
+        name = db.files.display(path)
+        return cls(name, "" if name == "." else f"{name}/", f"{role}/")
+
+    def show(self, name: str) -> str:
+        """A name that leads out of the folder is another WESL package's, or is prepended."""
+        shown = self.shown + name
+        return posixpath.normpath(shown) if self.shown and name.startswith("../") else shown
+
+
+class Joining(NamedTuple):
+    """The other files that are joined to a file. All names are relative to its folder."""
+
+    prepend: tuple[str, ...] = ()
+    packages: tuple[tuple[str, str], ...] = ()
+    """WESL's, each with its folder."""
+
+
+class FileSource(NamedTuple):
+    """A file in one of the dialects, with its parameters."""
+
+    folder: IncludeFolder
+    template: str
+    """The file's name within the folder."""
+    dialect: str = "wgsl"
+    parameters: ByValue[dict[str, Any]] = NO_PARAMS
+    joining: Joining = Joining()
+
+    @property
+    def reads_one_file(self) -> bool:
+        return self.dialect == "wgsl" and not self.joining.prepend
+
+    @property
+    def file(self) -> str:
+        return self.folder.shown + self.template
+
+    @property
+    def params(self) -> Params:
+        return self.parameters.value
+
+    def expand(self, db: Database, about: str) -> Expanded:
+        if self.reads_one_file:  # quicker to do than to look up
+            return _expand.function(db, *self)
+        return _expand(db, *self, about=about)
+
+    def source_map(self, db: Database) -> SourceMap:
+        # Only Jinja's map takes longer to make than to store.
+        return (_source_map if self.dialect == "jinja" else _source_map.function)(db, *self)
+
+
+class FailedSource(NamedTuple):
+    """For a unit whose fault was found while the units were listed."""
+
+    file: str
+    params: Params
+    faults: tuple[Diagnostic, ...] = ()
+    """Empty if the listing reports it."""
+
+    def expand(self, db: Database, about: str) -> Expanded:
+        return Expanded(None, {}, self.faults)
+
+    def source_map(self, db: Database) -> SourceMap:
+        return SourceMap([], {})
+
+
+def is_plain(source: Source) -> bool:
+    """Whether it is a file of WGSL, which reads no other."""
+    return isinstance(source, FileSource) and source.reads_one_file
+
+
+@stored_query(RENDER_STEP)
+def _expand(
+    db: Database,
+    folder: IncludeFolder,
+    template: str,
+    dialect: str,
+    parameters: ByValue[dict[str, Any]],
+    joining: Joining,
+) -> Expanded:
+    show = functools.partial(_shown_name, db, folder)
+
+    def shown(fault: Diagnostic) -> Diagnostic:
+        related = tuple(place._replace(file=show(place.file)) for place in fault.related)
+        return replace(fault, file=show(fault.file or template), related=related)
+
+    inputs: dict[str, str] = {}
+    try:
+        read = _reader(db, folder, inputs, template)
+        text, warnings = _dialect(dialect, joining).expand(template, parameters.value, read)
+    except InputError as error:
+        raise error.of(map(shown, error.diagnostics)) from None
+    return Expanded(text, dict(sorted(inputs.items())), tuple(map(shown, warnings)))
+
+
+@stored_query()
+def _source_map(
+    db: Database,
+    folder: IncludeFolder,
+    template: str,
+    dialect: str,
+    parameters: ByValue[dict[str, Any]],
+    joining: Joining,
+) -> SourceMap:
+    read = _reader(db, folder, {}, template)
+    source_map = _dialect(dialect, joining).source_map(template, parameters.value, read)
+    return source_map.renamed(functools.partial(_shown_name, db, folder))
+
+
+def _dialect(name: str, joining: Joining) -> Dialect:
+    dialect = find_dialect(name)
+    if joining.packages:
+        from wgslbuild.language.dialects.wesl import Wesl
+
+        dialect = Wesl(joining.packages)
+    if joining.prepend:
+        from wgslbuild.language.dialects.prepend import Prepending
+
+        dialect = Prepending(dialect, joining.prepend)
+    return dialect
+
+
+def kernel_source(
+    db: Database,
+    project: Project,
+    folder: IncludeFolder,
+    file: str,
+    dialect: str,
+    settings: KernelSettings,
+) -> FileSource:
+    """`file` is named from `folder`, and what is prepended from the kernels folder."""
+    if dialect == "wgsl" and not settings.prepend:
+        return FileSource(folder, file)
+
+    def from_folder(path: str) -> str:
+        relative = os.path.relpath(path, db.files.path(folder.path)).replace(os.sep, "/")
+        return "" if relative == "." else relative
+
+    prepend = (from_folder(join(project.kernels, name)) for name in settings.prepend or ())
+    joining = Joining(tuple(name for name in prepend if name != file))
+    params = settings.params
+    if dialect == "wesl":
+        packages = project.config.wesl_packages.items()
+        folders = tuple((name, from_folder(project.path(path))) for name, path in packages)
+        if above := [path for _, path in folders if set(path.split("/")) == {".."}]:
+            own = db.files.path(folder.path)
+            inside = os.path.relpath(own, os.path.join(own, max(above, key=len)))
+            folders += ((INSIDE_PACKAGE, inside.replace(os.sep, "/")),)
+        joining, params = joining._replace(packages=folders), project.config.wesl_constants | params
+    return FileSource(folder, file, dialect, ByValue(params), joining)
+
+
+def _reader(db: Database, folder: IncludeFolder, inputs: dict[str, str], required: str) -> Read:
+    """It notes the digest of each file that it reads in `inputs`."""
+
+    def read(name: str) -> str | None:
+        try:
+            on_disk = name if name == required else _name_on_disk(db, folder, name)
+            if on_disk is None:
+                return None
+            text, digest = _text_and_digest(db, _path(db, folder, on_disk))
+        except InputError as error:
+            raise InputError.of(replace(fault, file=name) for fault in error.diagnostics) from None
+        inputs[folder.locked + kernel_name(name)] = digest
+        return text
+
+    return read
+
+
+def _path(db: Database, folder: IncludeFolder, name: str) -> str:
+    return os.path.normpath(os.path.join(db.files.path(folder.path), name))
+
+
+def _name_on_disk(db: Database, folder: IncludeFolder, name: str) -> str | None:
+    """As for kernels, the extension may be in capitals, and accents stored in either form."""
+    stem, extension = posixpath.splitext(name)
+    accented = (unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
+    spellings = dict.fromkeys((name, stem + extension.upper(), *accented))
+    return next((s for s in spellings if db.files.read(_path(db, folder, s)) is not None), None)
+
+
+def _shown_name(db: Database, folder: IncludeFolder, name: str) -> str:
+    try:
+        return folder.show(_name_on_disk(db, folder, name) or name)
+    except InputError:  # it cannot be read, which is the fault being shown
+        return folder.show(name)
+
+
+@query
+def _text_and_digest(db: Database, path: str) -> tuple[str, str]:
+    text = db.files.text(path)
+    return text, hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Feedback while a shader is edited: the watcher and the language server."""

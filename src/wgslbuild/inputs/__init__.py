@@ -1,0 +1,1 @@
+"""What a build reads: files and caches, and the settings of a project."""

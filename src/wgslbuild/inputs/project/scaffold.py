@@ -1,0 +1,82 @@
+"""Setting a project up: from the files in `starter/`, or for the shaders that a folder has."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.text import split_bom
+from wgslbuild.base.writing import write_atomically
+from wgslbuild.inputs.db.query import Database
+from wgslbuild.inputs.project.config import CONFIG_NAME
+from wgslbuild.inputs.project.options import Options
+from wgslbuild.inputs.project.project import load_project
+from wgslbuild.inputs.project.survey import propose_config
+
+_IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
+# With `core.autocrlf`, git would otherwise change the bytes that digests are taken over.
+_ATTRIBUTES = (b"/digests/** text eol=lf linguist-generated", b"*.wgsl text=auto eol=lf")
+
+
+class Created(NamedTuple):
+    files: list[str]
+    findings: list[str]
+    """What was seen in a folder that already had shaders."""
+
+
+def create_project(root: Path, package: bool = False) -> Created:
+    """It replaces none of the user's files. A `package` can be added to a project."""
+    has_config = package and (root / CONFIG_NAME).exists()
+    if not has_config:
+        _refuse_existing(root / CONFIG_NAME)
+    if proposal := None if package else propose_config(os.path.abspath(root)):
+        files = {CONFIG_NAME: proposal.config.encode()}
+    else:
+        files = _starter("package_starter" if package else "starter")
+    if has_config:
+        del files[CONFIG_NAME]
+        folder = _kernels_folder(root)
+        files = {
+            (folder / name.removeprefix("kernels/")).as_posix(): data
+            for name, data in files.items()
+        }
+    for name in files:
+        _refuse_existing(root / name)
+    for name, data in files.items():
+        write_atomically(root / name, data)
+    for_git = _add_lines(root / ".gitignore", _IGNORED) + _add_lines(
+        root / ".gitattributes", _ATTRIBUTES
+    )
+    return Created([*files, *for_git], proposal.findings if proposal else [])
+
+
+def _kernels_folder(root: Path) -> Path:
+    """The project's first one, relative to it."""
+    project = load_project(Database(os.path.abspath(root)), Options(project=str(root)))
+    return Path(os.path.relpath(project.kernels, project.root), project.kernel_folders[0])
+
+
+def _starter(name: str) -> dict[str, bytes]:
+    folder = Path(__file__).with_name(name)
+    # An installer compiles the case files as it does any other Python.
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _refuse_existing(path: Path) -> None:
+    if path.exists():
+        hint = "run 'wgslbuild build' here, or 'wgslbuild init' in another folder"
+        raise ConfigError("this file already exists", file=str(path), hint=hint)
+
+
+def _add_lines(path: Path, lines: tuple[bytes, ...]) -> list[str]:
+    """A pattern that the file already has is left as it is."""
+    before = path.read_bytes() if path.is_file() else b""
+    listed = {line.split()[0].strip(b"/") for line in before.splitlines() if line.split()}
+    missing = [line for line in lines if line.split()[0].strip(b"/") not in listed]
+    if not missing or split_bom(before)[1] != "utf-8":
+        return []
+    end = b"\r\n" if b"\r\n" in before else b"\n"
+    gap = end if before and not before.endswith(b"\n") else b""
+    write_atomically(path, before + gap + end.join(missing) + end)
+    return [path.name]

@@ -1,0 +1,1 @@
+"""The languages that shaders are written in: WGSL, and the dialects that expand to it."""

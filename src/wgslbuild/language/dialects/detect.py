@@ -1,0 +1,81 @@
+"""Recognising a dialect by its syntax, for `init` and for hints on what is not plain WGSL."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+
+from wgslbuild.base.paths import path_fault
+from wgslbuild.language.wgsl.lexer import without_comments
+
+NAGA_OIL = "naga_oil"
+"""Recognised, but not one of ours."""
+
+# The first match decides. Files with only `#ifdef` and the like suit all three.
+_SIGNS = {
+    NAGA_OIL: r"^[ \t]*#(?:define_import_path\b|import[ \t]+(?:\"|\w+::))",
+    "vello": r"^[ \t]*#(?:import|enable)\b",
+    "gpp": r"^#[ \t]*(?:elifn?def\b|include[ \t]+[^\"\s])",
+    "ggml": r"^[ \t]*#[ \t]*(?:if|elif|include|define|undef)\b|^[ \t]+#",
+}
+_DIRECTIVE = r"^[ \t]*#[ \t]*[a-z]"
+_INCLUDE = r'^[ \t]*#[ \t]*(?:import[ \t]+(\w+)|include[ \t]*(?:"([^"\n]+)"|(.+)))'
+_JINJA_TAG = r"\{%|\{#|\{\{[^;{}]*\}\}"
+_WESL = r"\w::[\w{]|@(?:if|elif|else)\b"
+
+
+def guess_dialect(texts: Collection[str]) -> str | None:
+    """`None` if they all look like plain WGSL."""
+    is_wesl = any(re.search(_WESL, without_comments(text)) for text in texts)
+    return guess_preprocessor(texts) or ("wesl" if is_wesl else None)
+
+
+def guess_preprocessor(texts: Iterable[str]) -> str | None:
+    """`None` if no text has a directive."""
+    code = "\n".join(without_comments(text) for text in texts if "#" in text)
+    for dialect, sign in _SIGNS.items():
+        if re.search(sign, code, re.MULTILINE):
+            return dialect
+    return "gpp" if re.search(_DIRECTIVE, code, re.MULTILINE) else None
+
+
+def hint_for_plain_wgsl(line: str, text: str) -> str | None:
+    """What to do if the compiler has refused `line` because `text` is in another dialect."""
+    line = without_comments(line)
+    if re.search(_DIRECTIVE, line):
+        dialect = guess_preprocessor([text])
+        if dialect == NAGA_OIL:
+            return "this is naga_oil's syntax: have a [generator] in wgslbuild.toml expand it"
+        return f'WGSL has no preprocessor directives: set dialect = "{dialect}" in wgslbuild.toml'
+    if re.search(_JINJA_TAG, line):
+        return "this is a Jinja tag: move the file to templates/, and name it as a 'template'"
+    if re.search(_WESL, line):
+        return 'this is WESL: rename the file to end in .wesl, or set dialect = "wesl"'
+    return None
+
+
+def included_files(text: str) -> frozenset[str]:
+    """What any of the preprocessors would include, under any defines."""
+    names = (
+        f"shared/{imported}.wgsl" if imported else (quoted or bare).strip().replace("\\", "/")
+        for imported, quoted, bare in re.findall(_INCLUDE, text, re.MULTILINE)
+    )
+    return frozenset(name for name in names if not path_fault(posixpath.normpath(name)))
+
+
+def path_segments(text: str) -> frozenset[str]:
+    """The words of WESL's imports and paths, among which are the names of the modules."""
+    if "::" not in text:
+        return frozenset()
+    paths = re.findall(r"\bimport\b[^;]*+|\b\w++\s*+::", without_comments(text))
+    return frozenset(re.findall(r"\w+", " ".join(paths)))
+
+
+def package_modules(text: str) -> frozenset[str]:
+    """The files or folders, without an extension, that must be at the top of its WESL package."""
+    return frozenset(re.findall(r"\bpackage\s*::\s*\{?\s*(\w+)", without_comments(text)))
+
+
+def super_depth(text: str) -> int:
+    """The most `super::` in one WESL path."""
+    runs = re.findall(r"\b(?:super\s*::\s*)+", without_comments(text))
+    return max((run.count("super") for run in runs), default=0)

@@ -1,0 +1,192 @@
+"""Runs parsed files for one set of defines."""
+
+import posixpath
+import re
+
+from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH, MAX_MACRO_DEPTH, MAX_RENDERED_CHARACTERS
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.paths import path_fault
+from wgslbuild.language.dialects import Params, Read
+from wgslbuild.language.dialects.expanding import (
+    ExpandedOutput,
+    InputFile,
+    parameter_text,
+    too_long,
+)
+from wgslbuild.language.dialects.preprocessor.conditions import (
+    ConditionError,
+    evaluate,
+    first_ignored,
+)
+from wgslbuild.language.dialects.preprocessor.parser import (
+    BranchLine,
+    DirectiveLine,
+    InstructionList,
+    Jump,
+    PlainLines,
+    parse,
+)
+from wgslbuild.language.dialects.preprocessor.settings import PreprocessorSettings
+
+
+class Expander:
+    def __init__(self, rules: PreprocessorSettings, read: Read, output: ExpandedOutput) -> None:
+        self._rules = rules
+        self._read = read
+        self._output = output
+        self._macros: dict[str, str] = {}
+        self._fixed: frozenset[str] = frozenset()
+        # Each macro's expansion, in text and in a condition. Kept until any macro changes.
+        self._texts: dict[str, str] = {}
+        self._numbers: dict[str, int] = {}
+        self._open_files: list[str] = []
+        self._open_macros: list[str] = []
+        self._warnings: dict[Diagnostic, None] = {}
+
+    def run(self, file: str, params: Params) -> tuple[Diagnostic, ...]:
+        """Writes the output, and returns the warnings."""
+        text = self._read(file)
+        if text is None:
+            raise InputError("there is no such file", file=file)
+        program = parse(self._rules, file, text)
+        for name, value in params.items():
+            if value is not False:
+                self._macros[name] = "" if value is True else parameter_text(name, value, program)
+        if self._rules.host_wins:
+            self._fixed = frozenset(self._macros)
+            self._macros = {name: value.strip() for name, value in self._macros.items()}
+        self._run(program)
+        return tuple(self._warnings)
+
+    def _run(self, program: InstructionList) -> None:
+        self._open_files.append(program.file)
+        self._warnings |= dict.fromkeys(program.warnings)
+        instructions = program.instructions
+        index = 0
+        while index < len(instructions):
+            instruction = instructions[index]
+            index += 1
+            if isinstance(instruction, Jump):
+                index = instruction.target
+                continue
+            self._output.step(program, instruction.start)
+            if isinstance(instruction, BranchLine):
+                if not self._holds(instruction, program):
+                    index = instruction.otherwise
+            elif isinstance(instruction, PlainLines):
+                self._write(instruction, program)
+            elif instruction.name == "include":
+                self._run(self._included(instruction, program))
+            elif instruction.argument not in self._fixed:
+                self._texts.clear()
+                self._numbers.clear()
+                if instruction.name == "define":
+                    self._macros[instruction.argument] = instruction.value
+                else:
+                    self._macros.pop(instruction.argument, None)
+        self._open_files.pop()
+
+    def _holds(self, branch: BranchLine, source: InputFile) -> bool:
+        if branch.name in ("ifdef", "elifdef"):
+            return branch.argument in self._macros
+        if branch.name in ("ifndef", "elifndef"):
+            return branch.argument not in self._macros
+        if branch.name == "else":
+            return True
+        return self._evaluate(branch.argument, source, branch.start) != 0
+
+    def _included(self, directive: DirectiveLine, source: InputFile) -> InstructionList:
+        name = posixpath.normpath(directive.argument.replace("\\", "/"))
+        start = directive.start
+        if fault := path_fault(name):
+            raise source.error(start, f"the path '{directive.argument}' {fault}")
+        if name in self._open_files:
+            raise source.error(
+                start, f"the includes form a cycle: {_cycle(self._open_files, name)}"
+            )
+        if len(self._open_files) > MAX_INCLUDE_DEPTH:
+            raise source.error(start, f"includes nest deeper than {MAX_INCLUDE_DEPTH} levels")
+        text = self._read(name)
+        if text is None:
+            hint = "names are relative to the kernels folder"
+            folder = posixpath.dirname(self._open_files[0])
+            if folder and self._read(f"{folder}/{name}") is not None:
+                hint += f": to search '{folder}' instead, list it under paths.kernels"
+            raise source.error(start, f"there is no file '{name}'", hint)
+        return parse(self._rules, name, text)
+
+    def _write(self, text: PlainLines, source: InputFile) -> None:
+        position = text.start
+        if word := self._rules.word:
+            if text.words is None:
+                text.words = _word_places(word, source.text, text.start, text.end)
+            used = text.words.keys() & self._macros.keys()
+            uses = [(start, name) for name in used for start in text.words[name]]
+            for start, name in sorted(uses):
+                self._output.copy(source, position, start)
+                position = start + len(name)
+                self._output.replace(self._text_of(name, source, start), source, start, position)
+        self._output.copy(source, position, text.end)
+
+    def _text_of(self, name: str, source: InputFile, offset: int) -> str:
+        if name not in self._texts:
+            assert self._rules.word
+            self._enter(name, source, offset)
+            parts = self._rules.word.split(self._macros[name])
+            length = 0
+            for index in range(1, len(parts), 2):
+                self._output.step(source, offset)
+                if parts[index] in self._macros:
+                    parts[index] = self._text_of(parts[index], source, offset)
+                    length += len(parts[index])
+                    if length > MAX_RENDERED_CHARACTERS:
+                        raise too_long(source, offset)
+            self._texts[name] = "".join(parts)
+            self._open_macros.pop()
+        return self._texts[name]
+
+    def _evaluate(self, condition: str, source: InputFile, offset: int) -> int:
+        try:
+            if "//" in condition or "/*" in condition:
+                message = "ggml reads a comment in a condition as a division"
+                hint = "move the comment to a line of its own"
+                self._warnings[source.warning(offset, message, hint)] = None
+            elif token := first_ignored(condition):
+                message = f"ggml stops reading '{condition}' at '{token}', and ignores the rest"
+                hint = "a condition takes decimal integers with no suffix, and no '&', '|' or '?'"
+                self._warnings[source.warning(offset, message, hint)] = None
+            return evaluate(
+                condition, self._macros, lambda name: self._number_of(name, source, offset)
+            )
+        except ConditionError as error:
+            raise source.error(offset, str(error)) from None
+
+    def _number_of(self, name: str, source: InputFile, offset: int) -> int:
+        self._output.step(source, offset)
+        if not self._macros.get(name):
+            return name in self._macros
+        if name not in self._numbers:
+            self._enter(name, source, offset)
+            self._numbers[name] = self._evaluate(self._macros[name], source, offset)
+            self._open_macros.pop()
+        return self._numbers[name]
+
+    def _enter(self, name: str, source: InputFile, offset: int) -> None:
+        if name in self._open_macros:
+            raise source.error(
+                offset, f"the macros form a cycle: {_cycle(self._open_macros, name)}"
+            )
+        if len(self._open_macros) >= MAX_MACRO_DEPTH:
+            raise source.error(offset, f"macros nest deeper than {MAX_MACRO_DEPTH} levels")
+        self._open_macros.append(name)
+
+
+def _word_places(word: re.Pattern[str], text: str, start: int, end: int) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for match in word.finditer(text, start, end):
+        places.setdefault(match[0], []).append(match.start())
+    return places
+
+
+def _cycle(open_names: list[str], name: str) -> str:
+    return " -> ".join([*open_names[open_names.index(name) :], name])

@@ -1,0 +1,104 @@
+"""Workers prepare a large build's results, and change nothing but its speed."""
+
+import pytest
+
+from support.hub_packages import write_package
+from support.workspace import kernel
+from wgslbuild.base.diagnostics import TransientError
+from wgslbuild.building.workspace import spreading
+from wgslbuild.inputs.db import query, workers
+
+VARIANTS = 24
+
+
+@pytest.fixture
+def project(workspace, monkeypatch):
+    monkeypatch.setattr(spreading, "_LEAST_UNITS_PER_JOB", 4)
+    monkeypatch.setattr(workers, "_JOBS_SENT_AHEAD", 1)
+    monkeypatch.setattr(spreading, "_STARTING_SECONDS", 0)
+    monkeypatch.setattr(spreading, "_WORTH_SECONDS", 0)
+    workspace.write("templates/t.jinja", kernel("{{ n }}.0"))
+    config = f'[kernel.t]\ntemplate = "t.jinja"\nmatrix.n = {list(range(VARIANTS))}'
+    workspace.write("wgslbuild.toml", config)
+    for name in ("One", "Two"):
+        write_package(workspace.root / "kernels" / name, name=name)
+    return workspace
+
+
+@pytest.fixture
+def run_here(monkeypatch):
+    """The steps of the queries that this process runs itself."""
+    steps, execute = [], query.Database._execute
+
+    def noting(db, key):
+        steps.append(key[0].step)
+        return execute(db, key)
+
+    monkeypatch.setattr(query.Database, "_execute", noting)
+    return steps
+
+
+def test_workers_do_the_work_and_it_is_counted(project, run_here):
+    with project.open(jobs=3, explain=True) as opened:
+        report = opened.build().report
+    assert (report.ok, report.counts["rendered"]) == (True, VARIANTS + 2)
+    assert (run_here.count("render"), run_here.count("plan")) == (8, 0)
+    assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
+    assert project.outputs() == project.clean_outputs("-j", "1")
+
+
+def test_on_two_cores_a_worker_plans_half_of_the_packages(project, run_here):
+    with project.open(jobs=2) as opened:
+        assert opened.build().report.counts["packages"] == 2
+    assert run_here.count("plan") == 1
+    assert project.outputs() == project.clean_outputs("-j", "1")
+
+
+def test_workers_can_store_their_results_while_the_build_reads_the_cache(project):
+    project.build()
+    project.write("templates/t.jinja", "{# the same WGSL #}" + kernel("{{ n }}.0"))
+    for rendered in (VARIANTS, 0):
+        with project.open(jobs=3) as opened:
+            assert opened.build().report.counts["rendered"] == rendered
+
+
+def test_what_two_workers_both_render_is_counted_once(project):
+    tables = (
+        f'[kernel.k{number}]\ntemplate = "t.jinja"\nparams.n = {min(number, 8)}\n'
+        for number in range(VARIANTS)
+    )
+    project.write("wgslbuild.toml", "".join(tables))
+    with project.open(jobs=3) as opened:
+        assert opened.build().report.counts["rendered"] == 9 + 2
+
+
+def test_a_fault_that_a_worker_meets_is_reported_once(project):
+    project.write("templates/t.jinja", kernel("{{ 1 // (n - 20) }}.0"))
+    project.write("kernels/Two/manifest.json", "{")
+    with project.open(jobs=3) as opened:
+        faults = [(d.file, d.count) for d in opened.build().report.diagnostics]
+    assert faults == [("kernels/Two/manifest.json", 1), ("templates/t.jinja", 1)]
+
+
+def test_a_worker_that_dies_costs_only_time(project, monkeypatch):
+    class Killed(workers.Child):
+        def __init__(self, module):
+            super().__init__(module)
+            self.kill()
+
+    monkeypatch.setattr(workers, "Child", Killed)
+    with project.open(jobs=3) as opened:
+        assert opened.build().report.counts["rendered"] == VARIANTS + 2
+    assert project.outputs() == project.clean_outputs()
+
+
+def run_out_of_time(db, marker):
+    marker.touch()
+    raise TransientError("over the limit")
+
+
+def test_a_worker_that_runs_out_of_time_tries_no_more_jobs(tmp_path):
+    jobs = [tmp_path / str(number) for number in range(10)]
+    db = query.Database(str(tmp_path))
+    assert list(workers.prepared(db, run_out_of_time, jobs, 2, kept=0)) == jobs
+    assert sorted(tmp_path.iterdir()) == jobs[:2]
