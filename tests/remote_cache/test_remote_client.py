@@ -165,7 +165,8 @@ def test_the_process_ends_while_a_server_still_trickles():
         while not released.wait(0.02):
             request.wfile.write(b"x")
 
-    script = "import sys, wgslbuild.inputs.db.remote as r; r.RemoteCache(sys.argv[1], 0, 0.3).fetch(['a'])"
+    script = "import sys, wgslbuild.inputs.db.remote as r; "
+    script += "r.RemoteCache(sys.argv[1], 0, 0.3).fetch(['a'])"
     with scripted(answer) as url:
         try:
             subprocess.run([sys.executable, "-c", script, url], check=True, timeout=PATIENT)
