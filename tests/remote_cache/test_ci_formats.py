@@ -66,6 +66,7 @@ def test_sarif_fits_its_schema_and_is_the_same_on_a_repeat(repository):
     assert schema_errors(result.out) is None
     assert schema_errors(result.out.replace('"error"', '"fatal"'))
     (run,) = result.report["runs"]
+    assert "compiler" in run["tool"]["driver"]["rules"][-1]["shortDescription"]["text"]
     assert [(each["ruleId"], each["level"]) for each in run["results"]][:2] == [
         ("wgsl", "error"),
         ("limit", "warning"),

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import wgslbuild.building.workspace
+from wgslbuild.base.codes import CODES
 from wgslbuild.inputs.project.options import Options
 
 COMMAND = [sys.executable, "-m", "wgslbuild"]
@@ -54,7 +55,9 @@ class Result:
 
     @property
     def diagnostics(self):
-        return self.report["diagnostics"]
+        found = self.report["diagnostics"]
+        assert {each["code"] for each in found + self.report["notes"]} <= CODES.keys()
+        return found
 
     @property
     def codes(self):

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from wgslbuild import __version__
+from wgslbuild.base.codes import CODES
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Related, UnavailableError
 from wgslbuild.base.report import Report
 from wgslbuild.cli.annotations import full_message
@@ -30,7 +31,7 @@ def format_sarif(report: Report, project: str, notes: bool) -> str:
             if not diagnostic.file
         ],
     }
-    driver = {"name": "wgslbuild", "version": __version__, "rules": [{"id": r} for r in rules]}
+    driver = {"name": "wgslbuild", "version": __version__, "rules": list(map(_rule, rules))}
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
@@ -48,6 +49,10 @@ def format_sarif(report: Report, project: str, notes: bool) -> str:
         "properties": {"engines": report.engines},
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(code: str) -> dict[str, Any]:
+    return {"id": code, "shortDescription": _text(CODES[code].summary)}
 
 
 def _level_and_message(diagnostic: Diagnostic) -> dict[str, Any]:

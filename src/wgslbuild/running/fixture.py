@@ -8,8 +8,9 @@ from typing import Any
 
 import pytest
 
+from wgslbuild.base.codes import SIMULATOR_CODES
 from wgslbuild.base.diagnostics import Diagnostic, InputError, WgslbuildError, suggest
-from wgslbuild.building.checks.accepted import SIMULATOR, SIMULATOR_CODES, set_aside_accepted
+from wgslbuild.building.checks.accepted import SIMULATOR, set_aside_accepted
 from wgslbuild.building.engines.protocol import INSTALL_HINT
 from wgslbuild.building.units.listing import list_units
 from wgslbuild.building.units.scan import kernel_name

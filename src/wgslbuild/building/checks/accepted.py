@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 
+from wgslbuild.base.codes import SIMULATOR_CODES
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, WgslbuildError
 from wgslbuild.base.document import JsonDocument
@@ -19,14 +20,6 @@ from wgslbuild.inputs.project.project import Project
 ACCEPTED_FILE = "wgslbuild.accepted.json"
 ACCEPTED_FORMAT = 1
 SIMULATOR = "sim"
-SIMULATOR_CODES = (
-    "race",
-    "out-of-bounds",
-    "uninitialized",
-    "unwritten",
-    "subgroup-size",
-    "non-finite",
-)
 
 _KEYS = ("code", "variant", "kernel", "entry", "file", "message", "variable", "excerpt")
 _COMMENT = re.compile(r"wgslbuild:\s*accept\b([\w\s,-]*)")

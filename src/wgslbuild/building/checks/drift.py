@@ -10,11 +10,6 @@ from wgslbuild.building.units.scan import kernel_name
 from wgslbuild.inputs.project.registry import Registry, RegistryVariant
 from wgslbuild.language.wgsl.facts import Binding, EntryFacts, ModuleFacts, StructFacts
 
-DRIFT_CODES = (
-    *("binding-type", "binding-missing", "uniform-size", "uniform-field"),
-    *("workgroup-size", "feature-undeclared"),
-)
-
 
 class _Drift(NamedTuple):
     code: str

@@ -5,11 +5,11 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from wgslbuild.base.codes import CODES, SIMULATOR_CODES, Reporter
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.report import Report
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.building.checks.accepted import (
-    SIMULATOR_CODES,
     Finding,
     accepted_by_comment,
     accepted_path,
@@ -17,18 +17,9 @@ from wgslbuild.building.checks.accepted import (
     load_accepted,
     updated_findings,
 )
-from wgslbuild.building.checks.drift import DRIFT_CODES
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.building.workspace.build import Products
 from wgslbuild.inputs.project.options import Options
-
-# The codes that only one engine reports, and those that depend on which profiles are chosen.
-_ENGINE_CODES = {"dawn": ("wgsl", "pipeline", "override", "unchecked"), "naga": ("portability",)}
-_PROFILE_CODES = ("limit", "feature", "unserved", "unreached", "unchosen")
-# These are warnings only with `--coverage`, in `test` or `bench`, or on Windows.
-_COVERAGE_CODES = ("coverage", "untested")
-_RUN_CODES = ("skipped", "rejected", "regression", "baseline")
-_WINDOWS_CODES = ("file-name",)
 
 
 class Simulated(NamedTuple):
@@ -45,14 +36,14 @@ def accept_warnings(workspace: Workspace, simulate: Callable[[], Simulated] | No
     if errors or project is None:
         return replace(report, diagnostics=errors)
 
-    not_run = set(_codes_not_checked(products, workspace.options))
+    ran = set(_reporters_that_ran(products, workspace.options))
     has_cases = report.counts.get("packages") or project.config.kernels_with_cases
     simulated = simulate() if simulate and has_cases else Simulated()
 
     def is_unchecked(finding: Finding) -> bool:
         if finding["code"] in SIMULATOR_CODES:
             return finding.get("kernel", "") not in simulated.kernels
-        return finding["code"] in not_run
+        return finding["code"] not in CODES or CODES[finding["code"]].reporter not in ran
 
     counts = _update(workspace, [*products.diagnostics, *simulated.findings], is_unchecked)
     details = {"file": workspace.db.files.display(accepted_path(project))}
@@ -85,16 +76,20 @@ def _update(
     }
 
 
-def _codes_not_checked(products: Products, options: Options) -> Iterator[str]:
-    yield from (*_COVERAGE_CODES, *_RUN_CODES)
-    if os.name != "nt":
-        yield from _WINDOWS_CODES
-    if products.registry is None:
-        yield from DRIFT_CODES
-    if options.profiles:
-        yield from _PROFILE_CODES
-    for engine, codes in _ENGINE_CODES.items():
-        if any(unit.by_engine.get(engine, "unchecked") == "unchecked" for unit in products.checked):
-            yield from codes
-            # Without Dawn's verdict, naga's is no second opinion.
-            yield "portability"
+def _reporters_that_ran(products: Products, options: Options) -> Iterator[Reporter]:
+    def checked_all(engine: str) -> bool:
+        verdicts = (unit.by_engine.get(engine, "unchecked") for unit in products.checked)
+        return "unchecked" not in verdicts
+
+    yield "build"
+    if os.name == "nt":
+        yield "windows"
+    if products.registry is not None:
+        yield "registry"
+    if not options.profiles:  # those of the command line replace the project's own
+        yield "profiles"
+    if checked_all("dawn"):
+        yield "dawn"
+        # Without Dawn's verdict, naga's is no second opinion.
+        if checked_all("naga"):
+            yield "naga"

@@ -7,8 +7,9 @@ occur are removed from the file.
 import argparse
 from functools import partial
 
+from wgslbuild.base.codes import SIMULATOR_CODES
 from wgslbuild.base.diagnostics import plural
-from wgslbuild.building.checks.accepted import SIMULATOR, SIMULATOR_CODES
+from wgslbuild.building.checks.accepted import SIMULATOR
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.building.workspace.accept import Simulated, accept_warnings
 from wgslbuild.cli import flags
