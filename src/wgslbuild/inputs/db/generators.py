@@ -18,7 +18,7 @@ from wgslbuild.inputs.db import records
 
 OUT_PLACEHOLDER = "{out}"
 
-_RECORDER = Path(__file__).parent.parent / "runtimes/assets/js/recorder.js"
+_RECORDER = Path(__file__).parents[2] / "building/runtimes/assets/js/recorder.js"
 _KEPT_LOG_BYTES = 2000
 _KEPT_LOG_LINES = 12
 
