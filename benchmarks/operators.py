@@ -56,8 +56,9 @@ Sampler = Callable[[], float]
 def kernel_sampler(
     package: Package, plan: Plan, inputs: Mapping[str, Array], device: SharedDevice
 ) -> Sampler:
-    program = DeviceProgram(device.opened, make_job(package, plan), lambda: None)
-    program.prepare(device.pipelines, input_bytes(plan, inputs))
+    lowered, blobs = make_job(package, plan, input_bytes(plan, inputs))
+    program = DeviceProgram(device.opened, lowered, lambda: None)
+    program.prepare(device.pipelines, blobs)
     watch = Stopwatch(device.opened, program)
     return lambda: watch.seconds_per_run(RUNS_PER_SAMPLE)
 

@@ -1,6 +1,8 @@
 """The device's child process."""
 
 import contextlib
+import pickle
+import struct
 import subprocess
 import sys
 
@@ -8,9 +10,23 @@ import psutil
 import pytest
 
 import needs
-from support.device_operators import ENGINE
+from support.device_operators import ENGINE, shared_gpu
 from wgslbuild.running.gpu import Gpu
 from wgslbuild.running.protocol import DeviceFault
+from wgslbuild.webgpu.program import (
+    Buffer,
+    BufferRange,
+    Clear,
+    Copy,
+    Data,
+    Dispatch,
+    Module,
+    Pipeline,
+    Program,
+    Slot,
+    Submit,
+    Write,
+)
 
 ADD_ONE = """
 enable subgroups;
@@ -19,16 +35,30 @@ enable subgroups;
 """
 
 
-def job(workgroups=1):
-    dispatch = {"pipeline": 0, "resources": [("y", 0, 4)], "submit": False}
-    return {
-        "buffers": {"y": {"size": 4, "fill": None, "clear": False}},
-        "pipelines": [
-            {"code": ADD_ONE, "entry": "main", "constants": {}, "layout": [(0, 0, "storage")]}
-        ],
-        "dispatches": [{**dispatch, "workgroups": (workgroups, 1, 1)}],
-        "outputs": ["y"],
-    }
+def job(workgroups=1, code=ADD_ONE):
+    pipeline = Pipeline(0, "main", (Slot(0, 0, "storage"),))
+    dispatch = Dispatch(0, (BufferRange("y", 0, 4),), (workgroups, 1, 1))
+    return Program((Module(code),), (pipeline,), {"y": Buffer(4, Data("y"))}, (dispatch,), ("y",))
+
+
+def test_commands_run_in_order_with_groups_offsets_and_indirect_counts():
+    code = """@group(2) @binding(1) var<storage, read_write> y: array<u32>;
+    @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] += 1; }"""
+    counts, tail = BufferRange("counts", 4, 12), BufferRange("y", 256, 16)
+    commands = (
+        Write(counts, Data("three")),
+        Dispatch(0, (tail,), counts),
+        Write(counts, Data("two")),
+        Submit(),
+        Dispatch(0, (tail,), counts),
+        Copy(tail, BufferRange("z", 0, 16)),
+        Clear(BufferRange("z", 0, 4)),
+    )
+    resources = {"counts": Buffer(16), "y": Buffer(272), "z": Buffer(16)}
+    pipeline = Pipeline(0, "main", (Slot(2, 1, "storage"),))
+    program = Program((Module(code),), (pipeline,), resources, commands, ("z",))
+    blobs = {"three": struct.pack("<3I", 3, 1, 1), "two": struct.pack("<3I", 2, 1, 1)}
+    assert struct.unpack("<4I", shared_gpu(None).run(program, blobs)["z"]) == (0, 2, 1, 0)
 
 
 def test_a_refused_job_or_a_dead_process_costs_that_job_alone():
@@ -51,9 +81,9 @@ def test_a_refused_job_or_a_dead_process_costs_that_job_alone():
 
 # No adapter that tests can count on lacks timestamps or loses itself, so this arranges both.
 IN_THE_CHILD = """
-import ast, os, sys, types
+import os, sys, types
 from wgslbuild.running.worker import adapter, main
-opened, job = adapter.OpenDevice(sys.argv[1]), ast.literal_eval(sys.argv[2])
+opened, (job, other) = adapter.OpenDevice(sys.argv[1]), map(bytes.fromhex, sys.argv[2:])
 worker = main._Worker(types.SimpleNamespace(send=lambda _: None), opened)
 
 opened.has_timestamps = False
@@ -61,15 +91,15 @@ _, (seconds, clock) = worker.answer(job, {"y": b""}, 0.01)
 print(clock, len(seconds) >= 3, min(seconds) > 0)
 
 opened._native.lib.wgpuDeviceDestroy(opened.device._internal)
-print(worker.answer(job, None, None)[1])
-job["pipelines"][0]["code"] += "// not compiled yet"
-print(worker.answer(job, None, None)[1], flush=True)
+print(worker.answer(job, {}, None)[1])
+print(worker.answer(other, {}, None)[1], flush=True)
 os._exit(0)
 """
 
 
 def test_the_hosts_clock_stands_in_for_timestamps_and_a_lost_device_is_told_from_a_bad_job():
     needs.adapter()
-    command = [sys.executable, "-c", IN_THE_CHILD, ENGINE, repr(job())]
+    jobs = (pickle.dumps(job(code=ADD_ONE + end)).hex() for end in ("", "// not compiled yet"))
+    command = [sys.executable, "-c", IN_THE_CHILD, ENGINE, *jobs]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.stdout.split() == ["wall", "True", "True", "lost", "lost"], done.stderr

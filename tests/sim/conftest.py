@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 import needs
-from support.simulation import as_arrays, make_job
+from support.simulation import as_arrays, make_program
 from wgslbuild.running.gpu import Gpu
 
 
@@ -17,6 +17,6 @@ def gpu():
 @pytest.fixture
 def on_adapter(gpu):
     def run(wgsl, buffers, workgroups=1):
-        return as_arrays(gpu.run(*make_job(wgsl, buffers, workgroups)), buffers)
+        return as_arrays(gpu.run(*make_program(wgsl, buffers, workgroups)), buffers)
 
     return run

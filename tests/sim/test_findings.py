@@ -1,11 +1,14 @@
 """What the simulator reports, and what it must not, on kernels of a few lines."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from support.simulation import Unwritten, make_job, run
+from support.simulation import Unwritten, make_program, run
 from wgslbuild.running.sim import kernel, simulator
 from wgslbuild.running.sim.findings import Invocation, KernelError, NotSimulated
+from wgslbuild.webgpu.program import Module
 
 
 def shader(body, declarations="", element="f32", size=8):
@@ -234,14 +237,19 @@ def test_workgroup_memory_starts_as_zero():
 
 
 def test_faults_are_traced_from_one_pass_to_the_next():
-    first, inputs = make_job(
+    first, inputs = make_program(
         shader("y[i] = 1.0 / v;"), {"x": np.arange(8, dtype=np.float32), "y": Unwritten(8)}
     )
-    first["buffers"]["z"] = dict(first["buffers"]["y"])
-    first["pipelines"].append({**first["pipelines"][0], "code": shader("\ny[i] = min(v, 1.0);")})
-    resources = [("y", 0, 32), ("z", 0, 32)]
-    first["dispatches"].append({**first["dispatches"][0], "pipeline": 1, "resources": resources})
-    (finding,) = simulator.simulate({**first, "outputs": ["z"]}, inputs).findings
+    (pipeline,), (dispatch,), (_, y) = first.pipelines, first.commands, first.commands[0].bindings
+    both = replace(
+        first,
+        modules=(*first.modules, Module(shader("\ny[i] = min(v, 1.0);"))),
+        pipelines=(pipeline, replace(pipeline, module=1)),
+        resources={**first.resources, "z": first.resources["y"]},
+        commands=(dispatch, replace(dispatch, pipeline=1, bindings=(y, replace(y, resource="z")))),
+        outputs=("z",),
+    )
+    (finding,) = simulator.simulate(both, inputs).findings
     assert (finding.site.text, finding.related[0][0].line) == ("1.0 / v", 3)
 
 
@@ -349,11 +357,12 @@ def test_the_step_limit_names_the_loop_that_does_not_end(body, line):
 
 
 def test_a_large_job_is_refused_before_it_runs():
-    job, inputs = make_job(shader("y[i] = v;"), {"x": Unwritten(8), "y": Unwritten(8)})
-    job["dispatches"][0]["workgroups"] = 65535, 65535, 1
+    buffers = {"x": Unwritten(8), "y": Unwritten(8)}
+    job, inputs = make_program(shader("y[i] = v;"), buffers, (65535, 65535))
     with pytest.raises(NotSimulated, match="invocations, and the limit is 67,108,864"):
         simulator.simulate(job, inputs)
-    job["dispatches"][0]["workgroups"], job["buffers"]["x"]["size"] = (1, 1, 1), 2**40
+    job, inputs = make_program(shader("y[i] = v;"), buffers)
+    job.resources["x"] = replace(job.resources["x"], size=2**40)
     with pytest.raises(NotSimulated, match="MiB, and the limit is 768 MiB"):
         simulator.simulate(job, inputs)
 

@@ -82,7 +82,7 @@ class OperatorPackage:
         """Each variant's outputs, the chosen variant first."""
         results = {}
         for plan in self._plans(inputs, attrs, outputs, tunables, profile):
-            data = shared_gpu(profile).run(make_job(self.package, plan), input_bytes(plan, inputs))
+            data = shared_gpu(profile).run(*make_job(self.package, plan, input_bytes(plan, inputs)))
             results[plan.variant] = read_outputs(plan, data)
         return results
 
@@ -114,8 +114,8 @@ class OperatorPackage:
         data, gpu = input_bytes(plans[0], inputs), shared_gpu(profile)
         faults = []
         for plan in plans:
-            job = make_job(self.package, plan, expected)
-            if wrong := wrong_outputs(plan, job, gpu.run(job, data), expected, tolerances):
+            job, blobs = make_job(self.package, plan, data, expected)
+            if wrong := wrong_outputs(plan, job, gpu.run(job, blobs), expected, tolerances):
                 faults.append(f"variant {plan.variant}: {wrong}")
         given = {name: f"{array.dtype}{list(array.shape)}" for name, array in inputs.items()}
         assert not faults, "\n".join([f"{given} {attrs}", *faults])

@@ -1,9 +1,10 @@
-"""Jobs for the simulator and for an adapter, made from WGSL and arrays."""
+"""Programs for the simulator and for an adapter, made from WGSL and arrays."""
 
 import numpy as np
 
 from wgslbuild.language.wgsl.reflection import reflect_module
 from wgslbuild.running.sim.simulator import simulate
+from wgslbuild.webgpu import program
 
 DTYPES = {"f32": np.float32, "f16": np.float16, "i32": np.int32, "u32": np.uint32}
 
@@ -13,30 +14,27 @@ class Unwritten:
         self.array = np.zeros(length, dtype)
 
 
-def make_job(wgsl, buffers, workgroups=(1, 1, 1), constants=None, entry="main"):
-    """A job and its inputs. A buffer is an array or `Unwritten`."""
+def make_program(wgsl, buffers, workgroups=(1, 1, 1), constants=None, entry="main"):
+    """A program of one dispatch, and its data. A buffer is an array or `Unwritten`."""
     facts = reflect_module(wgsl, {entry: [constants or {}]})["entries"][entry]
-    job = {"buffers": {}, "outputs": []}
-    inputs, layout, resources = {}, [], []
+    resources, blobs, layout, bound, outputs = {}, {}, [], [], []
     for binding in facts["bindings"]:
         name = binding["name"]
         array = getattr(buffers[name], "array", buffers[name])
         size = array.nbytes + -array.nbytes % 4
-        job["buffers"][name] = {"size": size, "fill": None, "clear": False}
         if isinstance(buffers[name], Unwritten):
-            job["buffers"][name]["unwritten"] = array.nbytes
-        inputs[name] = array.tobytes()
-        layout.append((binding["group"], binding["binding"], binding["type"]))
-        resources.append((name, 0, size))
+            start = program.Unwritten(b"\0", array.nbytes)
+        else:
+            start = program.Data.stored_in(blobs, array.tobytes())
+        resources[name] = program.Buffer(size, start)
+        layout.append(program.Slot(binding["group"], binding["binding"], binding["type"]))
+        bound.append(program.BufferRange(name, 0, size))
         if binding["type"] == "storage":
-            job["outputs"].append(name)
-    pipeline = {"code": wgsl, "entry": entry, "constants": constants or {}, "layout": layout}
-    grid = (*np.atleast_1d(workgroups).tolist(), 1, 1)[:3]
-    job["pipelines"] = [pipeline]
-    job["dispatches"] = [
-        {"pipeline": 0, "resources": resources, "workgroups": grid, "submit": False}
-    ]
-    return job, inputs
+            outputs.append(name)
+    pipeline = program.Pipeline(0, entry, tuple(layout), tuple((constants or {}).items()))
+    dispatch = program.Dispatch(0, tuple(bound), (*np.atleast_1d(workgroups).tolist(), 1, 1)[:3])
+    modules = (program.Module(wgsl),)
+    return program.Program(modules, (pipeline,), resources, (dispatch,), tuple(outputs)), blobs
 
 
 def as_arrays(outputs, buffers):
@@ -49,7 +47,7 @@ def as_arrays(outputs, buffers):
 
 def run(wgsl, buffers, workgroups=1, constants=None, entry="main", **options):
     """The simulator's result, with its outputs as arrays."""
-    result = simulate(*make_job(wgsl, buffers, workgroups, constants, entry), **options)
+    result = simulate(*make_program(wgsl, buffers, workgroups, constants, entry), **options)
     return result._replace(outputs=as_arrays(result.outputs, buffers))
 
 

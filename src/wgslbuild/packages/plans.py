@@ -13,7 +13,7 @@ from wgslbuild.inputs.db.query import ByValue, Database, stored_query
 from wgslbuild.inputs.db.store import RENDER_STEP
 from wgslbuild.inputs.project.requests import OperatorCall
 from wgslbuild.packages.folder import PackageFolder
-from wgslbuild.packages.hub.planning.request import Tensor, call_request, first_reasons
+from wgslbuild.packages.hub.planning.request import Tensor, call_request
 from wgslbuild.packages.targets import PlanningTarget
 from wgslbuild.packages.uses import ENTRY, ShaderUse
 from wgslbuild.webgpu.device import Device
@@ -21,6 +21,7 @@ from wgslbuild.webgpu.device import Device
 if TYPE_CHECKING:
     from wgslbuild.packages.hub.planning.plan import BoundTensor, Plan
     from wgslbuild.packages.package import Package
+    from wgslbuild.webgpu.program import Blobs, Program
 
 BUFFER_LIMITS = ("maxStorageBufferBindingSize", "maxBufferSize")
 
@@ -87,6 +88,7 @@ def plan_request(
     target: ByValue[PlanningTarget],
 ) -> PlannedRequest | Unserved:
     """Raises `RefusedRequest` for a call that no device could serve."""
+    from wgslbuild.packages.lowering import lower
     from wgslbuild.packages.package import open_package
     from wgslbuild.packages.shaders import distinct_passes, use_of
 
@@ -105,10 +107,11 @@ def plan_request(
             shader = shaders.setdefault(entry_digest(text, ENTRY), RequestShader(text, file, []))
             shader.uses.append(use_of(plan, planned, 0, target.value.profile.name))
             warnings += planned.rendered.rendering.warnings
+    program, blobs = lower(package, plan)
     return PlannedRequest(
         {port: _tensor_json(tensor) for port, tensor in plan.tensors.items()},
-        [port for port in package.manifest.outputs if port in plan.tensors],
-        _steps(plan, {shader.text: digest for digest, shader in shaders.items()}),
+        list(program.outputs),
+        _steps(plan.variant, program, blobs),
         shaders,
         warnings,
     )
@@ -130,24 +133,14 @@ def request_source_map(
 
 
 def _best_plan(package: "Package", call: OperatorCall, device: Device) -> "Plan | Unserved":
-    """The plan of the best variant whose buffers fit the device."""
+    from wgslbuild.packages.lowering import NoPlan, best_plan
+
     inputs = {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()}
     request = call_request(package.manifest, inputs, call.attrs, call.args, call.outputs)
-    selection = package.planner.select(request, device)
-    limit = min(BUFFER_LIMITS, key=device.limits.__getitem__)
-    too_large = []
-    for variant in selection.eligible:
-        plan = package.planner.plan(request, device, variant)
-        size, name = max(((size, name) for name, size in _sizes(plan).items()), default=(0, ""))
-        if size <= device.limits[limit]:
-            return plan
-        too_large = [f"'{name}' takes {size:,} bytes, and {limit} is {device.limits[limit]:,}"]
-    return Unserved(too_large or first_reasons(selection.rejected))
-
-
-def _sizes(plan: "Plan") -> dict[str, int]:
-    tensors = {name: tensor.byte_size for name, tensor in plan.tensors.items()}
-    return tensors | {name: scratch.byte_size for name, scratch in plan.intermediates.items()}
+    try:
+        return best_plan(package, request, device)
+    except NoPlan as error:
+        return Unserved(error.reasons)
 
 
 def _tensor_json(tensor: "BoundTensor") -> TensorJson:
@@ -161,35 +154,43 @@ def _tensor_json(tensor: "BoundTensor") -> TensorJson:
     return described
 
 
-def _steps(plan: "Plan", digests: dict[str, str]) -> Steps:
-    pipelines: dict[tuple[str, ...], int] = {}
-    uniforms: dict[bytes, int] = {}
-    written = set()
+def _steps(variant: str, program: "Program", blobs: "Blobs") -> Steps:
+    """The program in the shipped format. It has no clears, as each call gets new buffers."""
+    from wgslbuild.packages.lowering import UNIFORMS
+    from wgslbuild.webgpu.program import BufferRange, Dispatch, Submit
+
+    block = next(iter(blobs.values()), b"")
+    uniforms: dict[BufferRange, int] = {}
     passes: list[PassJson] = []
-    for planned in plan.passes:
-        if not all(planned.dispatch):
-            continue
-        bindings = planned.bindings
-        pipeline = digests[planned.wgsl or ""], *(binding.buffer for binding in bindings)
-        written |= {binding.resource for binding in bindings if binding.buffer == "storage"}
-        passes.append(
-            {
-                "pipeline": pipelines.setdefault(pipeline, len(pipelines)),
-                "resources": [
-                    binding.resource or uniforms.setdefault(binding.data, len(uniforms))
-                    for binding in bindings
-                ],
-                "workgroups": list(planned.dispatch),
-            }
-        )
-        if planned.submit_after:
+    for command in program.commands:
+        if isinstance(command, Dispatch) and isinstance(command.workgroups, tuple):
+            resources: list[str | int] = [
+                uniforms.setdefault(b, len(uniforms)) if b.resource == UNIFORMS else b.resource
+                for b in command.bindings
+            ]
+            counts = list(command.workgroups)
+            passes.append(
+                {"pipeline": command.pipeline, "resources": resources, "workgroups": counts}
+            )
+        elif isinstance(command, Submit):
             passes[-1]["submit"] = True
+    written = program.written
     return {
-        "variant": plan.variant,
+        "variant": variant,
         "buffers": {
-            n: {"bytes": size, "written": n in written} for n, size in _sizes(plan).items()
+            name: {"bytes": size, "written": name in written}
+            for name, size in program.sizes.items()
+            if name != UNIFORMS
         },
-        "pipelines": [{"shader": digest, "bindings": kinds} for digest, *kinds in pipelines],
-        "uniforms": [list(struct.unpack(f"<{len(data) // 4}I", data)) for data in uniforms],
+        "pipelines": [
+            {
+                "shader": entry_digest(program.code(pipeline), pipeline.entry),
+                "bindings": [slot.type for slot in pipeline.layout],
+            }
+            for pipeline in program.pipelines
+        ],
+        "uniforms": [
+            list(struct.unpack_from(f"<{u.size // 4}I", block, u.offset)) for u in uniforms
+        ],
         "passes": passes,
     }

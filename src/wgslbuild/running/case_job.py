@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
+from wgslbuild.base.hashing import content_hash
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.language.wgsl.facts import Binding
 from wgslbuild.running import packing, tensors
 from wgslbuild.running.case_file import DTYPES, UNWRITTEN, CaseBuffer, RunCase
 from wgslbuild.running.entries import entry_facts, one_dispatch, refuse_textures
-from wgslbuild.webgpu.job import Buffer, Job
+from wgslbuild.webgpu.program import Buffer, Data, Program, Start, Unwritten
 
 Number = float | str | None
 """JSON has no infinity or NaN, so those are strings. `None` was never written."""
@@ -36,7 +37,7 @@ class Output(NamedTuple):
 
 
 class CaseJob(NamedTuple):
-    job: Job
+    job: Program
     packed: dict[str, bytes]
     """The buffers that the case gives as structs."""
     diagnostics: list[Diagnostic]
@@ -59,12 +60,12 @@ def plan_case(case: RunCase, shader: Shader) -> CaseJob:
         if type(given.values) is dict:
             packed[name] = _pack(given, binding, shader)
             size = len(packed[name])
-        buffers[name] = {"size": size + -size % 4, "fill": None, "clear": False}
-        if size and buffers[name]["size"] < (least := binding.get("minSize") or 0):
+        if size and size + -size % 4 < (least := binding.get("minSize") or 0):
             given.at.fault(f"has {size} bytes, and {binding['wgslType']} needs {least}")
+        start: Start = Data(content_hash(repr((name, given[1:])).encode()))
         if given.fill == UNWRITTEN:
-            poison = tensors.poison(np.dtype(DTYPES[given.dtype]))
-            buffers[name] |= {"fill": poison, "unwritten": size}
+            start = Unwritten(tensors.poison(np.dtype(DTYPES[given.dtype])), size)
+        buffers[name] = Buffer(size + -size % 4, start)
     case.at.faults.raise_faults()
     outputs = [binding["name"] for binding in bindings if binding["type"] == "storage"]
     job = one_dispatch(shader, buffers, case.dispatch, outputs)
@@ -96,7 +97,7 @@ def _unused(case: RunCase, name: str, entry: str, shader: Shader) -> Diagnostic:
 
 def case_inputs(case: RunCase, planned: CaseJob) -> dict[str, bytes]:
     inputs = dict(planned.packed)
-    for name in planned.job["buffers"].keys() - inputs.keys():
+    for name in planned.job.resources.keys() - inputs.keys():
         given = case.buffers[name]
         dtype = DTYPES[given.dtype]
         if given.values:
@@ -106,7 +107,8 @@ def case_inputs(case: RunCase, planned: CaseJob) -> dict[str, bytes]:
                 inputs[name] = np.arange(given.length, dtype=np.uint32).astype(dtype).tobytes()
         elif given.fill != UNWRITTEN:
             inputs[name] = np.array(given.fill, dtype).tobytes() * given.length
-    return inputs
+    starts = {name: buffer.start for name, buffer in planned.job.resources.items()}
+    return {start.key: inputs[name] for name, start in starts.items() if isinstance(start, Data)}
 
 
 def case_outputs(case: RunCase, data: Mapping[str, bytes]) -> dict[str, Output]:

@@ -9,8 +9,8 @@ from wgslbuild.packages.hub.dtypes import DTYPES
 from wgslbuild.packages.hub.planning.device import device_from_json
 from wgslbuild.packages.hub.planning.plan import Plan
 from wgslbuild.packages.hub.planning.request import Request
+from wgslbuild.packages.lowering import buffer_sizes
 from wgslbuild.packages.package import Package
-from wgslbuild.running.jobs import buffer_sizes
 from wgslbuild.running.protocol import FEATURES, LANGUAGE_FEATURES, Skip, oversize
 from wgslbuild.webgpu.device import DEFAULT_LIMITS, Device, unmet
 

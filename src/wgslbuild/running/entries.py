@@ -11,9 +11,20 @@ from wgslbuild.building.checks.accepted import SIMULATOR
 from wgslbuild.building.units.shader import Shader, shader_of
 from wgslbuild.language.wgsl.facts import Binding, Constants, EntryFacts, ModuleFacts
 from wgslbuild.running import packing, tensors
-from wgslbuild.running.protocol import Adapter, Buffer, Job, Pipeline, Skip, oversize
+from wgslbuild.running.protocol import Adapter, Skip, oversize
 from wgslbuild.running.tensors import Array
 from wgslbuild.webgpu.device import Device, Needs, unmet
+from wgslbuild.webgpu.program import (
+    Buffer,
+    BufferRange,
+    Data,
+    Dispatch,
+    Module,
+    Pipeline,
+    Program,
+    Slot,
+    Unwritten,
+)
 
 Extent = int | Sequence[int]
 
@@ -21,8 +32,9 @@ _BUFFER_TYPES = ("uniform", "storage", "read-only-storage")
 
 
 class EntryJob(NamedTuple):
-    job: Job
+    job: Program
     inputs: dict[str, bytes]
+    blobs: dict[str, bytes]
     shader: Shader
     """With only the entry and the constants that the job runs."""
     wanted: dict[str, tuple["np.dtype[Any]", tuple[int, ...]]]
@@ -62,6 +74,7 @@ def plan_entry(
     data = {name: layout.to_bytes() for name, layout in layouts.items()}
     wanted = _wanted(bindings, inputs, outputs)
     buffers: dict[str, Buffer] = {}
+    blobs: dict[str, bytes] = {}
     for name, binding in bindings.items():
         fill = None if name in data else tensors.poison(wanted[name][0])
         size = len(data[name]) if fill is None else len(fill) * math.prod(wanted[name][1])
@@ -69,15 +82,14 @@ def plan_entry(
         is_fixed = isinstance(shape, dict) and type(shape.get("length")) is int
         if name in data and is_fixed and size < least:
             raise ValueError(f"'{name}' has too few values for {binding['wgslType']}")
-        buffers[name] = {"size": max(size + -size % 4, least), "fill": fill, "clear": False}
-        if fill is not None:
-            buffers[name]["unwritten"] = size
+        start = Data.stored_in(blobs, data[name]) if fill is None else Unwritten(fill, size)
+        buffers[name] = Buffer(max(size + -size % 4, least), start)
     if not 1 <= len(counts := _extent(workgroups)) <= 3:
         raise ValueError(f"workgroups takes one to three numbers, not {workgroups}")
     x, y, z = (*counts, 1, 1)[:3]
     job = one_dispatch(shader, buffers, (x, y, z), list(wanted))
     require(adapter, shader, job)
-    return EntryJob(job, data, shader, wanted, list(layouts.values()))
+    return EntryJob(job, data, blobs, shader, wanted, list(layouts.values()))
 
 
 def reflected(shader: Shader) -> ModuleFacts:
@@ -95,25 +107,15 @@ def entry_facts(shader: Shader) -> EntryFacts:
 
 def one_dispatch(
     shader: Shader, buffers: dict[str, Buffer], workgroups: tuple[int, int, int], outputs: list[str]
-) -> Job:
+) -> Program:
     """`buffers` are by binding name."""
     ((entry, constants),) = shader.pipelines()
     bindings = entry_facts(shader)["bindings"]
-    pipeline: Pipeline = {
-        "code": shader.text,
-        "entry": entry.name,
-        "constants": _by_id(reflected(shader), constants),
-        "layout": [(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings],
-    }
-    resources = [(b["name"], 0, buffers[b["name"]]["size"]) for b in bindings]
-    return {
-        "buffers": buffers,
-        "pipelines": [pipeline],
-        "dispatches": [
-            {"pipeline": 0, "resources": resources, "workgroups": workgroups, "submit": False}
-        ],
-        "outputs": outputs,
-    }
+    layout = tuple(Slot(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings)
+    pipeline = Pipeline(0, entry.name, layout, tuple(_by_id(reflected(shader), constants).items()))
+    bound = tuple(BufferRange(b["name"], 0, buffers[b["name"]].size) for b in bindings)
+    module, dispatch = Module(shader.text, shader.name), Dispatch(0, bound, workgroups)
+    return Program((module,), (pipeline,), buffers, (dispatch,), tuple(outputs))
 
 
 def refuse_textures(bindings: Iterable[Binding]) -> None:
@@ -180,7 +182,7 @@ def _wanted(
     return wanted
 
 
-def require(adapter: Adapter, shader: Shader, job: Job) -> None:
+def require(adapter: Adapter, shader: Shader, job: Program) -> None:
     """Raises `Skip` if the device lacks something."""
     offer, facts = adapter["device"], entry_facts(shader)
     device = Device(adapter["name"], frozenset(offer["features"]), offer["limits"])
@@ -188,8 +190,7 @@ def require(adapter: Adapter, shader: Shader, job: Job) -> None:
     needs = Needs(frozenset(facts["requiredFeatures"]), facts["requiredLimits"])
     if lacking := unmet(needs, device):
         raise Skip(f"the kernel {lacking}", expected=True)
-    sizes = {name: buffer["size"] for name, buffer in job["buffers"].items()}
-    if reason := oversize(sizes, device):
+    if reason := oversize(job.sizes, device):
         raise Skip(reason)
 
 

@@ -77,7 +77,7 @@ class KernelRunner:
                 warnings.warn(KernelWarning(f"{kernel}: {problem}"), stacklevel=2)
             if isinstance(device, Simulator):
                 return self._simulate(device, planned)
-            return planned.results(device.run(planned.job, planned.inputs))
+            return planned.results(device.run(planned.job, planned.blobs))
         except Skip as reason:
             pytest.skip(f"{kernel}: {reason}")
         except WgslbuildError as error:
@@ -111,7 +111,7 @@ class KernelRunner:
         """When it replaces an adapter, it fails no test that an adapter would pass."""
         workspace = self._workspace
         shaders = simulator.valid_shaders(simulator.start_checking([planned.shader.unit]))
-        result = simulator.run(planned.job, planned.inputs, shaders)
+        result = simulator.run(planned.job, planned.blobs, shaders)
         findings = merge_findings(place_finding(finding, shaders) for finding in result.findings)
         findings, _ = set_aside_accepted(workspace.db, workspace.project, findings)
         is_chosen = self._engine == SIMULATOR

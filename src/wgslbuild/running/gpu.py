@@ -1,12 +1,13 @@
 """A device in a child process, which is replaced when a kernel hangs it or loses it."""
 
-from collections.abc import Mapping
+import pickle
 from typing import Any
 
 from wgslbuild.base.child import Child, ChildEnded
 from wgslbuild.inputs.project.options import Options
-from wgslbuild.running.protocol import Adapter, DeviceFault, Job, Timing
+from wgslbuild.running.protocol import Adapter, DeviceFault, Timing
 from wgslbuild.webgpu.device import Device
+from wgslbuild.webgpu.program import Blobs, Program
 
 _OPEN_TIMEOUT_SECONDS = 120.0
 
@@ -26,7 +27,7 @@ class Gpu:
         self.timeout = timeout
         self._child: Child | None = None
         self._adapter: Adapter | None = None
-        self._inputs: Mapping[str, bytes] | None = None
+        self._held: set[str] = set()
 
     def start(self) -> Child:
         """Begin to open the device, without waiting for it."""
@@ -45,26 +46,27 @@ class Gpu:
                 raise NoAdapter(str(fault)) from None
         return self._adapter
 
-    def run(self, job: Job, inputs: Mapping[str, bytes]) -> dict[str, bytes]:
-        """The bytes of the job's outputs after one run."""
-        outputs: dict[str, bytes] = self._request(job, inputs, None)
+    def run(self, program: Program, blobs: Blobs) -> dict[str, bytes]:
+        """The bytes of the program's outputs after one run."""
+        outputs: dict[str, bytes] = self._request(program, blobs, None)
         return outputs
 
-    def time(self, job: Job, inputs: Mapping[str, bytes], seconds: float) -> Timing:
-        return Timing(*self._request(job, inputs, seconds))
+    def time(self, program: Program, blobs: Blobs, seconds: float) -> Timing:
+        return Timing(*self._request(program, blobs, seconds))
 
     def close(self) -> None:
-        child, self._child, self._adapter, self._inputs = self._child, None, None, None
+        child, self._child, self._adapter, self._held = self._child, None, None, set()
         if child is not None:
             child.close()
 
-    def _request(self, job: Job, inputs: Mapping[str, bytes], seconds: float | None) -> Any:
+    def _request(self, program: Program, blobs: Blobs, seconds: float | None) -> Any:
         try:
             self.open()
         except NoAdapter as error:
             raise DeviceFault("lost", f"the device could not be opened again: {error}") from None
-        self.start().send((job, None if inputs is self._inputs else dict(inputs), seconds))
-        self._inputs = inputs
+        new = {key: blobs[key] for key in program.data_keys - self._held}
+        self.start().send((pickle.dumps(program), new, seconds))
+        self._held = program.data_keys
         return self._answer(self.timeout)
 
     def _answer(self, timeout: float) -> Any:

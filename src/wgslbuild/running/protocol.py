@@ -5,10 +5,6 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from wgslbuild.webgpu.device import Device, limit_on_buffer
-from wgslbuild.webgpu.job import Buffer as Buffer
-from wgslbuild.webgpu.job import Dispatch as Dispatch
-from wgslbuild.webgpu.job import Job as Job
-from wgslbuild.webgpu.job import Pipeline as Pipeline
 
 SUBGROUP_MATRIX = "chromium-experimental-subgroup-matrix"
 # Native-only features stay off, so that nothing runs here that a browser would refuse.

@@ -1,7 +1,7 @@
 """The simulator as an engine: what it offers, and running a job whose WGSL Dawn has accepted."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from wgslbuild.running.findings import place_finding
 from wgslbuild.running.protocol import LANGUAGE_FEATURES, Adapter, Skip
 from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated, Site
 from wgslbuild.webgpu.device import DEFAULT_LIMITS, SUBGROUP_SIZES, Device
-from wgslbuild.webgpu.job import Job
+from wgslbuild.webgpu.program import Blobs, Program
 
 if TYPE_CHECKING:
     from wgslbuild.running.sim.simulator import Result
@@ -82,19 +82,19 @@ class Simulator:
             raise InputError.of(errors)
         return [result.shader for result in results if result.shader]
 
-    def run(self, job: Job, inputs: Mapping[str, bytes], shaders: Sequence[Shader]) -> "Result":
+    def run(self, program: Program, blobs: Blobs, shaders: Sequence[Shader]) -> "Result":
         """Raises `Skip`, or `InputError` at a place in `shaders`, which are the job's."""
         from wgslbuild.running.sim.simulator import STEP_LIMIT, simulate
 
         share = _SHARE_BESIDE_ADAPTER if self.beside_adapter else 1
         step_limit = int(STEP_LIMIT * share * self._timeout / Options.timeout)
         with self.explained(shaders):
-            result = simulate(job, inputs, self._sizes, step_limit)
+            result = simulate(program, blobs, self._sizes, step_limit)
         limit = self.adapter["device"]["limits"][_PER_DIMENSION]
-        for dispatch in job["dispatches"]:
-            if (count := max(dispatch["workgroups"])) > limit:
+        for dispatch in program.dispatches:
+            if isinstance(counts := dispatch.workgroups, tuple) and (count := max(counts)) > limit:
                 message = f"it dispatches {count:,} workgroups, and {_PER_DIMENSION} is {limit:,}"
-                site = Site(job["pipelines"][dispatch["pipeline"]]["code"], 0, 0, 1)
+                site = Site(program.code(program.pipelines[dispatch.pipeline]), 0, 0, 1)
                 result.findings.append(Finding("limit", "warning", message, site))
         return result
 

@@ -46,13 +46,13 @@ class Bencher:
         return plan_variant(self.package, request, self.target.device, variant)
 
     def measure(self, plan: Plan, tunables: Mapping[str, Any]) -> Measurement:
-        job, work = make_job(self.package, plan), self._work
-        if not job["dispatches"]:
-            raise Skip("it dispatches nothing")
+        work = self._work
         if self._inputs is None:
             arrays = {name: generate(name, tensor) for name, tensor in self.case.inputs.items()}
             self._inputs = input_bytes(plan, arrays)
-        inputs = self._inputs
+        job, inputs = make_job(self.package, plan, self._inputs)
+        if not job.dispatches:
+            raise Skip("it dispatches nothing")
         with compile_errors_placed(plan):
             timing = self.target.submit(lambda gpu: gpu.time(job, inputs, self._seconds)).result()
         return Measurement(

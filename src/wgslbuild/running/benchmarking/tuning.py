@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from wgslbuild.base.hashing import content_hash
 from wgslbuild.packages.hub.cases import HubCase
 from wgslbuild.packages.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package
@@ -81,7 +80,7 @@ def _time_all(
 
 def _fingerprint(bencher: Bencher, plan: Plan) -> str:
     """Most tunables matter to one variant only, and leave the others' plans as they were."""
-    return content_hash(repr(make_job(bencher.package, plan)).encode())
+    return make_job(bencher.package, plan, {})[0].digest
 
 
 def _objection(

@@ -3,6 +3,7 @@
 import json
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -16,15 +17,16 @@ from wgslbuild.packages.hub.planning.request import (
     Request,
     Tensor,
     call_request,
-    first_reasons,
 )
+from wgslbuild.packages.lowering import NoPlan, best_plan, buffer_sizes, lower
 from wgslbuild.packages.package import Package
 from wgslbuild.running import tensors
 from wgslbuild.running.calling.device import GpuTensor, SharedDevice
-from wgslbuild.running.jobs import buffer_sizes, compile_errors_placed, make_job
+from wgslbuild.running.jobs import compile_errors_placed
 from wgslbuild.running.protocol import oversize
 from wgslbuild.running.tensors import Array
 from wgslbuild.running.worker.program import DeviceProgram
+from wgslbuild.webgpu.program import Clear
 
 _KEPT_REQUESTS = 64
 _KEPT_BYTES = 2**30
@@ -125,17 +127,14 @@ class Operator:
         return _PreparedCall(self._package, plan, self._device)
 
     def _plan(self, request: Request) -> Plan:
-        """That of the best variant whose buffers fit the device."""
-        planner, device = self._package.planner, self._device.capabilities
-        selection, too_large = planner.select(request, device), None
-        for variant in selection.eligible:
-            plan = planner.plan(request, device, variant)
-            if (too_large := oversize(buffer_sizes(plan), device)) is None:
-                return plan
-        if too_large:
-            raise UnavailableError(too_large)
-        reasons = "; ".join(first_reasons(selection.rejected))
-        raise RefusedRequest(f"no variant of {self.name} serves this request: {reasons}")
+        try:
+            return best_plan(self._package, request, self._device.capabilities)
+        except NoPlan as error:
+            if error.too_large:
+                raise UnavailableError(f"too large for the adapter: {error}") from None
+            raise RefusedRequest(
+                f"no variant of {self.name} serves this request: {error}"
+            ) from None
 
     def _make_room(self, size: int) -> None:
         """Forget the requests that were made longest ago."""
@@ -156,26 +155,20 @@ class _PreparedCall:
     def __init__(self, package: Package, plan: Plan, device: SharedDevice) -> None:
         self._plan = plan
         self._device = device
-        job = make_job(package, plan)
-        self._outputs = job["outputs"]
+        program, blobs = lower(package, plan)
+        self._outputs = program.outputs
         # A new buffer is zeros, so an element that no pass writes must not show the last call's.
-        for name in set(self._outputs) - package.manifest.inputs.keys():
-            job["buffers"][name]["clear"] = True
-        self._written = {
-            binding.resource
-            for step in plan.passes
-            for binding in step.bindings
-            if binding.buffer == "storage"
-        }
-        self._program = DeviceProgram(device.opened, job, lambda: None)
+        clears = [
+            Clear(program.whole(n)) for n in self._outputs if n not in package.manifest.inputs
+        ]
+        program = replace(program, commands=(*clears, *program.commands))
+        self._written = program.written
+        self._program = DeviceProgram(device.opened, program, lambda: None)
         self._held: weakref.WeakValueDictionary[str, GpuTensor] = weakref.WeakValueDictionary()
         """The tensor whose values an input's buffer still has."""
-        sizes = buffer_sizes(plan)
-        self.size = sum(sizes.values())
-        for name in sizes:
-            job["buffers"][name]["fill"] = b""
+        self.size = sum(buffer_sizes(plan).values())
         with compile_errors_placed(plan):
-            self._program.prepare(device.pipelines, {})
+            self._program.prepare(device.pipelines, blobs)
 
     def run(self, inputs: Mapping[str, Array | GpuTensor]) -> None:
         buffers, copies = self._program.buffers, []

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from wgslbuild.running.outcomes import Outcome
 from wgslbuild.running.packing import Layout, Part
 from wgslbuild.running.protocol import DeviceFault
 from wgslbuild.running.testing.trial import Loaded
+from wgslbuild.webgpu.program import Unwritten
 
 _REQUIRED = ("workgroups", "expected")
 _WORK = {"flops": ("gflops", "GFLOP/s"), "bytes": ("bandwidth", "GB/s")}
@@ -56,13 +58,14 @@ class KernelTrial:
         workgroups, adapter = case["workgroups"], self.outcome.adapter
         planned = plan_entry(adapter, shader, self.variant.entry, workgroups, inputs, outputs, None)
         self._inputs, self._job = planned.inputs, planned.job
-        self._job["outputs"] = list(self._expected)
+        self._job, self._blobs = replace(self._job, outputs=tuple(self._expected)), planned.blobs
         for prefix, layouts in ("", planned.layouts), ("the expected ", self._expected.values()):
             if problems := [problem for layout in layouts for problem in layout.problems()]:
                 raise ValueError(prefix + problems[0])
         for name, layout in self._expected.items():
             if name not in inputs:
-                self._job["buffers"][name]["fill"] = self._poison(name)
+                start = Unwritten(self._poison(name), outputs[name] * len(self._poison(name)))
+                self._job = self._job.starting_with({name: start})
             elif layout.size != len(self._inputs[name]) and not isinstance(inputs[name], dict):
                 given, expected = np.shape(inputs[name]), np.shape(case["expected"][name])
                 raise ValueError(
@@ -126,13 +129,13 @@ class KernelTrial:
             for name, offset, given, stored in layout.parts
         ]
         data = repr((inputs, expected, self._tolerances))
-        return content_hash(repr(self._job).encode()), content_hash(data.encode())
+        return self._job.digest, content_hash(data.encode())
 
     def lacking(self) -> None:
         return None
 
     def load(self) -> Loaded:
-        return Loaded(self._job, self._inputs, self._check)
+        return Loaded(self._job, self._blobs, self._check)
 
     def units(self) -> dict[str, Unit]:
         return {self._shader.text: self._shader.unit}
@@ -151,7 +154,7 @@ class KernelTrial:
     def _check(self, outputs: Mapping[str, bytes]) -> str | None:
         faults = []
         for name, layout in self._expected.items():
-            poison = self._job["buffers"][name]["fill"]
+            poison = getattr(self._job.resources[name].start, "pattern", None)
             wrong = (
                 fault
                 for part in layout.parts

@@ -1,7 +1,7 @@
-"""One run of a job, at one subgroup size."""
+"""One run of a program, at one subgroup size."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,18 @@ from wgslbuild.running.sim.memory import ByteBlock, Memory
 from wgslbuild.running.sim.races import StorageRaces
 from wgslbuild.running.sim.values import Array
 from wgslbuild.running.sim.variables import CompiledVariable, occupied
-from wgslbuild.webgpu.job import Buffer, Dispatch, Job
+from wgslbuild.webgpu.program import (
+    Blobs,
+    Buffer,
+    BufferRange,
+    Clear,
+    Data,
+    Dispatch,
+    Garbage,
+    Program,
+    Submit,
+    Unwritten,
+)
 
 INVOCATIONS_PER_STEP = 1024
 """An operation on this many invocations takes about as long as starting one does."""
@@ -23,14 +34,14 @@ _ROUNDING_UP_SEED = 1
 
 class Execution:
     def __init__(
-        self, job: Job, inputs: Mapping[str, bytes], kernels: Sequence[Kernel], step_limit: int
+        self, program: Program, blobs: Blobs, kernels: Sequence[Kernel], step_limit: int
     ) -> None:
-        self._job = job
+        self._program = program
         self._kernels = kernels
         self._step_limit = step_limit
         self._steps = 0
         self._log = Log()
-        self._blocks = {name: _block(b, inputs.get(name)) for name, b in job["buffers"].items()}
+        self._blocks = {name: _block(b, blobs) for name, b in program.resources.items()}
         self._executed: dict[int, set[int]] = {}
         self.writers: dict[str, tuple[CompiledVariable, int, int]] = {}
         """For each buffer, the last variable that could write it, with its offset and size."""
@@ -39,10 +50,16 @@ class Execution:
         """With `one_by_one`, each workgroup is its own batch. `seed` is for random rounding."""
         noise = None if seed is None else np.random.default_rng(seed)
         with np.errstate(all="raise", under="ignore"):
-            for dispatch in self._job["dispatches"]:
-                kernel = self._kernels[dispatch["pipeline"]]
+            for dispatch in self._program.commands:
+                if isinstance(dispatch, Clear):
+                    self._clear(dispatch.target)
+                if isinstance(dispatch, Clear | Submit):
+                    continue
+                if not isinstance(dispatch, Dispatch):
+                    raise NotSimulated("writes and copies are not simulated")
+                kernel = self._kernels[dispatch.pipeline]
                 buffers = self._bind(kernel, dispatch)
-                grid = Grid(dispatch["workgroups"], kernel.size)
+                grid = Grid(workgroups(dispatch), kernel.size)
                 total = math.prod(grid.workgroups)
                 per_batch = 1 if one_by_one else kernel.batch_workgroups
                 for start in range(0, total, per_batch):
@@ -50,7 +67,7 @@ class Execution:
                     weight = 1 + len(batch) * math.prod(grid.size) // INVOCATIONS_PER_STEP
                     size = kernel.fixed_subgroup_size or subgroup_size
                     m = Machine(self._log, grid, batch, size, self._step_limit // weight)
-                    m.executed = self._executed.setdefault(dispatch["pipeline"], set())
+                    m.executed = self._executed.setdefault(dispatch.pipeline, set())
                     m.noise, m.rounds_up = noise, seed == _ROUNDING_UP_SEED
                     kernel.run(m, buffers)
                     for memory in buffers.values():
@@ -60,6 +77,16 @@ class Execution:
                 for memory in buffers.values():
                     # Break the reference cycle: the race tables are too large to wait for the GC.
                     memory.races = None
+
+    def _clear(self, target: BufferRange) -> None:
+        block, start, stop = (
+            self._blocks[target.resource],
+            target.offset,
+            target.offset + target.size,
+        )
+        block.data[start:stop] = 0
+        if block.unwritten is not None:
+            block.unwritten[start // 2 : stop // 2] = 0
 
     def _count(self, steps: int, batches_left: float) -> None:
         self._steps += steps
@@ -72,7 +99,8 @@ class Execution:
 
     def _bind(self, kernel: Kernel, dispatch: Dispatch) -> dict[int, Memory]:
         buffers = {}
-        for variable, (name, offset, size) in bindings(self._job, kernel, dispatch):
+        for variable, bound in bindings(self._program, kernel, dispatch):
+            name, offset, size = bound.resource, bound.offset, bound.size
             block = self._blocks[name]
             if block.unwritten is not None and not np.count_nonzero(block.unwritten):
                 block.unwritten = None
@@ -86,12 +114,12 @@ class Execution:
         return buffers
 
     def outputs(self) -> dict[str, bytes]:
-        return {name: self._blocks[name].data.tobytes() for name in self._job["outputs"]}
+        return {name: self._blocks[name].data.tobytes() for name in self._program.outputs}
 
     def lines(self) -> dict[str, set[int]]:
         lines: dict[str, set[int]] = {}
         for index, basic_blocks in self._executed.items():
-            wgsl = self._job["pipelines"][index]["code"]
+            wgsl = self._program.code(self._program.pipelines[index])
             lines.setdefault(wgsl, set()).update(self._kernels[index].lines(basic_blocks))
         return lines
 
@@ -99,7 +127,7 @@ class Execution:
         findings, suspects = self._log.findings.by_key(), self._log.suspects.by_key()
         tracer = self._log.tracer
         reached: set[Hashable] = set()
-        for name in self._job["outputs"]:
+        for name in self._program.outputs:
             if finding := self._unwritten(name):
                 findings["unwritten", name] = finding
             if (origins := self._blocks[name].origins) is None or name not in self.writers:
@@ -126,6 +154,8 @@ class Execution:
         return findings
 
     def _unwritten(self, name: str) -> Finding | None:
+        if not isinstance(self._program.resources[name].start, Unwritten):
+            return None
         unwritten = self._blocks[name].unwritten
         if unwritten is None or not np.count_nonzero(unwritten) or not self._kernels:
             return None
@@ -145,12 +175,21 @@ class Execution:
         )
 
 
+def workgroups(dispatch: Dispatch) -> tuple[int, int, int]:
+    if isinstance(dispatch.workgroups, BufferRange):
+        raise NotSimulated("indirect dispatches are not simulated")
+    return dispatch.workgroups
+
+
 def bindings(
-    job: Job, kernel: Kernel, dispatch: Dispatch
-) -> list[tuple[CompiledVariable, tuple[str, int, int]]]:
-    """Each of the kernel's buffer variables, with its buffer's name, offset and size."""
-    layout = job["pipelines"][dispatch["pipeline"]]["layout"]
-    resources = {slot[:2]: given for slot, given in zip(layout, dispatch["resources"], strict=True)}
+    program: Program, kernel: Kernel, dispatch: Dispatch
+) -> list[tuple[CompiledVariable, BufferRange]]:
+    """Each of the kernel's buffer variables, with the range that is bound to it."""
+    layout = program.pipelines[dispatch.pipeline].layout
+    resources = {
+        (slot.group, slot.binding): given
+        for slot, given in zip(layout, dispatch.bindings, strict=True)
+    }
     bound = []
     for variable in kernel.variables:
         if variable.binding is None:
@@ -158,26 +197,25 @@ def bindings(
         if variable.binding not in resources:
             raise KernelError("pipeline", f"'{variable.name}' is given no buffer", variable.site)
         resource = resources[variable.binding]
-        if resource[2] < (least := variable.type.size or 0):
-            message = f"'{variable.name}' needs {least} bytes, and its buffer has {resource[2]}"
+        if resource.size < (least := variable.type.size or 0):
+            message = f"'{variable.name}' needs {least} bytes, and its buffer has {resource.size}"
             raise KernelError("pipeline", message, variable.site)
         bound.append((variable, resource))
     return bound
 
 
-def _block(buffer: Buffer, given: bytes | None) -> ByteBlock:
-    size, fill = buffer["size"], buffer["fill"]
+def _block(buffer: Buffer, blobs: Blobs) -> ByteBlock:
+    size, start = buffer.size, buffer.start
     block = ByteBlock(np.zeros(size, np.uint8))
-    if buffer["clear"]:
-        return block
-    if fill is None:
-        start = np.frombuffer(given or b"", np.uint8)[:size]
-    else:
-        start = np.frombuffer(fill * -(-size // len(fill)), np.uint8, size)
-    block.data[: len(start)] = start
-    if unwritten := buffer.get("unwritten"):
+    if isinstance(start, Data):
+        given = np.frombuffer(blobs[start.key], np.uint8)[:size]
+        block.data[: len(given)] = given
+    elif isinstance(start, Garbage):
+        block.data[:] = np.frombuffer(
+            start.pattern * -(-size // len(start.pattern)), np.uint8, size
+        )
         block.unwritten = np.zeros(size // 2, np.uint8)
-        block.unwritten[: unwritten // 2] = 1
+        block.unwritten[: start.size // 2] = 1
     return block
 
 

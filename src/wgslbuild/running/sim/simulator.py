@@ -1,20 +1,20 @@
-"""Runs a job on numpy, at each subgroup size that matters, and says what is wrong with it."""
+"""Runs a program on numpy, at each subgroup size that matters, and says what is wrong with it."""
 
 import contextlib
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wgslbuild.running.sim import kernel as kernels
-from wgslbuild.running.sim.execution import Execution, bindings
+from wgslbuild.running.sim.execution import Execution, bindings, workgroups
 from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated
 from wgslbuild.running.sim.kernel import Kernel
 from wgslbuild.running.sim.places import Stalled
 from wgslbuild.running.sim.size_comparison import Comparison
 from wgslbuild.running.sim.subgroups import INACTIVE
-from wgslbuild.webgpu.job import Job
+from wgslbuild.webgpu.program import Blobs, Program
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 STEP_LIMIT = 2**24
@@ -38,24 +38,24 @@ class Result(NamedTuple):
 
 
 def simulate(
-    job: Job,
-    inputs: Mapping[str, bytes],
+    program: Program,
+    blobs: Blobs,
     subgroup_sizes: Sequence[int] = SUBGROUP_SIZES,
     step_limit: int = STEP_LIMIT,
 ) -> Result:
     """Raises `NotSimulated` or `KernelError`."""
-    loaded = _load(job)
-    refuse_if_too_large(job)
+    loaded = _load(program)
+    refuse_if_too_large(program)
     uses = [site for kernel in loaded for site in kernel.subgroup_uses]
     sizes = sorted(subgroup_sizes, key=lambda size: abs(math.log2(size / _USUAL_SUBGROUP_SIZE)))
     sizes = sizes if uses else sizes[:1]
 
     def run(size: int, seed: int | None = None) -> Execution:
-        used = loaded if seed is None else _load(job, noisy=True)
+        used = loaded if seed is None else _load(program, noisy=True)
         try:
-            (execution := Execution(job, inputs, used, step_limit)).run(size, seed=seed)
+            (execution := Execution(program, blobs, used, step_limit)).run(size, seed=seed)
         except Stalled:
-            (execution := Execution(job, inputs, used, step_limit)).run(size, True, seed)
+            (execution := Execution(program, blobs, used, step_limit)).run(size, True, seed)
         return execution
 
     def noisy_outputs() -> Iterator[dict[str, bytes]]:
@@ -89,28 +89,27 @@ def simulate(
     return Result(comparison.outputs, sorted(listed, key=lambda f: f.site.start), lines)
 
 
-def _load(job: Job, noisy: bool = False) -> list[Kernel]:
-    return [
-        kernels.load(p["code"], p["entry"], tuple(p["constants"].items()), noisy)
-        for p in job["pipelines"]
-    ]
+def _load(program: Program, noisy: bool = False) -> list[Kernel]:
+    return [kernels.load(program.code(p), p.entry, p.constants, noisy) for p in program.pipelines]
 
 
-def refuse_if_too_large(job: Job) -> None:
+def refuse_if_too_large(program: Program) -> None:
     """Raises `NotSimulated`. It reads only sizes, so call it before making the buffers' data."""
-    loaded, invocations, tables = _load(job), 0, 0
-    for dispatch in job["dispatches"]:
-        kernel = loaded[dispatch["pipeline"]]
-        invocations += math.prod(dispatch["workgroups"]) * math.prod(kernel.size)
+    loaded, invocations, tables = _load(program), 0, 0
+    for dispatch in program.dispatches:
+        kernel = loaded[dispatch.pipeline]
+        invocations += math.prod(workgroups(dispatch)) * math.prod(kernel.size)
         needed = kernel.bytes_per_workgroup
-        for variable, (_, _, size) in bindings(job, kernel, dispatch):
+        for variable, bound in bindings(program, kernel, dispatch):
             count = (3 if variable.is_read else 1) * (2 if kernel.has_storage_barrier else 1)
-            needed += variable.is_written * count * size // variable.unit * np.int64().itemsize
+            needed += (
+                variable.is_written * count * bound.size // variable.unit * np.int64().itemsize
+            )
         tables = max(tables, needed)
     # Each buffer has the caller's copy, a working copy, and `unwritten` flags of half its size.
-    total = tables + sum(buffer["size"] for buffer in job["buffers"].values()) * 5 // 2
+    total = tables + sum(program.sizes.values()) * 5 // 2
     if any(kernel.subgroup_uses for kernel in loaded):
-        total += _COMPARING_COPIES * sum(job["buffers"][name]["size"] for name in job["outputs"])
+        total += _COMPARING_COPIES * sum(program.resources[name].size for name in program.outputs)
     if invocations > MAX_INVOCATIONS:
         problem = f"{invocations:,} invocations, and the limit is {MAX_INVOCATIONS:,}"
     elif total > MAX_BYTES:

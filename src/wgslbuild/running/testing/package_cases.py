@@ -71,16 +71,16 @@ class _PackageTrial(NamedTuple):
     data: CaseData
 
     def hashes(self) -> tuple[str, str]:
-        return content_hash(repr(make_job(self.package, self.plan)).encode()), self.data.key
+        return make_job(self.package, self.plan, {})[0].digest, self.data.key
 
     def lacking(self) -> NoReference | None:
         return self.data.expected.lacking
 
     def load(self) -> Loaded:
         expected, tolerances = self.data.expected.arrays, self.data.tolerances
-        job = make_job(self.package, self.plan, expected)
+        job, blobs = make_job(self.package, self.plan, self.data.input_bytes, expected)
         check = partial(wrong_outputs, self.plan, job, expected=expected, tolerances=tolerances)
-        return Loaded(job, self.data.input_bytes, check if expected else None)
+        return Loaded(job, blobs, check if expected else None)
 
     def units(self) -> dict[str, Unit]:
         package, steps = self.package, self.plan.passes

@@ -25,7 +25,7 @@ from wgslbuild.running.testing.trial import Trial
 def simulate_and_compare(trial: Trial, simulator: Simulator) -> dict[str, Any]:
     """The result as JSON. It holds places in the WGSL, which a template's edit may not change."""
     units, (job, inputs, check) = trial.units(), trial.load()
-    used = [units[pipeline["code"]] for pipeline in job["pipelines"]]
+    used = [units[module.code] for module in job.modules]
     result = simulator.run(job, inputs, simulator.valid_shaders(simulator.start_checking(used)))
     return {
         "wrong": check(result.outputs) if check else None,

@@ -6,13 +6,14 @@ from typing import NamedTuple, Protocol
 
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.running.outcomes import Outcome
-from wgslbuild.running.protocol import Adapter, Job
+from wgslbuild.running.protocol import Adapter
 from wgslbuild.running.references import NoReference
 from wgslbuild.webgpu.device import Device
+from wgslbuild.webgpu.program import Program
 
 
 class Loaded(NamedTuple):
-    job: Job
+    job: Program
     inputs: Mapping[str, bytes]
     check: Callable[[Mapping[str, bytes]], str | None] | None
     """From the outputs to what is wrong with them. `None` if nothing is expected of them."""

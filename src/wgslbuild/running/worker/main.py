@@ -1,16 +1,18 @@
 """The child's message loop. Each request gets `alive` notices, then a `done` or a `fault`."""
 
 import os
+import pickle
 import queue
 import re
 import threading
 from typing import Any
 
 from wgslbuild.base.channel import Channel
-from wgslbuild.running.protocol import DeviceFault, FaultKind, Job
+from wgslbuild.running.protocol import DeviceFault, FaultKind
 from wgslbuild.running.worker.adapter import OpenDevice
 from wgslbuild.running.worker.program import DeviceProgram, PipelineCache
 from wgslbuild.running.worker.timing import measure
+from wgslbuild.webgpu.program import Program
 
 _PREAMBLE = re.compile(r"^Validation Error\s+Caused by:\s+In \w+,?")
 
@@ -20,26 +22,28 @@ class _Worker:
         self._channel = channel
         self._opened = opened
         self._pipelines = PipelineCache(opened)
-        self._inputs: dict[str, bytes] = {}
+        self._blobs: dict[str, bytes] = {}
 
     def answer(
-        self, job: Job, inputs: dict[str, bytes] | None, seconds: float | None
+        self, pickled: bytes, new: dict[str, bytes], seconds: float | None
     ) -> tuple[Any, ...]:
-        """Run a job, or time it for `seconds`. With no inputs, those of the last job serve."""
-        if inputs is not None:
-            self._inputs = inputs
+        """Run a program, or time it for `seconds`. `new` is the data that the last one lacked."""
+        program: Program = pickle.loads(pickled)
+        known = self._blobs | new
+        self._blobs = {key: known[key] for key in program.data_keys}
+        del known
         try:
-            return "done", self._execute(job, seconds)
+            return "done", self._execute(program, seconds)
         except Exception as error:
             code = error.code if isinstance(error, DeviceFault) else ""
             return "fault", self._classify(error), _cause(error), code
 
-    def _execute(self, job: Job, seconds: float | None) -> Any:
-        program = DeviceProgram(self._opened, job, lambda: self._channel.send(("alive",)))
+    def _execute(self, wanted: Program, seconds: float | None) -> Any:
+        program = DeviceProgram(self._opened, wanted, lambda: self._channel.send(("alive",)))
         try:
-            program.prepare(self._pipelines, self._inputs)
+            program.prepare(self._pipelines, self._blobs)
             if seconds is not None:
-                return tuple(measure(self._opened, program, len(job["dispatches"]), seconds))
+                return tuple(measure(self._opened, program, seconds))
             program.submit(program.encode())
             return program.read_outputs()
         finally:

@@ -26,6 +26,7 @@ class Stopwatch:
             self._resolved = self._device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
 
     def seconds_per_run(self, runs: int) -> float:
+        self._program.restore_first_contents()
         commands = self._program.encode(runs, self._queries)
         start = time.perf_counter()
         self._program.submit(commands)
@@ -43,10 +44,12 @@ class Stopwatch:
         return float(end - begin) * self._tick / runs
 
 
-def measure(opened: OpenDevice, program: DeviceProgram, dispatches: int, seconds: float) -> Timing:
+def measure(opened: OpenDevice, program: DeviceProgram, seconds: float) -> Timing:
     """Samples for about `seconds`, warm-up included. Slow programs take what they need."""
     watch = Stopwatch(opened, program)
-    most_runs = max(1, _MAX_DISPATCHES_PER_SAMPLE // dispatches)
+    most_runs = max(1, _MAX_DISPATCHES_PER_SAMPLE // len(program.program.dispatches))
+    if program.keep_first_contents():
+        most_runs = 1  # a second run would work on the first one's output, such as sorted keys
     runs = 1
     warm = time.perf_counter() + seconds * _WARM_UP_SHARE
     while True:
