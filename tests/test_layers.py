@@ -72,6 +72,7 @@ def test_hub_is_a_leaf():
 NOT_INPUTS = (
     *(
         "base/child.py",
+        "base/process_tree.py",
         "base/writing.py",
         "building/outputs/writer.py",
         "inputs/project/scaffold.py",

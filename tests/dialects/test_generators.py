@@ -2,13 +2,17 @@
 
 import json
 import os
+import select
+import signal
+import subprocess
 import sys
 import time
 
 import pytest
 
 import wgslbuild
-from support.workspace import Workspace, kernel
+from support.live_watcher import Watcher, eventually
+from support.workspace import COMMAND, Workspace, kernel
 
 SCRIPT = """import pathlib, sys
 with open("runs", "a") as log:
@@ -176,3 +180,72 @@ def test_its_variants_cannot_have_defines(workspace):
     (fault,) = build(workspace).diagnostics
     assert (fault.file, fault.line) == (".wgslbuild/generated/gen/variants.json", 1)
     assert "cannot have 'params'" in fault.message
+
+
+@pytest.mark.parametrize("out", ["generated", "public/gpu", "."])
+def test_outputs_never_become_inputs_wherever_they_go(workspace, out):
+    inputs = 'inputs = ["**/*.py", "**/*.json", "data/*.txt"]'
+    configure(workspace, SCRIPT, f"{inputs}\n[paths]\nout = '{out}'")
+    workspace.write(
+        "wgslbuild.toml", 'variants = ["**/*.json"]\n' + workspace.read("wgslbuild.toml")
+    )
+    workspace.write(f"{out}/mine.json", "[]")
+    assert [build(workspace).diagnostics for _ in range(3)] == [[]] * 3
+    assert workspace.read("runs") == "x"
+    workspace.write(f"{out}/mine.json", "[ ]")
+    assert (build(workspace).diagnostics, workspace.read("runs")) == ([], "xx")
+
+
+def test_its_copies_leave_the_users_files_in_a_moved_cache_alone(workspace):
+    configure(workspace, SCRIPT, 'inputs = ["data/*.txt"]\n[paths]\ncache = "build"')
+    workspace.write("data/a.txt", kernel("absent"))
+    mine = [workspace.write(f"build/generated/gen/{name}", "mine") for name in ("a.wgsl", "a.h")]
+    (fault,) = build(workspace).diagnostics
+    assert workspace.read(fault.file) == kernel("absent")
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_it_ends_with_the_build(workspace, stop):
+    script = "import os, time\npipe = open('alive', 'w')\nos.fork()\ntime.sleep(300)"
+    configure(workspace, script, "inputs = []")
+    os.mkfifo(workspace.root / "alive")
+    command = [*COMMAND, "build", "--engine", "dawn"]
+    with subprocess.Popen(command, cwd=workspace.root, start_new_session=True) as process:
+        alive = os.open(workspace.root / "alive", os.O_RDONLY)
+        os.killpg(process.pid, stop)
+    assert select.select([alive], [], [], 60)[0] and os.read(alive, 1) == b""
+    os.close(alive)
+
+
+@pytest.mark.parametrize("log", ["'data/log'", "f'data/{os.getpid()}'"])
+def test_watch_comes_to_rest_when_it_writes_among_its_inputs(workspace, log):
+    script = f"{SCRIPT}import os\npathlib.Path({log}).write_text(str(os.getpid()))"
+    configure(workspace, script, 'inputs = ["data/**"]')
+    watcher = Watcher(workspace)
+    try:
+        assert "changes during every build" in watcher.process.stderr.readline()
+        assert len(workspace.read("runs")) == 5
+        workspace.write("data/a.txt", kernel("2.0"))
+        eventually(lambda: workspace.read("out/wgsl/gen/a.wgsl") == kernel("2.0"))
+    finally:
+        watcher.stop()
+
+
+@pytest.mark.parametrize(
+    ("names", "problem"),
+    [
+        ([".hidden.wgsl", ".git/a.wgsl"], None),
+        (["\u00e9.wgsl", "e\u0301.wgsl"], "differ only in how an accent is stored"),
+        (["a\\b.wgsl"], "wrote the file 'a\\\\b.wgsl', whose name has a backslash"),
+    ],
+)
+def test_odd_file_names(workspace, names, problem):
+    write = "p = pathlib.Path(sys.argv[1], n); p.parent.mkdir(exist_ok=True); p.write_text('?')"
+    configure(workspace, f"{SCRIPT}for n in {names!a}:\n    {write}")
+    report = build(workspace)
+    if problem:
+        (fault,) = report.diagnostics
+        assert (fault.code, fault.line, problem in fault.message) == ("generator", 2, True)
+    else:
+        assert (report.diagnostics, report.counts["entries"]) == ([], 1)

@@ -14,17 +14,17 @@ from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.writing import cannot_write, folder_lock, path_token
-from wgslbuild.building.outputs.ownership import (
+from wgslbuild.inputs.db.disk import Signature
+from wgslbuild.inputs.db.files import Files, is_within, join
+from wgslbuild.inputs.db.trace import FILE, OUTPUT
+from wgslbuild.inputs.project.output_names import OWNED_LIST, REFS
+from wgslbuild.inputs.project.ownership import (
     Owned,
     OwnedByRefs,
     folders_of,
     outside,
     parse_owned,
 )
-from wgslbuild.inputs.db.disk import Signature
-from wgslbuild.inputs.db.files import Files, is_within, join
-from wgslbuild.inputs.db.trace import FILE, OUTPUT
-from wgslbuild.inputs.project.output_names import OWNED_LIST, REFS
 
 _STAGING = ".wgslbuild-staging"
 # A table that we wrote, or Doppler's own, which we take over when a project adopts wgslbuild.

@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,8 +14,7 @@ from wgslbuild.base.spans import SourceMap
 from wgslbuild.base.text import decode
 from wgslbuild.building.units.scan import kernel_name
 from wgslbuild.building.units.unit import Expanded
-from wgslbuild.inputs.db.files import join
-from wgslbuild.inputs.db.generators import CommandFailed, keep_copies, run_generator
+from wgslbuild.inputs.db.generators import CommandFailed, copies_folder, keep_copies, run_generator
 from wgslbuild.inputs.db.query import Database, query, stored_query
 from wgslbuild.inputs.db.trace import FILE
 from wgslbuild.inputs.project.config import GeneratorConfig
@@ -63,7 +63,7 @@ def generate(db: Database, project: Project, generator: GeneratorConfig) -> Gene
         (fault,) = error.diagnostics
         placed = generator.table.diagnostic("command", fault.message)
         raise error.of([replace(placed, code=CODE, notes=fault.notes)]) from None
-    folder = join(project.cache, f"generated/{generator.name}")
+    folder = copies_folder(project.root, project.cache, generator.name)
     keep_copies(project.cache, folder, written)
     shown = db.files.display(folder)
     sources = {
@@ -103,8 +103,7 @@ def _run(
         db.files.read(name)
     try:
         written = run_generator(command, db.files.root, timeout)
-        if not any(name.lower().endswith(".wgsl") for name in written):
-            raise CommandFailed("wrote no .wgsl file into the folder {out}, or $WGSLBUILD_OUT")
+        _check_names(written)
     except CommandFailed as failure:
         fault = Diagnostic("error", CODE, str(failure), notes=failure.log)
         raise TransientError.of([fault]) from None
@@ -112,3 +111,16 @@ def _run(
     if any(db.files.trace.changes(FILE, inputs)):
         db.do_not_keep()
     return written
+
+
+def _check_names(written: Iterable[str]) -> None:
+    paths = [path for path in written if path.lower().endswith(".wgsl")]
+    if not paths:
+        raise CommandFailed("wrote no .wgsl file into the folder {out}, or $WGSLBUILD_OUT")
+    by_name: dict[str, str] = {}
+    for path in paths:
+        if fault := path_fault(path):
+            raise CommandFailed(f"wrote the file {path!a}, whose name {fault}")
+        if by_name.setdefault(kernel_name(path), path) != path:
+            problem = "whose names differ only in how an accent is stored"
+            raise CommandFailed(f"wrote two files called '{kernel_name(path)}', {problem}")

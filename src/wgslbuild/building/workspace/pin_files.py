@@ -6,8 +6,8 @@ from dataclasses import replace
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.building.checks.pins import PinFile, check_pins, update_pins
-from wgslbuild.building.workspace.globs import glob
 from wgslbuild.inputs.db.query import Database, query
+from wgslbuild.inputs.project.globs import matching_files
 from wgslbuild.inputs.project.project import Project
 
 
@@ -18,7 +18,7 @@ def check_pin_files(
     paths: set[str] = set()
     diagnostics: list[Diagnostic] = []
     for pattern in project.config.pins:
-        paths.update(matched := glob(db, project, pattern))
+        paths.update(matched := matching_files(db, project, pattern))
         if not matched:
             problem = f"has '{pattern}', which matches no file"
             unchecked = project.config.table.diagnostic("pins", problem)

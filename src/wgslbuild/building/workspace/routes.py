@@ -6,8 +6,8 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, Suggester, sugges
 from wgslbuild.building.routing.lint import lint_rules
 from wgslbuild.building.routing.rules import RulesFile, parse_rules
 from wgslbuild.building.runtimes.derived import variant_features
-from wgslbuild.building.workspace.globs import glob
 from wgslbuild.inputs.db.query import ByValue, Database, query
+from wgslbuild.inputs.project.globs import matching_files
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.inputs.project.registry import Registry
 from wgslbuild.language.wgsl.facts import ManifestEntry
@@ -15,7 +15,9 @@ from wgslbuild.language.wgsl.facts import ManifestEntry
 
 def load_rules(db: Database, project: Project) -> tuple[list[RulesFile], list[Diagnostic]]:
     """The files that could be read, and the faults of the rest. Tables may name a file twice."""
-    matched = [(config, glob(db, project, config.file)) for config in project.config.rules]
+    matched = [
+        (config, matching_files(db, project, config.file)) for config in project.config.rules
+    ]
     routes_by_path: dict[str, dict[str, str]] = {}
     for config, paths in matched:
         for path in paths:

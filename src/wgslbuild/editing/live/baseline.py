@@ -58,6 +58,12 @@ class BuildBaseline:
         )
         return list({change.path: change for change in changes}.values())
 
+    def overlook_changes(self) -> None:
+        """Takes the files and folders as they are now for the baseline."""
+        for kind in (FILE, FOLDER):
+            self._trace.seen[kind].update(list(self._trace.changes(kind)))
+        self._on_touch = {path: self._trace.disk.stat(path) for path in self._on_touch}
+
     def edits(self, paths: Collection[str]) -> list[FileChange]:
         """Checks only these paths. Empty unless all of them are inputs that have changed."""
         names = [name for name in map(self._trace.name, paths) if name in self._trace.seen[FILE]]

@@ -25,6 +25,7 @@ Cause = Literal["start", "change", "naga"]
 
 _REMEMBERED_MANIFESTS = 64
 _BUILDS_PER_FULL_COLLECTION = 100
+_MAX_GENERATOR_RERUNS = 4
 
 
 class Round(NamedTuple):
@@ -56,13 +57,15 @@ def watch(
     try:
         # By its full path, as the working folder may be deleted and made again.
         with Workspace(dataclasses.replace(options, project=root)) as workspace:
-            yield from _WatchLoop(workspace, waiter).rounds()
+            yield from _WatchLoop(workspace, waiter, notify).rounds()
     finally:
         waiter.close()
 
 
 class _WatchLoop:
-    def __init__(self, workspace: Workspace, waiter: Waiter) -> None:
+    def __init__(self, workspace: Workspace, waiter: Waiter, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._generator_reruns = 0
         self._workspace = workspace
         self._waiter = waiter
         self._naga_is_done = threading.Event()
@@ -89,8 +92,21 @@ class _WatchLoop:
             # A warm build frees as much as it allocates, so Python would hardly ever collect.
             gc.collect(0 if number % _BUILDS_PER_FULL_COLLECTION else 2)
             self._note_manifest(build)
+            self._stop_generator_loop(build, baseline)
             also = [files.path(self._manifest)] if self._manifest else []
             changes = self._waiter.wait(baseline, also, self._is_due)
+
+    def _stop_generator_loop(self, build: Build, baseline: BuildBaseline) -> None:
+        """A generator that writes among its own inputs makes every build ask for another."""
+        changes = baseline.changes() if build.project and build.project.config.generators else []
+        self._generator_reruns = self._generator_reruns + 1 if changes else 0
+        if self._generator_reruns > _MAX_GENERATOR_RERUNS:
+            self._generator_reruns = 0
+            baseline.overlook_changes()
+            self._notify(
+                f"{self._workspace.db.files.display(changes[0].path)} changes during every build, "
+                "so the next waits for a save; if a generator writes it, take it out of 'inputs'"
+            )
 
     def _on_late_verdicts(self) -> None:
         self._naga_is_done.set()

@@ -3,9 +3,7 @@
 import contextlib
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import IO
 
 from wgslbuild.base.bounds import MAX_FILE_BYTES
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.process_tree import process_tree
 from wgslbuild.base.writing import write_atomically
 from wgslbuild.inputs.db import records
 
@@ -41,39 +40,24 @@ def run_generator(command: Sequence[str], root: str, timeout: float) -> dict[str
         # On Windows, only `which` knows that `npm` is `npm.cmd`.
         executable = program if os.path.dirname(program) else shutil.which(program) or program
         try:
-            process = subprocess.Popen(
+            with process_tree(
                 [executable, *arguments],
                 cwd=root,
                 env={**os.environ, "WGSLBUILD_OUT": out, "WGSLBUILD_RECORDER": str(_RECORDER)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
-            )
+            ) as process:
+                status = process.wait(timeout)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise CommandFailed(f"cannot start '{program}': {reason}") from None
-        try:
-            status = process.wait(timeout)
         except subprocess.TimeoutExpired:
             raise CommandFailed(f"did not finish in {timeout:g} s", _last_lines(log)) from None
-        finally:
-            if process.returncode is None:
-                _kill(process)
         if status:
             how = f"exit status {status}" if status > 0 else f"signal {-status}"
             raise CommandFailed(f"failed with {how}", _last_lines(log))
         return _collect(Path(out))
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """With the processes that it started, such as a browser."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
 
 
 def _last_lines(log: IO[bytes]) -> list[str]:
@@ -86,6 +70,8 @@ def _collect(folder: Path) -> dict[str, bytes]:
     files = {}
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder).as_posix()
+        if "/." in f"/{name}":  # hidden, as in the kernels folder
+            continue
         try:
             if path.suffix.lower() in (".wgsl", ".json") and path.is_file():
                 if path.stat().st_size > MAX_FILE_BYTES:
@@ -96,13 +82,19 @@ def _collect(folder: Path) -> dict[str, bytes]:
     return files
 
 
+def copies_folder(root: str, cache: str, generator: str) -> str:
+    """Anything in it may be deleted, and a cache that was moved may hold the user's folders too."""
+    is_default = cache == os.path.join(root, records.DEFAULT_CACHE)
+    return os.path.join(cache, "generated" if is_default else "wgslbuild-generated", generator)
+
+
 def keep_copies(cache: str, folder: str, files: Mapping[str, bytes]) -> None:
     """Makes a folder in the cache hold these files, so that a message's line can be looked up."""
     with contextlib.suppress(OSError, InputError):  # the build needs only the stored result
         records.make_cache_folder(cache)
         top = Path(folder)
         # A cache can come with a cloned project, and a link in it could lead to the user's files.
-        if not top.resolve().is_relative_to(Path(cache).resolve() / "generated"):
+        if not top.resolve().is_relative_to(Path(cache).resolve() / top.relative_to(cache)):
             return
         for path in list(top.rglob("*")):
             wanted = files.get(path.relative_to(top).as_posix())
