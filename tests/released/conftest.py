@@ -1,6 +1,7 @@
-"""What release 0.1.0 promised. Only public interfaces are used here, and additions are allowed.
+"""What the releases promised. Only public interfaces are used here, and additions are allowed.
 
-The files under stored/ were written by that release. Never write them again with a later one.
+Under stored/, the release 8a121ed wrote the files named `second`, and ab69a4a the others. Never
+write them again with a later one.
 """
 
 import shutil
@@ -11,14 +12,19 @@ from released.surface import HERE
 from support.workspace import Workspace
 
 
-def stored_project(folder):
-    shutil.copytree(HERE / "stored" / "project", folder)
+def stored_project(folder, name="project"):
+    shutil.copytree(HERE / "stored" / name, folder)
     return Workspace(folder)
 
 
 @pytest.fixture
 def project(tmp_path):
     return stored_project(tmp_path / "project")
+
+
+@pytest.fixture
+def second(tmp_path):
+    return stored_project(tmp_path / "second", "second")
 
 
 @pytest.fixture(scope="package")

@@ -1,7 +1,7 @@
 """Lists what an installed wgslbuild offers its users, as lines of text by topic.
 
-surface.json holds the lines of release 0.1.0. To record a later release too, run this file with
-that release's Python: it adds lines and never removes one.
+surface.json holds the lines of the releases ab69a4a and 8a121ed. To record a later one too, run
+this file with that release's Python: it adds lines and never removes one.
 """
 
 import inspect
@@ -61,7 +61,9 @@ def describe(name, value):
 
 def python_api():
     for name in wgslbuild.__all__:
-        yield from describe(name, getattr(wgslbuild, name))
+        lines = describe(name, getattr(wgslbuild, name))
+        # Only `load_operator` makes these two: their constructors take private types.
+        yield from (line for line in lines if not line.startswith(("Operator:", "GpuTensor:")))
 
 
 def commands():
@@ -76,7 +78,7 @@ def commands():
 
     named = {line.split()[0] for line in recorded().get("commands", ())}
     # A later help may lay its list out otherwise, so recorded commands are asked for by name.
-    for name in sorted(named or re.findall(r"^  ([a-z]+)  ", tool("--help"), re.MULTILINE)):
+    for name in sorted(named.union(re.findall(r"^  ([a-z]+)  ", tool("--help"), re.MULTILINE))):
         yield from options(name)
     for action in ("verify", "check", "metadata", "plan"):
         yield from options("package", action)
@@ -95,6 +97,7 @@ def javascript_runtime(out):
         const { getKernel } = await import(pathToFileURL("index.js"));
         const kernel = getKernel("add.wgsl#main");
         const objects = { kernel, packer: kernel.structs.Params, binding: kernel.bindings.params };
+        objects.operator = (await import(pathToFileURL("operator.js"))).Operator.prototype;
         for (const [label, object] of Object.entries(objects)) {
           for (let at = object; at && at !== Object.prototype; at = Object.getPrototypeOf(at)) {
             for (const name of Object.getOwnPropertyNames(at)) {
