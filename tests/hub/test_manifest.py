@@ -102,6 +102,7 @@ FAULTS = [
     ({"bindings": {"tmp": {"elementType": "f32"}}}, "$.bindings.tmp", "'buffer' or 'scratch'"),
     ({"variants": [variant("a"), variant("a")]}, "$.variants[1].id", "repeats"),
     ({"variants": [variant("_a")]}, "$.variants[0].id", "not starting with '_'"),
+    ({"variants": [variant("constructor")]}, "$.variants[0].id", "forbidden key in metadata"),
     (one(use="x"), "$.variants[0].use", "known key"),
     (one(supersededBy=["nobody"]), "$.variants[0].supersededBy", "no variant"),
     (

@@ -9,7 +9,12 @@ from wgslbuild.base.document import JsonDocument
 from wgslbuild.packages.hub.dtypes import DTYPES
 from wgslbuild.packages.hub.manifest import contract
 from wgslbuild.packages.hub.manifest.bindings import BindingReader, Intermediates
-from wgslbuild.packages.hub.manifest.cursor import Cursor, report_repeats, without_comments
+from wgslbuild.packages.hub.manifest.cursor import (
+    FORBIDDEN_KEYS,
+    Cursor,
+    report_repeats,
+    without_comments,
+)
 from wgslbuild.packages.hub.manifest.families import expand_families
 from wgslbuild.packages.hub.manifest.model import (
     MANIFEST_SPEC,
@@ -138,6 +143,9 @@ def _check_variant_ids(manifest: Manifest, places: list[Cursor]) -> None:
     report_repeats(((variant.id, at["id"]) for variant, at in pairs), "variant id")
     ranks = {variant.id: rank for rank, variant in enumerate(manifest.ranked())}
     for variant, at in pairs:
+        if variant.id in FORBIDDEN_KEYS:
+            problem = "becomes a forbidden key in metadata.json: every JavaScript object has it"
+            at["id"].fault(problem, "give the variant another id")
         for other in filter(None, variant.superseded_by):
             if other not in ranks:
                 at["supersededBy"].fault(f"names no variant: '{other}'", suggest(other, ranks))
