@@ -120,6 +120,28 @@ def test_the_npm_tarball_installs_and_loads_a_kernel(dist, tmp_path):
     assert sorted(sources) == [kernel(value) for value in ("1.0", "1.5", "2.5", "3.0")]
 
 
+def test_the_npm_package_exports_only_files_that_it_has(dist):
+    files = members(dist / NPM)
+    targets = json.loads(files["package.json"])["exports"].values()
+    named = {target.removeprefix("./") for target in targets if "*" not in target}
+    assert "js/kernels.js" in named and named <= files.keys()
+
+
+def test_both_archives_carry_the_tuning_results(project):
+    def shipped(content):
+        project.write("tuning.json", content)
+        assert release(project, "--allow-dirty").status == 0
+        return [members(project.root / "dist" / name).get("tuning.json") for name in (ARCHIVE, NPM)]
+
+    assert shipped('{"another": "tool"}') == [None, None]
+    tuning = b'{"format": 1,\n"adapters": []}'
+    assert shipped(b"\xef\xbb\xbf" + tuning.replace(b"\n", b"\r\n")) == [tuning, tuning]
+    assert project.run("verify", f"dist/{ARCHIVE}").status == 0
+    project.write("tuning.json", "<<<<<<< HEAD")
+    refused = release(project, "--allow-dirty")
+    assert (refused.status, refused.diagnostics[0]["file"]) == (1, "tuning.json")
+
+
 @pytest.mark.parametrize(
     ("name", "content", "code"),
     [

@@ -92,7 +92,7 @@ def test_both_runtimes_pick_alike(tmp_path):
 
     def winner(name, op, case="small", **changes):
         key = f"{name}.wgsl#main"
-        listed = {"group": "g", "case": case, "variant": name, "key": key, "constants": {"N": 1}}
+        listed = {"group": "g", "case": case, "variant": name, "key": key, "constants": {}}
         params = {"op": {"name": op, "symbol": "?"}, "tile": [1, 2]}
         return listed | {"digest": entries[key]["digest"], "params": params} | changes
 

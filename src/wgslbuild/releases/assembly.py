@@ -6,7 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError
+from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.writing import cannot_write, folder_lock, write_atomically
 from wgslbuild.building.workspace.build import Products
 from wgslbuild.inputs.db.files import Files
@@ -20,6 +22,7 @@ from wgslbuild.releases.signing import TOOLS
 from wgslbuild.releases.statement import make_statement
 
 _LEGAL_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)(-\w+)?(\.md|\.txt)?", re.IGNORECASE)
+_TUNING = "tuning.json"
 _LATEST_TAR_TIME = 8**11 - 1
 
 
@@ -32,19 +35,25 @@ def source_date() -> int | None:
     return int(given) if given else None
 
 
-def legal_files(project: Project, files: Files) -> dict[str, bytes]:
-    """The project's licence and notice, with LF line ends whatever the checkout has."""
-    return {
+def project_files(project: Project, files: Files) -> dict[str, bytes]:
+    """The licence, the notice and the tuning results, with LF line ends in any checkout."""
+    legal = {
         name: (files.read(project.path(name)) or b"").replace(b"\r\n", b"\n")
         for name, is_folder, _ in files.listing(project.root)
         if not is_folder and _LEGAL_FILE.fullmatch(name)
     }
+    if files.type_of(path := project.path(_TUNING)) != "file":
+        return legal
+    text = files.text(path)
+    root = Cursor.root(JsonDocument(text, files.display(path)))
+    # The name is a common one, and the file may be another tool's.
+    return legal | {_TUNING: text.encode()} if root["format"] and root["adapters"] else legal
 
 
 def assemble(
     identity: Identity,
     products: Products,
-    legal: Mapping[str, bytes],
+    copied: Mapping[str, bytes],
     seconds: int,
     checkout: Checkout | None,
     checks: Mapping[str, Any],
@@ -53,13 +62,13 @@ def assemble(
     members = {
         **products.out,
         **{f"{DIGESTS_FOLDER}/{name}": data for name, data in products.digests.items()},
-        **legal,
+        **copied,
         DESCRIPTION: identity.description(),
     }
     members[FILE_LIST] = format_sums(hash_all(members))
     made = {
         identity.archive_file: pack(identity.stem, members, seconds),
-        identity.npm_file: pack(NPM_TOP, {**npm_files(identity, products.out), **legal}, seconds),
+        identity.npm_file: pack(NPM_TOP, {**npm_files(identity, products.out), **copied}, seconds),
     }
     made[identity.statement_file] = make_statement(
         identity, hash_all(made), sha256(members[FILE_LIST]), checkout, checks

@@ -9,7 +9,7 @@ from wgslbuild.base.report import REMOTE_CACHE_CODE, Report
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.project.config import Config
 from wgslbuild.inputs.project.options import Options
-from wgslbuild.releases.assembly import assemble, legal_files, source_date, write_release
+from wgslbuild.releases.assembly import assemble, project_files, source_date, write_release
 from wgslbuild.releases.checkout import Checkout, inspect_checkout
 from wgslbuild.releases.layout import (
     DEFAULT_NAME,
@@ -55,7 +55,7 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
         return report
     identity = _identity(project.config, request)
     folder = project.releases if request.to is None else project.path(request.to)
-    legal = legal_files(project, files)
+    copied = project_files(project, files)
     checkout = inspect_checkout(files, project, folder)
     if checkout and checkout.changes and not request.allow_dirty:
         return _with(report, [_dirty(checkout)])
@@ -74,7 +74,7 @@ def make_release(workspace: Workspace, request: ReleaseRequest) -> Report:
     if seconds is None:
         seconds = checkout.seconds if checkout else 0
     try:
-        made = assemble(identity, build.products, legal, seconds, checkout, checks)
+        made = assemble(identity, build.products, copied, seconds, checkout, checks)
         if signer:
             made[SUMS + signer.tool.suffix] = signer.sign(made[SUMS], identity.stem)
         write_release(folder, made)

@@ -14,10 +14,8 @@ _FILES = (MANIFEST, REFS, "registry.json")
 # The plugin builds a project's sources, which the package does not hold.
 _VITE_PLUGIN = ("js/vite", "js/internal/vite-")
 _SHORT_NAMES = ("kernels", "operators", "runtime", "all-wgsl", "hot")
-_EXPORTS = {
-    ".": "./js/index.js",
-    **{f"./{name}": f"./js/{name}.js" for name in _SHORT_NAMES},
-    # Every path that could be imported before the package had `exports`, with or without `.js`.
+# Every path that could be imported before the package had `exports`, with or without `.js`.
+_LONG_EXPORTS = {
     "./js": "./js/index.js",
     "./js/*.js": "./js/*.js",
     "./js/*.json": "./js/*.json",
@@ -32,6 +30,8 @@ _VERSION = re.compile(
 
 
 def npm_files(identity: Identity, out: Mapping[str, bytes]) -> dict[str, bytes]:
+    modules = {f"./{name}": f"./js/{name}.js" for name in _SHORT_NAMES if f"js/{name}.js" in out}
+    exports = {".": "./js/index.js", **modules, **_LONG_EXPORTS}
     described = {
         "name": npm_name(identity.name),
         "version": npm_version(identity.version),
@@ -40,7 +40,7 @@ def npm_files(identity: Identity, out: Mapping[str, bytes]) -> dict[str, bytes]:
         "type": "module",
         "main": "./js/index.js",
         "types": "./js/index.d.ts",
-        "exports": _EXPORTS,
+        "exports": exports,
         "sideEffects": ["./js/all-wgsl.js"],
     }
     files = {

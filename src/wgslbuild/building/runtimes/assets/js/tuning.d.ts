@@ -1,3 +1,5 @@
+import type * as gpu from "./internal/webgpu.js";
+
 export interface Tuned {
   /** For `getKernel`. */
   readonly key: string;
@@ -8,12 +10,16 @@ export interface Tuned {
 
 /**
  * The fastest variant of a `[kernel.NAME]` table that has these `params`, by the parsed tuning.json.
- * `undefined` if no adapter like this one was tuned, or the winner has been edited since.
+ * `undefined` if no adapter like this one has a winner that `device` can run and that is unedited.
+ * An adapter's `info` alone does not say what it can run, so give the adapter or the device.
  * With no `caseName`, the first benchmark case decides.
  */
 export function pickTuned(
   tuning: { readonly format: number; readonly adapters: readonly object[] },
-  info: { vendor?: string; architecture?: string; device?: string; description?: string },
+  device:
+    | gpu.Adapter
+    | gpu.Device
+    | { vendor?: string; architecture?: string; device?: string; description?: string },
   group: string,
   params?: Readonly<Record<string, unknown>>,
   caseName?: string,

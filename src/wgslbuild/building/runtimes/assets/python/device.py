@@ -79,7 +79,9 @@ def _check_language(device: Device, kernel: AnyKernel) -> None:
 
 
 def _knows(device: Device, language_feature: str) -> bool:
-    """wgpu-py does not list language features, so the compiler is asked."""
+    """wgpu-py does not list language features, so the compiler is asked, if there is a device."""
+    if not hasattr(device, "create_shader_module"):
+        return True
     cache = device_cache(device)
     if (key := ("language", language_feature)) not in cache:
         try:
