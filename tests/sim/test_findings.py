@@ -88,6 +88,27 @@ def test_writing_the_same_value_does_not_hide_a_worse_race(who, cell, then):
     assert sorted(severity for _, severity, _ in findings) == ["error", "warning"]
 
 
+@pytest.mark.parametrize(
+    ("body", "told", "hint"),
+    [
+        ("W workgroupBarrier(); R", "reads `tile[0]`, and then", "at the end of the loop's body"),
+        ("W workgroupBarrier(); for (var j = 0; j < 3; j++) { R }", "the next iteration", "end"),
+        ("W workgroupBarrier(); R storageBarrier();", "next iteration", "does not order workgroup"),
+        ("W storageBarrier(); R workgroupBarrier();", "reads it, with", "does not order workgroup"),
+        ("W R workgroupBarrier();", "reads it, with", "workgroupBarrier() between the two"),
+        ("if k == 0u { W } if k == 2u { R }", "reads it in a later iteration", "end of the loop"),
+    ],
+)
+def test_a_race_in_a_loop_says_what_would_order_it(body, told, hint):
+    body = body.replace("W", "tile[lane] = v + f32(k);").replace("R", "y[i] += tile[0];")
+    loop = f"for (var k = 0u; k < 3u; k++) {{ {body} }}"
+    (race,) = simulate(loop, "var<workgroup> tile: array<f32, 8>;", groups=2).findings
+    assert told in race.message
+    assert hint in race.hint
+    barriers = [site.text for site, _ in race.related[1:]]
+    assert barriers == ["storageBarrier()"] * ("storageBarrier" in body)
+
+
 def test_a_subgroup_operation_orders_no_memory():
     body = "tile[lane] = v; let sum = subgroupAdd(0.0);\ny[i] = tile[lane ^ 1u] + sum;"
     assert verdict(body, "var<workgroup> tile: array<f32, 8>;") == [("race", "error", 2)]
@@ -144,7 +165,14 @@ def test_a_pointer_that_is_never_followed_is_no_access():
     "expression",
     [
         *("1.0 / v", "v % (v - v)", "log(v)", "log2(v - 1.5)", "inverseSqrt(v)", "acos(v)"),
-        *("asin(v)", "acosh(v)", "atanh(v)", "exp2(v * 20.0)", "sinh(v * 20.0)", "pow(v, v)"),
+        *(
+            "asin(v)",
+            "acosh(v)",
+            "atanh(v)",
+            "exp2(v * 20.0)",
+            "sinh(v * 20.0)",
+            "pow(v - 1.0, 2.0)",
+        ),
         *("cosh(v * 20.0)", "ldexp(v, 200 + i32(i))", "f32(f16(v * 1e4))", "v * 1e38"),
         *("quantizeToF16(v * 1e4)", "f32(pack2x16float(vec2(v * 1e4)))", "normalize(vec2(v)).x"),
         *("length(vec2(v * 1e19))", "normalize(vec2(1.0, v * 1e19)).x", "smoothstep(v, v, 0.5)"),
@@ -202,11 +230,23 @@ def test_it_is_traced_through_memory_calls_and_branches(body):
         "y[i] = f32(subgroupShuffleUp(1u, 1u) * u32(lane % 4u > 0u));",
         "var out = 0.0; if r > 1.0 { out = 1.0; } y[i] = v;",
         "tile[lane] = r; workgroupBarrier(); y[i] = tile[1];",
-        "y[i] = exp(-v * 100.0) + pow(v, 2.0) + f32(i * 4000000000u / (i - i));",
+        "y[i] = exp(-v * 100.0) + pow(v, 2.0) + pow(v, v) + f32(i * 4000000000u);",
     ],
 )
 def test_a_value_that_is_dropped_is_no_fault(body):
     assert verdict(f"let r = 1.0 / v;\n{body}", "var<workgroup> tile: array<f32, 8>;") == []
+
+
+def test_a_vector_is_shown_as_one_operand():
+    (finding,) = simulate("y[i] = (vec4(1.0, 2.0, 3.0, 4.0) / v).x;").findings
+    assert " for (1, 2, 3, 4), 0 in invocation 0 " in finding.message
+
+
+def test_the_lowest_abstract_integer_is_its_own_negation():
+    body = "y[i] = u32(((abs(LOWEST) >> 32) + (-LOWEST >> 33)) & 0xffffffff);"
+    options = {"element": "u32", "y": np.zeros(8, np.uint32)}
+    result = simulate(body, "const LOWEST = -9223372036854775807 - 1;", **options)
+    assert result.outputs["y"][0] == 2**30
 
 
 def test_an_infinity_that_was_given_is_no_fault():

@@ -7,8 +7,8 @@ import pytest
 import needs
 from support.simulation import case_buffers, run
 
-NOT_REQUIRED = ("atomic-order", "spin-wait", "subnormal")
-WARNINGS = ("non-finite", "race-same-value", "out-of-bounds-select-arm")
+NOT_REQUIRED = ("spin-wait", "subnormal")
+WARNINGS = ("non-finite", "atomic-order", "race-same-value", "out-of-bounds-select-arm")
 
 
 @pytest.mark.parametrize("folder", needs.shared_files("runs", "*-*"))
@@ -25,7 +25,7 @@ def test_pair(folder):
     severity = "warning" if folder.name.startswith(WARNINGS) else "error"
     assert {finding.severity for finding in findings} == {severity}
     lines = {finding.site.line for finding in findings}
-    if case["kind"] == "race":
+    if case["kind"] in ("race", "atomic-order"):
         assert lines | {finding.related[0][0].line for finding in findings} == set(case["line"])
     elif case["kind"] != "subgroup-size":
         assert lines == set(case["line"])

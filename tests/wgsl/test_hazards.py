@@ -209,3 +209,30 @@ def test_a_build_warns_at_the_declaration_for_the_entries_that_it_builds(workspa
         place = [warning[key] for key in ("severity", "code", "line", "column")]
         assert place == ["warning", "portability", 3, 9]
     assert workspace.run("reflect", "kernels/a.wgsl", "--entry", "other", "--json").codes == []
+
+
+@pytest.mark.parametrize(
+    ("condition", "told"),
+    [
+        ("u < 0u", "always false"),
+        ("u - 1 < 0", "always false"),
+        ("y[u]>=0", "always true"),
+        ("0 > u", "always false"),
+        ("0u <= u", "always true"),
+        ("u > 0xFFFFFFFFu", "always false"),
+        ("f != f", "NaN"),
+        ("!(f==f)", "NaN"),
+        ("any(v.xy != v.xy)", "NaN"),
+        ("v[y[u]] != v[y[u]]", "NaN"),
+        *((fine, None) for fine in ("s < 0", "s - 1 >= 0", "u <= 0u", "u > 0", "f < 0", "u != u")),
+        *((fine, None) for fine in ("u < FIRST", "(u << 0) > 1", "v.x != v.y", "f != f + 1")),
+    ],
+)
+def test_comparisons_that_test_nothing(condition, told):
+    body = f"let u = y[1]; let s = i32(u); let f = f32(u); let v = vec3(f); if {condition} {{}}"
+    assert [told in message for message in messages(module(body))] == [True] * bool(told)
+
+
+def test_a_loop_over_nothing_is_no_mistake_but_one_that_cannot_end_is():
+    assert messages(module("for (var k = 0u; k < 0u; k++) {}")) == []
+    assert messages(module("for (var k = 9u; k >= 0u; k--) {}")) != []

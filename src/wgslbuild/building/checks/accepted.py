@@ -64,7 +64,7 @@ def accepted_by_comment(db: Database, fault: Diagnostic) -> bool:
 
 
 def lines_at_fault(fault: Diagnostic) -> frozenset[tuple[str | None, int | None]]:
-    others = fault.related if fault.code == "race" else ()
+    others = fault.related[:1] if fault.code == "race" else ()
     return frozenset([(fault.file, fault.line), *((side.file, side.line) for side in others)])
 
 

@@ -77,7 +77,8 @@ _BY_COMPONENT: dict[str, Callable[..., Any]] = {
 def call(name: str, arguments: Sequence[Value], result: Type) -> Value:
     scalar = result.scalar or ""
     if name in _BY_COMPONENT:
-        return wrapped(scalar, (_BY_COMPONENT[name](*place) for place in by_place(arguments)))
+        numbers = (_BY_COMPONENT[name](*place) for place in by_place(arguments))
+        return wrapped(scalar, numbers, abstract_too=name == "abs")
     if name in _ON_WHOLE_VALUES:
         return _ON_WHOLE_VALUES[name](*arguments)
     if name == "extractBits":

@@ -140,8 +140,9 @@ class Mislayout(TypedDict):
 
 
 class Hazard(TypedDict):
-    """Valid WGSL that some implementations refuse or get wrong."""
+    """Valid WGSL that some implementations refuse or get wrong, or that is surely a mistake."""
 
+    code: str
     message: str
     hint: str
     line: int

@@ -1,4 +1,4 @@
-"""Finding valid WGSL that some implementations reject or miscompile.
+"""Finding valid WGSL that some implementations reject or miscompile, or that is surely a mistake.
 
 Parsing every function's body would double the time of a cold build. So each search starts with a
 quick scan of the text, which has false positives but misses nothing, and parses only what the scan
@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wgslbuild.base.diagnostics import with_ellipsis
 from wgslbuild.base.text import line_and_column
 from wgslbuild.language.wgsl import tree
+from wgslbuild.language.wgsl.comparisons import doubtful_comparisons, has_suspects
 from wgslbuild.language.wgsl.declarations import parse_declaration
 from wgslbuild.language.wgsl.facts import Hazard
 from wgslbuild.language.wgsl.layout import Type
@@ -54,12 +55,25 @@ def find_hazards(scope: Scope, reached: Mapping[str, Sequence[str]]) -> list[Haz
                 hazards += _function_memory(scope, function, entries)
             if not all(map(_is_initialised, variables)):
                 hazards += _unassigned_reads(scope, function, entries)
+        if module.scanned(function).find(has_suspects):
+            for code, message, hint, offset in doubtful_comparisons(scope.program, function):
+                place = line_and_column(module.code, offset)
+                hazards.append(_hazard(message, hint, place, entries, code))
     return hazards
 
 
-def _hazard(message: str, hint: str, place: tuple[int, int], entries: list[str]) -> Hazard:
+def _hazard(
+    message: str, hint: str, place: tuple[int, int], entries: list[str], code: str = "portability"
+) -> Hazard:
     line, column = place
-    return {"message": message, "hint": hint, "line": line, "column": column, "entries": entries}
+    return {
+        "code": code,
+        "message": message,
+        "hint": hint,
+        "line": line,
+        "column": column,
+        "entries": entries,
+    }
 
 
 def _sum(sizes: Mapping[tree.Named, int]) -> str:

@@ -58,7 +58,7 @@ _UNARY: dict[str, Callable[[Any], Any]] = {
 
 def unary(symbol: str, value: Value) -> Value:
     operand = numeric(value)
-    return wrapped(operand.scalar, map(_UNARY[symbol], operand.components))
+    return wrapped(operand.scalar, map(_UNARY[symbol], operand.components), abstract_too=True)
 
 
 def binary(symbol: str, left: Value, right: Value) -> Value:

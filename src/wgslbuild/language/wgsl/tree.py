@@ -38,6 +38,16 @@ def walk(root: Node) -> Iterator[Node]:
         waiting += node.children()[::-1]
 
 
+def alike(first: Node, second: Node) -> bool:
+    """Whether two expressions are written with the same tokens."""
+
+    def words(root: Node) -> list[object]:
+        fields = ("name", "text", "operator")
+        return [(type(node), *(getattr(node, f, None) for f in fields)) for node in walk(root)]
+
+    return words(first) == words(second)
+
+
 def nodes_at(root: Node, offset: int) -> list[Node]:
     """From `root` down to the smallest node that holds the offset, or else ends at it."""
     path = [root]

@@ -73,11 +73,11 @@ def exact(scalar: str, *numbers: Any) -> Numeric:
     return Numeric(scalar, tuple([_fit(scalar, number) for number in numbers]))
 
 
-def wrapped(scalar: str, numbers: Iterable[Any]) -> Numeric:
-    """Like `exact`, but i32 and u32 wrap round, as their arithmetic does."""
-    if scalar in ("i32", "u32"):
-        lowest = INTEGER_RANGES[scalar].start
-        numbers = ((number - lowest) % 2**32 + lowest for number in numbers)
+def wrapped(scalar: str, numbers: Iterable[Any], abstract_too: bool = False) -> Numeric:
+    """Like `exact`, but i32 and u32 wrap round. An AbstractInt does so only in `-x` and `abs`."""
+    if scalar in ("i32", "u32") or (abstract_too and scalar == ABSTRACT_INT):
+        lowest, stop = INTEGER_RANGES[scalar].start, INTEGER_RANGES[scalar].stop
+        numbers = ((number - lowest) % (stop - lowest) + lowest for number in numbers)
     return exact(scalar, *numbers)
 
 

@@ -1,238 +1,232 @@
 """One run of a program, at one subgroup size."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from wgslbuild.running.sim import launch as launches
 from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated
 from wgslbuild.running.sim.kernel import Kernel
-from wgslbuild.running.sim.machine import Grid, Log, Machine
-from wgslbuild.running.sim.memory import ByteBlock, Memory
+from wgslbuild.running.sim.launch import INVOCATIONS_PER_STEP, Launch
+from wgslbuild.running.sim.machine import Grid, Log
+from wgslbuild.running.sim.observer import Observer
+from wgslbuild.running.sim.outcome import Writer, output_findings
+from wgslbuild.running.sim.places import Stalled
 from wgslbuild.running.sim.races import StorageRaces
+from wgslbuild.running.sim.resources import Resources
 from wgslbuild.running.sim.values import Array
-from wgslbuild.running.sim.variables import CompiledVariable, occupied
-from wgslbuild.webgpu.program import (
-    Blobs,
-    Buffer,
-    BufferRange,
-    Clear,
-    Data,
-    Dispatch,
-    Garbage,
-    Program,
-    Submit,
-    Unwritten,
-)
+from wgslbuild.webgpu.program import Blobs, BufferRange, Copy, Dispatch, Program, Submit
 
-INVOCATIONS_PER_STEP = 1024
-"""An operation on this many invocations takes about as long as starting one does."""
-STEP_LIMITS_PER_RUN = 8
-_PART = 2**20
+STEP_LIMITS_PER_DISPATCH = 8
+MAX_INVOCATIONS = 2**26
+"""For one dispatch."""
+# Running a part of a smaller dispatch would save little.
+_SMALLEST_SAMPLED = 4096
 _ROUNDING_UP_SEED = 1
+
+
+class Ran(NamedTuple):
+    """How much of a dispatch ran."""
+
+    workgroups: int
+    total: int
+    stale: bool = False
+    """It may have read what an earlier dispatch, which did not run in full, should have written."""
+    skipped: str | None = None
+    """Why it did not run."""
+
+
+@dataclass
+class Plan:
+    """What all runs of a program share, so that their outputs can be compared."""
+
+    program: Program
+    blobs: Blobs
+    step_limit: int
+    sample_steps: int | None
+    samples: dict[int, list[Array]] = field(default_factory=dict)
+    """By command, the batches of each dispatch that the first run considered sampling."""
 
 
 class Execution:
     def __init__(
-        self, program: Program, blobs: Blobs, kernels: Sequence[Kernel], step_limit: int
+        self,
+        plan: Plan,
+        kernel: Callable[[int], Kernel],
+        subgroup_size: int,
+        seed: int | None = None,
+        observers: Sequence[Observer] = (),
+        reruns: bool = False,
     ) -> None:
-        self._program = program
-        self._kernels = kernels
-        self._step_limit = step_limit
-        self._steps = 0
+        """`kernel` loads a pipeline, and `seed` is for random rounding.
+
+        With `reruns`, a dispatch is run again to explain a race or to try other atomic orders.
+        """
+        self._plan = plan
+        self._program = plan.program
+        self._kernel = kernel
+        self._subgroup_size = subgroup_size
+        self._noise = None if seed is None else np.random.default_rng(seed)
+        self._rounds_up = seed == _ROUNDING_UP_SEED
+        self._observers = tuple(observers)
+        self._reruns = reruns
         self._log = Log()
-        self._blocks = {name: _block(b, blobs) for name, b in program.resources.items()}
-        self._executed: dict[int, set[int]] = {}
-        self.writers: dict[str, tuple[CompiledVariable, int, int]] = {}
-        """For each buffer, the last variable that could write it, with its offset and size."""
+        self._resources = Resources(plan.program, plan.blobs)
+        self.executed: dict[Kernel, set[int]] = {}
+        """The numbers of the basic blocks that ran."""
+        self.writers: dict[str, Writer] = {}
+        self.ran: dict[int, Ran] = {}
+        self.stale: set[str] = set()
+        """The resources that lack some of what a full run would have written."""
 
-    def run(self, subgroup_size: int, one_by_one: bool = False, seed: int | None = None) -> None:
-        """With `one_by_one`, each workgroup is its own batch. `seed` is for random rounding."""
-        noise = None if seed is None else np.random.default_rng(seed)
+    def run(self) -> None:
         with np.errstate(all="raise", under="ignore"):
-            for dispatch in self._program.commands:
-                if isinstance(dispatch, Clear):
-                    self._clear(dispatch.target)
-                if isinstance(dispatch, Clear | Submit):
-                    continue
-                if not isinstance(dispatch, Dispatch):
-                    raise NotSimulated("writes and copies are not simulated")
-                kernel = self._kernels[dispatch.pipeline]
-                buffers = self._bind(kernel, dispatch)
-                grid = Grid(workgroups(dispatch), kernel.size)
-                total = math.prod(grid.workgroups)
-                per_batch = 1 if one_by_one else kernel.batch_workgroups
-                for start in range(0, total, per_batch):
-                    batch = range(start, min(start + per_batch, total))
-                    weight = 1 + len(batch) * math.prod(grid.size) // INVOCATIONS_PER_STEP
-                    size = kernel.fixed_subgroup_size or subgroup_size
-                    m = Machine(self._log, grid, batch, size, self._step_limit // weight)
-                    m.executed = self._executed.setdefault(dispatch.pipeline, set())
-                    m.noise, m.rounds_up = noise, seed == _ROUNDING_UP_SEED
-                    kernel.run(m, buffers)
-                    for memory in buffers.values():
-                        if isinstance(memory.races, StorageRaces):
-                            memory.races.end_batch(m, last=batch.stop == total)
-                    self._count(m.steps * weight, (total - batch.stop) / len(batch))
-                for memory in buffers.values():
-                    # Break the reference cycle: the race tables are too large to wait for the GC.
-                    memory.races = None
+            for index, command in enumerate(self._program.commands):
+                self._log.begin(index)
+                for observer in self._observers:
+                    observer.command(index, command)
+                if isinstance(command, Dispatch):
+                    self._dispatch(index, command)
+                elif not isinstance(command, Submit):
+                    self._resources.run(command)
+                    name = command.target.resource
+                    if isinstance(command, Copy) and command.source.resource in self.stale:
+                        self.stale.add(name)
+                    elif command.target == self._program.whole(name):
+                        self.stale.discard(name)
 
-    def _clear(self, target: BufferRange) -> None:
-        block, start, stop = (
-            self._blocks[target.resource],
-            target.offset,
-            target.offset + target.size,
-        )
-        block.data[start:stop] = 0
-        if block.unwritten is not None:
-            block.unwritten[start // 2 : stop // 2] = 0
+    def _dispatch(self, index: int, dispatch: Dispatch) -> None:
+        counts, read, stale = dispatch.workgroups, [], False
+        if isinstance(counts, BufferRange):
+            stale = counts.resource in self.stale
+            x, y, z = self._resources.read(counts).data.view(np.uint32)[:3].tolist()
+            counts = x, y, z
+        total, skipped = math.prod(counts), None
+        written = list(self._program.targets(dispatch))
+        try:
+            kernel = self._kernel(dispatch.pipeline)
+            bound = launches.bindings(self._program, kernel, dispatch)
+            read = [at for variable, at in bound.items() if variable.is_read or kernel.atomics]
+            written = [at for variable, at in bound.items() if variable.first_store]
+            grid, limit = Grid(counts, kernel.size), self._plan.step_limit
+            launch = Launch(kernel, grid, bound, self._resources, self._subgroup_size, limit)
+            done = self._launch(index, launch)
+        except (NotSimulated, KernelError) as error:
+            if isinstance(error, KernelError):
+                error.finding = error.finding._replace(command=index)
+            if self._plan.sample_steps is None:
+                raise
+            done, skipped = 0, str(error)
+        stale |= not self.stale.isdisjoint(at.resource for at in read)
+        self.ran[index] = Ran(done, total, stale, skipped)
+        if stale or done < total:
+            for target in written:
+                self.stale.add(target.resource)
+                self._resources[target.resource].unwritten = None
 
-    def _count(self, steps: int, batches_left: float) -> None:
-        self._steps += steps
-        expected, limit = self._steps + steps * batches_left, self._step_limit * STEP_LIMITS_PER_RUN
-        if expected > limit:
+    def _launch(self, index: int, launch: Launch) -> int:
+        """Returns how many workgroups ran."""
+        kernel, log = launch.kernel, self._log
+        for variable, bound in launch.bound.items():
+            self._resources[bound.resource].drop_empty_shadows()
+            known = bound.resource in self.writers
+            if variable.first_store or (variable.space == "storage" and not known):
+                self.writers[bound.resource] = Writer(variable, bound.offset, bound.size, index)
+        snapshot = launch.snapshot() if self._reruns or kernel.atomics else {}
+        observers, conflicts = self._observers, None
+        if self._reruns and kernel.atomics:
+            from wgslbuild.running.sim.atomic_order import Conflicts
+
+            observers += (conflicts := Conflicts(kernel),)
+        try:
+            batches, steps = self._run_batches(index, launch, kernel.batch_workgroups, observers)
+        except Stalled:
+            for variable, block in snapshot.items():
+                self._resources.write(launch.bound[variable], block)
+            batches, steps = self._run_batches(index, launch, 1, observers)
+        # Another run that takes much longer has gone astray.
+        again = launch._replace(step_limit=min(launch.step_limit, 8 * steps + 2**14))
+        if self._reruns and log.races:
+            from wgslbuild.running.sim.race_advice import explain_races
+
+            explain_races(again, snapshot, batches, log)
+        if conflicts and not log.raced:
+            conflicts.try_other_orders(again, snapshot, batches, log)
+        return sum(map(len, batches))
+
+    def _run_batches(
+        self, index: int, launch: Launch, per_batch: int, observers: tuple[Observer, ...]
+    ) -> tuple[list[Array], int]:
+        """Returns the batches that ran, and the most steps that one took."""
+        buffers = launch.bind({}, races=True)
+        tables = [m.races for m in buffers.values() if isinstance(m.races, StorageRaces)]
+        batches: list[Array] = []
+        costs: list[int] = []
+        total = left = math.prod(launch.grid.workgroups)
+        try:
+            for batch in self._batches(index, launch, per_batch, costs):
+                m = launch.machine(self._log, batch)
+                m.executed = self.executed.setdefault(launch.kernel, set())
+                m.noise, m.rounds_up, m.observers = self._noise, self._rounds_up, observers
+                launch.kernel.run(m, buffers)
+                left -= len(batch)
+                for races in tables:
+                    races.end_batch(m, last=not left)
+                batches.append(batch)
+                costs.append(m.steps * launch.weight(len(batch)))
+                if self._plan.sample_steps is None:
+                    self._refuse_if_long(sum(costs) * total // (total - left))
+        finally:
+            for memory in buffers.values():
+                # Break the reference cycle: the race tables are too large to wait for the GC.
+                memory.races = None
+        return batches, max(costs, default=0)
+
+    def _batches(
+        self, index: int, launch: Launch, per_batch: int, costs: Sequence[int]
+    ) -> Iterator[Array]:
+        """`costs` grows by the steps of each batch, once that has run."""
+        total, width = math.prod(launch.grid.workgroups), math.prod(launch.grid.size)
+        budget, samples = self._plan.sample_steps, self._plan.samples
+        if budget is None:
+            refuse_invocations(total * width)
+        # Workgroups that run singly may be waiting for those before them.
+        waiting = per_batch == 1 and launch.kernel.atomics
+        if budget is None or total * width <= _SMALLEST_SAMPLED or waiting:
+            for batch in launches.in_batches(range(total), per_batch):
+                yield batch
+                if budget and sum(costs) > budget:
+                    return
+            return
+        if index not in samples:
+            edges = launches.edges(launch.grid.workgroups)
+            yield from (first := list(launches.in_batches(edges, per_batch)))
+            operations = costs[-1] / launch.weight(len(first[-1]))
+            each = operations * (width / INVOCATIONS_PER_STEP + 1 / per_batch)
+            others = launches.sample(total, max(0, int((budget - sum(costs)) / each)), edges)
+            samples[index] = [*first, *launches.in_batches(others, per_batch)]
+        yield from samples[index][len(costs) :]
+
+    def _refuse_if_long(self, expected: int) -> None:
+        if expected > (limit := self._plan.step_limit * STEP_LIMITS_PER_DISPATCH):
             raise NotSimulated(
-                f"too large to simulate: it would take about {int(expected):,} steps, "
+                f"too large to simulate: it would take about {expected:,} steps, "
                 f"and the limit is {limit:,}"
             )
 
-    def _bind(self, kernel: Kernel, dispatch: Dispatch) -> dict[int, Memory]:
-        buffers = {}
-        for variable, bound in bindings(self._program, kernel, dispatch):
-            name, offset, size = bound.resource, bound.offset, bound.size
-            block = self._blocks[name]
-            if block.unwritten is not None and not np.count_nonzero(block.unwritten):
-                block.unwritten = None
-            memory = Memory(variable, block, offset, size, kernel.access_sites)
-            if variable.is_written:
-                barriers = kernel.has_storage_barrier
-                memory.races = StorageRaces(size // variable.unit, barriers, memory.report_read)
-            if variable.first_store or (variable.space == "storage" and name not in self.writers):
-                self.writers[name] = variable, offset, size
-            buffers[variable.slot] = memory
-        return buffers
-
     def outputs(self) -> dict[str, bytes]:
-        return {name: self._blocks[name].data.tobytes() for name in self._program.outputs}
-
-    def lines(self) -> dict[str, set[int]]:
-        lines: dict[str, set[int]] = {}
-        for index, basic_blocks in self._executed.items():
-            wgsl = self._program.code(self._program.pipelines[index])
-            lines.setdefault(wgsl, set()).update(self._kernels[index].lines(basic_blocks))
-        return lines
+        return {name: self._resources[name].data.tobytes() for name in self._program.outputs}
 
     def findings(self) -> dict[Hashable, Finding]:
-        findings, suspects = self._log.findings.by_key(), self._log.suspects.by_key()
-        tracer = self._log.tracer
-        reached: set[Hashable] = set()
-        for name in self._program.outputs:
-            if finding := self._unwritten(name):
-                findings["unwritten", name] = finding
-            if (origins := self._blocks[name].origins) is None or name not in self.writers:
-                continue
-            variable, offset, _ = self.writers[name]
-            for origin, first in _first_places(origins):
-                for fault in tracer.faults(origin) - reached:
-                    reached.add(fault)
-                    if suspect := suspects.get(fault):
-                        place, element = variable.describe(max(2 * first - offset, 0))
-                        findings[fault] = _harmful(suspect, f"reaches `{place}`", variable, element)
-        for fault, variable in self._log.guards.items():
-            if fault not in reached and (suspect := suspects.get(fault)):
-                effect = f"decides whether `{variable.name}` is written"
-                findings[fault] = _harmful(suspect, effect, variable)
-            reached.add(fault)
-        for key in tracer.discarded - reached:
-            if key in findings:
-                message = f"{findings[key].message}; `select` discards the value"
-                hint = "clamp the index: `select` evaluates both of its values"
-                findings[key] = findings[key]._replace(
-                    severity="warning", message=message, hint=hint
-                )
-        return findings
-
-    def _unwritten(self, name: str) -> Finding | None:
-        if not isinstance(self._program.resources[name].start, Unwritten):
-            return None
-        unwritten = self._blocks[name].unwritten
-        if unwritten is None or not np.count_nonzero(unwritten) or not self._kernels:
-            return None
-        hint = "check the dispatch's size and the kernel's indices"
-        if name not in self.writers:
-            message = f"nothing writes the output `{name}`"
-            return Finding("unwritten", "error", message, self._kernels[-1].site, hint, name)
-        variable, offset, size = self.writers[name]
-        halves = unwritten[offset // 2 : (offset + size) // 2] & occupied(variable.type, size)
-        if not (count := int(np.count_nonzero(halves)) * 2 // variable.unit):
-            return None
-        first, element = variable.describe(2 * int(halves.argmax()))
-        others = f", nor {count - 1:,} more of its numbers" if count > 1 else ""
-        message, site = f"nothing writes `{first}`{others}", variable.first_store or variable.site
-        return Finding(
-            "unwritten", "error", message, site, hint, variable.name, element, occurrences=count
-        )
+        last = next((kernel.site for kernel in reversed(self.executed)), None)
+        outputs = {name: self._resources[name] for name in self._program.outputs}
+        return output_findings(self._program, self._log, outputs, self.writers, last)
 
 
-def workgroups(dispatch: Dispatch) -> tuple[int, int, int]:
-    if isinstance(dispatch.workgroups, BufferRange):
-        raise NotSimulated("indirect dispatches are not simulated")
-    return dispatch.workgroups
-
-
-def bindings(
-    program: Program, kernel: Kernel, dispatch: Dispatch
-) -> list[tuple[CompiledVariable, BufferRange]]:
-    """Each of the kernel's buffer variables, with the range that is bound to it."""
-    layout = program.pipelines[dispatch.pipeline].layout
-    resources = {
-        (slot.group, slot.binding): given
-        for slot, given in zip(layout, dispatch.bindings, strict=True)
-    }
-    bound = []
-    for variable in kernel.variables:
-        if variable.binding is None:
-            continue
-        if variable.binding not in resources:
-            raise KernelError("pipeline", f"'{variable.name}' is given no buffer", variable.site)
-        resource = resources[variable.binding]
-        if resource.size < (least := variable.type.size or 0):
-            message = f"'{variable.name}' needs {least} bytes, and its buffer has {resource.size}"
-            raise KernelError("pipeline", message, variable.site)
-        bound.append((variable, resource))
-    return bound
-
-
-def _block(buffer: Buffer, blobs: Blobs) -> ByteBlock:
-    size, start = buffer.size, buffer.start
-    block = ByteBlock(np.zeros(size, np.uint8))
-    if isinstance(start, Data):
-        given = np.frombuffer(blobs[start.key], np.uint8)[:size]
-        block.data[: len(given)] = given
-    elif isinstance(start, Garbage):
-        block.data[:] = np.frombuffer(
-            start.pattern * -(-size // len(start.pattern)), np.uint8, size
-        )
-        block.unwritten = np.zeros(size // 2, np.uint8)
-        block.unwritten[: start.size // 2] = 1
-    return block
-
-
-def _first_places(origins: Array) -> Iterator[tuple[Array, int]]:
-    """Each distinct origin and its first index. It searches in chunks, to save memory."""
-    for start in range(0, len(origins), _PART):
-        present, places = np.unique(origins[start : start + _PART], return_index=True)
-        yield from zip(present, (start + places).tolist(), strict=True)
-
-
-def _harmful(
-    suspect: Finding, effect: str, variable: CompiledVariable, element: int | None = None
-) -> Finding:
-    return suspect._replace(
-        message=f"{suspect.message}, and the value {effect}",
-        hint="WGSL lets a device give any value here: clamp the operands, or use a wider type",
-        variable=variable.name,
-        element=element,
-        related=((variable.first_store or variable.site, f"`{variable.name}` is written here"),),
-    )
+def refuse_invocations(count: int) -> None:
+    if count > MAX_INVOCATIONS:
+        problem = f"{count:,} invocations, and the limit is {MAX_INVOCATIONS:,}"
+        raise NotSimulated(f"too large to simulate: {problem}")

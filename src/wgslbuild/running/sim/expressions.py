@@ -1,7 +1,7 @@
 """Compiles typed expressions to functions of the machine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from wgslbuild.language.wgsl.program import Program
 from wgslbuild.language.wgsl.tree import Expression, Named, Node
 from wgslbuild.language.wgsl.typed import Callee
 from wgslbuild.running.sim import flow, numeric, operators, places, subgroups
+from wgslbuild.running.sim.dataflow import Dataflow
 from wgslbuild.running.sim.findings import KernelError, NotSimulated, Site
+from wgslbuild.running.sim.integers import Integers
 from wgslbuild.running.sim.machine import SITE_SHIFT, Evaluate, Machine
 from wgslbuild.running.sim.operators import Function
-from wgslbuild.running.sim.places import Place, Step
+from wgslbuild.running.sim.places import Atomic, Place, Step
 from wgslbuild.running.sim.values import (
     Traced,
     Value,
@@ -30,6 +32,8 @@ from wgslbuild.running.sim.values import (
 from wgslbuild.running.sim.variables import CompiledVariable
 
 Assigned = set[CompiledVariable]
+
+_MAY_BE_TRACED = frozenset((Traced, tuple))
 
 
 class ExpressionCompiler(ABC):
@@ -48,6 +52,9 @@ class ExpressionCompiler(ABC):
         """The variables that are held in a `Memory`."""
         self.builtins: dict[str, Site] = {}
         """The first use of each built-in function and value."""
+        self.flow = Dataflow(program)
+        self.integers = Integers(program, self.flow)
+        self.atomics: list[Atomic] = []
         self.uses_atomic_counter = False
         """The kernel uses an atomic counter's result, so it may append items in any order."""
         self.assigned: Assigned = set()
@@ -210,6 +217,8 @@ class ExpressionCompiler(ABC):
 
     def checked(self, function: Function, operands: Sequence[Evaluate], node: Node) -> Evaluate:
         """Compiles a call of `function`, which is retried with tracing if it overflows."""
+        if watched := self.integers.check(node, self.site):
+            return self._watched(function, operands, node, *watched)
         if len(operands) == 2:
             left, right = operands
 
@@ -231,6 +240,37 @@ class ExpressionCompiler(ABC):
 
         return on_any
 
+    def _watched(
+        self,
+        function: Function,
+        operands: Sequence[Evaluate],
+        node: Node,
+        check: Function,
+        always: bool,
+    ) -> Evaluate:
+        """Like `checked`, with a check from `integers.py` on the result."""
+        left, right = operands[0], operands[-1]
+
+        def on_two(m: Machine) -> Value:
+            a, b = left(m), right(m)
+            try:
+                result = function(a, b)
+            except FloatingPointError:
+                result = m.retry(self.site(node), function, a, b)
+            if always or type(a) in _MAY_BE_TRACED or type(b) in _MAY_BE_TRACED:
+                return check(m, result, a, b)
+            return result
+
+        def on_any(m: Machine) -> Value:
+            values = [operand(m) for operand in operands]
+            try:
+                result = function(*values)
+            except FloatingPointError:
+                result = m.retry(self.site(node), function, *values)
+            return check(m, result, *values)
+
+        return on_two if len(operands) == 2 else on_any
+
     def operation(
         self, symbol: str, operands: Sequence[Evaluate], types: Sequence[Type], node: Node
     ) -> Evaluate:
@@ -243,6 +283,8 @@ class ExpressionCompiler(ABC):
         return evaluate
 
     def _binary(self, node: tree.Binary) -> Evaluate:
+        if node.operator in ("|", "^", "+"):
+            self.integers.note_rotation(node)
         left = self.expression(node.left)
         known = self.program.expressions[node.left].value
         if node.operator in ("&&", "||"):
@@ -320,7 +362,21 @@ class ExpressionCompiler(ABC):
         operands = [self.expression(argument) for argument in node.arguments[1:]]
         if operands:
             self.assigned.add(place.variable)
-        return places.atomic(callee.name, place, operands, site, used)
+        self.atomics.append(call := self._atomic(node, callee.name, place.variable, used))
+        return places.atomic(call, place, operands)
+
+    def _atomic(self, node: tree.Call, name: str, variable: CompiledVariable, used: bool) -> Atomic:
+        counts, compares = name in ("atomicAdd", "atomicSub"), name == "atomicCompareExchangeWeak"
+        any_order = used and (
+            name == "atomicExchange" or (counts and node in self.flow.behind(self.flow.indices))
+        )
+        commutes: Hashable | None = None
+        if name in ("atomicStore", "atomicExchange") and not used:
+            commutes = self.program.expressions[node.arguments[1]].value
+        elif any_order or name == "atomicLoad" or not (used or compares):
+            commutes = "atomicAdd" if counts else name
+        retries = compares and self.flow.in_loop(node)
+        return Atomic(name, variable, self.site(node), used, commutes, any_order, retries)
 
 
 def from_slot(slot: int) -> Evaluate:

@@ -15,6 +15,11 @@ class Site(NamedTuple):
     line: int
 
     @property
+    def span(self) -> list[int]:
+        """Its place as JSON, without the shader."""
+        return [self.start, self.end, self.line]
+
+    @property
     def text(self) -> str:
         text = " ".join(self.wgsl[self.start : self.end].split())
         return text if len(text) <= 60 else f"{text[:57]}..."
@@ -47,6 +52,10 @@ class Finding(NamedTuple):
     invocation: Invocation | None = None
     related: tuple[tuple[Site, str], ...] = ()
     occurrences: int = 1
+    command: int | None = None
+    """The index in the program of the first dispatch that shows it."""
+    discarded: bool = False
+    """It is an out-of-bounds read whose value `select` drops."""
 
 
 class Findings:
@@ -55,14 +64,19 @@ class Findings:
     def __init__(self) -> None:
         self._first: dict[Hashable, Finding] = {}
         self._counts: dict[Hashable, int] = {}
+        self.command: int | None = None
+        """The one that is running."""
 
     def add(
         self, key: Hashable, count: int, describe: Callable[[], Finding], error: bool = False
     ) -> None:
         known = self._first.get(key)
         if known is None or (error and known.severity != "error"):
-            self._first[key] = describe()
+            self._first[key] = describe()._replace(command=self.command)
         self._counts[key] = self._counts.get(key, 0) + int(count)
+
+    def rewrite(self, key: Hashable, change: Callable[[Finding], Finding]) -> None:
+        self._first[key] = change(self._first[key])
 
     def by_key(self) -> dict[Hashable, Finding]:
         return {
@@ -72,7 +86,7 @@ class Findings:
 
 
 class NotSimulated(Exception):
-    """The job is too large, or uses an unsupported construct. The message says which."""
+    """The program is too large, or uses an unsupported construct. The message says which."""
 
 
 class KernelError(Exception):

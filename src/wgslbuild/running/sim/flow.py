@@ -31,6 +31,8 @@ def block(basic_blocks: Sequence[BasicBlock]) -> Execute:
         for number, steps, statements in basic_blocks:
             m.executed.add(number)
             m.steps += steps
+            for observer in m.observers:
+                observer.block(m, number, steps)
             for statement in statements:
                 if statement(m):
                     return True
@@ -101,16 +103,22 @@ def loop(
                 m.rejoin(before, m.mask | m.continued)
             if continuing and continuing(m):
                 return
+            for observer in m.observers:
+                observer.round(m)
 
     def execute(m: Machine) -> bool:
         before, outer, started = m.mask, (m.broken, m.continued), m.steps
         m.broken = None
+        for observer in m.observers:
+            observer.loop(m, entering=True)
         try:
             repeat(m)
         except OutOfSteps:
             if started > m.step_limit // 2:
                 raise
             raise endless(m, site) from None
+        for observer in m.observers:
+            observer.loop(m, entering=False)
         remaining = m.broken
         m.broken, m.continued = outer
         return m.rejoin(before, remaining)
@@ -204,6 +212,10 @@ def barrier(space: str, variables: Sequence[CompiledVariable], site: Site) -> Ev
     """`variables` is still growing during compilation, so it is filtered only at run time."""
 
     def evaluate(m: Machine) -> None:
+        for observer in m.observers:
+            observer.barrier(m, space, site)
+        if m.is_part:
+            return
         workgroups = None if m.mask is ALL else _arrived(m, site)
         for variable in variables:
             if variable.space == space and (races := m.slots[variable.slot].races):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wgslbuild.base.text import line_and_column
 from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.program import analyse
 from wgslbuild.running.sim import flow
@@ -23,6 +24,7 @@ from wgslbuild.running.sim.machine import (
 )
 from wgslbuild.running.sim.memory import Memory
 from wgslbuild.running.sim.statements import Compiler
+from wgslbuild.running.sim.subgroups import OPERATIONS
 from wgslbuild.running.sim.values import Array, Value
 
 _BATCH_INVOCATIONS = 2**15
@@ -36,15 +38,24 @@ _RECURSION_LIMIT = 8000
 
 @functools.lru_cache(maxsize=32)
 def load(
-    wgsl: str, entry: str, constants: tuple[tuple[str, float], ...] = (), noisy: bool = False
+    wgsl: str,
+    entry: str,
+    constants: tuple[tuple[str, float], ...] = (),
+    noisy: bool = False,
+    printed: frozenset[int] = frozenset(),
 ) -> "Kernel":
-    """Raises `NotSimulated` or `KernelError`."""
+    """`printed` are lines to show to observers. Raises `NotSimulated` or `KernelError`."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     # Compiling makes many objects and no garbage, and the collector would double its time.
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return Kernel(Compiler(wgsl, analyse(wgsl, dict(constants)), noisy), entry)
+        program = analyse(wgsl, dict(constants))
+        for message, start, end in program.problems:
+            raise KernelError(
+                "wgsl", message, Site(wgsl, start, end, line_and_column(wgsl, start)[0])
+            )
+        return Kernel(Compiler(wgsl, program, noisy), entry)
     except RecursionError:
         raise NotSimulated("its expressions or calls nest too deeply for the simulator") from None
     finally:
@@ -56,10 +67,6 @@ class Kernel:
     def __init__(self, compiler: Compiler, entry: str) -> None:
         self._compiler = compiler
         program = compiler.program
-        for problem in program.problems:
-            line, _ = compiler.lines.position(problem.start)
-            site = Site(compiler.wgsl, problem.start, problem.end, line)
-            raise KernelError("wgsl", problem.message, site)
         function = program.names.module_scope.get(entry)
         if not isinstance(function, tree.Function) or not function.attribute("compute"):
             message = f"there is no compute entry point '{entry}'"
@@ -78,7 +85,9 @@ class Kernel:
         self.variables = compiler.variables
         self.access_sites = compiler.access_sites
         self.has_storage_barrier = "storageBarrier" in compiler.builtins
+        self.atomics = compiler.atomics
         self.uses_atomic_counter = compiler.uses_atomic_counter
+        self.has_collectives = not OPERATIONS.keys().isdisjoint(compiler.builtins)
         uses = [
             site
             for name, site in compiler.builtins.items()
@@ -139,6 +148,8 @@ class Kernel:
             slots[variable.slot], slots[variable.slot + 1] = initial(m), ALL
         for slot, names in self._inputs:
             slots[slot] = _input_value(m, names)
+        for observer in m.observers:
+            observer.batch(m, self)
         try:
             self._body(m)
         except flow.OutOfSteps:
@@ -174,7 +185,7 @@ def _local_index(m: Machine) -> Array:
 
 
 def _workgroup_index(m: Machine) -> Array:
-    return np.arange(m.workgroups.start, m.workgroups.stop, dtype=np.uint32)[:, None]
+    return m.workgroups.astype(np.uint32)[:, None]
 
 
 def _local_id(m: Machine) -> Value:

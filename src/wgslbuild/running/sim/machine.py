@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from wgslbuild.running.sim.values import (
     map_scalars,
     origin_of,
     plain,
-    scalars,
     untraced_if_reliable,
 )
 from wgslbuild.running.sim.variables import CompiledVariable
+
+if TYPE_CHECKING:
+    from wgslbuild.running.sim.observer import Observer
 
 ALL: Array = np.True_
 """The mask in which all invocations are active. The empty mask is `None`."""
@@ -32,6 +34,8 @@ WORKGROUP_SHIFT, LOCAL_SHIFT, SITE_SHIFT = 36, 24, 3
 SLOW_PATH_STEPS = 40
 """The steps that it costs to examine a fault, so that a faulty loop reaches the limit in time."""
 
+_ANY_VALUE = "WGSL lets a device give any value here: clamp the operands, or use a wider type"
+
 
 class Grid(NamedTuple):
     """A dispatch: how many workgroups, and the size of each."""
@@ -42,10 +46,27 @@ class Grid(NamedTuple):
     def invocation(self, workgroup: int, local: int) -> Invocation:
         return Invocation(unravel(workgroup, self.workgroups), unravel(local, self.size))
 
+    def global_id(self, invocation: Invocation) -> Triple:
+        x, y, z = (w * size + at for w, at, size in zip(*invocation, self.size, strict=True))
+        return x, y, z
+
 
 def unravel(index: Any, extent: Triple) -> tuple[Any, Any, Any]:
     x, y, _ = extent
     return index % x, index // x % y, index // (x * y)
+
+
+class Race(NamedTuple):
+    """Two accesses by one workgroup, of which the first is a write."""
+
+    variable: CompiledVariable
+    name: str
+    cell: int
+    workgroup: int
+    sides: tuple[tuple[int, int], ...]
+    """Each one's bits of a tag that give its site, and its local index."""
+    actions: tuple[str, str]
+    """Such as `invocation 3 of workgroup 0 reads`."""
 
 
 class Log:
@@ -58,6 +79,16 @@ class Log:
         self.guards: dict[Hashable, CompiledVariable] = {}
         """For each fault that reached the condition of a write to a buffer, that buffer."""
         self.tracer = Tracer()
+        self.races: dict[Hashable, Race] = {}
+        """Of the findings that this dispatch added, those that `race_advice.py` may improve."""
+        self.raced = False
+        """This dispatch has a race that can change its results."""
+        self.traces_atomics = False
+        """The result of each atomic operation is given that operation as its origin."""
+
+    def begin(self, command: int) -> None:
+        self.findings.command = self.suspects.command = command
+        self.races, self.raced = {}, False
 
 
 class Active:
@@ -99,12 +130,13 @@ class Machine:
     """The state of a running batch. Compiled code is a tree of closures, which all take it."""
 
     def __init__(
-        self, log: Log, grid: Grid, workgroups: range, subgroup_size: int, step_limit: int
+        self, log: Log, grid: Grid, workgroups: Array, subgroup_size: int, step_limit: int
     ) -> None:
         self.log = log
         self.tracer = log.tracer
         self.grid = grid
         self.workgroups = workgroups
+        """Their indices in the dispatch, in rising order."""
         self.shape = len(workgroups), math.prod(grid.size)
         self.subgroup_size = subgroup_size
         self.slots: list[Any] = []
@@ -129,13 +161,15 @@ class Machine:
         """A random generator, in a run that measures the effect of rounding."""
         self.rounds_up = False
         """In such a run, every f32 is rounded away from zero."""
+        self.observers: tuple[Observer, ...] = ()
+        self.is_part = False
+        """It runs only some of each workgroup's invocations: see `atomic_order.py`."""
         self._active: dict[bool, Active] = {}
 
     @cached_property
     def tags(self) -> Array:
-        workgroups = np.arange(self.workgroups.start, self.workgroups.stop, dtype=np.int64)
         local = np.arange(self.shape[1], dtype=np.int64)
-        return workgroups[:, None] << WORKGROUP_SHIFT | local << LOCAL_SHIFT
+        return self.workgroups[:, None] << WORKGROUP_SHIFT | local << LOCAL_SHIFT
 
     def active(self, mask: Array, one_row: bool = False) -> Active:
         active = self._active.get(one_row)
@@ -175,7 +209,7 @@ class Machine:
         """The first invocation in a mask, and its value of each of the given scalars."""
         place = divmod(int(np.broadcast_to(mask, self.shape).argmax()), self.shape[1])
         numbers = [np.broadcast_to(plain(value), self.shape)[place] for value in values]
-        return self.grid.invocation(self.workgroups[place[0]], place[1]), numbers
+        return self.grid.invocation(int(self.workgroups[place[0]]), place[1]), numbers
 
     def count(self, mask: Array) -> int:
         return int(np.count_nonzero(mask) * math.prod(self.shape) // mask.size)
@@ -183,20 +217,35 @@ class Machine:
     def origin(self, fault: Hashable, mask: Array) -> Array:
         return mask * np.uint32(self.tracer.origin([fault]))
 
-    def suspect(self, site: Site, mask: Array, problem: str, *operands: Value) -> Array:
+    def suspect(
+        self,
+        site: Site,
+        mask: Array,
+        problem: str | Callable[[], str],
+        *operands: Value,
+        code: str = "non-finite",
+        hint: str = _ANY_VALUE,
+    ) -> Array:
         """Logs that an operation's result is unreliable within a mask, and returns its origins."""
         mask = mask & self.mask
         if not np.count_nonzero(mask):
             return RELIABLE
 
         def describe() -> Finding:
-            invocation, numbers = self.first(mask, *scalars(operands)[:8])
-            given = f" for {', '.join(f'{number:.6g}' for number in numbers)}" if numbers else ""
-            message = f"`{site.text}` {problem}{given} in {invocation}"
-            return Finding("non-finite", "warning", message, site, invocation=invocation)
+            invocation, _ = self.first(mask)
+            shown = ", ".join(self._shown(operand, mask) for operand in operands)
+            what = problem if isinstance(problem, str) else problem()
+            message = f"`{site.text}` {what}{shown and f' for {shown}'} in {invocation}"
+            return Finding(code, "warning", message, site, hint, invocation=invocation)
 
-        self.log.suspects.add(site, self.count(mask), describe)
-        return self.origin(site, mask)
+        self.log.suspects.add((code, site), self.count(mask), describe)
+        return self.origin((code, site), mask)
+
+    def _shown(self, value: Value, mask: Array) -> str:
+        if type(value) is tuple:
+            return f"({', '.join(self._shown(part, mask) for part in value)})"
+        _, (number,) = self.first(mask, value)
+        return f"{number:.6g}" if number.dtype.kind == "f" else str(number)
 
     def retry(self, site: Site, function: Callable[..., Value], *operands: Value) -> Value:
         """Repeats an operation that raised `FloatingPointError`, to find where it overflowed."""

@@ -1,6 +1,6 @@
 """Buffers, workgroup variables and large locals: loads and stores, and the checks on them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,10 +13,12 @@ from wgslbuild.running.sim.machine import (
     SLOW_PATH_STEPS,
     WORKGROUP_SHIFT,
     Machine,
+    Race,
 )
 from wgslbuild.running.sim.races import Clash, Races, WorkgroupRaces
 from wgslbuild.running.sim.values import DTYPES, RELIABLE, Array, Value, origin_of, plain
 from wgslbuild.running.sim.variables import CompiledVariable
+from wgslbuild.webgpu.program import BufferRange
 
 _STORED = {"bool": np.uint32, **{name: DTYPES[name] for name in ("i32", "u32", "f32", "f16")}}
 _COMPONENT_BITS = 2**SITE_SHIFT - 1
@@ -29,6 +31,30 @@ class ByteBlock:
         self.data = data
         self.unwritten: Array | None = None
         self.origins: Array | None = None
+
+    def drop_empty_shadows(self) -> None:
+        if self.unwritten is not None and not np.count_nonzero(self.unwritten):
+            self.unwritten = None
+
+    def part(self, start: int, size: int) -> "ByteBlock":
+        """A copy."""
+        part, halves = ByteBlock(self.data[start : start + size].copy()), _halves(start, size)
+        part.unwritten = None if self.unwritten is None else self.unwritten[halves].copy()
+        part.origins = None if self.origins is None else self.origins[halves].copy()
+        return part
+
+    def paste(self, start: int, part: "ByteBlock") -> None:
+        self.data[start : start + len(part.data)] = part.data
+        for name in ("unwritten", "origins"):
+            old, new = getattr(self, name), getattr(part, name)
+            if old is None and new is not None:
+                setattr(self, name, old := np.zeros(len(self.data) // 2, new.dtype))
+            if old is not None:
+                old[_halves(start, len(part.data))] = 0 if new is None else new
+
+
+def _halves(start: int, size: int) -> slice:
+    return slice(start // 2, (start + size) // 2)
 
 
 class Access(NamedTuple):
@@ -64,7 +90,8 @@ class Memory:
         self.races: Races | None = None
         self.base: Array | None = None
         self.size = size
-        self._halves = slice(start // 2, (start + size) // 2)
+        self.bound: BufferRange | None = None
+        self._halves = _halves(start, size)
         self._sites = sites
         data = block.data[start : start + size]
         self.views = {
@@ -242,24 +269,30 @@ class Memory:
             at = places[first]
             sides = int(clash.cells[at]), int(clash.tags[at]), int(clash.others[at])
             site, other = (self._sites[_site_number(tag)] for tag in sides[1:])
-            m.log.findings.add(
-                ("race", site.wgsl, frozenset((site.line, other.line)), self.variable.name),
-                count * (m.shape[0] if shared else 1),
-                partial(self._race, m, *sides, verb, error),
-                error,
-            )
+            key = "race", site.wgsl, frozenset((site.line, other.line)), self.variable.name
+            describe = partial(self._race, m, key, *sides, verb, error)
+            m.log.findings.add(key, count * (m.shape[0] if shared else 1), describe, error)
+            m.log.raced |= error
 
-    def _race(self, m: Machine, cell: int, tag: int, other: int, verb: str, error: bool) -> Finding:
+    def _race(
+        self, m: Machine, key: Hashable, cell: int, tag: int, other: int, verb: str, error: bool
+    ) -> Finding:
         variable = self.variable
         offset = cell * variable.unit
-        name, element = variable.describe(offset if self.base is None else offset % variable.size)
+        offset = offset if self.base is None else offset % variable.size
+        name, element = variable.describe(offset)
         writer, second = (
-            m.grid.invocation(t >> WORKGROUP_SHIFT, t % 2**WORKGROUP_SHIFT >> LOCAL_SHIFT)
-            for t in (tag, other)
+            m.grid.invocation(t >> WORKGROUP_SHIFT, _local_index(t)) for t in (tag, other)
         )
         action = f"{verb} it" if error else "writes the same value"
         message = f"{writer} writes `{name}` and {second} {action}, with nothing to order them"
-        if tag & _COMPONENT_BITS and (tag ^ other) & _COMPONENT_BITS and verb == "writes":
+        components = tag & _COMPONENT_BITS and (tag ^ other) & _COMPONENT_BITS and verb == "writes"
+        if error and not components and writer.workgroup == second.workgroup:
+            sides = tuple((_site_number(t) << SITE_SHIFT, _local_index(t)) for t in (tag, other))
+            where = offset // variable.unit, tag >> WORKGROUP_SHIFT
+            actions = f"{writer} writes", f"{second} {verb}"
+            m.log.races[key] = Race(variable, name, *where, sides, actions)
+        if components:
             hint = "writing one component may write the whole vector: use an array of scalars"
         elif writer.workgroup != second.workgroup:
             hint = "no barrier orders two workgroups: use atomics, or a second dispatch"
@@ -278,6 +311,10 @@ class Memory:
             writer,
             ((self._sites[_site_number(other)], f"{second} {verb} `{name}` here"),),
         )
+
+
+def _local_index(tag: int) -> int:
+    return tag % (1 << WORKGROUP_SHIFT) >> LOCAL_SHIFT
 
 
 def _site_number(tag: Any) -> Any:

@@ -43,8 +43,7 @@ def _limited(function: Function, limit: Function) -> Function:
 
 
 def _pow(base: Value, exponent: Value) -> Value:
-    outside = (base < 0) | (base == 0) & (exponent == 0)
-    return undefined_where(outside & np.isfinite(base), np.power(base, exponent))
+    return undefined_where((base < 0) & np.isfinite(base), np.power(base, exponent))
 
 
 def _ldexp(x: Value, exponent: Value) -> Value:

@@ -1,7 +1,7 @@
 """Compiles loads and stores of a variable's parts into functions that check each index."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ from wgslbuild.running.sim import atomics
 from wgslbuild.running.sim.findings import Finding, Site
 from wgslbuild.running.sim.machine import ALL, SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.running.sim.memory import Access, Memory
+from wgslbuild.running.sim.observer import Transfer
 from wgslbuild.running.sim.values import (
     RELIABLE,
     Array,
+    Exact,
     Traced,
     Value,
     element_count,
@@ -45,6 +47,22 @@ class Place(NamedTuple):
     steps: tuple[Step, ...] = ()
 
 
+class Atomic(NamedTuple):
+    """A call of an atomic built-in function."""
+
+    name: str
+    variable: CompiledVariable
+    site: Site
+    used: bool
+    """The kernel uses its result."""
+    commutes: Hashable | None
+    """Calls for which this is equal, and not `None`, have the same effect in either order."""
+    any_order: bool
+    """It hands out places in an array or links a list, so any order is meant to do."""
+    retries: bool
+    """It is a compare-and-exchange in a loop, which makes a lock or an operation of its own."""
+
+
 class Stalled(Exception):
     """Workgroups seem to spin-wait for others in their batch, so they must run one at a time."""
 
@@ -61,6 +79,8 @@ def checked_index(
     Returns the clamped index, the mask without the invocations at fault, and the new origin.
     """
     if type(index) is Traced:
+        if index.exact:
+            origin = m.tracer.merge(origin, _wrapped(m, step, index.value, index.exact, count))
         index, origin = index.value, m.tracer.merge(origin, index.origin)
     if type(index) is np.ndarray:
         unsigned = index.view(np.uint32)
@@ -92,6 +112,18 @@ def checked_index(
     if not writing:
         origin = m.tracer.merge(origin, m.origin(key, outside))
     return safe, mask & ~outside, origin
+
+
+def _wrapped(m: Machine, step: Step, index: Array, exact: Exact, count: int) -> Array:
+    """The origins of an index that a wrap has changed. One out of bounds is reported as that."""
+    changed = (index != exact.numbers) & (index >= 0) & (index < count) & m.mask
+
+    def problem() -> str:
+        _, (actual, wanted) = m.first(changed, index, exact.numbers)
+        return f"wraps round, so that the index of `{step.site.text}` is {actual} and not {wanted}"
+
+    hint = "reorder the arithmetic to stay in range, as in `(i + n - 1u) % n`"
+    return m.suspect(exact.site, changed, problem, code="integer", hint=hint)
 
 
 def _indices(steps: Sequence[Step], writing: bool) -> Callable[[Machine], Address]:
@@ -222,6 +254,8 @@ def loader(place: Place, site: Site, tag: int) -> Evaluate:
             loaded = (memory.load(m, access, cell, None, mask) for access in accesses)
             value = from_cells(place.type, loaded)
             m.steps += len(accesses)
+        for observer in m.observers:
+            observer.transfer(m, Transfer(memory, accesses, cell, component, mask, False))
         if mask is not m.mask and variable.binding:
             # Of the results that WGSL allows beyond a buffer's end, devices mostly give zero.
             value = where(mask, value, zero(place.type))
@@ -271,15 +305,16 @@ def _memory_storer(
         m.steps += 16 * len(accesses)
         for access, part in zip(accesses, to_cells(place.type, value), strict=True):
             memory.store(m, access, cell, component, mask, part)
+        for observer in m.observers:
+            observer.transfer(m, Transfer(memory, accesses, cell, component, mask, True))
 
     return store
 
 
-def atomic(
-    name: str, place: Place, operands: Sequence[Evaluate], site: Site, used: bool
-) -> Evaluate:
+def atomic(call: Atomic, place: Place, operands: Sequence[Evaluate]) -> Evaluate:
     """Compiles an atomic operation. It needs no race check, as its type allows no other access."""
-    variable, (access,) = place.variable, _accesses(place, site, 0)
+    name, variable, site, used, *_ = call
+    (access,) = _accesses(place, site, 0)
     locate = _address(place, writing=name != "atomicLoad")
     if name != "atomicLoad":
         variable.first_store = variable.first_store or site
@@ -295,9 +330,12 @@ def atomic(
             memory.check_written(m, access, index, mask)
             origin = m.tracer.merge(origin, memory.origins(m, access, flat))
         m.steps += 24
+        own = m.origin(call, mask) if m.log.traces_atomics else RELIABLE
         if not given:
             _note_poll(m, shared, changed=False)
-            return m.tracer.trace(words.take(flat), origin)
+            for observer in m.observers:
+                observer.transfer(m, Transfer(memory, (access,), cell, None, mask, False))
+            return m.tracer.trace(words.take(flat), m.tracer.merge(origin, own))
 
         active = m.active(mask)
         indices, numbers = active.pick(flat), [active.pick(plain(value)) for value in given]
@@ -318,7 +356,9 @@ def atomic(
             # The last write to a word sets its origin, so the unreliable ones go last.
             order = np.argsort(origins := active.pick(stored))
             memory.mark_written(access, indices[order], origins[order])
-        return m.tracer.trace(result, origin) if used else None
+        for observer in m.observers:
+            observer.transfer(m, Transfer(memory, (access,), cell, None, mask, True))
+        return m.tracer.trace(result, m.tracer.merge(origin, own)) if used else None
 
     return evaluate
 

@@ -113,11 +113,11 @@ class Table:
             left |= kept
         self._touch(cells[left])
 
-    def copy_rows(self, row: "Table", workgroups: int) -> None:
+    def copy_rows(self, row: "Table", workgroups: Array) -> None:
         """Fills this table with a copy of `row` for each workgroup, and clears `row`."""
         if row._touched == []:
             return
-        numbers = np.arange(workgroups, dtype=np.int64)[:, None] << WORKGROUP_SHIFT
+        numbers = (workgroups - workgroups[0])[:, None] << WORKGROUP_SHIFT
         self.writers, self.readers = (
             [((tags + numbers) * (tags != 0)).ravel() for tags in arrays]
             for arrays in (row.writers, row.readers)
@@ -210,7 +210,9 @@ def _waiting(m: Machine, workgroups: Array | None) -> Callable[[Array], Array] |
     """A test for the tags of the workgroups that have not reached a barrier."""
     if workgroups is None:
         return None
-    return lambda tags: ~workgroups.take((tags >> WORKGROUP_SHIFT) - m.workgroups[0], mode="clip")
+    return lambda tags: (
+        ~workgroups.take(m.workgroups.searchsorted(tags >> WORKGROUP_SHIFT), mode="clip")
+    )
 
 
 class StorageRaces(Races):
@@ -253,7 +255,7 @@ class WorkgroupRaces(Races):
     def widen(self, m: Machine) -> None:
         """Switches from one table for all workgroups to a separate row for each."""
         if self.one_row:
-            self._rows.copy_rows(self._row, m.shape[0])
+            self._rows.copy_rows(self._row, m.workgroups)
             self.tables, self.one_row = [self._rows], False
 
     def barrier(self, m: Machine, workgroups: Array | None) -> None:

@@ -1,8 +1,8 @@
 """Tells whether outputs differ between subgroup sizes by more than rounding explains.
 
 A different size adds floats in a different order. The error that this causes depends on the data,
-so it is measured: the job is run again, with each sum moved at random by one unit in the last place
-(ULP). The change in an output is called its noise.
+so it is measured: the program is run again, with each sum moved at random by one unit in the last
+place (ULP). The change in an output is called its noise.
 """
 
 import itertools
@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from wgslbuild.running.sim.findings import Finding, Site
+from wgslbuild.running.sim.outcome import Writer
 from wgslbuild.running.sim.values import DTYPES, Array
-from wgslbuild.running.sim.variables import CompiledVariable, occupied
+from wgslbuild.running.sim.variables import occupied
 
 # A difference of up to this many ULPs is accepted without measuring the noise.
 _ROUNDING = {"f32": 32, "f16": 2}
@@ -27,7 +28,7 @@ class Comparison:
         self,
         size: int,
         outputs: dict[str, bytes],
-        writers: Mapping[str, tuple[CompiledVariable, int, int]],
+        writers: Mapping[str, Writer],
         noisy: Iterator[Mapping[str, bytes]],
         any_order: bool,
     ) -> None:
@@ -84,7 +85,7 @@ class Comparison:
 
     def _numbers(self, name: str, scalar: str, data: bytes) -> tuple[Array, Array, Array]:
         """The offsets of an output's scalars of one type, and their values in two runs."""
-        variable, start, size = self._writers[name]
+        variable, start, size, _ = self._writers[name]
         dtype = np.dtype(DTYPES[scalar])
         indices = np.flatnonzero(occupied(variable.type, size, scalar)[:: dtype.itemsize // 2])
         usual, other = (
@@ -96,7 +97,7 @@ class Comparison:
     def findings(self, uses: Sequence[Site]) -> list[Finding]:
         findings = []
         for name, by_size in self._differences.items():
-            variable, size = self._writers[name][0], min(by_size)
+            (variable, _, _, command), size = self._writers[name], min(by_size)
             count, offset, usual, other = by_size[size]
             place, element = variable.describe(offset)
             message = (
@@ -107,7 +108,7 @@ class Comparison:
             hint = "make it work at every size, or give the profile a range of subgroup sizes"
             related = tuple((site, "this depends on the size of subgroups") for site in uses[:4])
             site = variable.first_store or variable.site
-            where = variable.name, element, None, related, count
+            where = variable.name, element, None, related, count, command
             findings.append(Finding("subgroup-size", "error", message, site, hint, *where))
         return findings
 

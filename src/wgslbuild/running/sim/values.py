@@ -9,13 +9,14 @@ then wrapped in `Traced`, whose `origin` says for each invocation which faults t
 """
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from wgslbuild.language.wgsl import values as constants
 from wgslbuild.language.wgsl.layout import ABSTRACT_FLOAT, ABSTRACT_INT, Type
+from wgslbuild.running.sim.findings import Site
 
 Value = Any
 Array = Any
@@ -33,6 +34,13 @@ DTYPES: dict[str | None, Any] = {
 RELIABLE = np.uint32(0)
 """The origin of a value that depends on no fault. Fast paths test for it by identity."""
 _MASKING = (np.bitwise_and, np.bitwise_or, np.multiply)
+
+
+class Exact(NamedTuple):
+    """What a scalar would be in 64 bits, had the operation at `site` not wrapped or lost bits."""
+
+    numbers: Array
+    site: Site
 
 
 class Tracer:
@@ -81,9 +89,10 @@ class Tracer:
             return value
         if type(value) is tuple:
             return tuple([self.trace(part, origin) for part in value])
-        return Traced(plain(value), self.merge(origin_of(value), origin), self)
+        exact = value.exact if type(value) is Traced else None
+        return Traced(plain(value), self.merge(origin_of(value), origin), self, exact)
 
-    def apply(self, function: Callable[..., Array], operands: Iterable[Value]) -> "Traced":
+    def apply(self, function: Callable[..., Array], operands: Iterable[Value]) -> Value:
         origin, numbers = RELIABLE, []
         for operand in operands:
             origin = self.merge(origin, origin_of(operand))
@@ -94,7 +103,7 @@ class Tracer:
             for number in numbers:
                 faulty = faulty & np.isfinite(number)
             origin = self.merge(origin, self.on_fault(faulty))
-        return Traced(result, origin, self)
+        return result if origin is RELIABLE and not self.on_fault else Traced(result, origin, self)
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -104,15 +113,19 @@ class Traced(NDArrayOperatorsMixin):
     arrays with no overhead.
     """
 
-    def __init__(self, value: Array, origin: Array, tracer: Tracer) -> None:
+    def __init__(
+        self, value: Array, origin: Array, tracer: Tracer, exact: Exact | None = None
+    ) -> None:
+        self.exact = exact
+        """Only the operations that `integers.py` watches keep it."""
         self.value = value
         self.origin = origin
         self.tracer = tracer
         self.dtype = value.dtype
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> "Traced":
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Value:
         result = self.tracer.apply(ufunc, inputs)
-        if ufunc in _MASKING and result.dtype.kind != "f" and result.origin is not RELIABLE:
+        if ufunc in _MASKING and result.dtype.kind != "f" and origin_of(result) is not RELIABLE:
             # `false & x` is false and `0u * x` is zero, whatever x is. Floats have NaN.
             none = result.dtype.type(0)
             for operand in inputs:
@@ -120,7 +133,7 @@ class Traced(NDArrayOperatorsMixin):
                 result.origin = result.origin * ~(decides & (origin_of(operand) == 0))
         return result
 
-    def astype(self, dtype: Any) -> "Traced":
+    def astype(self, dtype: Any) -> Value:
         return self.tracer.apply(lambda value: value.astype(dtype), (self,))
 
     def view(self, dtype: Any) -> "Traced":
@@ -133,6 +146,12 @@ def plain(scalar: Value) -> Array:
 
 def origin_of(scalar: Value) -> Array:
     return scalar.origin if type(scalar) is Traced else RELIABLE
+
+
+def exact_of(scalar: Value) -> Array:
+    if type(scalar) is Traced and scalar.exact:
+        return scalar.exact.numbers
+    return plain(scalar).astype(np.float64 if scalar.dtype.kind == "f" else np.int64)
 
 
 def apply(function: Callable[..., Array], *operands: Value) -> Value:
@@ -181,6 +200,12 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Value:
     tracer = (if_true if type(if_true) is Traced else if_false).tracer
     origin = np.where(condition, origin_of(if_true), origin_of(if_false))
     chosen = Traced(np.where(condition, plain(if_true), plain(if_false)), origin, tracer)
+    if exact := getattr(if_true, "exact", None) or getattr(if_false, "exact", None):
+        numbers = np.where(condition, exact_of(if_true), exact_of(if_false))
+        if np.count_nonzero(numbers != chosen.value):
+            chosen.exact = Exact(numbers, exact.site)
+            chosen.origin = origin if np.count_nonzero(origin) else RELIABLE
+            return chosen
     return chosen if tracer.on_fault else untraced_if_reliable(chosen)
 
 
