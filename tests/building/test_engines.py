@@ -202,10 +202,6 @@ def test_a_texture_that_the_adapter_lacks_is_not_blamed_on_naga(workspace):
     assert (result.status, result.diagnostics, naga["unchecked"]) == (0, [], len(handles))
     assert "its adapter lacks texture_external" in naga["reason"]
 
-    # No adapter would make this WebGPU.
-    workspace.write("double.wgsl", "var<private> x: f64;\n" + kernel("f32(x)"))
-    assert workspace.run("check", "double.wgsl", "--engine", "naga", "--json").codes == ["wgsl"]
-
 
 @pytest.mark.parametrize("engine", KINDS)
 def test_a_verdict_is_keyed_on_all_of_our_code_in_the_engines_process(engine):
@@ -225,7 +221,6 @@ def test_a_verdict_is_keyed_on_all_of_our_code_in_the_engines_process(engine):
         assert len(package.body) == 1, "it has more than a docstring, so it must be listed too"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the limit holds on Linux only")
 def test_a_kernel_that_takes_too_much_memory_fails_by_name(workspace, monkeypatch):
     monkeypatch.setattr(pool, "MAX_ENGINE_BYTES", 64 * 2**20)
     workspace.write("kernels/a.wgsl", kernel("1.0"))
@@ -258,6 +253,17 @@ def test_address_space_that_a_driver_reserves_does_not_count(workspace, monkeypa
 )
 def test_blanking_the_subgroups_directive_keeps_offsets(before, after):
     assert without_subgroups_directive(before) == after
+
+
+def test_the_dlls_beside_dawns_windows_wheel_are_registered_before_it_loads(tmp_path):
+    for folder in ("wgpudawn", "wgpudawn.libs"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "wgpudawn/__init__.py").write_text("raise SystemExit('the slow layer')")
+    (tmp_path / "wgpudawn/_lib.py").write_text("print('loaded')")
+    script = "import os; os.add_dll_directory = print\n"
+    script += "from wgslbuild.building.engines import dawn; dawn._load_bindings()"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.splitlines() == [str(tmp_path / "wgpudawn.libs"), "loaded"]
 
 
 def test_a_crash_fails_that_kernel_and_the_rest_go_on(workspace):

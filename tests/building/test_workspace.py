@@ -106,12 +106,8 @@ def test_a_failed_search_for_an_adapter_is_not_remembered(project):
     needs.adapter()
     # It hides the driver, and leaves no trace in what tells machines apart.
     hidden = f"import os, sys\nif '-S' in sys.orig_argv: os.environ.update({NO_ADAPTER})\n"
-    project.write(
-        "hook/wgpu.py",
-        hidden + "sys.path.remove(os.path.dirname(__file__))\n"
-        "del sys.modules['wgpu']\nimport wgpu\n",
-    )
-    hook = project.root / "hook/wgpu.py"
+    hook = project.write("hook/ctypes.py", hidden + "sys.path.remove(os.path.dirname(__file__))\n")
+    hook.write_text(hook.read_text() + "del sys.modules['ctypes']\nimport ctypes\n")
     environment = {"PYTHONPATH": str(hook.parent)}
     naga = project.build(engine="auto", env=environment).report["engines"][1]
     assert naga["reason"] == "no adapter"

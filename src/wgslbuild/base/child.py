@@ -87,11 +87,12 @@ class Child:
         self._process.kill()
 
     def resident_bytes(self) -> int:
-        """Resident memory, as opposed to reserved. 0 where there is no /proc."""
+        """Resident memory, as opposed to reserved. 0 if the child has ended."""
+        import psutil
+
         try:
-            with open(f"/proc/{self._process.pid}/statm", "rb") as statm:
-                return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        except OSError:
+            return int(psutil.Process(self._process.pid).memory_info().rss)
+        except psutil.Error:
             return 0
 
     def close(self) -> None:

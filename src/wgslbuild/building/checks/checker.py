@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 from wgslbuild.base.diagnostics import Diagnostic, TransientError, plural
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.building.checks import CHECKS
-from wgslbuild.building.checks.verdicts import diagnose, refuses_module
+from wgslbuild.building.checks.verdicts import diagnose, is_answer, refuses_module
 from wgslbuild.building.engines.engine import CompileRequest, Engine, make_request
-from wgslbuild.building.engines.protocol import INSTALL_HINT, Verdict
+from wgslbuild.building.engines.protocol import INSTALL_HINT, Role, Verdict
 from wgslbuild.building.units.shader import Shader, expand, shader_of
 from wgslbuild.building.units.unit import Expanded, Unit, fit_as_warning
 from wgslbuild.inputs.db.query import Database, query
@@ -19,6 +19,14 @@ T = TypeVar("T")
 
 # The engines would be idle while a larger batch is prepared.
 _UNITS_PER_BATCH = 16
+
+_Roles = tuple[tuple[str, Role], ...]
+_ROLES: dict[str, _Roles] = {
+    "auto": (("dawn", "judge"), ("naga", "quick")),
+    "all": (("dawn", "judge"), ("naga", "thorough")),
+    "dawn": (("dawn", "judge"),),
+    "naga": (("naga", "judge"),),
+}
 
 
 class Started(NamedTuple):
@@ -60,11 +68,9 @@ class Checker:
             return
         self.close()
         self._choice = choice
-        self._names = ("dawn", "naga") if choice in ("auto", "all") else (choice,)
-        self.engines = [
-            Engine(name, name == "dawn" or choice != "auto", self._options, self._db)
-            for name in self._names
-        ]
+        self._roles = _ROLES[choice]
+        self._names = tuple(name for name, _ in self._roles)
+        self.engines = [Engine(name, role, self._options, self._db) for name, role in self._roles]
         self.on_late_verdicts(self._on_idle)
 
     def on_late_verdicts(self, callback: Callable[[], None] | None) -> None:
@@ -77,7 +83,7 @@ class Checker:
         self.validated = 0
         """Entries that an engine really compiled in this build."""
         self.wait_for_naga = True
-        self._not_checked: dict[str, list[tuple[Shader, str]]] = {}
+        self._not_checked: dict[str, list[tuple[Shader, Verdict]]] = {}
         self._too_slow: set[str] = set()
         for engine in self.engines:
             engine.begin()
@@ -106,7 +112,10 @@ class Checker:
         hashes = {text: content_hash(text.encode()) for text in texts}
         for engine in self.engines:
             engine.submit(
-                [make_request(engine.name, "", *p, [(entry, {})]) for p in hashes.items()]
+                [
+                    make_request(engine.name, engine.role, "", *p, [(entry, {})])
+                    for p in hashes.items()
+                ]
             )
 
     def wait(self, started: Started) -> Checked:
@@ -119,9 +128,8 @@ class Checker:
         for engine, request in zip(self.engines, requests, strict=True):
             wait = engine.required or self.wait_for_naga
             verdicts.append(verdict := engine.verdict(request, len(shader.entries), wait))
-            if verdict and "unchecked" in verdict.value:
-                skipped = self._not_checked.setdefault(engine.name, [])
-                skipped.append((shader, verdict.value["unchecked"]))
+            if verdict and not is_answer(verdict.value):
+                self._not_checked.setdefault(engine.name, []).append((shader, verdict.value))
             elif verdict:
                 ran = ran or engine.ran(request)
         self.validated += len(shader.entries) * ran
@@ -145,11 +153,12 @@ class Checker:
             if status["status"] == "unavailable":
                 message = f"{engine.name} cannot run: {status['reason']}"
             elif skipped:
-                status["reason"] = "; ".join(sorted({why for _, why in skipped}))
-                is_judge = engine is self.engines[0]
-                if not is_judge and all(_is_for_chromium(shader) for shader, _ in skipped):
+                reasons = {v.get("unchecked") or f"it {v['crash']}" for _, v in skipped}
+                status["reason"] = "; ".join(sorted(reasons))
+                missed = [s for s, verdict in skipped if _is_missed(s, verdict, engine.role)]
+                if not missed:
                     continue
-                kernels = f"{plural(len(skipped), 'kernel')}, such as {skipped[0][0].name}"
+                kernels = f"{plural(len(missed), 'kernel')}, such as {missed[0].name}"
                 message = f"{engine.name} could not check {kernels}: {status['reason']}"
             else:
                 continue
@@ -167,7 +176,7 @@ class Checker:
     def _prepare(self, unit: Unit) -> Started:
         text, _, diagnostics = self._expand(unit)
         shader = None if text is None else shader_of(self._db, unit)
-        requests = _requests(self._db, shader, self._names) if shader else []
+        requests = _requests(self._db, shader, self._roles) if shader else []
         return Started(unit, shader, diagnostics, requests)
 
     def _submit(self, started: list[Started]) -> None:
@@ -185,6 +194,13 @@ class Checker:
             return Expanded(None, {}, tuple(error.diagnostics))
 
 
+def _is_missed(shader: Shader, verdict: Verdict, role: Role) -> bool:
+    """Whether a better adapter should have checked it. The others have findings of their own."""
+    if "crash" in verdict or "native" in verdict:
+        return False
+    return role == "judge" or not _is_for_chromium(shader)
+
+
 def _is_for_chromium(shader: Shader) -> bool:
     """Whether it is a package's pass that only Chromium selects, so that naga never meets it."""
     features = (name for _, entry in shader.entry_facts() for name in entry["requiredFeatures"])
@@ -196,17 +212,11 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 @query
-def _requests(db: Database, shader: Shader, engines: tuple[str, ...]) -> list[CompileRequest]:
-    # Users name a constant even where WebGPU wants its `@id`.
-    overrides = shader.facts["overrides"] if shader.facts else []
-    ids = {override["name"]: str(override["id"]) for override in overrides if "id" in override}
-    pipelines = [
-        (entry.name, {ids.get(name, name): float(value) for name, value in constants.items()})
-        for entry, constants in shader.pipelines()
-    ]
+def _requests(db: Database, shader: Shader, roles: _Roles) -> list[CompileRequest]:
+    pipelines = shader.pipeline_requests()
     return [
-        make_request(engine, shader.name, shader.text, shader.text_hash, pipelines)
-        for engine in engines
+        make_request(engine, role, shader.name, shader.text, shader.text_hash, pipelines)
+        for engine, role in roles
     ]
 
 
@@ -223,14 +233,14 @@ def _judge(
     answers: tuple[SharedResult[Verdict] | None, ...],
 ) -> Checked:
     verdicts = {
-        engine: answer.value if answer and "unchecked" not in answer.value else None
+        engine: answer.value if answer else None
         for engine, answer in zip(engines, answers, strict=True)
     }
-    by_engine = {
-        engine: "unchecked" if not verdict else "invalid" if refuses_module(verdict) else "valid"
-        for engine, verdict in verdicts.items()
-    }
-    compiles = by_engine[engines[0]] != "invalid"
+    by_engine = dict.fromkeys(engines, "unchecked")
+    for engine, verdict in verdicts.items():
+        if verdict and is_answer(verdict):
+            by_engine[engine] = "invalid" if refuses_module(verdict) else "valid"
+    compiles = by_engine[engines[0]] != "invalid" and "crash" not in (verdicts[engines[0]] or ())
     diagnostics = diagnose(shader, verdicts)
     for diagnostic in diagnostics:
         if diagnostic.engine and diagnostic.code in ("pipeline", "portability"):

@@ -32,7 +32,14 @@ _NULL_DEVICE = re.compile(
 _BAD_CONSTANT = re.compile(r'Pipeline overridable constant "+([^"]*)"+ (not found|with value)')
 _TINT_ERROR = re.compile(r"^(?::(\d+):(\d+) )?error: (.*)", re.MULTILINE)
 _PREPROCESSORS = ("ggml", "vello", "gpp")
+_CRASH_HINT = (
+    "look for a very long expression, deep nesting or a huge array; --timeout gives more time"
+)
 _NO_DEFINES = "it was built with no defines: if its host sets some, list them under 'variants'"
+
+
+def is_answer(verdict: Verdict) -> bool:
+    return "unchecked" not in verdict and "crash" not in verdict
 
 
 def refuses_module(verdict: Verdict) -> bool:
@@ -43,10 +50,12 @@ def diagnose(shader: Shader, verdicts: Mapping[str, Verdict | None]) -> list[Dia
     (judge, verdict), *others = verdicts.items()
     if verdict is None:
         return []
+    if "unchecked" in verdict:
+        return [_not_checked(shader, judge, verdict)] if "native" in verdict else []
     diagnostics = list(_judge(shader, judge, verdict))
     if not refuses_module(verdict):
         for engine, opinion in others:
-            if opinion:
+            if opinion and "unchecked" not in opinion:
                 diagnostics += _second_opinion(shader, verdict, engine, opinion)
     return diagnostics
 
@@ -56,13 +65,39 @@ def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic
         yield _crash(shader, engine, verdict["crash"])
     for diagnostic in _module_messages(shader, engine, verdict):
         yield _with_dialect_hint(shader, diagnostic)
-    for (entry, constants), error in zip(shader.pipelines(), verdict["pipelines"], strict=False):
-        if error and (fault := _pipeline_error(shader, entry, constants, error)):
+    for entry, constants, error in _pipeline_errors(shader, verdict).values():
+        if fault := _pipeline_error(shader, entry, constants, error):
             yield dataclasses.replace(fault, entry=entry.name, engine=engine)
     if shader.unreflected and not refuses_module(verdict):
         why, line, column = shader.unreflected
         message = f"the kernel compiles, but its limits and bindings are unknown: {why}"
         yield shader.diagnostic("warning", "reflection", message, line, column)
+
+
+def _pipeline_errors(
+    shader: Shader, verdict: Verdict
+) -> dict[int, tuple[EntryPoint, Constants, str]]:
+    """By the pipeline's index. If the engine names a better place, the entry is moved there."""
+    errors = {}
+    pipelines = zip(shader.pipelines(), verdict["pipelines"], strict=False)
+    for index, ((entry, constants), error) in enumerate(pipelines):
+        if error:
+            line, column = (verdict.get("places") and verdict["places"][index]) or (None, None)
+            placed = entry._replace(line=line, column=column) if line and column else entry
+            errors[index] = placed, constants, error
+    return errors
+
+
+def _not_checked(shader: Shader, engine: str, verdict: Verdict) -> Diagnostic:
+    why = verdict.get("unchecked") or f"it {verdict['crash']}"
+    places = [(message["line"], message["column"]) for message in verdict["messages"]]
+    places += ((entry.line, entry.column) for entry in shader.entries.values())
+    line, column = places[0] if places else (1, 1)
+    message = f"{engine} could not check {shader.name}: {why}"
+    hint = _CRASH_HINT if "crash" in verdict else None
+    return shader.diagnostic(
+        "warning", "unchecked", message, line, column, engine=engine, hint=hint
+    )
 
 
 def _with_dialect_hint(shader: Shader, diagnostic: Diagnostic) -> Diagnostic:
@@ -82,11 +117,8 @@ def _with_dialect_hint(shader: Shader, diagnostic: Diagnostic) -> Diagnostic:
 
 
 def _crash(shader: Shader, engine: str, how: str) -> Diagnostic:
-    hint = (
-        "look for a very long expression, deep nesting or a huge array; --timeout gives more time"
-    )
     message = f"{engine} {how} while compiling {shader.name}"
-    return shader.diagnostic("error", "engine", message, engine=engine, hint=hint)
+    return shader.diagnostic("error", "engine", message, engine=engine, hint=_CRASH_HINT)
 
 
 def _module_messages(shader: Shader, engine: str, verdict: Verdict) -> list[Diagnostic]:
@@ -195,14 +227,14 @@ def _second_opinion(
     shader: Shader, verdict: Verdict, engine: str, opinion: Verdict
 ) -> Iterator[Diagnostic]:
     if "crash" in opinion:
-        yield _crash(shader, engine, opinion["crash"])
+        yield _not_checked(shader, engine, opinion)
     refusal = f"Dawn accepts this, but {engine} (Firefox, Deno, wgpu) does not: "
     for fault in _module_messages(shader, engine, opinion):
         message = refusal + fault.message
         yield dataclasses.replace(fault, severity="warning", code="portability", message=message)
-    errors = zip(shader.pipelines(), verdict["pipelines"], opinion["pipelines"], strict=False)
-    for (entry, constants), judged, error in errors:
-        if error and (judged is None or _OVER_LIMIT.search(judged)):
+    for index, (entry, constants, error) in _pipeline_errors(shader, opinion).items():
+        judged = verdict["pipelines"][index]
+        if judged is None or _OVER_LIMIT.search(judged):
             yield shader.diagnostic(
                 "warning",
                 "portability",

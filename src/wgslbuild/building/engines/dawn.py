@@ -4,6 +4,7 @@ This calls webgpu.h through wgpudawn's compiled bindings. Importing the package'
 would cost more than compiling a few dozen kernels; the exact version pin makes that safe.
 """
 
+import os
 import sys
 from importlib.machinery import PathFinder
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     from wgslbuild.base.channel import Channel
     from wgslbuild.base.diagnostics import Severity
-    from wgslbuild.building.engines.protocol import Hello, Message, PipelineRequest, Verdict
+    from wgslbuild.building.engines.protocol import Hello, Message, PipelineRequest, Role, Verdict
 
 # The only experimental feature allowed, as Hub packages use it. Browsers need a flag for it.
 _EXPERIMENT = "chromium_experimental_subgroup_matrix"
@@ -30,6 +31,10 @@ def _load_bindings() -> "Any":
     spec = PathFinder.find_spec("wgpudawn")
     if spec is None or spec.submodule_search_locations is None:
         raise ImportError("the package wgpudawn is not installed")
+    # All that the Windows wheel's `__init__.py` does for the bindings is to register its DLLs.
+    libraries = f"{spec.submodule_search_locations[0]}.libs"
+    if hasattr(os, "add_dll_directory") and os.path.isdir(libraries):
+        os.add_dll_directory(os.path.abspath(libraries))
     package = type(sys)("wgpudawn")
     package.__path__ = list(spec.submodule_search_locations)
     sys.modules["wgpudawn"] = package
@@ -195,7 +200,7 @@ class Dawn:
     def hello(self) -> "Hello":
         return {"adapter": "Null backend"}
 
-    def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
+    def compile(self, text: str, pipelines: "list[PipelineRequest]", role: "Role") -> "Verdict":
         stable = self._device(experimental=False, lenient=False)
         verdict = stable.compile(text, pipelines)
         if experimental := _says(verdict, f"'{_EXPERIMENT}' {_NOT_ALLOWED}"):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Verdict
+from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Role, Verdict
 from wgslbuild.inputs.db.machine import machine_fingerprint
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.inputs.db.store import SharedResult, Task
@@ -27,8 +27,7 @@ class Kind(NamedTuple):
 
 _SHARED_CODE = ("base/channel.py", "building/engines/worker.py")
 _NAGA_CODE = (
-    "building/engines/naga.py",
-    "building/engines/quick_cffi.py",
+    *(f"building/engines/{name}.py" for name in ("naga", "naga_reports", "folding", "wgpu_native")),
     "language/wgsl/lexer.py",
 )
 KINDS = {
@@ -47,12 +46,17 @@ class CompileRequest(NamedTuple):
 
 
 def make_request(
-    engine: str, subject: str, text: str, text_hash: str, pipelines: list[PipelineRequest]
+    engine: str,
+    role: Role,
+    subject: str,
+    text: str,
+    text_hash: str,
+    pipelines: list[PipelineRequest],
 ) -> CompileRequest:
     """The key leaves out the adapter, so that a machine with none can reuse the verdict."""
     kind = KINDS[engine]
     compiler = f"{package_version(kind.package)} {code_hash(*kind.code)}"
-    parts = {"WGSL": text_hash, "pipelines": repr(pipelines), "compiler": compiler}
+    parts = {"WGSL": text_hash, "pipelines": repr(pipelines), "compiler": compiler, "role": role}
     return CompileRequest(subject, text, pipelines, Task(f"validate:{engine}", parts))
 
 
@@ -65,9 +69,10 @@ def usable_cores() -> int:
 class Engine:
     """Lives as long as the workspace, so its processes and unfinished jobs outlast a build."""
 
-    def __init__(self, name: str, required: bool, options: Options, db: Database) -> None:
+    def __init__(self, name: str, role: Role, options: Options, db: Database) -> None:
         self.name = name
-        self.required = required
+        self.role = role
+        self.required = role != "quick"
         self.on_idle: Callable[[], None] | None = None
         self._kind = KINDS[name]
         self._version = package_version(self._kind.package)
@@ -103,7 +108,7 @@ class Engine:
             if not self._is_unavailable():
                 from wgslbuild.building.engines.pool import CompileJob
 
-                self._jobs[key] = CompileJob(request.text, request.pipelines)
+                self._jobs[key] = CompileJob(request.text, request.pipelines, self.role)
                 # In a watcher, the kernel that was just saved goes before a backlog.
                 self._started().submit(self._jobs[key], urgent=self.on_idle is not None)
 
@@ -205,10 +210,14 @@ class Engine:
             self._compiled[task.key] = SharedResult(job.verdict)
             self._db.do_not_keep()
         else:
-            is_final = "unchecked" not in job.verdict
-            self._compiled[task.key] = self._db.store.record_shared(
-                task if is_final else self._only_here(task), subject, job.verdict, publish=is_final
-            )
+            if quick := job.verdict.pop("quick", None):  # so that CI's cache serves plain builds
+                self._record(Task(task.step, task.parts | {"role": "quick"}), None, quick)
+            self._compiled[task.key] = self._record(task, subject, job.verdict)
+
+    def _record(self, task: Task, subject: str | None, verdict: Verdict) -> SharedResult[Verdict]:
+        is_final = "unchecked" not in verdict
+        task = task if is_final else self._only_here(task)
+        return self._db.store.record_shared(task, subject, verdict, publish=is_final)
 
     def _is_unavailable(self) -> bool:
         """A watcher does not look for an adapter at every save, unless the engine was asked for."""

@@ -1,18 +1,20 @@
 """naga, through wgpu on whatever adapter the machine has. Runs in a child process."""
 
-import os
 import re
-from typing import TYPE_CHECKING, Any
 
-from wgslbuild.base.channel import Channel
-from wgslbuild.building.engines.quick_cffi import parse_only_mentioned_typedefs
+from wgslbuild.building.engines.folding import blank, fold_overrides
+from wgslbuild.building.engines.naga_reports import blame_on_adapter, lacking_feature, read_report
+from wgslbuild.building.engines.wgpu_native import EXPERIMENTS, FEATURES, Device, best_adapter
 from wgslbuild.building.engines.worker import serve_engine
-from wgslbuild.language.wgsl.lexer import plain_code
+from wgslbuild.language.wgsl.lexer import plain_code, short_code
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wgslbuild.building.engines.protocol import Hello, Message, PipelineRequest, Verdict
+    from typing import Any
 
-# Only WebGPU's own: wgpu's native features would let through what Firefox refuses.
+    from wgslbuild.base.channel import Channel
+    from wgslbuild.building.engines.protocol import Hello, Message, PipelineRequest, Role, Verdict
+
 _FEATURE_OF_EXTENSION = {
     "f16": "shader-f16",
     "subgroups": "subgroup",
@@ -20,22 +22,10 @@ _FEATURE_OF_EXTENSION = {
     "dual_source_blending": "dual-source-blending",
     "primitive_index": "primitive-index",
 }
-_ENABLE = re.compile(r"\benable\s[^;]*;")
-_PLACE = re.compile(r"┌─ \w*:(\d+):(\d+)")
-_UNDERLINE = re.compile(r"^ *│ +(\^+)", re.MULTILINE)
-_BOILERPLATE = re.compile(
-    r"Validation Error|Caused by:|In wgpuDevice\w+|Shader (?:'' parsing|validation) error:"
-)
-_OVER_ADAPTER_LIMIT = re.compile(
-    r"exceeds the max_\w+ limit|Too many bindings|is greater than the maximum"
-    r"|must be less or equal to|exceeds device bind group limit|exceeds the limit"
-)
-# What WebGPU has and this adapter may not. Other capabilities, such as FLOAT64, are not WebGPU's.
-_LACKING_CAPABILITY = re.compile(
-    r"Capabilities\((TEXTURE_EXTERNAL|SUBGROUP|IMMEDIATES|CUBE_ARRAY_TEXTURES|MULTISAMPLED_SHADING"
-    r"|SHADER_FLOAT16_IN_FLOAT32|STORAGE_TEXTURE_16BIT_NORM_FORMATS)\)"
-)
-_LACKING_FORMAT = re.compile(r"access to storage textures with format \w+ is not supported")
+_ENABLE = re.compile(r"enable(?<!\wenable)\s[^;]*;")
+# No override can have this name. wgpu finds that out after its own checks of a pipeline's
+# interface, and just before the driver would compile it.
+_STOP = "__stop"
 
 
 def without_subgroups_directive(text: str) -> str:
@@ -47,101 +37,116 @@ def without_subgroups_directive(text: str) -> str:
             pattern = r"[^\n]+"
         else:
             pattern = r"\bsubgroups\s*,|,\s*subgroups(?=\s*;)"
-        blanked = re.sub(pattern, lambda match: re.sub(r"[^\n]", " ", match[0]), directive[0])
+        blanked = re.sub(pattern, lambda match: blank(match[0]), directive[0])
         text = text[: directive.start()] + blanked + text[directive.end() :]
     return text
 
 
 class Naga:
     def __init__(self) -> None:
-        # People set this for Dawn, and wgpu has no such backend.
-        if os.environ.get("WGPU_BACKEND_TYPE", "").strip() == "Null":
-            del os.environ["WGPU_BACKEND_TYPE"]
-        parse_only_mentioned_typedefs()
-        import wgpu
-
-        self._error: type[Exception] = wgpu.GPUError
-        try:
-            adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
-        except RuntimeError:
-            adapter = None
-        if adapter is None:
-            raise RuntimeError("no adapter")
-        self._adapter = f"{adapter.info['device']} on {adapter.info['backend_type']}"
-        self._features = {*_FEATURE_OF_EXTENSION.values(), "immediates"} & set(adapter.features)
-        self._device = adapter.request_device_sync(
-            required_features=sorted(self._features), required_limits=adapter.limits
-        )
+        self._adapter = best_adapter()
+        self._name = f"{self._adapter.name} on {self._adapter.backend}"
+        # Only WebGPU's features: wgpu's own would let through what Firefox refuses.
+        self._webgpu = Device(self._adapter, FEATURES.values())
+        self._native: Device | None = None
 
     def hello(self) -> "Hello":
-        return {"adapter": self._adapter}
+        return {"adapter": self._name}
 
-    def compile(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
-        verdict: Verdict = {"messages": [], "pipelines": [], "adapter": self._adapter}
-        if lacking := self._lacking_feature(text):
-            return {**verdict, "unchecked": f"its adapter lacks {lacking}"}
-        try:
-            module = self._device.create_shader_module(code=without_subgroups_directive(text))
-        except self._error as error:
-            verdict["messages"] = [_message(_report(error))]
+    def compile(self, text: str, pipelines: "list[PipelineRequest]", role: "Role") -> "Verdict":
+        if lacking := self._lacking_extension(text):
+            return self._verdict([], []) | {"unchecked": f"its adapter lacks {lacking}"}
+        text = without_subgroups_directive(text)
+        verdict = self._compile(self._webgpu, text, pipelines, on_driver=role != "quick")
+        if role == "thorough":
+            verdict["quick"] = self._compile(self._webgpu, text, pipelines, on_driver=False)
+        elif role == "judge" and ("unchecked" in verdict or lacking_feature(_errors(verdict))):
+            return self._compile_natively(text, pipelines)
+        return verdict
+
+    def _compile_natively(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
+        """With wgpu's own features on, for a project that only wgpu runs."""
+        features = self._adapter.features.difference(EXPERIMENTS.values())
+        self._native = self._native or Device(self._adapter, features)
+        verdict = self._compile(self._native, text, pipelines, on_driver=True)
+        if "unchecked" in verdict:
+            return verdict
+        if feature := lacking_feature(_errors(verdict)):
+            return verdict | {"unchecked": f"its adapter lacks {feature}", "native": True}
+        if any(verdict["pipelines"]) and "binding_array" in short_code(text):
+            return verdict | {"unchecked": "a binding array needs a layout", "native": True}
+        return verdict
+
+    def _compile(
+        self, device: Device, text: str, pipelines: "list[PipelineRequest]", on_driver: bool
+    ) -> "Verdict":
+        module, report = device.create_module(text)
+        if report:
+            verdict = self._verdict([read_report(report, text)], [])
         else:
-            verdict["pipelines"] = [
-                self._compile_pipeline(module, *pipeline) for pipeline in pipelines
-            ]
-        errors = [*(message["text"] for message in verdict["messages"]), *verdict["pipelines"]]
-        if reason := _blame_on_adapter("\n".join(filter(None, errors))):
+            checks = _Pipelines(device, module, text)
+            verdict = self._verdict([], [checks.error(*each, on_driver) for each in pipelines])
+        device.release(module)
+        if (errors := _errors(verdict)) and (reason := blame_on_adapter(errors)):
             verdict["unchecked"] = reason
         return verdict
 
-    def _compile_pipeline(self, module: Any, entry: str, constants: dict[str, float]) -> str | None:
-        stage = {"module": module, "entry_point": entry, "constants": constants}
-        try:
-            self._device.create_compute_pipeline(layout="auto", compute=stage)
-        except self._error as error:
-            return _message(_report(error))["text"]
-        return None
+    def _verdict(self, messages: "list[Message]", errors: "list[Message | None]") -> "Verdict":
+        texts = [error["text"] if error else None for error in errors]
+        verdict: Verdict = {"messages": messages, "pipelines": texts, "adapter": self._name}
+        if any(errors):
+            verdict["places"] = [[e["line"], e["column"]] if e else None for e in errors]
+        return verdict
 
-    def _lacking_feature(self, text: str) -> str | None:
-        for directive in _ENABLE.findall(plain_code(text)):
+    def _lacking_extension(self, text: str) -> str | None:
+        for directive in _ENABLE.findall(short_code(text)) if "enable" in text else ():
             for extension in re.findall(r"\w+", directive)[1:]:
                 feature = _FEATURE_OF_EXTENSION.get(extension)
-                if feature and feature not in self._features:
+                if feature and FEATURES[feature] not in self._adapter.features:
                     return feature
                 if extension.startswith(("chromium_", "subgroup_size_control")):
                     return str(extension)
         return None
 
 
-def _blame_on_adapter(errors: str) -> str | None:
-    """If these errors are specific to this adapter, the reason why."""
-    if capability := _LACKING_CAPABILITY.search(errors):
-        return f"its adapter lacks {capability[1].lower()}"
-    if _LACKING_FORMAT.search(errors):
-        return "its adapter lacks a storage texture format"
-    if _OVER_ADAPTER_LIMIT.search(errors):
-        return "the kernel is over its adapter's limits"
-    return None
+class _Pipelines:
+    """Checks a module's pipelines. The driver's compiler takes twenty times as long as naga."""
+
+    def __init__(self, device: Device, module: "Any", text: str) -> None:
+        self._device, self._module, self._text = device, module, text
+        self._folded_reports: dict[str, str | None] = {text: None}
+
+    def error(self, entry: str, constants: dict[str, float], on_driver: bool) -> "Message | None":
+        """Only the real pipeline can refuse: a folded module also holds other entries' code."""
+        if not on_driver and self._passes_without_driver(entry, constants):
+            return None
+        report = self._device.pipeline_error(self._module, entry, constants)
+        if report is None:
+            return None
+        # This is all that wgpu passes on of what naga found. The folded module has the cause.
+        if re.search(r"Pipeline constant error.* is invalid", report, re.DOTALL):
+            folded = fold_overrides(self._text, constants)
+            cause = self._folded_report(folded) if folded else None
+            if cause and re.findall(r"Entry point (\S+) at", cause)[:1] in ([], [entry]):
+                report = cause
+        return read_report(report, self._text, entry)
+
+    def _passes_without_driver(self, entry: str, constants: dict[str, float]) -> bool:
+        if _STOP not in (self._device.pipeline_error(self._module, entry, {_STOP: 0}) or _STOP):
+            return False
+        folded = fold_overrides(self._text, constants)
+        return folded is not None and self._folded_report(folded) is None
+
+    def _folded_report(self, folded: str) -> str | None:
+        if folded not in self._folded_reports:
+            self._folded_reports[folded] = self._device.module_error(folded)
+        return self._folded_reports[folded]
 
 
-def _report(error: Exception) -> str:
-    return str(getattr(error, "message", error))
+def _errors(verdict: "Verdict") -> str:
+    errors = [*(message["text"] for message in verdict["messages"]), *verdict["pipelines"]]
+    return "\n".join(filter(None, errors))
 
 
-def _message(report: str) -> "Message":
-    """The text of an error report, without its source excerpt."""
-    lines = (_BOILERPLATE.sub("", line).strip() for line in report.split("\n"))
-    prose = (
-        line.removeprefix("= ") for line in lines if line and not re.match(r"[\d ]*[│┌·]", line)
-    )
-    place, underline = _PLACE.search(report), _UNDERLINE.search(report)
-    return {
-        "severity": "error",
-        "text": ": ".join(dict.fromkeys(prose)),
-        "line": int(place[1]) if place else None,
-        "column": int(place[2]) if place else None,
-        "length": len(underline[1]) if underline else 0,
-    }
-
-
-def serve(channel: Channel) -> None:
+def serve(channel: "Channel") -> None:
     serve_engine(channel, Naga)

@@ -10,7 +10,7 @@ from typing import Any
 
 from wgslbuild.base.bounds import MAX_ENGINE_BYTES
 from wgslbuild.base.child import Child, ChildEnded
-from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Verdict
+from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Role, Verdict
 
 # Jobs are sent ahead, so that a process never waits for a parent that is busy reflecting.
 _MOST_SENT_AHEAD = 16
@@ -21,8 +21,8 @@ _KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_"
 
 
 class CompileJob:
-    def __init__(self, text: str, pipelines: list[PipelineRequest]) -> None:
-        self.request = text, pipelines
+    def __init__(self, text: str, pipelines: list[PipelineRequest], role: Role = "judge") -> None:
+        self.request = text, pipelines, role
         self.done = False
         self.verdict: Verdict | None = None
         """Stays `None` if the engine turned out to be unavailable."""
@@ -37,6 +37,10 @@ class _EngineProcess:
         self.waited = 0.0
         """Counted in the watchdog's rounds, which stop while the whole build is suspended."""
         self.child = Child(module, _KEEP_FREED_MEMORY, functools.partial(on_message, self))
+
+    def is_slow(self, interval: float) -> bool:
+        """Whether one job has lasted a whole round. No quicker one can take much memory."""
+        return self.ready and self.waited > interval
 
 
 class Pool:
@@ -188,7 +192,10 @@ class Pool:
                     if worker.waited > allowed:
                         worker.hung = True
                         worker.child.kill_as_hung(allowed)
-                    elif worker.child.resident_bytes() > MAX_ENGINE_BYTES:
+                    elif (
+                        worker.is_slow(interval)
+                        and worker.child.resident_bytes() > MAX_ENGINE_BYTES
+                    ):
                         worker.child.kill(f"used more than {MAX_ENGINE_BYTES >> 20} MiB of memory")
                 if not busy and not self._closed:
                     self._busy.clear()

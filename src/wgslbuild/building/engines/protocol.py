@@ -1,6 +1,6 @@
 """The messages between an engine's process and the build. All are JSON data."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from wgslbuild.base.diagnostics import Severity
 
@@ -11,6 +11,9 @@ INSTALL_HINT = (
 
 PipelineRequest = tuple[str, dict[str, float]]
 """A compute entry point, and its constants as WebGPU takes them."""
+
+Role = Literal["judge", "quick", "thorough"]
+"""An engine decides, or gives a second opinion: without its driver's compiler, or with it."""
 
 
 class Hello(TypedDict, total=False):
@@ -34,8 +37,14 @@ class Verdict(TypedDict):
     """About the module."""
     pipelines: list[str | None]
     """The error of each requested pipeline. Empty when the module was refused."""
+    places: NotRequired[list[list[int | None] | None]]
+    """The line and column of each of those errors, if their texts do not say."""
     unchecked: NotRequired[str]
     """Why this adapter can say neither yes nor no."""
+    native: NotRequired[bool]
+    """Whether it is unchecked for a feature of wgpu's own, which no adapter need have."""
+    quick: NotRequired["Verdict"]
+    """With a thorough opinion, the quick one."""
     crash: NotRequired[str]
     """How the engine's process ended before it answered."""
     adapter: NotRequired[str]

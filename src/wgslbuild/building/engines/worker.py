@@ -5,16 +5,22 @@ import os
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Protocol
 
     from wgslbuild.base.channel import Channel
-    from wgslbuild.building.engines.dawn import Dawn
-    from wgslbuild.building.engines.naga import Naga
+    from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Role, Verdict
+
+    class Compiler(Protocol):
+        def hello(self) -> Hello: ...
+
+        def compile(self, text: str, pipelines: list[PipelineRequest], role: Role) -> Verdict: ...
+
 
 # The parent's work cannot be spread over cores, so the engines run at a lower priority.
 _NICENESS = 4
 
 
-def serve_engine(channel: "Channel", start: "Callable[[], Dawn | Naga]") -> None:
+def serve_engine(channel: "Channel", start: "Callable[[], Compiler]") -> None:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     try:
@@ -23,5 +29,5 @@ def serve_engine(channel: "Channel", start: "Callable[[], Dawn | Naga]") -> None
         channel.send({"unavailable": " ".join(str(error).split()) or type(error).__name__})
         return
     channel.send(engine.hello())
-    for text, pipelines in channel:
-        channel.send(engine.compile(text, pipelines))
+    for request in channel:
+        channel.send(engine.compile(*request))

@@ -65,6 +65,15 @@ class Shader:
                 for constants in self.unit.constants_of(entry.name) or [{}]:
                     yield entry, constants
 
+    def pipeline_requests(self) -> list[tuple[str, dict[str, float]]]:
+        """As WebGPU takes them. Users name a constant even where it wants the `@id`."""
+        overrides = self.facts["overrides"] if self.facts else []
+        ids = {override["name"]: str(override["id"]) for override in overrides if "id" in override}
+        return [
+            (entry.name, {ids.get(name, name): float(value) for name, value in constants.items()})
+            for entry, constants in self.pipelines()
+        ]
+
     @cached_property
     def lines(self) -> Lines:
         return Lines.of(self.text)

@@ -8,11 +8,15 @@ _VARIABLE_PREFIXES = ("VK_", "WGPU", "XDG_DATA", "XDG_CONFIG", "LD_LIBRARY", "__
 # These change when a driver is installed or removed.
 _DRIVER_PATHS = (
     "/dev/dri",
+    "/dev/nvidiactl",
     "/etc/ld.so.cache",
     "/etc/vulkan/icd.d",
     "/usr/local/share/vulkan/icd.d",
     "/usr/share/vulkan/icd.d",
     "~/.local/share/vulkan/icd.d",
+    "/System/Library/CoreServices/SystemVersion.plist",  # macOS's drivers come with the system
+    "$SYSTEMROOT/System32/DriverStore/FileRepository",
+    "$SYSTEMROOT/System32/vulkan-1.dll",
 )
 
 
@@ -22,5 +26,5 @@ def machine_fingerprint() -> str:
     )
     named = (os.environ.get(name, "") for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"))
     paths = [path for value in named for path in value.split(os.pathsep) if path]
-    paths += map(os.path.expanduser, _DRIVER_PATHS)
+    paths += (os.path.expandvars(os.path.expanduser(path)) for path in _DRIVER_PATHS)
     return ascii((variables, list(map(Disk().stat, paths))))

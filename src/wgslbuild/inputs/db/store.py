@@ -123,14 +123,15 @@ class Store:
                 self._remember(key, Row(data, remote=True))
 
     def record_shared(
-        self, task: Task, subject: str, value: T, publish: bool = True
+        self, task: Task, subject: str | None, value: T, publish: bool = True
     ) -> SharedResult[T]:
-        """Store the result of a step that has just run."""
+        """Store the result of a step that has just run. One with no `subject` is not counted."""
         data = _encode(value)
         self.cache.put(task.key, task.step, Row(data, remote=False))
         if publish and self.remote:
             self.remote.publish(task.key, data)
-        self.count(task.step, subject, task.parts)
+        if subject is not None:
+            self.count(task.step, subject, task.parts)
         self._asked.add(task.key)
         shared = self._shared[task.key] = SharedResult(value)
         return shared
