@@ -195,7 +195,7 @@ def test_fuzz(dialect):
 
 @pytest.mark.parametrize("dialect", ["ggml", "gpp"])
 def test_a_macro_with_parameters_gets_a_warning(dialect):
-    files = {"k": "#define A (1)\n#define MAX(a, b) a\nMAX(A, 2)"}
+    files = {"k": "#define N (1)\n#define MAX(a, b) a\nMAX(N, 2)"}
     text, (warning,) = find_dialect(dialect).expand("k", {}, files.get)
     assert (text, warning.line) == ("MAX((1), 2)\n", 2)
     assert "no macros with parameters" in warning.message
@@ -223,3 +223,43 @@ def test_a_macro_with_parameters_gets_a_warning(dialect):
 def test_text_that_a_directive_ignores_gets_a_warning(line, message):
     _, warnings = find_dialect("ggml").expand("k", {}, {"k": f"#if 0\n{line}\n#endif"}.get)
     assert [(w.line, message in w.message) for w in warnings] == ([(2, True)] if message else [])
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text", "expected", "warning"),
+    [
+        ("vello", "#ifdef A // why\na\n#else\nb\n#endif", "b\n", "1: all of 'A // why'"),
+        ("vello", "#ifndef A B\na\n#endif", "a\n", "1: all of 'A B'"),
+        ("vello", "#ifdef A  \na\n#else // why\n#endif // A", "a\n", None),
+        ("vello", "#ifdef A\n#endif a", "", "2: drops the text"),
+        ("vello", "a #import s b #import s", "a s\n b s\n\n", None),
+        ("vello", "#import s #ifdef B\na\n#endif", "s\n", None),
+        ("vello", "a // #import s", "a // #import s\n", None),
+        ("vello", "/* #else #import s */", "/* #else #import s */\n", None),
+        ("vello", "#ifdef B\na #import s\n#endif", "", "2: keeps the text before"),
+        ("vello", "/* see #12 */", "/* see #12 */\n", "1: never gets past '#12'"),
+        ("vello", " #enable f16;", " enable f16;\n", "1: as a comment"),
+        ("gpp", "#ifdef A // why\na\n#else\nb\n#endif", "b\n", "1: all of 'A // why'"),
+        ("gpp", "#ifdef A \na\n#endif", "", "1: all of 'A '"),
+        ("gpp", "#undef A // why\nA", "1\n", "1: all of 'A // why'"),
+        ("gpp", "#ifdef A\n#endif // A", "", "2: refuses any text"),
+        ("gpp", "#ifdef A\n#else x\n#endif  ", "", "2: refuses any text"),
+        ("gpp", "#ifdef\tA\n#endif", "", "1: at a tab"),
+        ("gpp", "#define N\t2\nN", "2\n", "1: at a tab"),
+        ("gpp", "#define N  2 \n(N)", "( 2 )\n", None),
+        ("gpp", '#include "shared/s.wgsl"', "s\n", "1: as the file's name"),
+        ("gpp", "\nA2 = A;", "\nA2 = 1;\n", "2: 'A' after 'A2'"),
+        ("gpp", "#define N A\nA2 = N;", "A2 = 1;\n", "2: 'A' after 'A2'"),
+        ("gpp", "#define F FOO\nF F", "FOO FOO\n", "2: 'F' after 'FOO'"),
+        ("gpp", "#define A2 2\nA2 A A3\nA\nA3 // A", "2 1 A3\n1\nA3 // 1\n", None),
+        ("gpp", "#ifdef B\n#elifdef A\na\n#elifdef C\n#else\n#endif", "a\n", "5: as well as"),
+        ("gpp", "#ifdef A\n#ifdef B\n#endif\n#elifdef B\n#else\n#endif", "", "5: as well as"),
+        ("gpp", "#ifdef A\na\n#elifdef B\n#else\n#endif", "a\n", None),
+    ],
+)
+def test_the_real_preprocessor_is_followed_or_its_trap_is_named(dialect, text, expected, warning):
+    files = {"k": text, "shared/s.wgsl": "s"}
+    result, warnings = find_dialect(dialect).expand("k", {"A": 1}, files.get)
+    assert result == expected
+    line, _, message = (warning or "").partition(": ")
+    assert [(str(w.line), message in w.message) for w in warnings] == [(line, True)] * bool(warning)

@@ -1,13 +1,14 @@
 """What the preprocessor and the WESL linker share: errors with positions, limits and output."""
 
 import time
+from functools import cached_property
 
 from wgslbuild.base.bounds import MAX_RENDER_SECONDS, MAX_RENDERED_CHARACTERS
 from wgslbuild.base.diagnostics import Diagnostic, InputError, TransientError
-from wgslbuild.base.spans import MapBuilder, SourceMap
-from wgslbuild.base.text import line_and_column, normalise_newlines
+from wgslbuild.base.spans import Lines, MapBuilder, SourceMap
+from wgslbuild.base.text import normalise_newlines
 
-_STEPS_BETWEEN_CLOCK_READS = 1000
+_STEPS_BETWEEN_CLOCK_READS = 100
 
 
 class InputFile:
@@ -16,6 +17,10 @@ class InputFile:
     def __init__(self, file: str, text: str) -> None:
         self.file = file
         self.text = text
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines.of(self.text)
 
     def error(
         self,
@@ -26,12 +31,12 @@ class InputFile:
         code: str = "template",
         transient: bool = False,
     ) -> InputError:
-        line, column = line_and_column(self.text, offset)
+        line, column = self.lines.position(offset)
         kind = TransientError if transient else InputError
         return kind(message, code=code, file=self.file, line=line, column=column, hint=hint)
 
     def warning(self, offset: int, message: str, hint: str | None = None) -> Diagnostic:
-        line, column = line_and_column(self.text, offset)
+        line, column = self.lines.position(offset)
         return Diagnostic("warning", "template", message, self.file, line, column, hint=hint)
 
 

@@ -26,7 +26,7 @@ from wgslbuild.language.dialects.preprocessor.parser import (
     PlainLines,
     parse,
 )
-from wgslbuild.language.dialects.preprocessor.settings import PreprocessorSettings
+from wgslbuild.language.dialects.preprocessor.settings import GPP, PreprocessorSettings
 
 
 class Expander:
@@ -42,6 +42,8 @@ class Expander:
         self._open_files: list[str] = []
         self._open_macros: list[str] = []
         self._warnings: dict[Diagnostic, None] = {}
+        self._seen: set[InstructionList] = set()
+        self._last_ifdef_held = False
 
     def run(self, file: str, params: Params) -> tuple[Diagnostic, ...]:
         """Writes the output, and returns the warnings."""
@@ -60,18 +62,25 @@ class Expander:
 
     def _run(self, program: InstructionList) -> None:
         self._open_files.append(program.file)
-        self._warnings |= dict.fromkeys(program.warnings)
+        if program not in self._seen:
+            self._seen.add(program)
+            self._warnings |= dict.fromkeys(program.warnings)
         instructions = program.instructions
         index = 0
         while index < len(instructions):
             instruction = instructions[index]
             index += 1
             if isinstance(instruction, Jump):
+                if self._rules is GPP and not self._last_ifdef_held:
+                    self._warn_of_second_branch(instruction.skipped, program)
                 index = instruction.target
                 continue
             self._output.step(program, instruction.start)
             if isinstance(instruction, BranchLine):
-                if not self._holds(instruction, program):
+                holds = self._holds(instruction, program)
+                if instruction.name.startswith("if"):
+                    self._last_ifdef_held = holds
+                if not holds:
                     index = instruction.otherwise
             elif isinstance(instruction, PlainLines):
                 self._write(instruction, program)
@@ -94,6 +103,16 @@ class Expander:
         if branch.name == "else":
             return True
         return self._evaluate(branch.argument, source, branch.start) != 0
+
+    def _warn_of_second_branch(self, skipped: BranchLine, source: InputFile) -> None:
+        """gpp remembers only whether the last `#ifdef` held, so it may take a later branch too."""
+        branch = skipped.next_branch
+        while branch and not self._holds(branch, source):
+            branch = branch.next_branch
+        if branch:
+            message = f"gpp takes this #{branch.name} as well as an earlier branch"
+            hint = "nest an #ifdef in an #else instead of using #elifdef"
+            self._warnings[source.warning(branch.start, message, hint)] = None
 
     def _included(self, directive: DirectiveLine, source: InputFile) -> InstructionList:
         name = posixpath.normpath(directive.argument.replace("\\", "/"))
@@ -121,12 +140,35 @@ class Expander:
             if text.words is None:
                 text.words = _word_places(word, source.text, text.start, text.end)
             used = text.words.keys() & self._macros.keys()
-            uses = [(start, name) for name in used for start in text.words[name]]
-            for start, name in sorted(uses):
+            uses = sorted((start, name) for name in used for start in text.words[name])
+            for start, name in uses:
                 self._output.copy(source, position, start)
                 position = start + len(name)
                 self._output.replace(self._text_of(name, source, start), source, start, position)
+            line_end = 0
+            for start, _ in uses if self._rules is GPP else ():
+                if start > line_end:
+                    line_end = source.text.index("\n", start)
+                    line = source.text[source.text.rfind("\n", 0, start) + 1 : line_end]
+                    self._warn_of_missed_macros(line, {}, source, start)
         self._output.copy(source, position, text.end)
+
+    def _warn_of_missed_macros(
+        self, text: str, earlier: dict[str, None], source: InputFile, offset: int
+    ) -> None:
+        """gpp looks only at the first place in a line that spells a macro, even within a word."""
+        assert self._rules.word
+        for word in self._rules.word.findall(text.partition("//")[0]):
+            if word not in self._macros:
+                earlier[word] = None
+                continue
+            self._output.step(source, offset)
+            if word in " ".join(earlier):
+                longer = next(other for other in earlier if word in other)
+                message = f"gpp does not replace '{word}' after '{longer}' on the same line"
+                hint = "rename one of them, or break the line between them"
+                self._warnings[source.warning(offset, message, hint)] = None
+            self._warn_of_missed_macros(self._macros[word], earlier, source, offset)
 
     def _text_of(self, name: str, source: InputFile, offset: int) -> str:
         if name not in self._texts:

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import Diagnostic, suggest
 from wgslbuild.language.dialects.expanding import InputFile
-from wgslbuild.language.dialects.preprocessor import settings
+from wgslbuild.language.dialects.preprocessor import settings, traps
 from wgslbuild.language.dialects.preprocessor.settings import PreprocessorSettings
 
 _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
 _CONTINUATION = re.compile(r"\\[ \t\f\v]*(?=\n|\Z)")
 _IMPORT_NAME = re.compile(r"\s*(\w*)")
-_NAME_AND_MORE = re.compile(r"[(!]|\w+(?:[=;,&|]|/[/*])")
 _CACHED_FILES = 256
 
 
@@ -41,12 +40,17 @@ class BranchLine(DirectiveLine):
     """`#if`, `#elif`, `#else` and the like. If it is false, continue at `otherwise`."""
 
     otherwise = 0
+    next_branch: "BranchLine | None" = None
 
 
 class Jump:
     """Ends a branch that was taken, and leads past the `#endif`."""
 
     target = 0
+
+    def __init__(self, skipped: BranchLine) -> None:
+        self.skipped = skipped
+        """The first of the branches that it leads past."""
 
 
 Instruction = PlainLines | DirectiveLine | Jump
@@ -93,9 +97,10 @@ def parse(rules: PreprocessorSettings, file: str, text: str) -> InstructionList:
         elif conditional.last.name == "else":
             raise program.error(item.start, f"#{item.name} comes after #else")
         else:
-            conditional.jumps.append(Jump())
+            conditional.jumps.append(Jump(branch))
             instructions += (conditional.jumps[-1], branch)
             conditional.last.otherwise = len(instructions) - 1
+            conditional.last.next_branch = branch
             conditional.last = branch
     if open_conditionals:
         opener = open_conditionals[-1].opener
@@ -107,9 +112,18 @@ def _scan(
     rules: PreprocessorSettings, source: InstructionList
 ) -> Iterator[PlainLines | DirectiveLine]:
     text = source.text
-    position = 0
-    for match in rules.directive.finditer(text):
-        name, start = match["name"], text.index("#", match.start())
+    position = searched = depth = 0
+    while match := rules.directive.search(text, searched):
+        searched = match.end()
+        if (name := match["name"]) is None:
+            continue
+        start = text.index("#", match.start())
+        line_start = max(position, text.rfind("\n", position, start) + 1)
+        before = text[line_start:start]
+        if trap := traps.in_placement(rules, name, before, depth > 0):
+            source.warnings.append(source.warning(start, *trap))
+        if before.strip() and name != "import":
+            continue
         if name not in rules.directives:
             hint = _hint_for_unknown(name, rules)
             raise source.error(start, f"{rules.name} has no directive '#{name}'", hint)
@@ -124,45 +138,38 @@ def _scan(
                 raise source.error(start, "#import needs a name")
             yield PlainLines(position, start)
             yield DirectiveLine("include", f"shared/{imported[1]}.wgsl", start)
-            position = imported.end()
+            position = searched = imported.end()
         else:
-            if position < match.start():
-                yield PlainLines(position, match.start())
+            if position < line_start:
+                yield PlainLines(position, line_start)
             rest = _CONTINUATION.sub("", match["rest"]) if rules is settings.GGML else match["rest"]
-            yield (directive := _directive(name, rest.strip(), source, start))
-            if trap := _trap(directive, rules):
+            yield _directive(rules, name, rest, source, start)
+            if trap := traps.in_arguments(rules, name, rest):
                 source.warnings.append(source.warning(start, *trap))
+            depth += (name in _OPENERS) - (name == "endif")
             position = match.end() + 1
     if position < len(text):
         yield PlainLines(position, len(text))
 
 
-def _directive(name: str, rest: str, source: InputFile, start: int) -> DirectiveLine:
+def _directive(
+    rules: PreprocessorSettings, name: str, rest: str, source: InputFile, start: int
+) -> DirectiveLine:
+    words = rest.strip()
     if name in ("if", "elif", "else", "endif"):
-        return DirectiveLine(name, rest, start)
-    if not rest:
+        return DirectiveLine(name, words, start)
+    if not words:
         raise source.error(start, f"#{name} needs a name")
     if name == "include":
-        quoted = re.match(r'"([^"]+)"', rest)
-        return DirectiveLine(name, quoted[1] if quoted else rest, start)
-    first, *value = rest.split(maxsplit=1)
-    return DirectiveLine(name, first, start, "".join(value))
-
-
-def _trap(directive: DirectiveLine, rules: PreprocessorSettings) -> tuple[str, str] | None:
-    """A message and a hint, for a directive that would mean something else in C."""
-    name, argument = directive.name, directive.argument
-    if name == "define" and re.match(r"\w+\(", argument):
-        hint = "write a function instead: this #define has no effect"
-        return f"{rules.name} has no macros with parameters", hint
-    if name == "else" and argument.startswith("if"):
-        return f"{rules.name} ignores the condition after #else", "put it on a line of its own"
-    if name.endswith("def") and re.match(r"&&|\|\|", directive.value):
-        return f"#{name} reads only the first name", "test one name at a time"
-    if (name == "define" or name.endswith("def")) and _NAME_AND_MORE.match(argument):
-        hint = "write the bare name, and a space before anything that follows"
-        return f"{rules.name} reads all of '{argument}' as the name", hint
-    return None
+        quoted = re.match(r'"([^"]+)"', words)
+        return DirectiveLine(name, quoted[1] if quoted else words, start)
+    if rules is settings.GGML:
+        first, *value = words.split(maxsplit=1)
+        return DirectiveLine(name, first, start, "".join(value))
+    if name == "define":
+        first, *value = re.split(r"\s", rest.lstrip(), maxsplit=1)
+        return DirectiveLine(name, first, start, "".join(value))
+    return DirectiveLine(name, rest.lstrip() if rules is settings.GPP else words, start)
 
 
 def _hint_for_unknown(name: str, rules: PreprocessorSettings) -> str | None:

@@ -7,7 +7,10 @@ from typing import NamedTuple
 class PreprocessorSettings(NamedTuple):
     name: str
     directive: re.Pattern[str]
-    """Matches a whole directive without its final line feed, with the groups `name` and `rest`."""
+    """Matches a whole directive without its final line feed, with the groups `name` and `rest`.
+
+    A match with no `name` is plain text.
+    """
     directives: frozenset[str]
     word: re.Pattern[str] | None
     """What is looked up as a macro. With `None`, nothing is substituted."""
@@ -28,9 +31,10 @@ GGML = PreprocessorSettings(
     host_wins=True,
 )
 
+# vello reads a `#` anywhere on a line, up to a `//`.
 VELLO = PreprocessorSettings(
     name="vello",
-    directive=re.compile(rf"^{_BLANK}*+#(?P<name>[^\W_]*+)(?P<rest>.*)", re.MULTILINE),
+    directive=re.compile(r"//.*|#(?P<name>[^\W_]*+)(?P<rest>.*)"),
     directives=_CONDITIONALS | {"import", "enable"},
     word=None,
     host_wins=True,
