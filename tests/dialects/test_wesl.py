@@ -8,6 +8,8 @@ import pytest
 
 import needs
 from support.dialects import check_expansion_or_placed_error, damaged, error_of, expand, place_of
+from wgslbuild.base.diagnostics import TransientError
+from wgslbuild.language.dialects import expanding
 from wgslbuild.language.dialects.wesl import Wesl
 from wgslbuild.language.dialects.wesl.syntax import WeslParser
 from wgslbuild.language.wgsl import tree
@@ -203,7 +205,6 @@ const ambiguous = shared_name;
     ("text", "place", "message"),
     [
         ("\nimport package::b::x;\nconst c = x;", "k.wesl:2", "no file 'b.wesl'"),
-        ("\nimport package::b::unused;", "k.wesl:2", "no file 'b.wesl'"),
         ("import package::a::{\n  one,\n  two};\nconst c = two;", "k.wesl:3", "not declare 'two'"),
         ("import package::a;\nconst c = a::two;", "k.wesl:2", "not declare 'two'"),
         ("import package::b;\nconst c = b::two;", "k.wesl:1", "no file 'b.wesl'"),
@@ -311,3 +312,10 @@ def test_fuzz():
         files[file] = damaged(rng, files[file], FRAGMENTS)
         outcomes.add(check_expansion_or_placed_error("wesl", files, {"ON": True}) is None)
     assert outcomes == {True, False}
+
+
+def test_the_time_limit_fires_on_imports_that_nothing_uses(monkeypatch):
+    monkeypatch.setattr(expanding, "MAX_RENDER_SECONDS", -1)
+    text = "".join(f"import package::a::c{n};" for n in range(300))
+    with pytest.raises(TransientError, match="over the limit"):
+        expand("wesl", {"k.wesl": text, "a.wesl": ""})

@@ -17,7 +17,7 @@ from wgslbuild.inputs.db.query import ByValue, Database, query, stored_query
 from wgslbuild.inputs.db.store import RENDER_STEP
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.inputs.project.variants import KernelSettings
-from wgslbuild.language.dialects import INSIDE_PACKAGE, Dialect, Params, Read, find_dialect
+from wgslbuild.language.dialects import Dialect, Params, Read, find_dialect
 
 NO_PARAMS: ByValue[dict[str, Any]] = ByValue({})
 
@@ -112,7 +112,7 @@ def _expand(
     parameters: ByValue[dict[str, Any]],
     joining: Joining,
 ) -> Expanded:
-    show = functools.partial(_shown_name, db, folder)
+    show = functools.cache(functools.partial(_shown_name, db, folder))
 
     def shown(fault: Diagnostic) -> Diagnostic:
         related = tuple(place._replace(file=show(place.file)) for place in fault.related)
@@ -121,7 +121,9 @@ def _expand(
     inputs: dict[str, str] = {}
     try:
         read = _reader(db, folder, inputs, template)
-        text, warnings = _dialect(dialect, joining).expand(template, parameters.value, read)
+        text, warnings = dialect_of(db, folder, dialect, joining).expand(
+            template, parameters.value, read
+        )
     except InputError as error:
         raise error.of(map(shown, error.diagnostics)) from None
     return Expanded(text, dict(sorted(inputs.items())), tuple(map(shown, warnings)))
@@ -137,16 +139,21 @@ def _source_map(
     joining: Joining,
 ) -> SourceMap:
     read = _reader(db, folder, {}, template)
-    source_map = _dialect(dialect, joining).source_map(template, parameters.value, read)
+    source_map = dialect_of(db, folder, dialect, joining).source_map(
+        template, parameters.value, read
+    )
     return source_map.renamed(functools.partial(_shown_name, db, folder))
 
 
-def _dialect(name: str, joining: Joining) -> Dialect:
+def dialect_of(db: Database, folder: IncludeFolder, name: str, joining: Joining) -> Dialect:
     dialect = find_dialect(name)
-    if joining.packages:
+    if name == "wesl":
         from wgslbuild.language.dialects.wesl import Wesl
+        from wgslbuild.language.dialects.wesl.packages import Site
 
-        dialect = Wesl(joining.packages)
+        dialect = Wesl(
+            joining.packages, Site(db.files.path(folder.path), db.files.root, db.files.real_path)
+        )
     if joining.prepend:
         from wgslbuild.language.dialects.prepend import Prepending
 
@@ -176,10 +183,6 @@ def kernel_source(
     if dialect == "wesl":
         packages = project.config.wesl_packages.items()
         folders = tuple((name, from_folder(project.path(path))) for name, path in packages)
-        if above := [path for _, path in folders if set(path.split("/")) == {".."}]:
-            own = db.files.path(folder.path)
-            inside = os.path.relpath(own, os.path.join(own, max(above, key=len)))
-            folders += ((INSIDE_PACKAGE, inside.replace(os.sep, "/")),)
         joining, params = joining._replace(packages=folders), project.config.wesl_constants | params
     return FileSource(folder, file, dialect, ByValue(params), joining)
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.paths import is_wesl
-from wgslbuild.building.units.sources import FileSource
+from wgslbuild.building.units.sources import FileSource, dialect_of
 from wgslbuild.editing.lsp.document import ProjectFile
 from wgslbuild.editing.lsp.views import View
 from wgslbuild.inputs.db.files import join
-from wgslbuild.language.dialects.wesl import Wesl
 from wgslbuild.language.dialects.wesl.syntax import Import, Imported, WeslParser
 from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.lexer import plain_code
@@ -24,7 +23,7 @@ def imports(document: ProjectFile) -> Iterator[tuple[Imported, View, tree.Named]
         for item in node.items if isinstance(node, Import) else ():
             try:
                 view = _linked(document, unit.source, item)
-            except WgslbuildError:  # it is a module, or is misspelt
+            except WgslbuildError:  # it is a module or a wildcard, or is misspelt
                 continue
             if declaration := view.program.names.module_scope.get(item.name):
                 yield item, view, declaration
@@ -42,6 +41,7 @@ def _linked(document: ProjectFile, source: FileSource, item: Imported) -> View:
         path = os.path.normpath(join(folder, name))
         return None if files.read(path) is None else files.text(path)
 
-    wesl, arguments = Wesl(source.joining.packages), (root, source.params, read)
+    wesl = dialect_of(document.db, source.folder, "wesl", source.joining._replace(prepend=()))
+    arguments = root, source.params, read
     source_map = wesl.source_map(*arguments).renamed(source.folder.show)
     return View(document.db, None, wesl.expand(*arguments).text, source_map)

@@ -27,9 +27,6 @@ DIALECTS = {
 }
 """Where each is in this package: `module:NAME`, or just the module if the name is `DIALECT`."""
 
-INSIDE_PACKAGE = ""
-"""A key among WESL's packages, if any contains `read`'s folder: its path in the outermost one."""
-
 
 class Expansion(NamedTuple):
     text: str

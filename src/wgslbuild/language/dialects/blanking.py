@@ -13,7 +13,8 @@ SHARED_DIRECTIVE = re.compile(r"\s*(?:enable|requires)\b")
 """WESL's linker writes each once, whichever modules have it."""
 
 _DIRECTIVE = re.compile(
-    r"^[ \t]*#(?:\\[ \t]*\n|.)*|^[ \t]*import\s[\w\s:,{}]*;"
+    r"^[ \t]*#(?:\\[ \t]*\n|.)*|^[ \t]*(?:public\s+)?import\s[\w\s:,{}*]*;|@![^;\n]*;"
+    r"|\b(?:public|private)(?=\s+(?:fn|struct|alias|var|const|override)\b)"
     r"|@(?:if|elif)\s*\((?:[^()\n]|\([^()\n]*\))*\)|@else\b",
     re.M,
 )

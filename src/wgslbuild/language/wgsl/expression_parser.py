@@ -120,24 +120,26 @@ class ExpressionParser:
         return words
 
     def attributes(self) -> Sequence[Attribute]:
-        tokens = self.tokens
         attributes = []
-        while tokens[self.position] == "@":
-            attribute = Attribute("", self.starts[self.position])
-            self.position += 1
-            name = tokens[self.position]
-            if is_name(name) and (name not in KEYWORDS or name in ("diagnostic", "if", "else")):
-                attribute.name = name
-                self.position += 1
-            else:
-                self.fail("expected a name")
-            if attribute.name in _WORD_ATTRIBUTES:
-                attribute.words = self.words_in_parentheses()
-            elif attribute.name != "else" and self.accept("("):
-                attribute.arguments = self.expressions(")")
-            attribute.end = self.ends[self.position - 1]
-            attributes.append(attribute)
+        while self.tokens[self.position] == "@":
+            attributes.append(self.attribute())
         return attributes
+
+    def attribute(self) -> Attribute:
+        attribute = Attribute("", self.starts[self.position])
+        self.position += 1
+        name = self.tokens[self.position]
+        if is_name(name) and (name not in KEYWORDS or name in ("diagnostic", "if", "else")):
+            attribute.name = name
+            self.position += 1
+        else:
+            self.fail("expected a name")
+        if attribute.name in _WORD_ATTRIBUTES:
+            attribute.words = self.words_in_parentheses()
+        elif attribute.name != "else" and self.accept("("):
+            attribute.arguments = self.expressions(")")
+        attribute.end = self.ends[self.position - 1]
+        return attribute
 
     def expressions(self, closer: str) -> list[Expression]:
         """A list, with or without a trailing comma, and the token that closes it."""

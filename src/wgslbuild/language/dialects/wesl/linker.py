@@ -1,21 +1,24 @@
 """Joins a root module with everything that it imports, renaming declarations that would clash."""
 
-import itertools
 from bisect import bisect_left
 from collections.abc import Container, Iterator
 
 from wgslbuild.language.dialects.expanding import ExpandedOutput
-from wgslbuild.language.dialects.wesl.module import Edit, WeslModule
+from wgslbuild.language.dialects.wesl.graph import ResolvedDeclaration
+from wgslbuild.language.dialects.wesl.module import Edit, WeslModule, rule_of
 from wgslbuild.language.dialects.wesl.resolver import (
     HostConstant,
     Item,
-    ResolvedDeclaration,
     Resolver,
+)
+from wgslbuild.language.dialects.wesl.rules import (
+    check_alias,
+    check_module,
+    check_reachable_by_host,
+    host_role,
 )
 from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.tree import Identifier, Named
-
-_STAGES = ("compute", "vertex", "fragment")
 
 _Use = tuple[WeslModule, Identifier]
 
@@ -44,8 +47,15 @@ class _Linker:
         self._root_aliases: dict[str, Item] = {}
         self._names: dict[Item, str] = {}
         self._taken: set[str] = set()
+        self._next_number: dict[str, int] = {}
+        self._exposed: dict[Item, str] = {}
+        """What the root offers to the host, by the name that the host knows."""
+        self._hidden: set[Item] = set()
+        """Overrides that the host cannot set."""
 
     def collect(self) -> None:
+        check_module(self._resolver, self._root)
+        self._expose()
         # The list grows as it is read, so items come in the order in which they are reached.
         for item in self._items:
             if isinstance(item, HostConstant):
@@ -63,10 +73,37 @@ class _Linker:
                 if target not in self._first_use:
                     self._first_use[target] = module, identifier
                     self._add(target)
+        for item in self._items:
+            if isinstance(item, ResolvedDeclaration):
+                check_alias(self._resolver, item, self._targets, self._output)
+                # Code that marks nothing is from before the root had to pass these on.
+                marks = item.module.source.visibility or self._root.source.visibility
+                if marks and item not in self._exposed:
+                    check_reachable_by_host(item, self._first_use.get(item))
+                    if host_role(item.node) == "override":
+                        self._hidden.add(item)
+
+    def _expose(self) -> None:
+        root = self._root
+        for node in root.declarations:
+            keyword = root.source.visibility.get(node)
+            is_private = keyword and keyword.text == "private"
+            if isinstance(node, Named) and host_role(node) and not is_private:
+                self._exposed[ResolvedDeclaration(root, node)] = node.name.text
+        for name, imported in root.re_exports.items():
+            item = self._resolver.re_export(root, name)
+            if isinstance(item, ResolvedDeclaration) and host_role(item.node):
+                if (first := self._exposed.setdefault(item, name)) != name:
+                    message = f"the host already knows this as '{first}', and it can have one name"
+                    raise root.source.error(imported.start, message)
+                if item not in self._first_use:
+                    self._first_use[item] = None
+                    self._add(item)
 
     def _add(self, item: Item) -> None:
         if isinstance(item, ResolvedDeclaration) and item.module not in self._modules:
             self._modules[item.module] = None
+            check_module(self._resolver, item.module)
             for node in item.module.declarations:
                 if isinstance(node, tree.ConstAssert):
                     self._items.append(ResolvedDeclaration(item.module, node))
@@ -74,30 +111,54 @@ class _Linker:
 
     def choose_names(self) -> None:
         """Names that the host uses come first, then the root's, then the rest."""
-        named = [(item, name) for item in self._items if (name := _own_name(item))]
-        for item, name in named:
-            if isinstance(item, ResolvedDeclaration) and self._host_sees(item):
+        named = {
+            item: self._exposed.get(item, name) for item in self._items if (name := _own_name(item))
+        }
+        for item, name in named.items():
+            if isinstance(item, ResolvedDeclaration) and self._needs_its_name(item):
                 self._keep_name(item, name)
         self._taken.update(self._built_ins)
-        wishes = [(item, name) for item, name in named if self._is_in_root(item)]
+        wishes = [*self._exposed.items()]
+        wishes += [(item, name) for item, name in named.items() if self._is_in_root(item)]
         wishes += [
             (self._root_aliases[name], name)
             for name in self._root.imports
             if name in self._root_aliases
         ]
-        for item, name in (*wishes, *named):
+        for item, name in (*wishes, *named.items()):
             if item not in self._names:
-                self._names[item] = _unused_name(name, self._taken)
+                is_free = name not in self._taken and item not in self._hidden
+                self._names[item] = name if is_free else self._numbered(name)
                 self._taken.add(self._names[item])
+        for item, name in self._exposed.items():
+            if isinstance(item, ResolvedDeclaration) and self._names[item] != name:
+                self._warn_of_new_name(item, name)
+
+    def _numbered(self, name: str, also_taken: Container[str] = ()) -> str:
+        number = 0 if also_taken else self._next_number.get(name, 0)
+        while (option := f"{name}{number}") in self._taken or option in also_taken:
+            number += 1
+        if not also_taken:
+            self._next_number[name] = number
+        return option
 
     def _is_in_root(self, item: Item) -> bool:
         return isinstance(item, ResolvedDeclaration) and item.module is self._root
 
-    def _host_sees(self, item: ResolvedDeclaration) -> bool:
-        node = item.node
-        if isinstance(node, tree.Variable):
-            return node.keyword == "override" and not node.attribute("id")
-        return self._is_in_root(item) and any(node.attribute(stage) for stage in _STAGES)
+    def _needs_its_name(self, item: ResolvedDeclaration) -> bool:
+        """Whether the host has no other way to refer to it, as it has to a binding."""
+        role = host_role(item.node)
+        if role == "override":
+            return item not in self._hidden and not item.node.attribute("id")
+        return role == "entry point" and item in self._exposed
+
+    def _warn_of_new_name(self, item: ResolvedDeclaration, name: str) -> None:
+        cause = "another entry point, binding or override has it"
+        if use := self._built_ins.get(name):
+            cause = f"'{use[0].source.file}' uses WGSL's own '{name}', which it would hide"
+        message = f"the {host_role(item.node)} '{name}' cannot keep its name: {cause}"
+        hint = f"rename it: until then, the outputs call it '{self._names[item]}'"
+        self._resolver.warn(item.module, item.node.start, message, hint)
 
     def _keep_name(self, item: ResolvedDeclaration, name: str) -> None:
         source = item.module.source
@@ -155,9 +216,9 @@ class _Linker:
 
     def _write_filters(self, module: WeslModule, function: tree.Function) -> None:
         """A `diagnostic` directive holds for its own module alone, so it becomes an attribute."""
-        rules = {_rule(item) for item in function.attributes if item.name == "diagnostic"}
+        rules = {rule_of(item) for item in function.attributes if item.name == "diagnostic"}
         for node in module.filters:
-            if (rule := _rule(node)) not in rules:
+            if (rule := rule_of(node)) not in rules:
                 rules.add(rule)
                 text = f"@diagnostic({node.words[0].text}, {rule}) "
                 self._output.replace(text, module.source, node.start, node.end)
@@ -166,6 +227,8 @@ class _Linker:
         module, node = item
         if isinstance(node, Named) and self._names[item] != node.name.text:
             yield Edit(node.name.start, node.name.end, self._names[item])
+        if item in self._hidden and (number := node.attribute("id")):
+            yield Edit(number.start, number.end, " ")
         introduced = set()
         for identifier in module.references[node]:
             target = self._targets.get(identifier)
@@ -182,15 +245,16 @@ class _Linker:
         nodes = list(tree.walk(function))
         local = {node for node in nodes if isinstance(node, tree.Variable | tree.Parameter)}
         local_names = {node.name.text for node in local}
+        new_names = {}
         for name in sorted(introduced & local_names):
-            new_name = _unused_name(name, self._taken | local_names)
-            local_names.add(new_name)
-            for node in nodes:
-                if isinstance(node, Identifier):
-                    if node.name == name and module.names.targets.get(node) in local:
-                        yield Edit(node.start, node.name_end, new_name)
-                elif isinstance(node, Named) and node in local and node.name.text == name:
-                    yield Edit(node.name.start, node.name.end, new_name)
+            new_names[name] = self._numbered(name, local_names)
+            local_names.add(new_names[name])
+        for node in nodes if new_names else ():
+            if isinstance(node, Identifier):
+                if node.name in new_names and module.names.targets.get(node) in local:
+                    yield Edit(node.start, node.name_end, new_names[node.name])
+            elif isinstance(node, Named) and node in local and node.name.text in new_names:
+                yield Edit(node.name.start, node.name.end, new_names[node.name.text])
 
     def _write_part(self, module: WeslModule, start: int, end: int, edits: list[Edit]) -> None:
         position = start
@@ -202,16 +266,7 @@ class _Linker:
         self._output.copy(module.source, min(position, end), end)
 
 
-def _rule(diagnostic: tree.Attribute | tree.Directive) -> str:
-    return ".".join(word.text for word in diagnostic.words[1:])
-
-
 def _own_name(item: Item) -> str | None:
     if isinstance(item, HostConstant):
         return item.name
     return item.node.name.text if isinstance(item.node, Named) else None
-
-
-def _unused_name(name: str, taken: Container[str]) -> str:
-    numbered = (f"{name}{number}" for number in itertools.count())
-    return next(option for option in itertools.chain((name,), numbered) if option not in taken)
