@@ -140,7 +140,7 @@ class ExpressionCompiler(ABC):
         if not place.variable.in_memory and not place.steps:
             slot = place.variable.slot
             return lambda m: m.slots[slot]
-        return places.loader(place, *self.access(place, node))
+        return places.noting_index(place, places.loader(place, *self.access(place, node)))
 
     def place(self, node: Expression) -> Place | None:
         """What a reference names, or a pointer points to."""

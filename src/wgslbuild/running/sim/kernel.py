@@ -55,6 +55,10 @@ def load(
             raise KernelError(
                 "wgsl", message, Site(wgsl, start, end, line_and_column(wgsl, start)[0])
             )
+        if printed:
+            from wgslbuild.running.sim.printing import PrintingCompiler
+
+            return Kernel(PrintingCompiler(wgsl, program, printed), entry)
         return Kernel(Compiler(wgsl, program, noisy), entry)
     except RecursionError:
         raise NotSimulated("its expressions or calls nest too deeply for the simulator") from None
@@ -72,6 +76,7 @@ class Kernel:
             message = f"there is no compute entry point '{entry}'"
             raise KernelError("pipeline", message, compiler.access_sites[0])
         self.site = compiler.site(function.name)
+        self.size_site = compiler.site(function.attribute("workgroup_size") or function.name)
         x, y, z = (*self._numbers(function, "workgroup_size"), 1, 1, 1)[:3]
         self.size: Triple = x, y, z
         if x * y * z > 2 ** (WORKGROUP_SHIFT - LOCAL_SHIFT):
@@ -158,6 +163,11 @@ class Kernel:
             if variable.space == "workgroup" and (races := slots[variable.slot].races):
                 races.barrier(m, None)
                 slots[variable.slot].races = None  # a cycle would keep the memory until the next GC
+
+    def block_site(self, number: int) -> Site:
+        """The first statement of a basic block, or the branch that it opens."""
+        start, end = next(iter(self._compiler.basic_blocks[number]))
+        return Site(self._compiler.wgsl, start, end, self._compiler.lines.position(start)[0])
 
     def lines(self, basic_blocks: Iterable[int]) -> set[int]:
         """The lines of the basic blocks that have these numbers."""

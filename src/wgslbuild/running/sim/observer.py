@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.running.sim.findings import Site
 from wgslbuild.running.sim.values import Array
+from wgslbuild.running.sim.variables import CompiledVariable
 from wgslbuild.webgpu.program import Command
 
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ class Observer:
         """The innermost loop is going back to its start."""
 
     def transfer(self, m: "Machine", transfer: Transfer) -> None: ...
+
+    def indexed(self, m: "Machine", variable: CompiledVariable, size: int) -> None:
+        """So many bytes of an invocation's own large array are accessed at a varying index."""
 
     def barrier(self, m: "Machine", space: str, site: Site) -> None: ...
 

@@ -15,9 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from wgslbuild.running.sim.counters import Counters
 from wgslbuild.running.sim.findings import Site
 from wgslbuild.running.sim.machine import Machine
 from wgslbuild.running.sim.observer import Observer, Transfer
+from wgslbuild.running.sim.printing import Printer
 from wgslbuild.running.sim.values import Array
 from wgslbuild.webgpu.program import BufferRange, Clear, Command, Copy, Write
 
@@ -30,6 +32,10 @@ def make_observers(observe: Mapping[str, Any]) -> dict[str, Observer]:
         observers["touched"] = Touched(observe["touched"])
     if "last_writer" in observe:
         observers["last_writer"] = LastWriter(*observe["last_writer"])
+    if "prints" in observe:
+        observers["prints"] = Printer(observe["prints"]["invocation"])
+    if "counters" in observe:
+        observers["counters"] = Counters()
     return observers
 
 

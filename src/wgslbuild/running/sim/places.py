@@ -27,6 +27,8 @@ from wgslbuild.running.sim.values import (
 from wgslbuild.running.sim.variables import CompiledVariable, cells, from_cells, to_cells
 
 ATOMICS = ("atomicLoad", "atomicCompareExchangeWeak", *atomics.UPDATES)
+LARGE_ARRAY = 256
+"""In bytes. A compiler keeps a smaller one in registers, once it has unrolled the loops."""
 _IDLE_POLLS = 2000
 
 
@@ -234,6 +236,21 @@ def _accesses(place: Place, site: Site, tag: int) -> list[Access]:
         Access(site, tag, scalar, count, offset // unit, int(unit == 2 and scalar != "f16"))
         for offset, scalar, count in cells(place.type)
     ]
+
+
+def noting_index(place: Place, access: Evaluate) -> Evaluate:
+    """Tells observers of a load or store in an invocation's own array, if an index varies."""
+    variable, size = place.variable, place.type.size or 0
+    fixed = all(isinstance(step.index_of, int) for step in place.steps)
+    if fixed or variable.space not in ("function", "private") or variable.size < LARGE_ARRAY:
+        return access
+
+    def noted(m: Machine) -> Value:
+        for observer in m.observers:
+            observer.indexed(m, variable, size)
+        return access(m)
+
+    return noted
 
 
 def loader(place: Place, site: Site, tag: int) -> Evaluate:

@@ -69,7 +69,9 @@ def simulate(
     @functools.cache
     def load(index: int, noisy: bool = False) -> Kernel:
         pipeline = program.pipelines[index]
-        lines = frozenset(line for module, line in printed if module == pipeline.module)
+        lines = frozenset(
+            line for module, line in printed if module == pipeline.module and not noisy
+        )
         code = program.code(pipeline)
         return kernels.load(code, pipeline.entry, pipeline.constants, noisy, lines)
 

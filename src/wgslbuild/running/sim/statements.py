@@ -248,7 +248,9 @@ class Compiler(ExpressionCompiler):
 
     def _store(self, place: Place, value: Evaluate, node: Node, blend: bool = True) -> Execute:
         self.assigned.add(place.variable)
-        return places.storer(place, value, *self.access(place, node), blend)
+        return places.noting_index(
+            place, places.storer(place, value, *self.access(place, node), blend)
+        )
 
     def _swizzle_assignment(
         self,
