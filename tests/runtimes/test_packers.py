@@ -146,7 +146,8 @@ def test_f16_rounds_alike_around_every_value(out, bindings):
     body = """const { halves } = kernel.bindings;
     const bytes = halves.pack([...given, NaN, -Infinity, -0]);
     return [hex(bytes), hex(halves.pack(halves.unpack(bytes)))];"""
-    expected = bindings["halves"].pack([*numbers, math.nan, -math.inf, -0.0])
+    with pytest.warns(RuntimeWarning, match="becomes infinity"):
+        expected = bindings["halves"].pack([*numbers, math.nan, -math.inf, -0.0])
     assert node(out, PRELUDE + body, numbers.tolist()) == [expected.hex()] * 2
 
 
@@ -158,7 +159,7 @@ WRONG = [
     ({**BLOCK, "n": 1.5}, r"fits u32, not 1\.5"),
     ({**BLOCK, "n": "1"}, r"block\.n must be a"),
     ({**BLOCK, "n": None}, r"block\.n must be a"),
-    ({**BLOCK, "n": [1]}, r"block\.n must"),
+    ({**BLOCK, "n": [1, 2]}, r"block\.n must"),
     ({**BLOCK, "turn": [[1, 2, 3], [4, 5]]}, r"block\.turn"),
     ({**BLOCK, "turn": [[1, 2], [3, 4], [5, 6]]}, r"block\.turn must"),
     ({**BLOCK, "pair": [ITEM]}, r"block\.pair must be a list of 2"),

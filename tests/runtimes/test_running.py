@@ -120,3 +120,31 @@ def test_on_wgpu(out):
     for options, pattern in REFUSALS:
         with pytest.raises((ValueError, wgpu.GPUValidationError), match=pattern):
             w.run_kernel(device, mixed, VALUES, **options)
+
+
+REFILLED = """async (values) => {
+  const { mixed } = await import("/js/kernels.js");
+  const w = await import("/js/runtime.js");
+  const device = await w.requestDevice(await navigator.gpu.requestAdapter(), [mixed]);
+  const points = new Float32Array(3);
+  const reused = { ...values, points };
+  const options = { threads: [0], constants: {} };
+  const calls = [1, 2, 3].map((n) => {
+    points.fill(n);
+    reused.step = 10 * n;
+    reused.words.push(n);
+    reused.totals.last[0] = n;
+    options.threads[0] = 8 * n;
+    options.constants.WIDTH = n === 2 ? 16 : undefined;
+    return w.runKernel(device, mixed, reused, options);
+  });
+  const results = await Promise.all(calls);
+  return results.map((r) => [r.points[0], r.words.length, r.totals.last[0], r.totals.calls]);
+}"""
+
+
+def test_overlapping_calls_each_read_their_arguments_when_they_are_made(out, page):
+    with serve(out) as url:
+        page.goto(url)
+        seen = page.evaluate(REFILLED, VALUES)
+    assert seen == [[11, 4, 1, 16], [22, 5, 2, 32], [33, 6, 3, 48]]

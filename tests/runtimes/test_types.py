@@ -84,7 +84,8 @@ export async function run(device: Parameters<typeof w.checkDevice>[0]) {
   const floats: Float32Array = sums.sums; // wrong
   await w.runKernel(device, k, { ...values, params: { n: 1 } }, { threads: 1 }); // wrong
   await w.runKernel(device, k__idle, {}, { threads: 1 }); // wrong
-  await w.runKernel(device, k, values, {}); // wrong
+  await w.runKernel(device, k, values, { threads: 1, workgroups: 1 }); // wrong
+  await w.runKernel(device, k__idle, { sums: new DataView(new ArrayBuffer(16)) });
   await w.runKernel(device, k, values, { threads: 1, constants: { TLIE: 1 } }); // wrong
   (await w.runKernel(device, k, values, { threads: 1 })).params; // wrong
   w.upload(device, k__idle.bindings.sums, [[1, 2, 3]]); // wrong

@@ -8,7 +8,7 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.text import decode
-from wgslbuild.releases.interface import Comparable, breaks
+from wgslbuild.releases.interface import Comparable, breaks, setting_changes
 from wgslbuild.releases.snapshots import PACKAGES, Snapshot
 
 Kind = Literal["breaking", "removed", "added", "code", "comments"]
@@ -57,16 +57,16 @@ def _entry_change(key: str, old: Snapshot, new: Snapshot) -> SnapshotChange | No
         return None
     before, after = _interface(key, old), _interface(key, new)
     is_known = before.is_known and after.is_known
-    if is_known and (reasons := breaks(before, after)):
-        return SnapshotChange(key, "breaking", tuple(reasons))
-    if was["digest"] == now["digest"]:
+    reasons = breaks(before, after) if is_known else []
+    if not is_known and was["digest"] != now["digest"]:
+        reasons = ["it changed, and one side does not know its bindings"]
+    settings = tuple(setting_changes(before, after))
+    if reasons:
+        return SnapshotChange(key, "breaking", (*reasons, *settings))
+    if was["digest"] == now["digest"] and not settings:
         return None
-    if not is_known:
-        return SnapshotChange(
-            key, "breaking", ("it changed, and one side does not know its bindings",)
-        )
     same_code = was.get("semanticDigest", was["digest"]) == now.get("semanticDigest", now["digest"])
-    return SnapshotChange(key, "comments" if same_code else "code")
+    return SnapshotChange(key, "comments" if same_code and not settings else "code", settings)
 
 
 def _interface(key: str, snapshot: Snapshot) -> Comparable:

@@ -63,6 +63,13 @@ class Comparable:
         listed = interface.language_features
         self.language_features = None if listed is None else set(map(str, listed))
         self.limits = {name: int(need) for name, need in interface.limits.items()}
+        self.params = {
+            name: json.dumps(v, ensure_ascii=False) for name, v in entry.get("params", {}).items()
+        }
+        self.grid = " ".join(
+            f"{unit} = [{', '.join(map(_spelt, terms))}]"
+            for unit, terms in entry.get("grid", {}).items()
+        )
 
 
 def breaks(old: Comparable, new: Comparable) -> list[str]:
@@ -80,6 +87,11 @@ def breaks(old: Comparable, new: Comparable) -> list[str]:
             for constants, was in old.sizes.items()
             if (now := new.sizes.get(constants, was)) != was
         )
+    if old.grid and not new.grid:
+        reasons.append(f"it no longer has the grid {old.grid}, so the host must give one")
+    elif old.grid and old.grid != new.grid:
+        change = f"the grid changed from {old.grid} to {new.grid}"
+        reasons.append(f"{change}, which breaks a host that gives its own")
     reasons += _binding_breaks(old, new)
     reasons += _override_breaks(old, new)
     reasons += (f"it now needs the feature {name}" for name in sorted(new.features - old.features))
@@ -92,6 +104,15 @@ def breaks(old: Comparable, new: Comparable) -> list[str]:
         if need > (before := old.limits.get(name, DEFAULT_LIMITS.get(name, 0)))
     )
     return reasons
+
+
+def setting_changes(old: Comparable, new: Comparable) -> Iterator[str]:
+    """Changes in the config that need not break a host, but that it may have copied by hand."""
+    for name in sorted(old.params | new.params):
+        if (was := old.params.get(name, "unset")) != (now := new.params.get(name, "unset")):
+            yield f"the parameter {name} changed from {was} to {now}"
+    if new.grid and not old.grid:
+        yield f"it now has the grid {new.grid}"
 
 
 def _binding_breaks(old: Comparable, new: Comparable) -> Iterator[str]:
@@ -170,6 +191,19 @@ def _layout(shape: Any) -> _ComparedLayout:
     return _ComparedLayout(
         f"array<{element.text}{length}> (stride {shape['stride']})", element.struct
     )
+
+
+def _spelt(term: Any, is_operand: bool = False) -> str:
+    """A term of a grid, as an expression."""
+    if not isinstance(term, list):
+        return str(term)
+    kind, *rest = term
+    if kind in ("len", "read", "override"):
+        return str(rest[0])
+    if kind.isalpha():
+        return f"{kind}({', '.join(map(_spelt, rest))})"
+    text = f" {kind} ".join(_spelt(operand, is_operand=True) for operand in rest)
+    return f"({text})" if is_operand else text
 
 
 def _shown(value: object) -> str:

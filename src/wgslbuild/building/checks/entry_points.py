@@ -1,9 +1,10 @@
-"""Checks that a kernel has the entry points that the config or the registry names."""
+"""Checks that a kernel has the entry points that the config or the registry names, and its grid."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from wgslbuild.base.diagnostics import Diagnostic, Suggester
+from wgslbuild.building.units.grids import grids_of
 from wgslbuild.building.units.settings import setting_at
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.building.units.unit import EVERY_ENTRY
@@ -40,7 +41,11 @@ def check_entry_points(shader: Shader) -> Iterator[Diagnostic]:
 def _check_settings(shader: Shader) -> Iterator[Diagnostic]:
     unit = shader.unit
     tied = [entry for entry in unit.constants.value if entry != EVERY_ENTRY]
-    for key, names in (("entries", unit.entries or ()), ("overrides", tied)):
+    with_grids = [grid.entry for grid in unit.grids if grid.entry is not None]
+    for problem, hint in grids_of(shader).faults:
+        fault = setting_at(shader.db, unit.written, "grid").diagnostic(None, problem, hint)
+        yield replace(fault, code="pipeline", kernel=unit.name, params=unit.params)
+    for key, names in (("entries", unit.entries or ()), ("overrides", tied), ("grid", with_grids)):
         for name in names:
             if name not in shader.declared:
                 problem = f"names '{name}', and {unit.file} has no such entry point"

@@ -10,6 +10,7 @@ from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.refs import entry_digest, entry_key, kernel_ref
 from wgslbuild.building.outputs.interface import interface_digest
 from wgslbuild.building.runtimes.generate import Description, describe
+from wgslbuild.building.units.grids import grids_of
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.inputs.db.query import Database, query, stored_query
 from wgslbuild.language.wgsl.facts import ManifestEntry
@@ -103,6 +104,8 @@ def _manifest(shader: Shader, name: str) -> ManifestEntry:
         manifest["group"] = unit.group
     if params := unit.params:
         manifest["params"] = dict(sorted(params.items()))
+    if grid := grids_of(shader).by_entry.get(name):
+        manifest["grid"] = grid
     manifest |= _facts(shader, name, digest)
     manifest["interfaceDigest"] = interface_digest(manifest)
     return cast(ManifestEntry, manifest)

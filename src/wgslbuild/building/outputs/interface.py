@@ -76,4 +76,6 @@ def interface_digest(entry: Mapping[str, Any]) -> str:
         for group, binding, _, kind, _, _ in interface.bindings
     )
     text = _to_json(interface) + ("" if is_complete else entry["digest"])
+    if "grid" in entry:  # not in `Interface`, so that the digests of other entries stay as released
+        text += _to_json(entry["grid"])
     return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]

@@ -16,6 +16,7 @@ from wgslbuild.building.runtimes.bundling import (
 )
 from wgslbuild.building.runtimes.rendering import (
     PYTHON_PACKAGE,
+    js_literal,
     json_block,
     quote,
     render,
@@ -84,7 +85,7 @@ def file_groups(
 def describe(key: str, entry: ManifestEntry) -> Description:
     writer = SignatureWriter(entry)
     name = writer.signature.name
-    facts = {
+    facts: dict[str, object] = {
         "signature": name,
         "interfaceDigest": entry["interfaceDigest"],
         "stage": entry["stage"],
@@ -103,6 +104,10 @@ def describe(key: str, entry: ManifestEntry) -> Description:
     }
     if language := entry["requiredLanguageFeatures"]:
         facts["requiredLanguageFeatures"] = language
+    if "params" in entry:
+        facts["params"] = entry["params"]
+    if grid := entry.get("grid"):
+        facts["grid"] = grid
     key, json, structs = quote(key), to_json(facts), tuple(writer.structs.values())
     listing = EntryListing(
         structs,
@@ -111,7 +116,7 @@ def describe(key: str, entry: ManifestEntry) -> Description:
         f"  {key}: {name};",
         f"    {key}: {python_kernel_type(name)},",
     )
-    export = export_of(key, entry, json, [writer.signature, *structs])
+    export = export_of(key, entry, js_literal(json), [writer.signature, *structs])
     return Description(f'{key}: "{entry["digest"]}"', listing, export)
 
 

@@ -10,6 +10,12 @@ from string import Template
 PYTHON_PACKAGE = "python/wgsl_kernels"
 
 _HERE = os.path.dirname(__file__)
+# Our own commands use these too, so that they cannot disagree with the runtime.
+_SHARED_MODULES = {
+    "matcher.py": "../routing/matcher.py",
+    "_codecs.py": "codecs.py",
+    "_grid.py": "grid.py",
+}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 to_json = _ENCODER.encode
@@ -22,8 +28,8 @@ def fixed_files() -> dict[str, bytes]:
     """What is the same for every project, by its path under out/."""
     files = dict(_tree(os.path.join(_HERE, "assets", "js"), "js"))
     files.update(_tree(os.path.join(_HERE, "assets", "python"), PYTHON_PACKAGE))
-    matcher = os.path.join(os.path.dirname(_HERE), "routing", "matcher.py")
-    files[f"{PYTHON_PACKAGE}/matcher.py"] = _read(matcher)
+    for name, source in _SHARED_MODULES.items():
+        files[f"{PYTHON_PACKAGE}/{name}"] = _read(os.path.join(_HERE, source))
     return files
 
 
@@ -34,10 +40,15 @@ def render(template: str, **values: str) -> str:
 
 
 def render_js(template: str, json_text: str) -> str:
-    """A module around a JSON value. In a literal, a plain `__proto__` key would not be data."""
-    if '"__proto__":' in json_text:
-        json_text = re.sub(r'(?<!\\)"__proto__":', '["__proto__"]:', json_text)
-    return render(template, json=json_text.rstrip())
+    """A module around a JSON value."""
+    return render(template, json=js_literal(json_text).rstrip())
+
+
+def js_literal(json_text: str) -> str:
+    """In a literal, a plain `__proto__` key would not be data."""
+    if '"__proto__":' not in json_text:
+        return json_text
+    return re.sub(r'(?<!\\)"__proto__":', '["__proto__"]:', json_text)
 
 
 def json_block(items: list[str], indent: str, brackets: str = "[]") -> str:

@@ -51,7 +51,7 @@ class Shader:
     def key(self) -> str:
         """For a stored query. It covers all that the outputs say of a shader, and no settings."""
         unit = self.unit
-        about = unit.name, unit.group, unit.params, unit.entries, unit.constants.key
+        about = unit.name, unit.group, unit.params, unit.entries, unit.constants.key, unit.grids
         return ascii((about, self.text_hash, self.inputs))
 
     def entry_facts(self) -> Iterator[tuple[str, EntryFacts]]:

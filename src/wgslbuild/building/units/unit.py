@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.inputs.db.query import ByValue, Database
+from wgslbuild.inputs.project.grid_config import GridConfig
 from wgslbuild.inputs.project.registry import RegistryVariant
 from wgslbuild.inputs.project.variants import Written
 from wgslbuild.language.wgsl.facts import Constants
@@ -69,6 +70,7 @@ class Unit(NamedTuple):
     """With `fit = "any"`, what it shares with the units that can stand in for it on a device."""
     written: tuple[Written, ...] = ()
     """The tables that its settings came from."""
+    grids: tuple[GridConfig, ...] = ()
 
     def __hash__(self) -> int:
         return hash(self.name)

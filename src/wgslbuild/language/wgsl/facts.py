@@ -177,3 +177,5 @@ class ManifestEntry(EntryFacts):
     """The name of its `[kernel.NAME]` table."""
     params: NotRequired[dict[str, Any]]
     """A template variant's parameters."""
+    grid: NotRequired[dict[str, list[Any]]]
+    """The config's, as `building/runtimes/grid.py` describes it."""

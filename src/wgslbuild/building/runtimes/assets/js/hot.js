@@ -12,7 +12,8 @@ const RELOADED_FOR = "wgslbuild reloaded for ";
 const watchers = new Map();
 
 export async function loadHotPipeline(device, kernel, options = {}) {
-  const { constants, server } = options;
+  const { server } = options;
+  const constants = options.constants && { ...options.constants };
   const load = async (kernel, source) => ({
     kernel,
     pipeline: await loadPipeline(device, kernel, { constants, source }),

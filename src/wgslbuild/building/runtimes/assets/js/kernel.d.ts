@@ -97,6 +97,10 @@ export class Kernel<S extends Signature = AnySignature> implements Workgroup {
   readonly overrides: readonly Override[];
   /** The sets of pipeline constants that the build checked. */
   readonly pipelines: readonly (Workgroup & { readonly constants: S["constants"] })[];
+  /** A variant's parameters or defines. */
+  readonly params: Readonly<Record<string, any>>;
+  /** The config's `grid`, which `runKernel` and `dispatch` use when they are given none. */
+  readonly grid: { readonly threads?: unknown[]; readonly workgroups?: unknown[] } | null;
   readonly structs: { readonly [Name in keyof S["structs"]]: Packer<S["structs"][Name]> };
   /** Those that the entry point uses. A buffer's binding is also its packer. */
   readonly bindings: {

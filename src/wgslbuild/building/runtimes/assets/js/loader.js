@@ -25,11 +25,12 @@ export async function loadPipeline(device, kernel, options) {
 }
 
 export async function loadVariant(device, operation, variant, options = {}) {
+  const given = { ...options.constants };
   await getRegistry();
   const config = resolveKernelConfig(operation, variant);
   if (config === null) throw new Error(`The registry has no variant ${operation}/${variant}.`);
   const kernel = getKernel(`${config.wgsl.trim().normalize()}#${config.entryPoint.trim()}`);
-  const constants = { ...config.wgslOverrides, ...options.constants };
+  const constants = { ...config.wgslOverrides, ...given };
   const pipeline = await loadPipeline(device, kernel, { ...options, constants });
   return { kernel, pipeline, constants };
 }

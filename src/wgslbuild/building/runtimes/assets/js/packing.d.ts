@@ -3,12 +3,15 @@ export type NumberArray = ArrayBufferView & ArrayLike<number>;
 
 type Numbers = number | readonly Numbers[];
 
+/** Copied as they are. */
+export type Bytes = DataView | (ArrayBuffer & { length?: never });
+
 /** What `pack` takes for a `T`. A typed array may hold a vector, matrix or array of them, flat. */
 export type Input<T> = unknown extends T
   ? T
   : T extends number
-    ? number
-    : { readonly [K in keyof T]: Input<T[K]> } | (T extends Numbers ? NumberArray : never);
+    ? number | Bytes
+    : { readonly [K in keyof T]: Input<T[K]> } | Bytes | (T extends Numbers ? NumberArray : never);
 
 /** What `unpackTyped` gives for a `T`. f16 comes as a `Float32Array`. */
 export type Typed<T> = T extends readonly Numbers[] ? Float32Array | Int32Array | Uint32Array : T;

@@ -2,10 +2,14 @@
 
 import { codecOf, known, Misfit } from "./internal/codecs.js";
 
+// WebGPU writes and copies buffers in multiples of four bytes.
+const wholeWords = (size) => Math.ceil(size / 4) * 4;
+
 export class Packer {
   #shape;
   #structs;
   #codec;
+  #warned = new Set();
 
   constructor(name, shape, size, structs) {
     this.name = name;
@@ -19,17 +23,35 @@ export class Packer {
   byteLength(count = 1) {
     return this.#using(({ tail }) => {
       const end = tail ? tail.offset + count * tail.stride : 0;
-      // WebGPU writes and copies buffers in multiples of four bytes.
-      return Math.ceil(Math.max(known(this.size), end) / 4) * 4;
+      return wholeWords(Math.max(known(this.size), end));
     });
   }
 
   pack(value) {
+    return this._pack(value).bytes;
+  }
+
+  /** The bytes, and how many of them the value takes. */
+  _pack(value) {
     return this.#using((codec) => {
-      const bytes = new ArrayBuffer(this.byteLength(codec.tail?.count(value)));
-      codec.write(new DataView(bytes), 0, value);
-      return bytes;
+      const size = codec.sizeOf(value);
+      const bytes = new ArrayBuffer(wholeWords(Math.max(known(this.size), size)));
+      codec.write(new DataView(bytes), 0, value, (kind, problem) => {
+        if (!this.#warned.has(kind)) console.warn(`${this.name} ${problem}`);
+        this.#warned.add(kind);
+      });
+      return { bytes, size };
     });
+  }
+
+  /** A buffer is a whole number of words and never empty, so it may hold more than `size` bytes. */
+  _unpackFirst(bytes, size) {
+    const result = this.unpackTyped(bytes);
+    const { tail } = this.#codec;
+    if (!tail || result.length === undefined) return result;
+    const perElement = result.length / Math.floor(bytes.byteLength / tail.stride);
+    const length = Math.ceil(size / tail.stride) * perElement;
+    return length < result.length ? result.slice(0, length) : result;
   }
 
   unpack(bytes) {
@@ -57,7 +79,7 @@ export class Packer {
 
   #using(work) {
     try {
-      return work((this.#codec ??= codecOf(this.#shape, this.#structs)));
+      return work((this.#codec ??= codecOf(this.#shape, this.#structs, Infinity)));
     } catch (error) {
       if (!(error instanceof Misfit)) throw error;
       throw new TypeError(`${this.name}${error.path} ${error.message}`);

@@ -29,17 +29,18 @@ export type Outputs<S extends Signature, Given> = {
 
 export type Size = number | readonly [number, number?, number?];
 
+/** With neither `threads` nor `workgroups`, the kernel's `grid` decides. */
 export type RunOptions<S extends Signature> = { constants?: S["constants"] } & (
-  | { /** Divided by the workgroup size, and rounded up. */ threads: Size; workgroups?: never }
-  | { workgroups: Size; threads?: never }
+  | { /** Divided by the workgroup size, and rounded up. */ threads?: Size; workgroups?: never }
+  | { workgroups?: Size; threads?: never }
 );
 
-/** Uploads the values, runs the kernel once, and reads back those that it can write. */
+/** Copies the values at once, runs the kernel once, and reads back those that it can write. */
 export function runKernel<S extends Signature, Given extends Values<S>>(
   device: gpu.Device,
   kernel: Runnable<S>,
   values: Given,
-  options: RunOptions<S>,
+  options?: RunOptions<S>,
 ): Promise<Outputs<S, Given>>;
 
 /** Like `runKernel`, but reads nothing back. Rejects if WebGPU refuses the work. */
@@ -47,7 +48,7 @@ export function dispatch<S extends Signature>(
   device: gpu.Device,
   kernel: Runnable<S>,
   values: Values<S>,
-  options: RunOptions<S>,
+  options?: RunOptions<S>,
 ): Promise<void>;
 
 /** A buffer for this binding that holds `value`. */

@@ -3,6 +3,7 @@
 import { workgroupUnder } from "./internal/constants.js";
 import { dev } from "./internal/dev.js";
 import { checked, createBuffer, isBuffer, readBuffer, STORAGE, UNIFORM } from "./internal/gpu.js";
+import { gridOf } from "./internal/grid.js";
 import { own } from "./internal/objects.js";
 import { loadPipeline } from "./internal/pipelines.js";
 
@@ -27,36 +28,35 @@ export async function dispatch(device, target, values, options) {
 export async function runKernel(device, target, values, options) {
   const uploads = await submit(device, target, values, options);
   try {
-    const outputs = uploads.filter(([binding]) => binding.type === "storage");
-    const reads = outputs.map(async ([binding, buffer, value]) => {
-      const result = await readBack(device, binding, buffer);
-      // A buffer is a whole number of words and never empty, so it may hold more than was given.
-      const length = lengthOf(value, ArrayBuffer.isView(result));
-      return [binding.name, length < result.length ? result.slice(0, length) : result];
-    });
+    const outputs = uploads.filter(({ binding }) => binding.type === "storage");
+    const reads = outputs.map(async ({ binding, buffer, size }) => [
+      binding.name,
+      await readBuffer(device, buffer, (bytes) => binding._unpackFirst(bytes, size)),
+    ]);
     return Object.fromEntries(await Promise.all(reads));
   } finally {
     destroy(uploads);
   }
 }
 
-function lengthOf(value, isFlat) {
-  return value.length * (isFlat && value[0]?.length ? lengthOf(value[0], isFlat) : 1);
-}
-
-/** Gives the binding, buffer and value of all that it had to upload. */
+/** Gives the binding, buffer and size of all that it had to upload. */
 async function submit(device, target, values, options = {}) {
-  const { kernel, pipeline, constants } = await load(device, target, options.constants);
-  const [x, y, z] = workgroupCounts(kernel, constants, options);
+  // Every argument is read before the first `await`: the caller may then change or reuse it.
+  const given = target.pipeline ? { ...target } : { kernel: target };
+  const constants = { ...(target.pipeline ? target.constants : options.constants) };
+  const { resources, inputs } = readValues(given.kernel, values);
+  const hasNoGrid = options.threads == null && options.workgroups == null;
+  const grid = hasNoGrid && given.kernel.grid ? gridOf(given.kernel, inputs, constants) : options;
+  const [x, y, z] = workgroupCounts(given.kernel, constants, grid);
+
+  const { kernel, pipeline } = given.pipeline ? given : await load(device, target, constants);
   const uploads = [];
   try {
     await checked(device, kernel.key, () => {
-      const resources = { ...values };
-      for (const [name, value] of Object.entries(values)) {
-        const binding = own(kernel.bindings, name);
-        if (!binding?.pack || value == null || isBuffer(value) || isBuffer(value.buffer)) continue;
-        resources[name] = upload(device, binding, value);
-        uploads.push([binding, resources[name], value]);
+      for (const [name, { binding, bytes, size }] of inputs) {
+        if (!bytes) continue;
+        resources[name] = createBuffer(device, name, usageOf(binding), bytes);
+        uploads.push({ binding, buffer: resources[name], size });
       }
       const groups = kernel.createBindGroups(device, resources);
       const encoder = device.createCommandEncoder();
@@ -74,10 +74,28 @@ async function submit(device, target, values, options = {}) {
   return uploads;
 }
 
+/** `inputs` has each buffer binding's `size`, and its `bytes` unless it is on the device. */
+function readValues(kernel, values) {
+  const resources = { ...values };
+  const inputs = new Map();
+  for (const [name, value] of Object.entries(resources)) {
+    const binding = own(kernel.bindings, name);
+    if (!binding?.pack || value == null) continue;
+    if (isBuffer(value) || isBuffer(value.buffer)) {
+      const range = isBuffer(value) ? { buffer: value } : value;
+      const { buffer, offset = 0, size = buffer.size - offset } = range;
+      resources[name] = { buffer, offset, size };
+      inputs.set(name, { size });
+    } else {
+      inputs.set(name, { binding, ...binding._pack(value) });
+    }
+  }
+  return { resources, inputs };
+}
+
 async function load(device, target, constants) {
-  if (target.pipeline) return target;
   if (dev) return dev.hotPipeline(device, target, constants);
-  return { kernel: target, constants, pipeline: await loadPipeline(device, target, { constants }) };
+  return { kernel: target, pipeline: await loadPipeline(device, target, { constants }) };
 }
 
 function workgroupCounts(kernel, constants, { threads, workgroups }) {
@@ -85,7 +103,8 @@ function workgroupCounts(kernel, constants, { threads, workgroups }) {
   const isCount = (count) => Number.isInteger(count) && count >= 0;
   const isSize = [1, 2, 3].includes(counts.length) && counts.every(isCount);
   if ((threads != null && workgroups != null) || !isSize) {
-    throw new TypeError(`${kernel.key}: give threads or workgroups, as 1 to 3 whole numbers`);
+    const advice = (threads ?? workgroups) == null ? ", or declare its grid in the config" : "";
+    throw new TypeError(`${kernel.key}: give threads or workgroups, as 1 to 3 whole numbers${advice}`);
   }
   if (threads == null) return counts;
   const size = workgroupUnder(kernel, constants)?.workgroupSize;
@@ -99,5 +118,5 @@ function workgroupCounts(kernel, constants, { threads, workgroups }) {
 }
 
 function destroy(uploads) {
-  for (const [, buffer] of uploads) buffer.destroy();
+  for (const { buffer } of uploads) buffer.destroy();
 }

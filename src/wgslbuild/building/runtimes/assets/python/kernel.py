@@ -58,6 +58,10 @@ class Kernel(Generic[Structs, Bindings, Resources]):
         self.overrides: Sequence[Mapping[str, Any]] = description["overrides"]
         self.pipelines: Sequence[Mapping[str, Any]] = description["pipelines"]
         """The sets of pipeline constants that the build checked."""
+        self.params: Mapping[str, Any] = description.get("params", {})
+        """A variant's parameters or defines."""
+        self.grid: Mapping[str, Sequence[Any]] | None = description.get("grid")
+        """The config's `grid`, which `run_kernel` and `dispatch` use when they are given none."""
 
         structs, bindings = description["structs"], description["bindings"]
         packers = {

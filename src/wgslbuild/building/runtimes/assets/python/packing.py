@@ -1,18 +1,19 @@
 """Turns plain values into the bytes that a shader reads, and back."""
 
 import functools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._codecs import Codec, Numbers, codec_of, known
+from ._codecs import Codec, Layout, Numbers, codec_of, known
 
 T = TypeVar("T")
 
 Array: TypeAlias = Sequence[T] | NDArray[Any]
-"""A vector, a matrix (by columns) or an array. A numpy array may hold its numbers flat."""
+"""A vector, a matrix (by columns) or an array. Its numbers may also come flat."""
 
 
 class Packer(Generic[T]):
@@ -24,6 +25,7 @@ class Packer(Generic[T]):
         members = structs[shape["name"]]["members"] if is_struct else []
         self.offsets: Mapping[str, int] = {each["name"]: each["offset"] for each in members}
         self._shape, self._structs = shape, structs
+        self._warned: set[str] = set()
 
     @functools.cached_property
     def _codec(self) -> Codec:
@@ -39,12 +41,28 @@ class Packer(Generic[T]):
         end = max(known(self.size), tail.offset + count * tail.stride if tail else 0)
         return end + -end % 4
 
-    def pack(self, value: T) -> bytes:
-        """Raises a `ValueError` that names the field, if one is missing, unknown or too large."""
-        count = self._codec.count(value, self.name) if self._codec.tail else 1
-        buffer = bytearray(self.byte_length(count))
-        self._codec.write(buffer, 0, value, self.name)
-        return bytes(buffer)
+    def pack(self, value: T | NDArray[Any] | bytes) -> bytes:
+        """Raises a `ValueError` that names the field, if one is missing, unknown or does not fit.
+
+        A float that is too large becomes infinity, with a warning.
+        """
+        return self._pack(value)[0]
+
+    def _pack(self, value: object) -> tuple[bytes, int]:
+        """The bytes, and how many of them the value takes."""
+        layout = self._lay_out(value)
+        if problems := layout.misfits + layout.gaps:
+            raise ValueError(problems[0])
+        overflows = [f"{problem}, so it becomes infinity" for problem in layout.overflows[:1]]
+        for kind, messages in ("overflow", overflows), ("widened", layout.widened):
+            if messages and kind not in self._warned:
+                self._warned.add(kind)
+                warnings.warn(messages[0], RuntimeWarning, stacklevel=3)
+        size = max(known(self.size), layout.size)
+        return layout.to_bytes(size + -size % 4), layout.size
+
+    def _lay_out(self, value: object) -> Layout:
+        return Layout(self._codec, value, self.name, widens=True)
 
     def unpack(self, data: bytes | bytearray | memoryview) -> T:
         """As dicts, lists and numbers. On large buffers, `unpack_typed` is quicker."""
@@ -61,7 +79,8 @@ class Packer(Generic[T]):
         view, codec = memoryview(data).cast("B"), self._codec
         count = self._count_in(view)
         if like is not None and codec.tail:
-            count = min(count, codec.count(like, self.name))
+            given = self._lay_out(like).size - codec.tail.offset
+            count = min(count, -(-given // codec.tail.stride))
         if isinstance(codec, Numbers) and codec.shape:
             return codec.view(view, 0, count).copy()
         return codec.read(view, 0, count)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ._constants import Constants, workgroup_under
+from ._constants import Constants, pipeline_constants, workgroup_under
+from ._grid import grid_counts
 from .kernel import AnyKernel, BufferBinding, Device
 from .loader import load_pipeline
 
@@ -13,8 +14,7 @@ Size: TypeAlias = int | Sequence[int]
 
 def upload(device: Device, binding: BufferBinding[Any], value: object) -> Buffer:
     """A buffer for this binding that holds `value`."""
-    data = binding.pack(value)
-    return device.create_buffer_with_data(label=binding.name, data=data, usage=_usage(binding))
+    return _buffer_of(device, binding, binding.pack(value))
 
 
 def allocate(device: Device, binding: BufferBinding[Any], count: int = 1) -> Buffer:
@@ -52,8 +52,8 @@ def run_kernel(
 ) -> dict[str, Any]:
     """Uploads the values, runs the kernel once, and reads back those that it can write.
 
-    `threads` is divided by the workgroup size and rounded up. A value that is a buffer already
-    stays on the device.
+    `threads` is divided by the workgroup size and rounded up. With neither it nor `workgroups`,
+    the kernel's `grid` decides. A value that is a buffer already stays on the device.
     """
     outputs = {}
     for name, buffer in _submit(device, kernel, values, threads, workgroups, constants).items():
@@ -62,6 +62,10 @@ def run_kernel(
             data = device.queue.read_buffer(buffer)
             outputs[name] = binding.unpack_typed(data, like=values[name])
     return outputs
+
+
+def _buffer_of(device: Device, binding: BufferBinding[Any], data: bytes) -> Buffer:
+    return device.create_buffer_with_data(label=binding.name, data=data, usage=_usage(binding))
 
 
 def _usage(binding: BufferBinding[Any]) -> str:
@@ -78,12 +82,22 @@ def _submit(
 ) -> dict[str, Buffer]:
     """Gives the buffers that it had to upload."""
     pipeline = load_pipeline(device, kernel, constants=constants)
+    data, sizes = {}, {}
+    for name, value in values.items():
+        if isinstance(binding := kernel.bindings.get(name), BufferBinding):
+            if _is_buffer(value):
+                sizes[name] = _bound_size(value)
+            else:
+                data[name], sizes[name] = binding._pack(value)
+    if threads is None and workgroups is None and kernel.grid:
+        ((unit, terms),) = kernel.grid.items()
+        try:
+            declared = grid_counts(terms, sizes, data, pipeline_constants(kernel, constants))
+        except ValueError as error:
+            raise ValueError(f"{kernel.key}: {error}") from None
+        threads, workgroups = (declared, None) if unit == "threads" else (None, declared)
     counts = _workgroup_counts(kernel, threads, workgroups, constants)
-    uploads = {
-        name: upload(device, binding, value)
-        for name, value in values.items()
-        if isinstance(binding := kernel.bindings.get(name), BufferBinding) and not _is_buffer(value)
-    }
+    uploads = {name: _buffer_of(device, kernel.bindings[name], data[name]) for name in data}
     groups = kernel.create_bind_groups(device, {**values, **uploads})
     encoder = device.create_command_encoder()
     compute = encoder.begin_compute_pass()
@@ -101,6 +115,12 @@ def _is_buffer(value: object) -> bool:
     return hasattr(value.get("buffer") if isinstance(value, Mapping) else value, "map_state")
 
 
+def _bound_size(resource: Any) -> int:
+    if not isinstance(resource, Mapping):
+        return int(resource.size)
+    return int(resource.get("size") or resource["buffer"].size - resource.get("offset", 0))
+
+
 def _workgroup_counts(
     kernel: AnyKernel, threads: Size | None, workgroups: Size | None, constants: Constants | None
 ) -> list[int]:
@@ -108,7 +128,10 @@ def _workgroup_counts(
     counts = list(given) if hasattr(given, "__len__") else [given]
     are_whole = all(hasattr(count, "__index__") and count >= 0 for count in counts)
     if (threads is None) == (workgroups is None) or not are_whole or not 1 <= len(counts) <= 3:
-        raise ValueError(f"{kernel.key}: give threads or workgroups, as 1 to 3 whole numbers")
+        advice = "" if given is not None else ", or declare its grid in the config"
+        raise ValueError(
+            f"{kernel.key}: give threads or workgroups, as 1 to 3 whole numbers{advice}"
+        )
     sizes = [1, 1, 1] if threads is None else workgroup_under(kernel, constants)[0]
     if not sizes or not all(sizes):
         raise ValueError(

@@ -30,6 +30,8 @@ export class KernelBase {
     this.requiredLimits = description.requiredLimits;
     this.overrides = description.overrides;
     this.pipelines = description.pipelines;
+    this.params = description.params ?? {};
+    this.grid = description.grid ?? null;
     this.structs = mapValues(
       structs,
       ({ size }, name) => new Packer(name, { kind: "struct", name }, size, structs),
