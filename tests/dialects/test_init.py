@@ -59,7 +59,7 @@ REPOSITORIES = {
         {"s/k.wgsl": "import package::a::X;\n" + kernel("X"), "s/a.wgsl": "const X = 1.0;"},
         ["k.wgsl"],
     ),
-    "dialect naga_oil": (
+    "will not check 1 shader in s/oil.wgsl: it is written for naga_oil": (
         {"s/oil.wgsl": "#import a::b\n" + kernel(), "s/k.wgsl": kernel()},
         ["k.wgsl"],
     ),

@@ -1,6 +1,7 @@
 """Limits on the size of input and the time spent on it. docs/limits.md lists them for users."""
 
 MAX_FILE_BYTES = 32 * 2**20
+MAX_SEARCHED_FILE_BYTES = 4 * 2**20
 MAX_RENDERED_CHARACTERS = 8 * 2**20
 MAX_HELD_CHARACTERS = 16 * MAX_RENDERED_CHARACTERS
 MAX_RENDER_SECONDS = 5.0

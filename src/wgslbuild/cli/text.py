@@ -3,10 +3,11 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.diagnostics import Diagnostic, plural, with_ellipsis
 from wgslbuild.base.report import Report
 
 _STYLES = {
@@ -20,6 +21,7 @@ _STYLES = {
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _EXCERPT_WIDTH = 140
 _MESSAGE_WIDTH = 2000
+_MOST_PLACES = 4
 
 
 def paint(text: str, style: str, colour: bool) -> str:
@@ -50,9 +52,27 @@ def format_diagnostic(diagnostic: Diagnostic, colour: bool = False) -> str:
 
 def format_findings(report: Report, colour: bool = False, notes: bool = False) -> str:
     """Errors come last, where they are still on the screen."""
-    shown = [*(report.notes if notes else ()), *report.diagnostics]
+    shown = [*(report.notes if notes else ()), *_share_warnings(report.diagnostics, notes)]
     shown.sort(key=lambda diagnostic: diagnostic.severity == "error")
     return "".join(format_diagnostic(diagnostic, colour) for diagnostic in shown)
+
+
+def _share_warnings(diagnostics: list[Diagnostic], list_all: bool) -> Iterator[Diagnostic]:
+    """A warning that kernels in several files share is given once, with the other places."""
+    groups: dict[Hashable, list[Diagnostic]] = {}
+    for index, each in enumerate(diagnostics):
+        is_shared = each.severity == "warning" and each.kernel and each.file
+        key = (each.code, each.message, each.hint, each.notes) if is_shared else index
+        groups.setdefault(key, []).append(each)
+    for first, *others in groups.values():
+        if all(other.file == first.file for other in others):
+            yield from (first, *others)
+            continue
+        places = [
+            f"{other.file}:{other.line}" if other.line else f"{other.file}" for other in others
+        ]
+        listed = ", ".join(places if list_all else with_ellipsis(places, _MOST_PLACES))
+        yield replace(first, notes=(*first.notes, f"here, and {len(others)} more: {listed}"))
 
 
 def format_summary(report: Report, colour: bool = False, notes: bool = False) -> str:
@@ -65,8 +85,10 @@ def format_summary(report: Report, colour: bool = False, notes: bool = False) ->
         if counts.get(name)
     ]
     parts = [plural(counts["entries"], "entry", "entries")] if counts.get("entries") else []
-    parts += [plural(counts["packages"], "package")] if counts.get("packages") else []
     is_bare = counts.get("kernels") and not counts.get("entries")
+    if any(counts.get(name) for name in ("entriesPassed", "entriesFailed", "entriesUnchecked")):
+        parts = _tally(counts)
+    parts += [plural(counts["packages"], "package")] if counts.get("packages") else []
     parts += work
     if report.ok and not work:
         parts.append("valid, with no entry point" if is_bare else "up to date")
@@ -77,7 +99,19 @@ def format_summary(report: Report, colour: bool = False, notes: bool = False) ->
     parts += [f"{plural(len(report.notes), 'note')} (-v)"] if report.notes and not notes else []
     verdict = paint("ok", "ok", colour) if report.ok else paint("failed", "error", colour)
     engines = "".join(paint(line, "dim", colour) + "\n" for line in format_engines(report.engines))
-    return f"{engines}{verdict}: {', '.join(parts)}\n"
+    results = report.details.get("entryResults", {}).items()
+    listed = "".join(f"{result:<9} {strip_control_characters(key)}\n" for key, result in results)
+    return f"{listed}{engines}{verdict}: {', '.join(parts)}\n"
+
+
+def _tally(counts: dict[str, int]) -> list[str]:
+    files = plural(counts["unchecked"], "file")
+    where = f" (shaders in {files} not built)" if counts["unchecked"] else ""
+    return [
+        f"{plural(counts['entriesPassed'], 'entry', 'entries')} passed",
+        f"{counts['entriesFailed']} failed",
+        f"{counts['entriesUnchecked']} unchecked{where}",
+    ]
 
 
 def format_engines(engines: list[dict[str, Any]]) -> Iterator[str]:

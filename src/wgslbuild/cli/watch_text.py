@@ -75,6 +75,8 @@ class WatchText:
             entries = counts["entries"]
             subject = plural(entries, "entry", "entries") if entries else "the project"
         parts = [f"{counts[n]} {n}" for n in ("rendered", "validated", "written") if counts[n]]
+        if unchecked := counts.get("entriesUnchecked"):
+            parts.append(f"{unchecked} unchecked")
         for severity in ("error", "warning"):
             if total := sum(finding.severity == severity for finding in report.diagnostics):
                 added = sum(finding.severity == severity for finding in new)

@@ -8,24 +8,36 @@ from typing import NamedTuple
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, Severity, Suggester, plural, suggest
-from wgslbuild.base.paths import is_glob, is_wesl, path_fault
+from wgslbuild.base.paths import is_wesl, path_fault
 from wgslbuild.building.units.planning import KernelPlanner, Planned
 from wgslbuild.building.units.scan import is_ignored, kernel_name
 from wgslbuild.building.units.settings import setting_at
-from wgslbuild.building.units.sources import FailedSource, FileSource, IncludeFolder, kernel_source
+from wgslbuild.building.units.sources import (
+    FailedSource,
+    FileSource,
+    IncludeFolder,
+    kernel_source,
+    parameters_in,
+    prepended_path,
+)
 from wgslbuild.building.units.unit import EVERY_ENTRY, NO_CONSTANTS, Source, Unit
 from wgslbuild.inputs.db.files import join
 from wgslbuild.inputs.db.query import ByValue, Database, query
-from wgslbuild.inputs.project.kernel_config import KernelConfig
+from wgslbuild.inputs.project.kernel_config import KernelConfig, names_several
 from wgslbuild.inputs.project.project import Project, load_registry
 from wgslbuild.inputs.project.registry import Registry, RegistryVariant
 from wgslbuild.inputs.project.variants import ConstantSet
+from wgslbuild.language.dialects.hosts import split_source
 from wgslbuild.language.wgsl.facts import Constants
 from wgslbuild.webgpu.device import Device
 
 _REFUSED_BY_WINDOWS = re.compile(
     r'[<>:"|?*]|[. ](?=/|$)|(?<![^/])(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?![^./])', re.IGNORECASE
 )
+
+
+class NothingToBuild(ConfigError):
+    """The project has no kernel."""
 
 
 class UnitListing(NamedTuple):
@@ -79,6 +91,12 @@ class _Lister:
             source = planned.generated or self._source(planned)
             if planned.config in missing:
                 source = FailedSource(source.file, source.params)
+            if isinstance(source, FileSource) and source.joining.string:
+                from wgslbuild.building.units.strings import unchecked_note
+
+                if note := unchecked_note(self._db, source):
+                    self._report(dataclasses.replace(note, kernel=name))
+                    continue
             units.append(self._unit(planned, source))
         return UnitListing(units, planner.packages, list(dict.fromkeys(planner.diagnostics)))
 
@@ -86,17 +104,31 @@ class _Lister:
         project, (_, file, settings, config, *_) = self._project, planned
         if config and config.template:
             return FileSource(self._templates, file, "jinja", ByValue(settings.params))
-        dialect = "wesl" if is_wesl(file) else settings.dialect or project.config.dialect
-        top = project.folder_of(file)
-        folder = self._folders[top]
+        if split_source(file)[1]:
+            dialect, top = settings.dialect or "wgsl", ""
+            folder = IncludeFolder.of(self._db, project.root, "strings")
+        else:
+            dialect = "wesl" if is_wesl(file) else settings.dialect or project.config.dialect
+            top = project.folder_of(file)
+            folder = self._folders[top]
+        if project.config.replace:
+            settings = settings._replace(replace=project.config.replace + settings.replace)
         source = kernel_source(self._db, project, folder, file[len(top) :], dialect, settings)
-        if dialect == "wgsl" and settings.params:
-            at = setting_at(self._db, settings.written, "params")
+        if (
+            dialect == "wgsl"
+            and settings.params
+            and parameters_in(settings.replace).isdisjoint(settings.params)
+        ):
+            key = "matrix" if config and config.table["matrix"] else "params"
+            at = setting_at(self._db, settings.written, key)
             hint = 'if the file has macros or directives, set a dialect, such as dialect = "ggml"'
+            if settings.replace:
+                hint = "use a parameter in a value of 'replace', as in \"{size}\""
             fault = at.diagnostic(None, f"cannot apply: {source.file} is plain WGSL", hint)
             return FailedSource(source.file, settings.params, (fault,))
         for name in settings.prepend or ():
-            if self._files.type_of(join(project.kernels, name)) != "file":
+            path = split_source(prepended_path(self._db, project, name).replace(os.sep, "/"))[0]
+            if self._files.type_of(os.path.normpath(path)) != "file":
                 at = setting_at(self._db, settings.written, "prepend")
                 fault = at.diagnostic(None, *self._planner.no_such_kernel(name))
                 fault = dataclasses.replace(fault, code="input")
@@ -109,7 +141,7 @@ class _Lister:
         entries = tuple(sorted({variant.entry for variant in variants}))
         constants = _constants(settings.constant_sets or (), variants)
         # Each file that a pattern matches is a kernel of its own.
-        is_group = config and not (config.source != file and is_glob(config.source or ""))
+        is_group = config and not (config.source != file and names_several(config.source or ""))
         group = config.name if config and is_group else None
         fit = (config and config.fit) or self._project.config.fit
         return Unit(
@@ -198,16 +230,16 @@ class _Lister:
                 severity: Severity = "warning" if os.name == "nt" else "note"
                 self._report(dataclasses.replace(note, severity=severity))
 
-    def _nothing_to_build(self) -> ConfigError:
+    def _nothing_to_build(self) -> NothingToBuild:
         folder = self._files.display(self._project.kernels)
         if self._planner.fragments:
             cause = "has no file with an entry point"
         else:
             exists = self._files.type_of(self._project.kernels) == "folder"
             cause = "has no .wgsl file" if exists else "does not exist"
-            if exists and self._project.config.ignore:
-                cause += " that is not under 'ignore'"
-        return ConfigError(
+            if exists and self._project.config.left_out:
+                cause += " that is not under 'ignore' or 'unchecked'"
+        return NothingToBuild(
             f"nothing to build: the folder '{folder}' {cause}, and no template is configured",
             hint="add a kernel there, name another folder with --kernels, or run 'wgslbuild init'",
         )

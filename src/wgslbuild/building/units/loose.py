@@ -3,14 +3,16 @@
 import os
 
 from wgslbuild.base.paths import is_wesl
-from wgslbuild.building.units.listing import list_units
+from wgslbuild.building.units.listing import NothingToBuild, UnitListing, list_units
 from wgslbuild.building.units.scan import kernel_name
-from wgslbuild.building.units.sources import FileSource, IncludeFolder, kernel_source
+from wgslbuild.building.units.sources import FileSource, IncludeFolder, kernel_source, string_of
+from wgslbuild.building.units.strings import strings_of, unchecked_note
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.inputs.db.files import is_within, join
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.inputs.project.variants import NO_SETTINGS
+from wgslbuild.language.dialects.hosts import split_source
 
 
 def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
@@ -31,6 +33,32 @@ def loose_units(db: Database, project: Project, files: list[str]) -> list[Unit]:
             unit = own._replace(name=file, origin="loose", source=unit.source, entries=None)
         units.append(unit)
     return units
+
+
+def host_units(db: Database, project: Project, path: str) -> UnitListing:
+    """All of a host file's shaders, as the config has them or else as they stand.
+
+    One that is no whole shader gives a note. Raises `InputError` if the file cannot be read.
+    """
+    file, config = db.files.display(path), project.config
+    try:
+        is_configured = config.strings or config.kernels or config.variants
+        listing = list_units(db, project) if is_configured else UnitListing([], [], [])
+    except NothingToBuild:
+        listing = UnitListing([], [], [])
+    units = [unit for unit in listing.units if unit.file == file]
+    notes = [d for d in listing.diagnostics if d.file == file and d.code == "unchecked"]
+    known = {*(string_of(unit.source) for unit in units), *(note.variable for note in notes)}
+    folder = IncludeFolder.of(db, os.path.dirname(path))
+    settings = NO_SETTINGS._replace(replace=config.replace)
+    for name in strings_of(db, file):
+        if split_source(name)[1] not in known:
+            source = kernel_source(db, project, folder, os.path.basename(name), "wgsl", settings)
+            if note := unchecked_note(db, source):
+                notes.append(note)
+            else:
+                units.append(Unit(name, "loose", source, project.chosen))
+    return UnitListing(units, [], notes)
 
 
 def _wesl_source(db: Database, project: Project, file: str) -> FileSource:

@@ -6,9 +6,9 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from wgslbuild.base.cursor import Cursor
-from wgslbuild.base.diagnostics import Diagnostic, InputError, Suggester
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Suggester, suggest
 from wgslbuild.base.paths import is_glob, is_wesl
-from wgslbuild.building.units.scan import is_ignored, kernel_name, output_name, scan_kernels
+from wgslbuild.building.units.scan import is_listed, kernel_name, output_name, scan_kernels
 from wgslbuild.building.units.unit import Source
 from wgslbuild.inputs.db.files import is_within, join
 from wgslbuild.inputs.db.query import Database
@@ -17,12 +17,16 @@ from wgslbuild.inputs.project.globs import matching_files, name_matcher
 from wgslbuild.inputs.project.kernel_config import SOURCE_PLACEHOLDER, KernelConfig
 from wgslbuild.inputs.project.project import Project, load_variants
 from wgslbuild.inputs.project.variants import NO_SETTINGS, KernelSettings, ListedVariant
+from wgslbuild.language.dialects.hosts import names_strings, split_source
 
 
 class Planned(NamedTuple):
     name: str
     file: str
-    """Its source: under the templates folder, the kernels folder or a generator's folder."""
+    """Its source: under the templates folder, the kernels folder or a generator's folder.
+
+    A host file's string is named from the project, as `src/app.js#blur`.
+    """
     settings: KernelSettings
     config: KernelConfig | None = None
     named_at: Cursor | None = None
@@ -52,8 +56,16 @@ class KernelPlanner:
         listed = self._listed(config.variants)
         own = {table: self._listed(table.listed) for table in tables}
         self._find_fragments(tables, [*listed, *(v for group in own.values() for v in group)])
+        self._find_strings()
+        strings = self._strings_by_table(tables)
         exact = {kernel_name(table.source or "") for table in tables}
-        files = {table: self._files_of(table, exact) for table in tables}
+        exact.update(kernel_name(name) for names in strings.values() for name in names)
+        files = {
+            table: strings[table] if table in strings else self._files_of(table, exact)
+            for table in tables
+        }
+        # What a table names is built, whatever `ignore` says.
+        self._found |= {kernel_name(file): file for own in files.values() for file in own}
         self._assign_settings(files)
 
         variants = [planned for variant in listed if (planned := self._variant(variant))]
@@ -108,6 +120,8 @@ class KernelPlanner:
         return f"names {self.shown(name)}, which is not a kernel file", hint
 
     def shown(self, file: str) -> str:
+        if names_strings(file):
+            return split_source(file)[0]
         return self._db.files.display(join(self._project.kernels, file))
 
     def _report(self, at: Cursor, key: str | None, problem: str, hint: str | None = None) -> None:
@@ -161,8 +175,51 @@ class KernelPlanner:
                 Diagnostic("note", "unlisted", message, self.shown(file)) for file in unused
             )
 
+    def _find_strings(self) -> None:
+        config = self._project.config
+        for at in config.table["strings"].one_or_many():
+            self._found |= {kernel_name(name): name for name in self._strings(at, at.value, True)}
+
+    def _strings_by_table(self, tables: list[KernelConfig]) -> dict[KernelConfig, list[str]]:
+        """A table that names a string wins over one that names its file, and that over a glob."""
+        ranks = {
+            table: (is_glob(source), not split_source(source)[1])
+            for table in tables
+            if names_strings(source := table.source or "")
+        }
+        best: dict[str, tuple[bool, bool]] = {}
+        strings = {}
+        for table, rank in sorted(ranks.items(), key=lambda item: item[1]):
+            names = self._strings(table.table["source"], table.source or "", rank[0])
+            strings[table] = [name for name in names if best.setdefault(name, rank) == rank]
+        return strings
+
+    def _strings(self, at: Cursor, source: str, may_ignore: bool) -> list[str]:
+        from wgslbuild.building.units.strings import host_files, strings_of
+
+        project, (pattern, string) = self._project, split_source(source)
+        left_out = project.config.left_out if may_ignore else ()
+        files, names = host_files(self._db, project, pattern), []
+        for file in files:
+            try:
+                names += [] if is_listed(project, left_out, file) else strings_of(self._db, file)
+            except InputError as error:
+                self.diagnostics += error.diagnostics
+                return []
+        wanted = name_matcher(string or "*")
+        chosen = [name for name in names if wanted(split_source(name)[1])]
+        if not files:
+            languages = "JavaScript, TypeScript, Rust, C++ or Python"
+            self._report(at, None, f"is '{source}', which matches no file of {languages}")
+        elif not (chosen or may_ignore):
+            hint = suggest(string, (split_source(name)[1] for name in names))
+            self._report(
+                at, None, f"is '{source}', which names no string with an entry point", hint
+            )
+        return [name for name in chosen if not is_listed(project, left_out, name)]
+
     def _existing(self, name: str) -> str | None:
-        """A variant's source may be ignored, or have any ending."""
+        """A source that is named may be ignored, or have any ending."""
         if file := self._found.get(kernel_name(name)):
             return file
         return name if self._db.files.type_of(join(self._project.kernels, name)) == "file" else None
@@ -170,7 +227,7 @@ class KernelPlanner:
     def _files_of(self, table: KernelConfig, exact: Container[str]) -> list[str]:
         """A glob leaves out the files in `exact`, which have tables of their own."""
         source = kernel_name(table.source or "")
-        if file := self._existing(source) if table.has_variants else self._found.get(source):
+        if file := self._existing(source):
             return [file]
         if is_glob(source):
             if names := list(filter(name_matcher(source), self._found)):
@@ -179,7 +236,7 @@ class KernelPlanner:
             problem = f"is '{source}', which matches no kernel file"
             hint = "a glob matches only .wgsl and .wesl files that are not under 'ignore'"
             self._report(table.table, "source", problem, hint)
-        elif table.has_variants or not is_ignored(self._project, source):
+        else:
             self._report(table.table, "source", *self.no_such_kernel(source))
         return []
 
@@ -210,16 +267,23 @@ class KernelPlanner:
         source = variant.source
         if not source:
             self.diagnostics.append(variant.at.diagnostic(None, "has no 'source'"))
-        elif file := self._existing(source):
+        elif file := self._one_string(variant) if names_strings(source) else self._existing(source):
             table = table or self._tables.get(kernel_name(file))
             settings = variant.settings.over(table.settings) if table else variant.settings
             if not (table or settings.dialect):
                 settings = settings._replace(dialect=self._dialects.get(file))
             name = variant.output or output_name(kernel_name(file))
             return Planned(name, file, settings, table, variant.at)
-        else:
+        elif not names_strings(source):
             self._report(variant.at, "source", *self.no_such_kernel(source))
         return None
+
+    def _one_string(self, variant: ListedVariant) -> str | None:
+        names = self._strings(variant.at["source"], variant.source or "", may_ignore=False)
+        if names[1:]:
+            problem = f"names {len(names)} strings, and a variant has one"
+            self._report(variant.at, "source", problem, f"name one, such as '{names[0]}'")
+        return names[0] if len(names) == 1 else None
 
     def _add(self, planned: Planned) -> None:
         other = self.kernels.setdefault(planned.name, planned)
@@ -255,4 +319,4 @@ class KernelPlanner:
 
 
 def _with_source(output: str, file: str) -> str:
-    return output.replace(SOURCE_PLACEHOLDER, posixpath.splitext(kernel_name(file))[0])
+    return output.replace(SOURCE_PLACEHOLDER, posixpath.splitext(output_name(kernel_name(file)))[0])

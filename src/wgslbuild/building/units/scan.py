@@ -2,14 +2,16 @@
 
 import functools
 import itertools
+import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError, InputError
-from wgslbuild.base.paths import glob_matcher, is_wesl
+from wgslbuild.base.paths import clean_glob, glob_matcher, is_glob, is_wesl
 from wgslbuild.inputs.db.files import Files, join
 from wgslbuild.inputs.project.project import Project
+from wgslbuild.language.dialects.hosts import split_source
 
 
 class Scan(NamedTuple):
@@ -26,11 +28,14 @@ def kernel_name(relative: str) -> str:
 
 def output_name(name: str) -> str:
     """What a file is called once it is built."""
+    host, string = split_source(name)
+    if string:
+        return f"{host}/{string}.wgsl"
     return f"{name[:-5]}.wgsl" if is_wesl(name) else name
 
 
-def scan_kernels(project: Project, files: Files) -> Scan:
-    ignored = glob_matcher(map(kernel_name, project.config.ignore))
+def scan_kernels(project: Project, files: Files, with_unchecked: bool = False) -> Scan:
+    ignored = _matcher(project.config.ignore if with_unchecked else project.config.left_out)
     outputs = [join(project.out, name) for name in ("wgsl", "packages")]
     generated = set(map(files.real_path, (project.out, *outputs, project.cache)))
     scan = Scan({}, [])
@@ -68,6 +73,30 @@ def scan_kernels(project: Project, files: Files) -> Scan:
 
 
 def is_ignored(project: Project, name: str) -> bool:
-    ignored = glob_matcher(map(kernel_name, project.config.ignore))
-    parts = name.split("/")
-    return any(ignored("/".join(parts[:end])) for end in range(1, len(parts) + 1))
+    return _matches(project.config.left_out, name)
+
+
+def is_listed(project: Project, patterns: tuple[str, ...], name: str) -> bool:
+    """Whether `ignore` or `unchecked` has a file, or a string, that is named from the project.
+
+    A pattern may name it from there too, unless it is a shader file in the kernels folder.
+    """
+    if not patterns:
+        return False
+    inner = os.path.relpath(project.path(name), project.kernels).replace(os.sep, "/")
+    is_kernel = inner.lower().endswith((".wgsl", ".wesl")) and not inner.startswith("../")
+    names = {inner} if is_kernel else {inner, name, split_source(inner)[0], split_source(name)[0]}
+    return any(_matches(patterns, kernel_name(each)) for each in names)
+
+
+def _matches(patterns: tuple[str, ...], name: str) -> bool:
+    parts, matches = name.split("/"), _matcher(patterns)
+    return any(matches("/".join(parts[:end])) for end in range(1, len(parts) + 1))
+
+
+@functools.lru_cache(maxsize=4)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """`init` may list thousands of plain paths, which are quicker to look up than to match."""
+    names = {clean_glob(kernel_name(pattern)) for pattern in patterns}
+    globs = glob_matcher(filter(is_glob, names))
+    return lambda name: (name in names and not is_glob(name)) or globs(name)

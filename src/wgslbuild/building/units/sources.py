@@ -4,7 +4,9 @@ import functools
 import hashlib
 import os
 import posixpath
+import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,10 +18,12 @@ from wgslbuild.inputs.db.files import join
 from wgslbuild.inputs.db.query import ByValue, Database, query, stored_query
 from wgslbuild.inputs.db.store import RENDER_STEP
 from wgslbuild.inputs.project.project import Project
-from wgslbuild.inputs.project.variants import KernelSettings
+from wgslbuild.inputs.project.variants import KernelSettings, spell
 from wgslbuild.language.dialects import Dialect, Params, Read, find_dialect
+from wgslbuild.language.dialects.hosts import host_language, split_source
 
 NO_PARAMS: ByValue[dict[str, Any]] = ByValue({})
+_PARAMETER = re.compile(r"\{(\w+)\}")
 
 
 class IncludeFolder(NamedTuple):
@@ -44,11 +48,14 @@ class IncludeFolder(NamedTuple):
 
 
 class Joining(NamedTuple):
-    """The other files that are joined to a file. All names are relative to its folder."""
+    """What is joined to a file, and how it is edited. All names are relative to its folder."""
 
     prepend: tuple[str, ...] = ()
     packages: tuple[tuple[str, str], ...] = ()
     """WESL's, each with its folder."""
+    string: str = ""
+    """For a host file, the name of the string that holds the shader."""
+    replace: tuple[tuple[str, str], ...] = ()
 
 
 class FileSource(NamedTuple):
@@ -63,7 +70,7 @@ class FileSource(NamedTuple):
 
     @property
     def reads_one_file(self) -> bool:
-        return self.dialect == "wgsl" and not self.joining.prepend
+        return self.dialect == "wgsl" and not any(self.joining)
 
     @property
     def file(self) -> str:
@@ -72,6 +79,9 @@ class FileSource(NamedTuple):
     @property
     def params(self) -> Params:
         return self.parameters.value
+
+    def path(self, db: Database) -> str:
+        return _path(db, self.folder, self.template)
 
     def expand(self, db: Database, about: str) -> Expanded:
         if self.reads_one_file:  # quicker to do than to look up
@@ -101,6 +111,11 @@ class FailedSource(NamedTuple):
 def is_plain(source: Source) -> bool:
     """Whether it is a file of WGSL, which reads no other."""
     return isinstance(source, FileSource) and source.reads_one_file
+
+
+def string_of(source: Source) -> str:
+    """Its name, if it is a string in a host file."""
+    return source.joining.string if isinstance(source, FileSource) else ""
 
 
 @stored_query(RENDER_STEP)
@@ -154,10 +169,10 @@ def dialect_of(db: Database, folder: IncludeFolder, name: str, joining: Joining)
         dialect = Wesl(
             joining.packages, Site(db.files.path(folder.path), db.files.root, db.files.real_path)
         )
-    if joining.prepend:
-        from wgslbuild.language.dialects.prepend import Prepending
+    if joining.prepend or joining.string or joining.replace:
+        from wgslbuild.language.dialects.editing import Editing
 
-        dialect = Prepending(dialect, joining.prepend)
+        dialect = Editing(dialect, joining.string, joining.prepend, dict(joining.replace))
     return dialect
 
 
@@ -170,21 +185,42 @@ def kernel_source(
     settings: KernelSettings,
 ) -> FileSource:
     """`file` is named from `folder`, and what is prepended from the kernels folder."""
-    if dialect == "wgsl" and not settings.prepend:
+    host, string = split_source(file)
+    if dialect == "wgsl" and not (settings.prepend or settings.replace or string):
         return FileSource(folder, file)
 
     def from_folder(path: str) -> str:
         relative = os.path.relpath(path, db.files.path(folder.path)).replace(os.sep, "/")
         return "" if relative == "." else relative
 
-    prepend = (from_folder(join(project.kernels, name)) for name in settings.prepend or ())
-    joining = Joining(tuple(name for name in prepend if name != file))
+    prepend = (from_folder(prepended_path(db, project, name)) for name in settings.prepend or ())
     params = settings.params
+    joining = Joining(
+        tuple(name for name in prepend if name != file),
+        string=string,
+        replace=tuple((key, _filled(value, params)) for key, value in settings.replace),
+    )
     if dialect == "wesl":
         packages = project.config.wesl_packages.items()
         folders = tuple((name, from_folder(project.path(path))) for name, path in packages)
         joining, params = joining._replace(packages=folders), project.config.wesl_constants | params
-    return FileSource(folder, file, dialect, ByValue(params), joining)
+    return FileSource(folder, host, dialect, ByValue(params), joining)
+
+
+def prepended_path(db: Database, project: Project, name: str) -> str:
+    """A host file may also be named from the project. Any `#string` stays on its path."""
+    host, string = split_source(name)
+    is_elsewhere = string and not db.files.type_of(join(project.kernels, host))
+    return join(project.root if is_elsewhere else project.kernels, name)
+
+
+def parameters_in(replacements: Iterable[tuple[str, str]]) -> set[str]:
+    return {name for _, value in replacements for name in _PARAMETER.findall(value)}
+
+
+def _filled(value: str, params: Params) -> str:
+    """Braces around anything but a parameter's name are WGSL's own."""
+    return _PARAMETER.sub(lambda name: spell(params.get(name[1], name[0])), value)
 
 
 def _reader(db: Database, folder: IncludeFolder, inputs: dict[str, str], required: str) -> Read:
@@ -225,5 +261,10 @@ def _shown_name(db: Database, folder: IncludeFolder, name: str) -> str:
 
 @query
 def _text_and_digest(db: Database, path: str) -> tuple[str, str]:
-    text = db.files.text(path)
-    return text, hashlib.sha256(text.encode()).hexdigest()
+    text = hashed = db.files.text(path)
+    if language := host_language(path):  # an edit to the host's own code leaves the lock as it is
+        from wgslbuild.language.dialects.hosts.strings import read_host
+
+        strings = read_host(text, language).strings.values()
+        hashed = "\0".join(string.text for string in strings) or text
+    return text, hashlib.sha256(hashed.encode()).hexdigest()

@@ -169,7 +169,9 @@ class Workspace:
     def check(self, files: Sequence[str]) -> Report:
         """Validate files, named from the working folder, or variants."""
         from wgslbuild.building.checks.fallbacks import check_whole_groups
-        from wgslbuild.building.workspace.named import named_units
+        from wgslbuild.building.checks.tally import with_tally
+        from wgslbuild.building.units.listing import UnitListing
+        from wgslbuild.building.workspace.named import named_units, unchecked_strings
 
         try:
             units, faults = named_units(self.db, self.begin(), files)
@@ -179,7 +181,11 @@ class Workspace:
         shaders = [result.shader for result in checked if result.shader]
         counts = {"entries": sum(len(s.entries) for s in shaders), "kernels": len(shaders)}
         faults += (diagnostic for result in checked for diagnostic in result.diagnostics)
-        return self.report([*faults, *check_whole_groups(self.db, self.project, shaders)], counts)
+        faults += check_whole_groups(self.db, self.project, shaders)
+        named = UnitListing(units, [], faults)
+        unchecked, errors = unchecked_strings(self.db, self.project, files, named)
+        report = self.report([*faults, *errors, *(item.note for item in unchecked)], counts)
+        return with_tally(report, checked, unchecked, self.options.verbose)
 
     def report(
         self,

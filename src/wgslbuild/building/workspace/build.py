@@ -7,18 +7,21 @@ from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
 from wgslbuild.base.report import Report
 from wgslbuild.building.checks import PROJECT_CHECKS
 from wgslbuild.building.checks.checker import Checked, Started
+from wgslbuild.building.checks.tally import with_tally
 from wgslbuild.building.outputs.entries import Entry, entries_of, in_table_order
 from wgslbuild.building.outputs.tables import digest_files, index_files, runtime_groups
 from wgslbuild.building.outputs.writer import Outputs, write_outputs
 from wgslbuild.building.runtimes.generate import FileGroup
 from wgslbuild.building.runtimes.rendering import fixed_files
 from wgslbuild.building.runtimes.routes import route_files
-from wgslbuild.building.units.listing import list_units
+from wgslbuild.building.units.listing import NothingToBuild, UnitListing, list_units
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.building.units.sources import is_plain
+from wgslbuild.building.units.unchecked import Unchecked, nothing_checked, unchecked_in_project
 from wgslbuild.building.workspace.spreading import unit_batches
 from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.db.query import Database, query
+from wgslbuild.inputs.project.config import CONFIG_NAME
 from wgslbuild.inputs.project.output_names import LOCK
 from wgslbuild.inputs.project.project import Project, load_registry
 from wgslbuild.inputs.project.registry import Registry
@@ -60,7 +63,7 @@ class Build(NamedTuple):
 
 def run_build(workspace: "Workspace", write: bool) -> Build:
     db, project, options = workspace.db, workspace.project, workspace.options
-    products = _make(workspace)
+    products, unchecked = _make_and_account(workspace)
     if options.check and all(
         d.severity != "error" or d.code == "pin" for d in products.diagnostics
     ):
@@ -74,9 +77,10 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
 
         products.diagnostics += Coverage(workspace, units).diagnostics()
     report = workspace.report(products.diagnostics, products.counts)
+    report = with_tally(report, products.checked, unchecked, options.verbose)
     write = write and not options.check and not options.shard
     passed = products if report.ok else None
-    if write and options.keep_going and not passed:
+    if write and options.keep_going and products.checked and not passed:
         from wgslbuild.building.workspace.partial import passing_products
 
         passed = passing_products(workspace, products, report)
@@ -90,6 +94,27 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
             db.do_not_keep()
             report = replace(report, diagnostics=[*report.diagnostics, *error.diagnostics])
     return Build(report, products, project)
+
+
+def _make_and_account(workspace: "Workspace") -> tuple[Products, list[Unchecked]]:
+    """Also the shaders that the build passed over, even if there is nothing else."""
+    db, project, options = workspace.db, workspace.project, workspace.options
+    try:
+        listing = list_units(db, project)
+    except NothingToBuild:
+        products, listing = Products(), UnitListing([], [], [])
+        # With no config either, the command was run in the wrong folder or before `init`.
+        is_project = db.files.read(CONFIG_NAME) is not None
+        unchecked = unchecked_in_project(db, project, options, listing) if is_project else []
+        if not unchecked:
+            raise
+    else:
+        products = _make(workspace)
+        unchecked = unchecked_in_project(db, project, options, listing)
+    if unchecked and not products.checked and Report(products.diagnostics).ok:
+        products.diagnostics.append(nothing_checked(NothingToBuild.default_code))
+    products.diagnostics += (item.note for item in unchecked)
+    return products, unchecked
 
 
 def _make(workspace: "Workspace") -> Products:

@@ -9,19 +9,23 @@ from wgslbuild.base.diagnostics import (
     Diagnostic,
     InputError,
     Suggester,
+    UnavailableError,
     WgslbuildError,
     with_ellipsis,
 )
 from wgslbuild.base.paths import is_wesl
-from wgslbuild.building.units.listing import list_units
-from wgslbuild.building.units.loose import loose_units
-from wgslbuild.building.units.sources import is_plain
+from wgslbuild.building.units.listing import UnitListing, list_units
+from wgslbuild.building.units.loose import host_units, loose_units
+from wgslbuild.building.units.sources import is_plain, string_of
+from wgslbuild.building.units.unchecked import Unchecked, nothing_checked, unchecked_in
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.inputs.db.files import is_within
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.inputs.project.config import CONFIG_NAME
 from wgslbuild.inputs.project.project import Project
+from wgslbuild.language.dialects.hosts import names_strings, split_source
 
+NO_STRINGS = "the file has no string with a WGSL entry point"
 _MOST_NAMES = 8
 
 
@@ -39,6 +43,9 @@ def named_units(
     for name, loose in zip(dict.fromkeys(names), loose_units(db, project, [*names]), strict=True):
         path, named = os.path.abspath(name), []
         try:
+            if names_strings(name):
+                units.update(dict.fromkeys(_strings(db, project, name, faults)))
+                continue
             if not db.files.type_of(path):
                 named = [find_variant(db, project, name)]
             elif (
@@ -61,11 +68,33 @@ def named_units(
     return list(units), faults
 
 
+def unchecked_strings(
+    db: Database, project: Project, names: Sequence[str], named: UnitListing
+) -> tuple[list[Unchecked], list[Diagnostic]]:
+    """The named host files' shaders that have no unit, and errors if nothing was checked."""
+    unchecked: list[Unchecked] = []
+    errors = []
+    seen = {*(unit.file for unit in named.units), *(fault.file for fault in named.diagnostics)}
+    for name in filter(names_strings, dict.fromkeys(names)):
+        path, wanted = split_source(name)
+        file = db.files.display(os.path.abspath(path))
+        found = unchecked_in(db, project, [file], named)
+        unchecked += (item for item in found if wanted in ("", item.note.variable))
+        if not (found or seen & {file, path}):
+            errors += InputError(NO_STRINGS, file=name).diagnostics
+    if unchecked and not named.units:
+        errors.append(nothing_checked(UnavailableError.default_code))
+    return unchecked, errors
+
+
 def one_unit(db: Database, project: Project, name: str) -> Unit:
     """For a command that shows one shader."""
     units, faults = named_units(db, project, [name])
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise InputError.of(errors)
+    if not units:
+        unchecked = [replace(note, severity="error") for note in faults]
+        raise InputError.of(unchecked) if unchecked else InputError(NO_STRINGS, file=name)
     if len(units) > 1:
         hint = f"name one of them: {_some_names(units)}"
         raise InputError(f"this file has {len(units)} variants", file=name, hint=hint)
@@ -111,6 +140,18 @@ def find_variant(db: Database, project: Project, name: str) -> Unit:
     if project.config.generators and not project.run_project_code:
         hint = hint or "this command runs no generator: build, then name the file under out/wgsl/"
     raise InputError(problem, file=name, hint=hint)
+
+
+def _strings(db: Database, project: Project, name: str, notes: list[Diagnostic]) -> list[Unit]:
+    """Of a host file, or just the one that `app.js#blur` names. It adds the rest to `notes`."""
+    file, wanted = split_source(name)
+    units, _, held = host_units(db, project, os.path.abspath(file))
+    known = {*(string_of(unit.source) for unit in units), *(note.variable or "" for note in held)}
+    if wanted and wanted not in known:
+        hint = Suggester(known).hint(wanted)
+        raise InputError(f"the file has no shader string named '{wanted}'", file=file, hint=hint)
+    notes += (note for note in held if wanted in ("", note.variable))
+    return [unit for unit in units if wanted in ("", string_of(unit.source))]
 
 
 def _plain_files(db: Database, project: Project) -> set[str]:

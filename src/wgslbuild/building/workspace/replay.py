@@ -24,7 +24,8 @@ class SavedBuild(NamedTuple):
 def save(options: Options, build: "Build", db: "Database", is_first: bool) -> SavedBuild | None:
     """`None` if the build's result may not repeat, as after a crash."""
     trace, project = db.files.trace, build.project
-    if project is None or trace.seen[TRANSIENT]:
+    # `-v` looks for unchecked shaders in files that the trace does not cover.
+    if project is None or trace.seen[TRANSIENT] or options.verbose:
         return None
     stored = StoredTrace.create(project.cache, _key(options), trace)
     report = _as_repeated(build.report)

@@ -1,4 +1,4 @@
-"""Propose a config for the shaders in a folder, or create a starter project if it has none."""
+"""Propose a config for the shaders in a folder, or create a starter if it has no project."""
 
 import argparse
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from wgslbuild.base.report import Report
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
+from wgslbuild.cli.text import strip_control_characters
 from wgslbuild.inputs.project.scaffold import create_project
 
 
@@ -18,12 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     root = Path(args.project or ".", args.folder)
-    written, findings = create_project(root, args.package)
+    written, findings, next_step = create_project(root, args.package)
     where = "" if root == Path() else f" in {root}"
     lines = [
-        *findings,
+        *map(strip_control_characters, findings),
         *(f"wrote {name}" for name in written),
-        f"next: run 'wgslbuild build{' --keep-going' if findings else ''}'{where}",
+        f"next: {next_step}{where}",
     ]
     report = Report(counts={"written": len(written)}, details={"files": written, "found": findings})
     return finish(report, args, "\n".join(lines) + "\n")

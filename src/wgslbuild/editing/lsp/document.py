@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.spans import SourceMap
-from wgslbuild.building.units.loose import lone_unit
+from wgslbuild.building.units.loose import host_units, lone_unit
 from wgslbuild.building.units.passes import package_units
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace.selection import Reads, candidates
@@ -15,6 +15,7 @@ from wgslbuild.editing.lsp.projects import OpenProject
 from wgslbuild.inputs.db.files import is_within
 from wgslbuild.inputs.project.config import CONFIG_NAME
 from wgslbuild.language.dialects.detect import guess_preprocessor
+from wgslbuild.language.dialects.hosts import host_language
 from wgslbuild.packages.folder import MANIFEST, PackageFolder
 
 _DATA_ENDINGS = (".json", ".toml")
@@ -29,7 +30,9 @@ class ProjectFile:
         self.path = os.path.normpath(self.db.files.path(path))
         self.name = self.db.files.display(self.path)
         self.is_config = self.name == CONFIG_NAME
-        self.is_code = not self.name.lower().endswith(_DATA_ENDINGS)
+        self.is_host = host_language(self.name) is not None
+        """Whether it is a program, in which only the shader strings are ours."""
+        self.is_code = not (self.is_host or self.name.lower().endswith(_DATA_ENDINGS))
         self.text = text_of(self.db, self.name)
         self.faults = list(opened.faults)
         """Those found before any unit is expanded."""
@@ -74,6 +77,10 @@ class ProjectFile:
     def _find_candidates(self) -> None:
         db, project = self.db, self.opened.project
         if project is None:
+            return
+        if self.is_host:
+            self.candidates, _, notes = host_units(db, project, self.path)
+            self.faults += notes
             return
         folder = os.path.dirname(self.path)
         is_listed = self.opened.is_real and is_within(folder, project.kernels)

@@ -69,7 +69,7 @@ def _program(db: Database, text: str) -> Program:
 def variant_views(document: ProjectFile) -> Iterator[View]:
     """Of the units that read the document and can be expanded."""
     failed: set[str] = set()
-    for unit in document.units() if document.is_code else ():
+    for unit in document.units() if document.is_code or document.is_host else ():
         try:
             if unit.file not in failed:
                 shader = shader_of(document.db, unit)

@@ -15,15 +15,24 @@ from wgslbuild.inputs.project.kernel_config import (
     read_variant_list,
 )
 from wgslbuild.inputs.project.options import PATH_NAMES
+from wgslbuild.inputs.project.output_names import OUT_NAMES, OWNED_LIST
 from wgslbuild.inputs.project.requests import RequestConfig, read_request
-from wgslbuild.inputs.project.variants import FILE_DIALECTS, ListedVariant, Params, read_defines
+from wgslbuild.inputs.project.variants import (
+    FILE_DIALECTS,
+    ListedVariant,
+    Params,
+    read_defines,
+    read_replacements,
+)
 
 CONFIG_NAME = "wgslbuild.toml"
 CONFIG_FORMAT = 1
+NOT_OWN = {CONFIG_NAME: ("",), OWNED_LIST: tuple(f"{name}/" for name in OUT_NAMES)}
+"""By a file's name, what beside it in a subfolder is another project's, or a build's output."""
 
 _KEYS = (
     *("format", "name", "version", "license"),
-    *("ignore", "pins", "accepted", "targets"),
+    *("ignore", "unchecked", "strings", "replace", "pins", "accepted", "targets"),
     *("dialect", "variants", "fit", "engine", "wesl", "generator"),
     *("paths", "kernel", "profile", "request", "rules", "references", "cache"),
 )
@@ -50,13 +59,16 @@ class GeneratorConfig:
 
 
 class Config(NamedTuple):
-    """Paths and globs are relative to the project, except `ignore`, which is under the kernels."""
+    """Paths and globs are relative to the project, except `ignore` and `unchecked`."""
 
     table: Cursor
     name: str | None
     version: str | None
     license: str | None
     ignore: tuple[str, ...]
+    unchecked: tuple[str, ...]
+    strings: tuple[str, ...]
+    replace: tuple[tuple[str, str], ...]
     pins: tuple[str, ...]
     accepted: str | None
     targets: tuple[str, ...]
@@ -75,6 +87,11 @@ class Config(NamedTuple):
     rules: list[RulesConfig]
     references: dict[str, str]
     cache_megabytes: int | None
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The globs of what is built only if a table or a variant names it."""
+        return self.ignore + self.unchecked
 
     @property
     def kernels_with_cases(self) -> list[KernelConfig | GeneratorConfig]:
@@ -99,13 +116,17 @@ def parse_config(text: str, file: str) -> Config:
         version=root["version"].text(),
         license=root["license"].text(),
         ignore=root["ignore"].texts(),
+        unchecked=root["unchecked"].texts(),
+        strings=tuple(map(_path, root["strings"].one_or_many())),
+        replace=read_replacements(root["replace"]),
         pins=tuple(map(_path, root["pins"].one_or_many())),
         accepted=_path(root["accepted"]) or None,
         targets=root["targets"].texts(),
         paths={name: _path(at) for name, at in paths.items() if at.name()},
         kernel_folders=tuple(_path(at) for at in folders if at.name()),
         kernels=[
-            read_kernel(name, table, dialect) for name, table in root["kernel"].entries().items()
+            read_kernel(name, table, dialect, bool(root["replace"]))
+            for name, table in root["kernel"].entries().items()
         ],
         dialect=dialect,
         variants=read_variant_list(root["variants"]),

@@ -1,6 +1,7 @@
 """The files that a pattern from the config matches."""
 
 import os
+import re
 from collections.abc import Callable
 
 from wgslbuild.base.paths import clean_glob, glob_matcher, is_glob
@@ -11,6 +12,11 @@ from wgslbuild.inputs.project.ownership import output_test
 from wgslbuild.inputs.project.project import Project
 
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+
+
+def literal_glob(path: str) -> str:
+    """A glob that matches only this path."""
+    return re.sub(r"[*?\[]", r"[\g<0>]", path)
 
 
 def name_matcher(pattern: str) -> Callable[[str], bool]:

@@ -25,7 +25,9 @@ from wgslbuild.inputs.project.variants import (
     read_inline_variant,
     read_settings,
     relative_path,
+    spell,
 )
+from wgslbuild.language.dialects.hosts import host_language
 from wgslbuild.webgpu.device import Device
 
 Matrix = dict[str, list[Any]]
@@ -36,7 +38,7 @@ SOURCE_PLACEHOLDER = "{source}"
 FITS = ("all", "any")
 
 _MATRIX_KEYS = ("matrix", "exclude", "output")
-_SOURCE_KEYS = ("dialect", "prepend", "variants")
+_SOURCE_KEYS = ("dialect", "prepend", "replace", "variants")
 _KEYS = (
     *("source", "template", *_MATRIX_KEYS, *SETTING_KEYS),
     *("variants", "requires", "fit", "cases"),
@@ -70,7 +72,8 @@ class KernelConfig:
         return bool(self.variants or self.listed)
 
 
-def read_kernel(name: str, table: Cursor, default_dialect: str) -> KernelConfig:
+def read_kernel(name: str, table: Cursor, default_dialect: str, replaces: bool) -> KernelConfig:
+    """`replaces` says whether the config has a `replace` for every source."""
     spelt_right = table.is_object(_KEYS, what="setting") and table.value.keys() <= set(_KEYS)
     source, template = relative_path(table["source"]), relative_path(table["template"])
     has_matrix = bool(template) or any(table[key] for key in _MATRIX_KEYS)
@@ -81,7 +84,7 @@ def read_kernel(name: str, table: Cursor, default_dialect: str) -> KernelConfig:
     elif spelt_right:
         dialect = table["dialect"].value if table["dialect"] else default_dialect
         is_plain = dialect == "wgsl" and not (source or "").lower().endswith((".wesl", "*"))
-        _refuse_keys_that_do_not_apply(table, is_plain)
+        _refuse_keys_that_do_not_apply(table, is_plain and not (replaces or table["replace"]))
     return KernelConfig(
         name=name,
         table=table,
@@ -110,12 +113,13 @@ def _refuse_keys_that_do_not_apply(table: Cursor, is_plain: bool) -> None:
     elif is_plain:
         for key in filter(table.value.__contains__, ("params", "matrix", "exclude")):
             problem = "applies to a template or a dialect, and this kernel is a plain 'source'"
-            table[key].fault(problem, "if the file has preprocessor directives, set 'dialect'")
+            hint = "if the file has preprocessor directives, set 'dialect'; for holes, 'replace'"
+            table[key].fault(problem, hint)
 
 
-def spell(value: Any) -> str:
-    """A parameter's value as it is written in WGSL and TOML."""
-    return str(value).lower() if type(value) is bool else str(value)
+def names_several(source: str) -> bool:
+    """Whether a `source` is a glob or a host file, each of whose shaders is a kernel of its own."""
+    return is_glob(source) or host_language(source) is not None
 
 
 def _variants(name: str, table: Cursor, source: str | None) -> dict[str, Params]:
@@ -124,7 +128,7 @@ def _variants(name: str, table: Cursor, source: str | None) -> dict[str, Params]
     matrix = _matrix(table["matrix"], params)
     if source:
         matrix = _with_named_bundles(table["matrix"], matrix)
-        name = SOURCE_PLACEHOLDER if is_glob(source) else name
+        name = SOURCE_PLACEHOLDER if names_several(source) else name
     exclusions = _exclusions(table["exclude"], matrix)
     pattern = _output_pattern(name, table["output"], params, matrix, bool(source))
     if len(table.faults) > faults_before:

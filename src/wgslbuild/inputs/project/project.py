@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError, InputError, suggest
@@ -53,7 +54,12 @@ class Project:
 
     def folder_of(self, file: str) -> str:
         """The innermost of `kernel_folders` that holds a file, from which it includes others."""
-        return max(filter(file.startswith, self.kernel_folders), key=len, default="")
+        above = (file[: end + 1] for end in reversed(range(len(file))) if file[end] == "/")
+        return next((folder for folder in above if folder in self._folder_set), "")
+
+    @cached_property
+    def _folder_set(self) -> frozenset[str]:
+        return frozenset(self.kernel_folders)
 
 
 def load_project(db: Database, options: Options) -> Project:

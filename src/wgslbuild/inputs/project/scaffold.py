@@ -7,21 +7,19 @@ from typing import NamedTuple
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.text import split_bom
 from wgslbuild.base.writing import write_atomically
+from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.inputs.project.config import CONFIG_NAME
 from wgslbuild.inputs.project.options import Options
 from wgslbuild.inputs.project.project import load_project
-from wgslbuild.inputs.project.survey import propose_config
-
-_IGNORED = (b"/out/", b"/.wgslbuild/", b"/releases/", b"/wgslbuild-report.html")
-# With `core.autocrlf`, git would otherwise change the bytes that digests are taken over.
-_ATTRIBUTES = (b"/digests/** text eol=lf linguist-generated", b"*.wgsl text=auto eol=lf")
+from wgslbuild.inputs.project.survey import WRITTEN, is_occupied, propose_config
 
 
 class Created(NamedTuple):
     files: list[str]
     findings: list[str]
-    """What was seen in a folder that already had shaders."""
+    """What was seen in a folder that already had a project."""
+    next_step: str
 
 
 def create_project(root: Path, package: bool = False) -> Created:
@@ -44,10 +42,17 @@ def create_project(root: Path, package: bool = False) -> Created:
         _refuse_existing(root / name)
     for name, data in files.items():
         write_atomically(root / name, data)
-    for_git = _add_lines(root / ".gitignore", _IGNORED) + _add_lines(
-        root / ".gitattributes", _ATTRIBUTES
-    )
-    return Created([*files, *for_git], proposal.findings if proposal else [])
+    paths = {name: name for name in WRITTEN} | (proposal.paths if proposal else {})
+    ours = [paths["out"], ".wgslbuild", paths["releases"]]
+    disk = Files(os.path.abspath(root))
+    ignored = [f"/{name}/" for name in ours if not is_occupied(disk, name)]
+    for_git = _add_lines(root / ".gitignore", [*ignored, "/wgslbuild-report.html"])
+    digests = f"/{paths['digests']}/** text eol=lf linguist-generated"
+    # With `core.autocrlf`, git would otherwise change the bytes that digests are taken over.
+    for_git += _add_lines(root / ".gitattributes", [digests, "*.wgsl text=auto eol=lf"])
+    if proposal:
+        return Created([*files, *for_git], proposal.findings, proposal.next_step)
+    return Created([*files, *for_git], [], "run 'wgslbuild build'")
 
 
 def _kernels_folder(root: Path) -> Path:
@@ -69,8 +74,9 @@ def _refuse_existing(path: Path) -> None:
         raise ConfigError("this file already exists", file=str(path), hint=hint)
 
 
-def _add_lines(path: Path, lines: tuple[bytes, ...]) -> list[str]:
+def _add_lines(path: Path, patterns: list[str]) -> list[str]:
     """A pattern that the file already has is left as it is."""
+    lines = [pattern.encode() for pattern in patterns]
     before = path.read_bytes() if path.is_file() else b""
     listed = {line.split()[0].strip(b"/") for line in before.splitlines() if line.split()}
     missing = [line for line in lines if line.split()[0].strip(b"/") not in listed]

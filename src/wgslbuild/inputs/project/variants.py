@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from wgslbuild.base.cursor import Cursor, misspelling
 from wgslbuild.base.jsontext import JsonPath
 from wgslbuild.base.paths import path_fault
+from wgslbuild.base.text import normalise_newlines
 from wgslbuild.inputs.project.registry import read_constants
 from wgslbuild.language.wgsl.facts import Constants
 
@@ -16,7 +17,7 @@ Params = dict[str, Any]
 VARIANTS_FORMAT = 1
 FILE_DIALECTS = ("wgsl", "ggml", "vello", "gpp", "wesl")
 BUNDLE_NAME = "name"
-SETTING_KEYS = ("params", "dialect", "prepend", "entries", "overrides", "targets")
+SETTING_KEYS = ("params", "dialect", "prepend", "replace", "entries", "overrides", "targets")
 _VARIANT_KEYS = ("source", "output", *SETTING_KEYS)
 _SYNONYMS = {"defines": "params", "constants": "overrides", "entry": "entries"}
 
@@ -45,11 +46,14 @@ class KernelSettings(NamedTuple):
     targets: tuple[str, ...] | None = None
     written: tuple[Written, ...] = ()
     """The tables that gave them, the one that wins first."""
+    replace: tuple[tuple[str, str], ...] = ()
+    """Each text and what replaces it. Of two pairs for one text, the later wins."""
 
     def over(self, base: "KernelSettings") -> "KernelSettings":
         """These settings, with `base` for what they leave out."""
         given = {name: value for name, value in self._asdict().items() if value is not None}
         given |= {"params": base.params | self.params, "written": self.written + base.written}
+        given["replace"] = base.replace + self.replace
         return base._replace(**given)
 
 
@@ -76,7 +80,26 @@ def read_settings(table: Cursor, params: Params) -> KernelSettings:
         constant_sets=tuple(map(_constant_set, overrides.one_or_many())) if overrides else None,
         targets=table["targets"].texts() if table["targets"] else None,
         written=(Written(table.faults.document.file, table.path),),
+        replace=read_replacements(table["replace"]),
     )
+
+
+def read_replacements(table: Cursor) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for key, at in table.entries().items():
+        if not key:
+            table.fault("has an empty key")
+        elif type(at.value) is list:
+            hint = 'for several values, write "{size}" here, and matrix = { size = [...] }'
+            at.fault("must be one value", hint)
+        elif at.check(_is_define(at.value), "true, false, a finite number or a string"):
+            pairs.append((normalise_newlines(key), normalise_newlines(spell(at.value))))
+    return tuple(pairs)
+
+
+def spell(value: Any) -> str:
+    """A parameter's value as it is written in WGSL and TOML."""
+    return str(value).lower() if type(value) is bool else str(value)
 
 
 def _constant_set(table: Cursor) -> ConstantSet:

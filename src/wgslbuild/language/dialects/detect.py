@@ -19,13 +19,22 @@ _SIGNS = {
 }
 _DIRECTIVE = r"^[ \t]*#[ \t]*[a-z]"
 _INCLUDE = r'^[ \t]*#[ \t]*(?:import[ \t]+(\w+)|include[ \t]*(?:"([^"\n]+)"|(.+)))'
-_JINJA_TAG = r"\{%|\{#|\{\{[^;{}]*\}\}"
+# A statement, a comment, or a value that is more than a name. pygfx writes `{$` and `$$`.
+_TEMPLATE = r"\{[%$]|\{#\s|^[ \t]*\$\$ |\{\{(?=[^;{}]*+\}\})[^;{}|(\[]*+[|(\[]"
+# None of these is valid WGSL.
+_PLACEHOLDER = (
+    r"\{\{\s*+[^;{}]++\}\}|\$\{[^{}]*+\}|\$\w*|#?(?<!::)\{\w++\}|@\w++@|\b__\w+|%\(\w++\)[sd]"
+    r"|(?<=[(<,=:])\s*+%[sdiuf]\b"
+)
+_ENTRY_POINT = r"@(?:compute|vertex|fragment)\s*+(?:fn\s|[$#{]|@(?!compute|vertex|fragment)\w)"
 _WESL = r"\w::[\w{]|@(?:if|elif|else)\b"
 
 
 def guess_dialect(texts: Collection[str]) -> str | None:
     """`None` if they all look like plain WGSL."""
-    is_wesl = any(re.search(_WESL, without_comments(text)) for text in texts)
+    is_wesl = any(
+        re.search(_WESL, without_comments(text)) and not is_template(text) for text in texts
+    )
     return guess_preprocessor(texts) or ("wesl" if is_wesl else None)
 
 
@@ -38,6 +47,22 @@ def guess_preprocessor(texts: Iterable[str]) -> str | None:
     return "gpp" if re.search(_DIRECTIVE, code, re.MULTILINE) else None
 
 
+def is_template(text: str) -> bool:
+    """Whether it has Jinja's tags, or the like, beyond names that `replace` could fill."""
+    return bool(re.search(_TEMPLATE, without_comments(text), re.MULTILINE))
+
+
+def placeholders(text: str) -> list[str]:
+    """Such as `{{name}}` and `$name`, which a host replaces."""
+    return list(dict.fromkeys(map(str.strip, re.findall(_PLACEHOLDER, without_comments(text)))))
+
+
+def count_entry_points(text: str) -> int:
+    """Even where their attributes or names are still placeholders."""
+    code = without_comments(text)
+    return len(re.findall(_ENTRY_POINT, code)) if re.search(r"\bfn\s", code) else 0
+
+
 def hint_for_plain_wgsl(line: str, text: str) -> str | None:
     """What to do if the compiler has refused `line` because `text` is in another dialect."""
     line = without_comments(line)
@@ -46,8 +71,14 @@ def hint_for_plain_wgsl(line: str, text: str) -> str | None:
         if dialect == NAGA_OIL:
             return "this is naga_oil's syntax: have a [generator] in wgslbuild.toml expand it"
         return f'WGSL has no preprocessor directives: set dialect = "{dialect}" in wgslbuild.toml'
-    if re.search(_JINJA_TAG, line):
+    holes = placeholders(line)
+    if is_template(line) or (holes and is_template(text)):
         return "this is a Jinja tag: move the file to templates/, and name it as a 'template'"
+    if holes:
+        return (
+            f"if the host fills {holes[0]} in, give its value under 'replace';"
+            " if it is Jinja, move the file to templates/, and name it as a 'template'"
+        )
     if re.search(_WESL, line):
         return 'this is WESL: rename the file to end in .wesl, or set dialect = "wesl"'
     return None

@@ -48,14 +48,14 @@ def without_comments(text: str) -> str:
         if text[start + 1] == "/":
             parts.append(" " * (end - start))
         else:
-            end = _block_comment_end(text, end)
+            end = block_comment_end(text, end)
             parts.append("\n".join(" " * len(line) for line in text[start:end].split("\n")))
         position = end
     parts.append(text[position:])
     return "".join(parts)
 
 
-def _block_comment_end(text: str, position: int) -> int:
+def block_comment_end(text: str, position: int) -> int:
     """Block comments nest. One that is left open runs to the end of the text."""
     depth = 1
     for mark in _BLOCK_MARK.finditer(text, position):

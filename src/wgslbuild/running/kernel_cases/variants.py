@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from wgslbuild.base.refs import entry_digest, entry_key
 from wgslbuild.building.units.shader import Shader
-from wgslbuild.inputs.project.kernel_config import spell
+from wgslbuild.inputs.project.variants import spell
 from wgslbuild.language.wgsl.facts import Constants
 
 

@@ -10,10 +10,11 @@ from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.building.units.settings import setting_at
 from wgslbuild.building.units.shader import Shader
-from wgslbuild.building.units.sources import FileSource
+from wgslbuild.building.units.sources import FileSource, parameters_in
 from wgslbuild.building.workspace.coverage.rendered import files_of
 from wgslbuild.inputs.db.query import Database
-from wgslbuild.inputs.project.variants import Written
+from wgslbuild.inputs.project.project import load_config
+from wgslbuild.inputs.project.variants import Written, read_replacements
 from wgslbuild.language.dialects.blanking import TAG
 from wgslbuild.language.wgsl.lexer import without_comments
 
@@ -45,6 +46,7 @@ def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagn
         names = [names_in(file, is_jinja) for file in files_of(shader)]
         # A define's value may name another.
         values = set() if is_jinja else set(re.findall(r"\w+", repr([*source.params.values()])))
+        values = values.union(*(_replacing(db, table) for table in shader.unit.written))
         for table in shader.unit.written:
             sources.setdefault(table, source.file)
             for name in declared_in(table).keys() & source.params.keys():
@@ -62,6 +64,12 @@ def unread_parameters(db: Database, shaders: Sequence[Shader]) -> Iterator[Diagn
         fault = declared_in(first)[name].diagnostic(None, "is a parameter that nothing reads", hint)
         notes = (f"the same goes for {plural(len(others), 'more variant')}",) if others else ()
         yield replace(fault, severity="note", code="coverage", notes=notes)
+
+
+def _replacing(db: Database, table: Written) -> set[str]:
+    """The parameters that the values of its `replace`, or of the config's, use."""
+    own = read_replacements(setting_at(db, [table], "replace"))
+    return parameters_in((*load_config(db).replace, *own))
 
 
 def _declared(db: Database, table: Written) -> dict[str, Cursor]:

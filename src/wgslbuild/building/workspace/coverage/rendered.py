@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from wgslbuild.base.spans import Lines
 from wgslbuild.building.units.shader import Shader, expand
-from wgslbuild.building.units.sources import FileSource
+from wgslbuild.building.units.sources import FileSource, string_of
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.language.dialects.blanking import CAPTURED, SHARED_DIRECTIVE, without_directives
 
@@ -36,7 +36,7 @@ def rendered_lines(db: Database, shaders: Sequence[Shader]) -> Counts:
     unknown: set[str] = set()
     for shader in shaders:
         source = shader.unit.source
-        if isinstance(source, FileSource) and source.dialect != "wgsl":
+        if isinstance(source, FileSource) and source.dialect != "wgsl" and not string_of(source):
             files = files_of(shader)
         elif shader.unit.origin == "pass":
             files = [source.file]

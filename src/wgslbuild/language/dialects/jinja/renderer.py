@@ -17,6 +17,7 @@ from jinja2 import (
     TemplateNotFound,
     TemplateRuntimeError,
     TemplateSyntaxError,
+    nodes,
 )
 from jinja2.runtime import Context
 from jinja2.sandbox import MAX_RANGE
@@ -121,11 +122,20 @@ class JinjaRenderer(BaseLoader):
         if name not in known or known[name][0] != source:
             filename = _FRAME_PREFIX + name
             tree = Metered().visit(self._environment.parse(source, name, filename))
+            self._drop_keywords_of_unknown(tree)
             if self._marking:
                 tree = Marked(name, source, self._origins).visit(tree)
             tree.set_environment(self._environment)
             known[name] = source, self._environment.compile(tree, name, filename)
         return known[name][1]
+
+    def _drop_keywords_of_unknown(self, tree: nodes.Template) -> None:
+        """In a branch, Jinja reports an unknown name from a stand-in that takes no keyword."""
+        environment = self._environment
+        for kind, known in ((nodes.Filter, environment.filters), (nodes.Test, environment.tests)):
+            for node in tree.find_all(kind):
+                if node.name not in known:
+                    node.kwargs, node.dyn_kwargs = [], None
 
     def _tracked(
         self, name: str, render: Callable[[Context], Iterator[str]]
@@ -181,6 +191,8 @@ def _describe(error: Exception, context: Mapping[str, Any]) -> tuple[str, str | 
     if not isinstance(error, TemplateError):
         return str(error) or type(error).__name__, None
     message = error.message or ""
+    if unknown := re.fullmatch(r"No (filter|test) named ('.*')(?: found)?\.", message):
+        return f"there is no {unknown[1]} named {unknown[2]}", None
     if undefined := re.fullmatch(r"'(\w+)' is undefined", message):
         hint = suggest(undefined[1], context.keys() - {undefined[1]}) or ""
         if undefined[1] in context:

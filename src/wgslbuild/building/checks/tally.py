@@ -1,0 +1,52 @@
+"""Which entries passed, which failed, and which nothing checked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.report import Report
+from wgslbuild.building.checks.checker import Checked
+from wgslbuild.building.units.unchecked import Unchecked
+
+# With one of these, the module is valid but its pipeline was never made.
+_NO_PIPELINE = ("override", "unchecked")
+
+
+def with_tally(
+    report: Report, checked: Sequence[Checked], unchecked: Sequence[Unchecked], verbose: bool
+) -> Report:
+    """If `verbose`, the report also gives each entry's result."""
+    results = _results(report, checked)
+    totals = Counter(results.values())
+    counts = {
+        "entriesPassed": totals["passed"],
+        "entriesFailed": totals["failed"],
+        "entriesUnchecked": totals["unchecked"] + sum(item.entries for item in unchecked),
+        "unchecked": len({item.note.file for item in unchecked}),
+    }
+    details = report.details | ({"entryResults": results} if verbose else {})
+    return replace(report, counts=report.counts | counts, details=details)
+
+
+def _results(report: Report, checked: Sequence[Checked]) -> dict[str, str]:
+    """By entry key. A unit whose entries are unknown counts as one, under its name."""
+    findings: dict[str | None, list[Diagnostic]] = {}
+    for finding in report.diagnostics:
+        for kernel in finding.kernels or (finding.kernel,):
+            findings.setdefault(kernel, []).append(finding)
+    results = {}
+    for unit, shader, compiles, by_engine, *_ in checked:
+        own = findings.get(unit.name, [])
+        faults = {d.entry for d in own if report.strict or d.severity == "error"}
+        skipped = {d.entry for d in own if d.code in _NO_PIPELINE}
+        is_judged = next(iter(by_engine.values())) != "unchecked"
+        if not (shader and shader.entries) and (faults or not (shader and compiles)):
+            results[unit.name] = "failed"
+        for entry in shader.entries if shader else ():
+            if not compiles or faults & {None, entry}:
+                result = "failed"
+            else:
+                result = "passed" if is_judged and not skipped & {None, entry} else "unchecked"
+            results[f"{unit.name}#{entry}"] = result
+    return results

@@ -1,0 +1,142 @@
+"""The shaders in a project's folder that no unit covers."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.building.units.listing import UnitListing
+from wgslbuild.building.units.scan import is_listed, scan_kernels
+from wgslbuild.building.units.shader import expand
+from wgslbuild.building.units.sources import is_plain, string_of
+from wgslbuild.inputs.db.files import is_within, join
+from wgslbuild.inputs.db.lookout import Lookout, rough_text
+from wgslbuild.inputs.db.query import Database, query, stored_query
+from wgslbuild.inputs.db.trace import MARKER
+from wgslbuild.inputs.project.config import NOT_OWN
+from wgslbuild.inputs.project.globs import matching_files
+from wgslbuild.inputs.project.options import Options
+from wgslbuild.inputs.project.output_names import OUT_NAMES
+from wgslbuild.inputs.project.project import Project
+from wgslbuild.language.dialects.hosts import host_language
+
+if TYPE_CHECKING:
+    from wgslbuild.language.dialects.sightings import Obstacle, Sighting
+
+
+class Unchecked(NamedTuple):
+    note: Diagnostic
+    entries: int
+
+
+def unchecked_in_project(
+    db: Database, project: Project, options: Options, listing: UnitListing
+) -> list[Unchecked]:
+    """What the user has listed under `ignore` is left out."""
+    config = project.config
+    # With `--kernels`, the folder that the command runs in may have nothing to do with them.
+    names = set() if "kernels" in options.paths else {*_suspects(db, project, options.verbose)}
+    names.update(
+        note.file for note in listing.diagnostics if note.code == "unchecked" and note.file
+    )
+    if config.unchecked or project.registry:
+        found = scan_kernels(project, db.files, with_unchecked=True).files.values()
+        names.update(db.files.display(join(project.kernels, file)) for file in found)
+    names -= {unit.file for unit in listing.units if not host_language(unit.file)}
+    packages = tuple(f"{db.files.display(folder)}/" for folder in listing.packages)
+    left = [
+        name
+        for name in sorted(names)
+        if not (name.startswith(packages) or is_listed(project, config.ignore, name))
+        if _sightings(db, name)
+    ]
+    read = _read_by(db, project, listing) if left else set()
+    return unchecked_in(
+        db, project, [name for name in left if name not in read], listing, config.ignore
+    )
+
+
+def unchecked_in(
+    db: Database,
+    project: Project,
+    files: Iterable[str],
+    listing: UnitListing,
+    ignore: tuple[str, ...] = (),
+) -> list[Unchecked]:
+    built = {(unit.file, string_of(unit.source)) for unit in listing.units}
+    # The listing's notes know what the config has filled in.
+    held = {(d.file, d.variable): d for d in listing.diagnostics if d.code == "unchecked"}
+    unchecked = []
+    for file in files:
+        for seen in _sightings(db, file):
+            name = f"{file}#{seen.string}" if seen.string else file
+            if note := held.get((file, seen.string)):
+                unchecked.append(Unchecked(note, seen.entries))
+            elif not ((file, seen.string) in built or is_listed(project, ignore, name)):
+                note = seen._replace(obstacle=_obstacle(db, project, file, seen)).note(file)
+                unchecked.append(Unchecked(note, seen.entries))
+    return unchecked
+
+
+def nothing_checked(code: str) -> Diagnostic:
+    """A run that passed over every shader must not look like one that passed."""
+    message = "nothing was checked: no shader here can be built as it stands"
+    return Diagnostic("error", code, message, hint="-v says why, and the next step for each")
+
+
+@query
+def _suspects(db: Database, project: Project, afresh: bool) -> list[str]:
+    """It depends on no file, so a watcher searches again only when the config changes."""
+    ours = [project.cache, *(join(project.out, name) for name in OUT_NAMES)]
+    skipped = tuple(f"{db.files.display(folder)}/" for folder in ours)
+    lookout = Lookout(db.files.disk, project.root, NOT_OWN)
+    return lookout.cached_suspects(project.cache, skipped, afresh)
+
+
+def _read_by(db: Database, project: Project, listing: UnitListing) -> set[str]:
+    """The files that units and packages include, and that generators make shaders from."""
+    sources = (unit for unit in listing.units if not is_plain(unit.source))
+    read = {name for unit in sources for name in expand.files_read(db, unit)}
+    read = {name for name in read if not host_language(name)}
+    for path in listing.packages:
+        from wgslbuild.building.units.passes import package_units
+        from wgslbuild.packages.folder import PackageFolder
+
+        folder = PackageFolder(db, path, project.templates)
+        read.update(package_units.files_read(db, project, folder))
+    for generator in project.config.generators:
+        read.update(os.path.normpath(word).replace(os.sep, "/") for word in generator.command)
+        for pattern in generator.inputs:
+            read.update(map(db.files.display, matching_files(db, project, pattern)))
+    return read
+
+
+@stored_query()
+def _sightings(db: Database, file: str) -> "list[Sighting]":
+    from wgslbuild.language.dialects.sightings import shaders_in
+
+    return shaders_in(file, _text(db, file))
+
+
+def _text(db: Database, file: str) -> str:
+    try:
+        return rough_text(db.files.depend_on(MARKER, file) or b"")
+    except InputError:
+        return ""
+
+
+def _obstacle(db: Database, project: Project, file: str, seen: "Sighting") -> "Obstacle":
+    """Where the shader itself shows none, the config says why it is not built."""
+    from wgslbuild.language.dialects.sightings import UNLISTED_FILE, UNLISTED_STRING, Obstacle
+
+    path, name = project.path(file), f"{file}#{seen.string}" if seen.string else file
+    if is_within(path, project.templates) and not host_language(file):
+        return Obstacle("no variant uses this template", "name it as a [kernel.NAME]'s 'template'")
+    if seen.obstacle not in (UNLISTED_FILE, UNLISTED_STRING):
+        return seen.obstacle
+    if is_listed(project, project.config.unchecked, name):
+        hint = "give it what its host adds, with 'prepend' or 'replace', and take it off that list"
+        return Obstacle("the config lists it under 'unchecked'", hint)
+    if project.registry and not seen.string and is_within(path, project.kernels):
+        return Obstacle("the registry does not name it", "add it there, or list it under 'ignore'")
+    return seen.obstacle
