@@ -11,8 +11,8 @@ import onnxruntime_ep_webgpu
 from onnx import helper, numpy_helper
 
 from wgslbuild.packages.hub.manifest.model import Manifest
-from wgslbuild.running.references.onnx_node import find_schema, places
-from wgslbuild.running.tensors import Array
+from wgslbuild.running.cases.references.onnx_node import find_schema, places
+from wgslbuild.running.cases.tensors import Array
 
 VERSION = (
     f"ONNX Runtime {onnxruntime.__version__}"

@@ -32,13 +32,13 @@ import wgslbuild
 from wgslbuild.packages.hub.cases import HubCase
 from wgslbuild.packages.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package, load_package
-from wgslbuild.running.calling.device import SharedDevice, shared_device
-from wgslbuild.running.generators import generate
-from wgslbuild.running.jobs import input_bytes, make_job
-from wgslbuild.running.protocol import SUBGROUP_MATRIX
-from wgslbuild.running.tensors import Array
-from wgslbuild.running.worker.program import DeviceProgram
-from wgslbuild.running.worker.timing import Stopwatch
+from wgslbuild.running.cases.generators import generate
+from wgslbuild.running.cases.package import plan_trial
+from wgslbuild.running.cases.tensors import Array, to_bytes
+from wgslbuild.running.executors.adapter.program import DeviceProgram
+from wgslbuild.running.executors.adapter.timing import Stopwatch
+from wgslbuild.running.executors.protocol import SUBGROUP_MATRIX
+from wgslbuild.running.operators.device import SharedDevice, shared_device
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 COUNTERPARTS = {
@@ -56,9 +56,10 @@ Sampler = Callable[[], float]
 def kernel_sampler(
     package: Package, plan: Plan, inputs: Mapping[str, Array], device: SharedDevice
 ) -> Sampler:
-    lowered, blobs = make_job(package, plan, input_bytes(plan, inputs))
-    program = DeviceProgram(device.opened, lowered, lambda: None)
-    program.prepare(device.pipelines, blobs)
+    data = {name: (name, to_bytes(name, a, plan.tensors[name])) for name, a in inputs.items()}
+    trial = plan_trial(package, plan, data)
+    program = DeviceProgram(device.opened, trial.program, lambda: None)
+    program.prepare(device.pipelines, {key: trial.blobs[key] for key in trial.blobs})
     watch = Stopwatch(device.opened, program)
     return lambda: watch.seconds_per_run(RUNS_PER_SAMPLE)
 

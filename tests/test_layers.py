@@ -85,8 +85,8 @@ NOT_INPUTS = (
     ),  # what to serve and to watch
     *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
     *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
-    "running/calling/device.py",  # the null device
-    "running/references/scripts.py",  # a script, in the child process that runs it
+    "running/operators/device.py",  # the null device
+    "running/cases/script_worker.py",  # a script, in the child process that runs it
 )
 DISK_ACCESS = re.compile(
     r"open|subprocess\.\w+|os\.(open|scandir|listdir|walk|l?stat|readlink)"

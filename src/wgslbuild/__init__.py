@@ -23,15 +23,15 @@ if TYPE_CHECKING:
     from wgslbuild.api import build, check, load_operator, reflect, render
     from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
     from wgslbuild.base.report import Report
-    from wgslbuild.running.calling.device import GpuTensor
-    from wgslbuild.running.calling.operator import Operator
+    from wgslbuild.running.operators.device import GpuTensor
+    from wgslbuild.running.operators.operator import Operator
 
 _HOMES = {
     "Diagnostic": "base.diagnostics",
     "WgslbuildError": "base.diagnostics",
     "Report": "base.report",
-    "GpuTensor": "running.calling.device",
-    "Operator": "running.calling.operator",
+    "GpuTensor": "running.operators.device",
+    "Operator": "running.operators.operator",
 }
 
 

@@ -10,7 +10,7 @@ from wgslbuild.base.report import Report
 from wgslbuild.inputs.project.options import EngineChoice, Options
 
 if TYPE_CHECKING:
-    from wgslbuild.running.calling.operator import Operator
+    from wgslbuild.running.operators.operator import Operator
 
 StrPath = str | os.PathLike[str]
 
@@ -105,7 +105,7 @@ def load_operator(
 
     A source folder uses the templates of `project`, by default the one that it lies in.
     """
-    from wgslbuild.running.calling.loading import load
+    from wgslbuild.running.operators.loading import load
 
     return load(os.fspath(package), None if project is None else os.fspath(project), engine)
 

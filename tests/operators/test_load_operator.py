@@ -78,7 +78,7 @@ def test_an_output_starts_as_zeros_on_every_call(tmp_path):
 
 
 def test_a_forgotten_request_is_prepared_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("wgslbuild.running.calling.operator._KEPT_REQUESTS", 2)
+    monkeypatch.setattr("wgslbuild.running.operators.operator._KEPT_REQUESTS", 2)
     double = load(write_package(tmp_path))
     results = [double({"x": np.ones(n, "f")}, output="gpu")["y"] for n in (1, 2, 3, 1)]
     assert [result.numpy().sum() for result in results] == [2, 4, 6, 2]

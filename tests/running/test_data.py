@@ -12,9 +12,9 @@ from wgslbuild.base.diagnostics import InputError
 from wgslbuild.packages.hub.cases import CaseTensor
 from wgslbuild.packages.hub.dtypes import DTYPES
 from wgslbuild.packages.hub.planning.plan import BoundTensor
-from wgslbuild.running import tensors
-from wgslbuild.running.comparison import Tolerance, mismatch
-from wgslbuild.running.generators import generate, to_values
+from wgslbuild.running.cases import tensors
+from wgslbuild.running.cases.comparison import Tolerance, worst_element
+from wgslbuild.running.cases.generators import generate, to_values
 
 NAN, INF = float("nan"), float("inf")
 
@@ -106,16 +106,18 @@ def test_checked_narrowing_refuses_what_does_not_fit():
     ],
 )
 def test_floats(actual, expected, tolerance, passes):
-    assert (mismatch(np.float32([actual]), np.float32([expected]), tolerance) is None) == passes
+    assert (
+        worst_element(np.float32([actual]), np.float32([expected]), tolerance) is None
+    ) == passes
 
 
 def test_integers_are_exact_beyond_what_a_double_holds_and_beyond_their_narrow_type():
-    assert mismatch(np.int64([2**62 + 1]), np.int64([2**62]), Tolerance(9, 9))
-    assert "is 128, expected -128" in mismatch(np.int32([128]), np.int8([-128]), Tolerance())
+    assert worst_element(np.int64([2**62 + 1]), np.int64([2**62]), Tolerance(9, 9))
+    assert "is 128, expected -128" in worst_element(np.int32([128]), np.int8([-128]), Tolerance())
 
 
 def test_the_worst_element_is_the_one_furthest_beyond_its_own_tolerance():
-    wrong = mismatch(
+    wrong = worst_element(
         np.float32([[1090, 2], [4, 1]]), np.float32([[1000, 1], [1, 1]]), Tolerance(0, 0.1)
     )
     assert wrong == (

@@ -11,8 +11,8 @@ import pytest
 
 import needs
 from support.device_operators import ENGINE, shared_gpu
-from wgslbuild.running.gpu import Gpu
-from wgslbuild.running.protocol import DeviceFault
+from wgslbuild.running.executors.executor import Executor
+from wgslbuild.running.executors.protocol import DeviceFault
 from wgslbuild.webgpu.program import (
     Buffer,
     BufferRange,
@@ -58,41 +58,45 @@ def test_commands_run_in_order_with_groups_offsets_and_indirect_counts():
     pipeline = Pipeline(0, "main", (Slot(2, 1, "storage"),))
     program = Program((Module(code),), (pipeline,), resources, commands, ("z",))
     blobs = {"three": struct.pack("<3I", 3, 1, 1), "two": struct.pack("<3I", 2, 1, 1)}
-    assert struct.unpack("<4I", shared_gpu(None).run(program, blobs)["z"]) == (0, 2, 1, 0)
+    assert struct.unpack("<4I", shared_gpu(None).run(program, blobs).outputs["z"]) == (0, 2, 1, 0)
 
 
 def test_a_refused_job_or_a_dead_process_costs_that_job_alone():
     needs.adapter()
     inputs, before = {"y": b"\5"}, set(psutil.Process().children())
-    with contextlib.closing(Gpu(ENGINE, timeout=120)) as gpu:
-        assert gpu.run(job(), inputs) == {"y": b"\6\0\0\0"}
+    with contextlib.closing(Executor(ENGINE, timeout=120)) as gpu:
+        assert gpu.run(job(), inputs).outputs == {"y": b"\6\0\0\0"}
         with pytest.raises(DeviceFault) as refused:
             gpu.run(job(workgroups=2**32 - 1), inputs)
         assert refused.value.kind == "invalid"
-        assert gpu.run(job(), inputs) == {"y": b"\6\0\0\0"}
+        assert gpu.run(job(), inputs).outputs == {"y": b"\6\0\0\0"}
 
         (child,) = set(psutil.Process().children()) - before
         child.kill()
         with pytest.raises(DeviceFault, match="the device crashed"):
             gpu.run(job(), inputs)
-        assert gpu.run(job(), inputs) == {"y": b"\6\0\0\0"}
+        assert gpu.run(job(), inputs).outputs == {"y": b"\6\0\0\0"}
     assert set(psutil.Process().children()) <= before
 
 
 # No adapter that tests can count on lacks timestamps or loses itself, so this arranges both.
 IN_THE_CHILD = """
-import os, sys, types
-from wgslbuild.running.worker import adapter, main
-opened, (job, other) = adapter.OpenDevice(sys.argv[1]), map(bytes.fromhex, sys.argv[2:])
-worker = main._Worker(types.SimpleNamespace(send=lambda _: None), opened)
+import os, pickle, sys
+from wgslbuild.running.executors.adapter.device import OpenDevice
+from wgslbuild.running.executors.adapter.worker import AdapterBackend
+programs = [pickle.loads(bytes.fromhex(text)) for text in sys.argv[2:]]
+backend = AdapterBackend(opened := OpenDevice(sys.argv[1]), lambda: None)
 
 opened.has_timestamps = False
-_, (seconds, clock) = worker.answer(job, {"y": b""}, 0.01)
+seconds, clock = backend.time(programs[0], {"y": b""}, 0.01)
 print(clock, len(seconds) >= 3, min(seconds) > 0)
 
 opened._native.lib.wgpuDeviceDestroy(opened.device._internal)
-print(worker.answer(job, {}, None)[1])
-print(worker.answer(other, {}, None)[1], flush=True)
+for program in programs:
+    try:
+        backend.run(program, {"y": b""}, {})
+    except Exception as error:
+        print(backend.explain(error).kind, flush=True)
 os._exit(0)
 """
 

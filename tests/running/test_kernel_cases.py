@@ -14,8 +14,8 @@ from support.device_packages import statuses, write_package
 from support.kernel_cases import CASES, CONFIG, TEMPLATE, write_kernel
 from support.sharing_server import nginx
 from support.workspace import NO_ADAPTER
-from wgslbuild.running.fixture import KernelRunner, KernelWarning
-from wgslbuild.running.testing.suites import run_tests
+from wgslbuild.running.testing.command import run_tests
+from wgslbuild.running.testing.fixture import KernelRunner, KernelWarning
 
 
 def simulate(workspace, *arguments):

@@ -9,8 +9,8 @@ from wgslbuild.building.units.shader import shader_of
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.project.options import Options
 from wgslbuild.releases.statement import describe_entries
-from wgslbuild.running.selection import Selection
-from wgslbuild.running.testing.suites import run_tests
+from wgslbuild.running.cases.selection import Selection
+from wgslbuild.running.testing.command import run_tests
 
 
 @pytest.mark.parametrize("engine", [ENGINE, "sim"])

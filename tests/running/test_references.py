@@ -17,8 +17,8 @@ from support.device_packages import (
     write_package,
 )
 from support.workspace import NO_ADAPTER
-from wgslbuild.running.references import NoReference
-from wgslbuild.running.references.onnx_bridges import evaluate
+from wgslbuild.running.cases.references import NoReference
+from wgslbuild.running.cases.references.onnx_bridges import evaluate
 
 WAVES = {"kind": "fillFloat32", "sinStep": 0.3, "cosStep": 0.7}
 

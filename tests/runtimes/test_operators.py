@@ -260,7 +260,7 @@ def test_tensors_stay_on_the_device_and_bad_calls_are_refused(double, page):
 def test_every_dtype_has_the_bytes_that_python_gives_it(double):
     from wgslbuild.packages.hub.dtypes import DTYPES
     from wgslbuild.packages.hub.planning.plan import BoundTensor
-    from wgslbuild.running.tensors import to_bytes
+    from wgslbuild.running.cases.tensors import to_bytes
 
     ports = [{"dtype": dtype} for dtype in DTYPES] + [{"dtype": "uint8", "packed": True}]
     ports += [

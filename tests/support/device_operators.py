@@ -9,28 +9,31 @@ import numpy as np
 import onnx
 
 import needs
+from wgslbuild.base.hashing import content_hash
 from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.packages.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
-from wgslbuild.running.comparison import Tolerance
-from wgslbuild.running.eligibility import plan_anywhere, plan_variant, runnable_variants
-from wgslbuild.running.gpu import Gpu
-from wgslbuild.running.jobs import input_bytes, make_job, read_outputs, wrong_outputs
-from wgslbuild.running.references.library import References, question
-from wgslbuild.running.references.onnx_node import find_schema, places
-from wgslbuild.running.targets import planning_device
+from wgslbuild.running.cases.comparison import Check, Tolerance, wrong_outputs
+from wgslbuild.running.cases.eligibility import plan_anywhere, planning_device, runnable_variants
+from wgslbuild.running.cases.package import plan_trial
+from wgslbuild.running.cases.references.library import References, question
+from wgslbuild.running.cases.references.onnx_node import find_schema, places
+from wgslbuild.running.cases.scripts import Scripts
+from wgslbuild.running.cases.tensors import to_bytes
+from wgslbuild.running.executors.executor import Executor
 
 ENGINE = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
 _TIMEOUT_SECONDS = 300
 
-_references = References()
-atexit.register(_references.close)
+_scripts = Scripts()
+_references = References(_scripts)
+atexit.register(_scripts.close)
 
 
 @functools.cache
 def shared_gpu(profile):
     needs.adapter()
-    gpu = Gpu(ENGINE, profile and BUILT_IN_PROFILES[profile], _TIMEOUT_SECONDS)
+    gpu = Executor(ENGINE, profile and BUILT_IN_PROFILES[profile], _TIMEOUT_SECONDS)
     atexit.register(gpu.close)
     return gpu
 
@@ -82,8 +85,9 @@ class OperatorPackage:
         """Each variant's outputs, the chosen variant first."""
         results = {}
         for plan in self._plans(inputs, attrs, outputs, tunables, profile):
-            data = shared_gpu(profile).run(*make_job(self.package, plan, input_bytes(plan, inputs)))
-            results[plan.variant] = read_outputs(plan, data)
+            trial = self._trial(plan, inputs)
+            data = shared_gpu(profile).run(trial.program, trial.blobs).outputs
+            results[plan.variant] = {n: field.read(data[n]) for n, (field,) in trial.fields.items()}
         return results
 
     def reference(self, inputs, attrs=None, outputs=None):
@@ -110,12 +114,13 @@ class OperatorPackage:
         expected = {name: np.asarray(array) for name, array in expected.items()}
         shapes = {name: tuple(plans[0].tensors[name].shape) for name in expected}
         assert shapes == {name: array.shape for name, array in expected.items()}, shapes
-        tolerances = dict.fromkeys(expected, Tolerance(tolerance, rel_tolerance, allow_nan))
-        data, gpu = input_bytes(plans[0], inputs), shared_gpu(profile)
-        faults = []
+        allowed, faults = Tolerance(tolerance, rel_tolerance, allow_nan), []
         for plan in plans:
-            job, blobs = make_job(self.package, plan, data, expected)
-            if wrong := wrong_outputs(plan, job, gpu.run(job, blobs), expected, tolerances):
+            trial = self._trial(plan, inputs)
+            checks = [Check(n, trial.fields[n][0], array, allowed) for n, array in expected.items()]
+            program = trial.marked(checks)
+            data = shared_gpu(profile).run(program, trial.blobs).outputs
+            if wrong := wrong_outputs(program, data, checks):
                 faults.append(f"variant {plan.variant}: {wrong}")
         given = {name: f"{array.dtype}{list(array.shape)}" for name, array in inputs.items()}
         assert not faults, "\n".join([f"{given} {attrs}", *faults])
@@ -136,6 +141,10 @@ class OperatorPackage:
             rel_tolerance=case.rtol,
         )
 
+    def _trial(self, plan, inputs):
+        data = {name: to_bytes(name, array, plan.tensors[name]) for name, array in inputs.items()}
+        return plan_trial(self.package, plan, {n: (content_hash(d), d) for n, d in data.items()})
+
     def _request(self, inputs, attrs, outputs, tunables):
         return Request(
             {name: Tensor(array.dtype.name, array.shape) for name, array in inputs.items()},
@@ -149,4 +158,4 @@ class OperatorPackage:
         device = planning_device(gpu.open(), gpu.profile)
         request = self._request(inputs, attrs, outputs, tunables)
         variants = runnable_variants(self.package, request, device)
-        return [plan_variant(self.package, request, device, variant) for variant in variants]
+        return [self.package.planner.plan(request, device, variant) for variant in variants]

@@ -67,12 +67,12 @@ class Child:
         """Never blocks, even when the child has stopped reading."""
         self._outbox.put(frame(message))
 
-    def receive(self, timeout: float) -> Any:
+    def receive(self, timeout: float | None) -> Any:
         """The next message. A child that sends none in time is killed."""
         try:
             message = self._inbox.get(timeout=timeout)
         except queue.Empty:
-            self.kill_as_hung(timeout)
+            self.kill_as_hung(timeout or 0)
             raise ChildEnded(self._why_killed) from None
         if isinstance(message, ChildEnded):
             self._inbox.put(message)

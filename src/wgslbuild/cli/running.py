@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from wgslbuild.base.codes import SIMULATOR_CODES
 from wgslbuild.base.diagnostics import InputError, plural
 from wgslbuild.base.report import Report
 from wgslbuild.building.workspace import Workspace
@@ -16,7 +17,7 @@ from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.project.config import CONFIG_NAME
 
 if TYPE_CHECKING:
-    from wgslbuild.running.results import Run
+    from wgslbuild.running.testing.summary import Run
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -26,14 +27,14 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         metavar="KERNEL|PACKAGE_DIR",
         help="the name of a [kernel.NAME] table, or a package's folder (default: all)",
     )
-    for name in ("case", "variant"):
+    for name, files in ("case", ", or a case file to run on KERNEL"), ("variant", ""):
         parser.add_argument(
             f"--{name}",
             dest=f"{name}s",
             action="append",
             default=[],
             metavar="GLOB",
-            help=f"only the {name}s with such a name (repeatable)",
+            help=f"only the {name}s with such a name{files} (repeatable)",
         )
 
 
@@ -74,6 +75,8 @@ def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *cou
         parts += [plural(errors, "error")] if errors else []
     if warnings := sum(diagnostic.severity == "warning" for diagnostic in report.diagnostics):
         parts.append(plural(warnings, "warning") + (" (--strict)" if report.strict else ""))
+    if codes := sorted({fault.code for fault in report.diagnostics} & {*SIMULATOR_CODES}):
+        parts[-1] += f"; the simulator found: {', '.join(codes)}"
     verdict = paint("ok", "ok", colour) if report.ok else paint("failed", "error", colour)
     return "".join(notes) + "\n".join(
         [*lines, *dimmed, f"{verdict}: {', '.join(parts) or 'no findings'}\n"]

@@ -115,7 +115,7 @@ def _identity(config: Config, request: ReleaseRequest) -> Identity:
 
 def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
     """The project's cases, on whichever of the chosen engines has a real adapter."""
-    from wgslbuild.running.testing.suites import run_tests
+    from wgslbuild.running.testing.command import run_tests
 
     workspace.begin()
     # `--engine all` asks for both compilers, not for two adapters.

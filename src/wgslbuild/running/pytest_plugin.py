@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from wgslbuild.running.fixture import KernelRunner
+    from wgslbuild.running.testing.fixture import KernelRunner
 
 _ENGINES = "dawn", "naga", "sim"
 
@@ -40,7 +40,7 @@ def wgsl_engine(request: pytest.FixtureRequest) -> str:
 @pytest.fixture(scope="session")
 def run_kernel(pytestconfig: pytest.Config, wgsl_engine: str) -> Iterator["KernelRunner"]:
     """Run a kernel of the wgslbuild project on numpy arrays, by binding name."""
-    from wgslbuild.running.fixture import KernelRunner
+    from wgslbuild.running.testing.fixture import KernelRunner
 
     def notify(warning: Warning) -> None:
         message = warnings.WarningMessage(warning, type(warning), "run_kernel", 0)

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _simulate(workspace: Workspace) -> Simulated:
-    from wgslbuild.running.testing.suites import run_tests
+    from wgslbuild.running.testing.command import run_tests
 
     tests = run_tests(workspace, engine=SIMULATOR)
     findings = [fault for fault in tests.diagnostics if fault.code in SIMULATOR_CODES]

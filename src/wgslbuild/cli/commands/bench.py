@@ -13,16 +13,16 @@ from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import write
 from wgslbuild.cli.text import strip_control_characters
-from wgslbuild.running.benchmarking.baseline import Baseline, saved
-from wgslbuild.running.benchmarking.measurement import (
+from wgslbuild.running.benchmarks.baseline import Baseline, saved
+from wgslbuild.running.benchmarks.command import Settings, run_benchmarks
+from wgslbuild.running.benchmarks.measurement import (
     Measurement,
     Tuning,
     format_seconds,
     format_tunables,
 )
-from wgslbuild.running.benchmarking.plot import plot
-from wgslbuild.running.benchmarking.suites import Settings, run_benchmarks
-from wgslbuild.running.selection import Selection
+from wgslbuild.running.benchmarks.plot import plot
+from wgslbuild.running.cases.selection import Selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,7 @@ from wgslbuild.cli.output import finish
 from wgslbuild.inputs.db.tool import package_version
 from wgslbuild.inputs.project.adapter_file import adapter_json
 from wgslbuild.inputs.project.options import ENGINE_CHOICES
-from wgslbuild.running.gpu import Gpu, NoAdapter
+from wgslbuild.running.executors.executor import Executor, NoAdapter
 
 _ROLES = {"dawn": "Chrome's compiler, the judge", "naga": "Firefox's compiler, a second opinion"}
 
@@ -74,7 +74,7 @@ def _status(engine: Engine, verbose: bool) -> dict[str, Any]:
 
 def _dawn_refusal(adapters: list[dict[str, Any]]) -> Iterator[str]:
     """The adapters are those that naga sees, and Dawn asks more of a driver."""
-    with contextlib.closing(Gpu("dawn", None)) as gpu:
+    with contextlib.closing(Executor("dawn", None)) as gpu:
         try:
             gpu.open()
         except NoAdapter:

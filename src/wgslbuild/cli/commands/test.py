@@ -10,8 +10,8 @@ from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.text import strip_control_characters
-from wgslbuild.running.selection import Selection
-from wgslbuild.running.testing.suites import record_tests, run_tests
+from wgslbuild.running.cases.selection import Selection
+from wgslbuild.running.testing.command import record_tests, run_tests
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lines(report: Report, args: argparse.Namespace) -> Iterator[str]:
-    """How each variant fared on each engine, and with -v each case too."""
+    """A line for each variant that failed on an engine, or with -v for each variant and case."""
     tallies: dict[str, Counter[str]] = {}
     for result in report.details.get("results", ()):
         where = " ".join(filter(None, (result["engine"], result["profile"])))
@@ -64,6 +64,7 @@ def _lines(report: Report, args: argparse.Namespace) -> Iterator[str]:
         tallies.setdefault(name, Counter())[result["status"]] += 1
         if args.verbose:
             yield strip_control_characters(f"{result['status']:<8}{name} {result['case']}")
+    tallies = {name: tally for name, tally in tallies.items() if args.verbose or tally["failed"]}
     width = max(map(len, tallies), default=0)
     for name, tally in sorted(tallies.items()):
         counts = (f"{tally[s]} {s}" for s in ("passed", "failed", "skipped") if tally[s])

@@ -34,7 +34,7 @@ _KEYS = (
     *("format", "name", "version", "license"),
     *("ignore", "unchecked", "strings", "replace", "pins", "accepted", "targets"),
     *("dialect", "variants", "fit", "engine", "wesl", "generator"),
-    *("paths", "kernel", "profile", "request", "rules", "references", "cache"),
+    *("paths", "kernel", "profile", "request", "rules", "references", "cache", "test"),
 )
 _MAX_CACHE_MEGABYTES = 10**12
 _GENERATOR_SECONDS = 120
@@ -87,6 +87,8 @@ class Config(NamedTuple):
     rules: list[RulesConfig]
     references: dict[str, str]
     cache_megabytes: int | None
+    findings_fail: bool
+    """Whether the simulator's errors fail a test even if `--engine sim` was not given."""
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -106,6 +108,7 @@ def parse_config(text: str, file: str) -> Config:
     root.is_object(_KEYS, what="setting")
     root["paths"].is_object((*PATH_NAMES, "releases"), what="setting")
     root["cache"].is_object(("max_megabytes",), what="setting")
+    root["test"].is_object(("findings",), what="setting")
     root["wesl"].is_object(("packages", "constants"), what="setting")
     dialect = root["dialect"].choice(FILE_DIALECTS) or "wgsl"
     paths, packages = root["paths"].entries(), root["wesl"]["packages"].entries(IDENTIFIER)
@@ -139,6 +142,7 @@ def parse_config(text: str, file: str) -> Config:
         rules=[_rules(table) for table in root["rules"].one_or_many()],
         references={name: _path(path) for name, path in _dotted(root["references"])},
         cache_megabytes=root["cache"]["max_megabytes"].whole(1, _MAX_CACHE_MEGABYTES),
+        findings_fail=root["test"]["findings"].choice(("error", "warning")) == "error",
     )
     root.faults.raise_faults()
     return config

@@ -1,1 +1,1 @@
-"""A package's `test.json`, run on every variant that can serve each case."""
+"""Running the trials of cases on each engine, and judging the results."""

@@ -9,8 +9,8 @@ from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.building.workspace.coverage import Coverage
 from wgslbuild.packages.folder import PackageFolder
-from wgslbuild.running.outcomes import Outcome
-from wgslbuild.running.selection import Selection, Work
+from wgslbuild.running.cases.selection import Selection, Work
+from wgslbuild.running.testing.results import Result
 
 _NAMES_SHOWN = 5
 
@@ -19,10 +19,10 @@ def report_coverage(
     workspace: Workspace,
     selection: Selection,
     work: Work,
-    simulated: Sequence[Outcome] | None,
+    simulated: Sequence[Result] | None,
     lcov: str | None,
 ) -> list[Diagnostic]:
-    """`simulated` is `None` if the simulator was not used."""
+    """The notes on what never ran. `simulated` is `None` if the simulator was not used."""
     db, project, options = workspace.db, workspace.project, workspace.options
     is_asked_for = options.coverage or options.verbose or lcov
     if not (is_asked_for or work.kernels):
@@ -39,11 +39,11 @@ def report_coverage(
         units += passes
 
     executed: dict[tuple[str, str], tuple[Unit, set[int]]] = {}
-    for outcome in simulated or ():
-        for unit, lines in outcome.executed if is_asked_for or outcome.entry else ():
+    for result in simulated or ():
+        for unit, lines in result.executed if is_asked_for or result.entry else ():
             executed.setdefault((unit.file, unit.name), (unit, set()))[1].update(lines)
     coverage = Coverage(workspace, units, None if simulated is None else list(executed.values()))
-    unfinished = {o.package for o in simulated or () if not (o.executed or o.expected)}
+    unfinished = {r.case.suite for r in simulated or () if not (r.executed or r.expected)}
     if selection.is_narrowed or options.shard:
         unfinished = set(by_suite)
     notes += coverage.diagnostics({unit for name in unfinished for unit in by_suite.get(name, ())})

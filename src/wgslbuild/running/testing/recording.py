@@ -5,51 +5,62 @@ from collections.abc import Sequence
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.writing import refuse_if_edited, write_atomically
+from wgslbuild.packages.folder import TESTS
 from wgslbuild.packages.hub.cases import HubCase
+from wgslbuild.packages.hub.jsonlayout import format_file, parse_exactly
 from wgslbuild.packages.hub.planning.request import RefusedRequest, first_reasons
 from wgslbuild.packages.package import Package
-from wgslbuild.running.eligibility import check_sides, plan_anywhere
-from wgslbuild.running.generators import is_guessed, to_values
-from wgslbuild.running.protocol import Skip
-from wgslbuild.running.references import NoReference
-from wgslbuild.running.references.library import References
-from wgslbuild.running.tensors import Array
-from wgslbuild.running.testing.case_data import CaseData
+from wgslbuild.running.cases.eligibility import check_sides, plan_anywhere
+from wgslbuild.running.cases.generators import is_guessed, to_values
+from wgslbuild.running.cases.package import PackageCase
+from wgslbuild.running.cases.package_data import CaseData
+from wgslbuild.running.cases.references import NoReference
+from wgslbuild.running.cases.references.library import References
+from wgslbuild.running.cases.tensors import Array
+from wgslbuild.running.executors.protocol import Skip
+from wgslbuild.running.testing.summary import Run
 
 MAX_RECORDED_ELEMENTS = 65_536
 MAX_INPUT_ELEMENTS = 2**28
 
 
-def record(
-    package: Package,
-    cases: Sequence[HubCase],
-    document: Any,
-    references: References,
-    overwrite: bool,
-) -> tuple[int, list[Diagnostic]]:
-    """Changes `document`. Gives how many of its cases were recorded, and why others were not."""
-    recorded, diagnostics = 0, []
-    for case in cases:
-        if case.skip is not None:
-            continue
+def record_package(
+    package: Package, cases: Sequence[PackageCase], overwrite: bool, run: Run
+) -> None:
+    """The file changes only if one of its cases was recorded."""
+    file, text = package.tests.file, package.tests.text
+    document = parse_exactly(text)
+    for case in (case for case in cases if case.contents.skip is None):
         try:
-            entry = document["cases"][case.index]
-            recorded += _record_case(package, case, entry, references, overwrite)
+            entry = document["cases"][case.contents.index]
+            run.counts["recorded"] += _record_case(
+                package, case.contents, entry, case.references, overwrite
+            )
         except (Skip, NoReference, InputError) as trouble:
             place = trouble.diagnostics[0] if isinstance(trouble, InputError) else None
             reasons = first_reasons(trouble.rejected) if isinstance(trouble, RefusedRequest) else []
-            diagnostics.append(
+            run.diagnostics.append(
                 Diagnostic(
                     "error" if place else "warning",
                     "test" if place else "skipped",
                     f"case '{case.name}' was not recorded: {trouble}",
-                    place.file if place and place.file else package.tests.file,
+                    place.file if place and place.file else file,
                     place.line if place and place.file else case.line,
                     kernel=package.name,
-                    notes=tuple(reasons),
+                    notes=tuple(reasons) or (place.notes if place else ()),
                 )
             )
-    return recorded, diagnostics
+    if document == parse_exactly(text):
+        return
+    data = format_file(document, file).encode()
+    refuse_if_edited(package.folder / TESTS, file, text)
+    write_atomically(package.folder / TESTS, data)
+    run.counts["written"] += 1
+    if package.published:
+        message = "the file no longer matches its digest in metadata.json"
+        hint = "run: wgslbuild package metadata DIR --write"
+        run.diagnostics.append(Diagnostic("warning", "digest", message, file, hint=hint))
 
 
 def _record_case(

@@ -1,0 +1,1 @@
+"""Reading cases from Python files, JSON files and packages, and making their trials."""

@@ -1,0 +1,107 @@
+"""Reads a JSON case: a dispatch, constants, and what each buffer starts as."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wgslbuild.base.cursor import Cursor, is_number
+from wgslbuild.base.document import JsonDocument
+from wgslbuild.language.wgsl.facts import Constants
+
+CASE_FORMAT = 1
+DTYPES = {"f32": "<f4", "f16": "<f2", "i32": "<i4", "u32": "<u4"}
+
+_FILLS: Mapping[str, str | float] = {
+    "garbage": "garbage",
+    "iota": "iota",
+    "unwritten": "unwritten",
+    "zeros": 0,
+    "ones": 1,
+}
+_RANGES = {
+    "f32": (-3.4028235e38, 3.4028235e38),
+    "f16": (-65504, 65504),
+    "i32": (-(2**31), 2**31 - 1),
+    "u32": (0, 2**32 - 1),
+}
+
+
+class CaseBuffer(NamedTuple):
+    at: Cursor
+    dtype: str
+    length: int
+    fill: str | float
+    """`iota`, `unwritten`, `garbage` or a number. It means nothing if there are `values`."""
+    values: Any = None
+    """A list of numbers, or an object of a struct's members."""
+    expected: Sequence[float | None] = ()
+    """What its first numbers should become. `None` stands for any value."""
+    tolerances: tuple[float | None, float | None] = None, None
+
+    @property
+    def size(self) -> int:
+        return self.length * int(DTYPES[self.dtype][2])
+
+
+class RunCase(NamedTuple):
+    at: Cursor
+    entry: str | None
+    constants: Constants | None
+    dispatch: tuple[int, int, int]
+    buffers: dict[str, CaseBuffer]
+
+
+def read_case(text: str, file: str) -> RunCase:
+    """Raises an `InputError` with every fault. Other keys at the top are left for the user."""
+    root = Cursor.root(JsonDocument(text, file))
+    if is_number(root["format"].value):  # anything else under that key is the user's own
+        root.format_version(CASE_FORMAT)
+    dispatch = root.required("dispatch")
+    counts = [item.whole(0, 2**32 - 1) or 0 for item in dispatch.one_or_many()]
+    dispatch.check(1 <= len(counts) <= 3, "one to three numbers of workgroups")
+    x, y, z = (*counts, 1, 1, 1)[:3]
+    given = root.optional("constants")
+    constants = {name: at.constant() or 0 for name, at in given.entries().items()}
+    buffers = {name: _buffer(at) for name, at in root["buffers"].entries().items()}
+    entry = root.optional("entry").text()
+    root.faults.raise_faults()
+    return RunCase(root, entry, constants if given else None, (x, y, z), buffers)
+
+
+def _buffer(at: Cursor) -> CaseBuffer:
+    values = at["values"]
+    if type(values.value) is dict:
+        at.is_object(("values",))
+        return CaseBuffer(at, "u32", 0, 0, values.value)
+    keys = ("dtype", "values") if values else ("dtype", "length", "fill")
+    at.is_object((*keys, "expected", "atol", "rtol"), required=keys)
+    dtype = at["dtype"].choice(DTYPES) or "f32"
+    if values:
+        numbers = [_number(item, dtype) for item in values.items()]
+        buffer = CaseBuffer(at, dtype, len(numbers), 0, numbers)
+    else:
+        fill = at["fill"]
+        named = type(fill.value) is str and fill.value in _FILLS
+        start = _FILLS[fill.value] if named else _number(fill, dtype, f"{', '.join(_FILLS)} or ")
+        buffer = CaseBuffer(at, dtype, at["length"].whole(1) or 0, start)
+    expected = [None if x.value is None else _number(x, dtype) for x in at["expected"].items()]
+    if len(expected) > buffer.length or set(expected) == {None}:
+        at["expected"].fault(f"must have from 1 to {buffer.length} numbers")
+    for tolerance in at["atol"], at["rtol"]:
+        tolerance.check(is_number(tolerance.value) and tolerance.value >= 0, "a number from 0 up")
+    tolerances = at["atol"].number(), at["rtol"].number()
+    return buffer._replace(expected=expected, tolerances=tolerances)
+
+
+def _number(at: Cursor, dtype: str, alternatives: str = "") -> float:
+    """A number may be written as a string, which is how JSON can hold an infinity."""
+    try:
+        number = float(at.value) if is_number(at.value) or type(at.value) is str else None
+    except ValueError:
+        number = None
+    lowest, highest = _RANGES[dtype]
+    if dtype[0] == "f":
+        fits = number is not None and (lowest <= number <= highest or not is_number(number))
+    else:
+        fits = number is not None and lowest <= number <= highest and number.is_integer()
+    at.check(fits, f"{alternatives}a number that {dtype} can hold")
+    return number or 0

@@ -1,0 +1,120 @@
+"""Reads a kernel's case file, and finds the shaders that its cases run on."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import NamedTuple
+
+from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
+from wgslbuild.building.units.generated import GeneratedSource
+from wgslbuild.building.units.listing import list_units
+from wgslbuild.building.units.shader import Shader, shader_of
+from wgslbuild.building.units.unit import Unit
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.inputs.project.config import GeneratorConfig
+from wgslbuild.inputs.project.kernel_config import KernelConfig
+from wgslbuild.running.cases.case import Case, Suite
+from wgslbuild.running.cases.json_file import JsonCase
+from wgslbuild.running.cases.json_format import read_case
+from wgslbuild.running.cases.python_file import PythonCase
+from wgslbuild.running.cases.scripts import Scripts
+from wgslbuild.running.cases.variants import KernelVariant, reflected, variants_of
+
+Table = KernelConfig | GeneratorConfig
+
+
+class KernelSuite(NamedTuple):
+    name: str
+    file: str
+    variants: list[KernelVariant]
+    cases: list[Case]
+
+    @property
+    def tests(self) -> list[Case]:
+        return [case for case in self.cases if not _is_benchmark(case)]
+
+    @property
+    def benchmarks(self) -> list[Case]:
+        return list(filter(_is_benchmark, self.cases)) or self.tests
+
+    def of(self, cases: Sequence[Case]) -> Suite:
+        return Suite(self.name, self.file, [variant.name for variant in self.variants], cases)
+
+
+def _is_benchmark(case: Case) -> bool:
+    return isinstance(case, PythonCase) and case.name.startswith("bench_")
+
+
+def read_suite(
+    workspace: Workspace, name: str, path: str, shaders: Sequence[Shader], scripts: Scripts
+) -> KernelSuite:
+    """The cases in a Python or JSON file, on these shaders. Raises `InputError`."""
+    files = workspace.db.files
+    file, variants = files.display(path), [v for shader in shaders for v in variants_of(shader)]
+    cases: list[Case]
+    if is_python(path):
+        cases = [
+            PythonCase(name, function, file, line, path, arguments, variants, scripts)
+            for function, line, arguments in scripts.list_cases(path)
+        ]
+    else:
+        contents = read_case(files.text(path), file)
+        cases = [JsonCase(name, PurePath(path).stem, file, None, contents, shaders)]
+    return KernelSuite(name, file, variants, cases)
+
+
+def is_python(path: str) -> bool:
+    return path.lower().endswith(".py")
+
+
+def table_suite(
+    workspace: Workspace, table: Table, scripts: Scripts, faults: list[Diagnostic]
+) -> KernelSuite | None:
+    """What is wrong with the table, its file or its kernels is added to `faults`."""
+    if not workspace.options.run_project_code:
+        problem = "was not run, because the project's code is not trusted"
+        fault = table.table.diagnostic("cases", problem)
+        faults.append(replace(fault, severity="warning", code="skipped"))
+        return None
+    units = [u for u in list_units(workspace.db, workspace.project).units if gives(table, u)]
+    shaders = reflected_shaders(workspace, units, faults)
+    try:
+        suite = read_suite(workspace, table.name, case_file(workspace, table), shaders, scripts)
+    except InputError as error:
+        faults += (replace(fault, code="test") for fault in error.diagnostics)
+        return None
+    if not suite.tests:
+        message = f"{table.name} has no test cases"
+        hint = "a case is a function whose name starts with test_"
+        faults.append(Diagnostic("warning", "skipped", message, suite.file, hint=hint))
+    return suite
+
+
+def case_file(workspace: Workspace, table: Table) -> str:
+    files, path = workspace.db.files, workspace.project.path(table.cases or "")
+    if files.type_of(path) != "file":
+        folder, name = os.path.split(path)
+        hint = suggest(name, [neighbour for neighbour, *_ in files.listing(folder)])
+        problem = f"names {files.display(path)}, which does not exist"
+        raise InputError.of([table.table.diagnostic("cases", problem, hint)])
+    return path
+
+
+def reflected_shaders(
+    workspace: Workspace, units: Sequence[Unit], faults: list[Diagnostic]
+) -> list[Shader]:
+    shaders = []
+    for unit in units:
+        try:
+            reflected(shader := shader_of(workspace.db, unit))
+            shaders.append(shader)
+        except InputError as error:
+            faults += error.diagnostics
+    return shaders
+
+
+def gives(table: Table, unit: Unit) -> bool:
+    if isinstance(table, KernelConfig):
+        return table.settings.written[0] in unit.written
+    return isinstance(unit.source, GeneratedSource) and unit.name.startswith(f"{table.name}/")

@@ -1,0 +1,1 @@
+"""Running a program on Dawn, naga or the simulator, each in a child process."""

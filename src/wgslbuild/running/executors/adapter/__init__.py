@@ -1,0 +1,1 @@
+"""Running a program on a real device, through Dawn or wgpu."""

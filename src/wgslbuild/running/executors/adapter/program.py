@@ -1,0 +1,259 @@
+"""A program made ready on the device: its buffers, pipelines and bind groups."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from wgslbuild.building.engines.naga import without_subgroups_directive
+from wgslbuild.running.executors.adapter.device import OpenDevice
+from wgslbuild.running.executors.adapter.zeroing import with_zeroed_workgroup_memory
+from wgslbuild.running.executors.protocol import DeviceFault
+from wgslbuild.webgpu.program import (
+    Blobs,
+    Buffer,
+    BufferRange,
+    Clear,
+    Copy,
+    Data,
+    Dispatch,
+    Garbage,
+    Pipeline,
+    Program,
+    Submit,
+    Write,
+)
+
+_KEPT_PIPELINES = 512
+_CHUNK_BYTES = 32 * 2**20
+_USAGE = "STORAGE|UNIFORM|INDIRECT|COPY_SRC|COPY_DST"
+
+
+class PipelineCache:
+    """Compiles each distinct pipeline once: most cases of a package share their shaders."""
+
+    def __init__(self, opened: OpenDevice) -> None:
+        self._opened = opened
+        self._compiled: dict[tuple[str, Pipeline], tuple[Any, list[Any]]] = {}
+
+    def get(self, code: str, wanted: Pipeline) -> tuple[Any, list[Any]]:
+        """The pipeline, and the layout of each of its bind groups."""
+        key = code, replace(wanted, module=0)
+        if key not in self._compiled:
+            if len(self._compiled) >= _KEPT_PIPELINES:
+                del self._compiled[next(iter(self._compiled))]
+            try:
+                self._compiled[key] = self._compile(code, wanted)
+            except self._opened.wgpu.GPUError as error:
+                raise DeviceFault("compile", str(error), code) from None
+        return self._compiled[key]
+
+    def _compile(self, code: str, wanted: Pipeline) -> tuple[Any, list[Any]]:
+        device, constants = self._opened.device, dict(wanted.constants)
+        if self._opened.engine == "naga":
+            code = with_zeroed_workgroup_memory(code, wanted.entry, constants)
+            code = without_subgroups_directive(code)
+        layouts = [
+            device.create_bind_group_layout(
+                entries=[
+                    {
+                        "binding": slot.binding,
+                        "visibility": "COMPUTE",
+                        "buffer": {"type": slot.type},
+                    }
+                    for slot in wanted.layout
+                    if slot.group == index
+                ]
+            )
+            for index in range(max((slot.group + 1 for slot in wanted.layout), default=0))
+        ]
+        pipeline = device.create_compute_pipeline(
+            layout=device.create_pipeline_layout(bind_group_layouts=layouts),
+            compute={
+                "module": device.create_shader_module(code=code),
+                "entry_point": wanted.entry,
+                "constants": constants,
+            },
+        )
+        return pipeline, layouts
+
+
+class DeviceProgram:
+    """`alive` is called after each step that may be slow, to restart the parent's time limit."""
+
+    def __init__(self, opened: OpenDevice, program: Program, alive: Callable[[], None]) -> None:
+        self._device = opened.device
+        self.program = program
+        self._alive = alive
+        self.buffers: dict[str, Any] = {}
+        self._staged: dict[tuple[Data, int], Any] = {}
+        self._first_contents: dict[str, Any] = {}
+        self._stretches: list[
+            list[tuple[Any, list[Any], Dispatch]] | Write | Copy | Clear | Submit
+        ] = []
+        """The commands, with each run of dispatches ready to be encoded as one compute pass."""
+        self._fence = self._device.create_buffer(size=4, usage="COPY_SRC")
+
+    def prepare(self, pipelines: PipelineCache, blobs: Blobs) -> None:
+        program, compiled = self.program, []
+        for wanted in program.pipelines:
+            compiled.append(pipelines.get(program.code(wanted), wanted))
+            self._alive()
+        for name, buffer in program.resources.items():
+            self.buffers[name] = self._allocate(name, buffer, blobs)
+        groups: dict[tuple[int, tuple[BufferRange, ...]], list[Any]] = {}
+        steps: list[tuple[Any, list[Any], Dispatch]] = []
+        for command in program.commands:
+            if isinstance(command, Dispatch):
+                pipeline, layouts = compiled[command.pipeline]
+                if (key := (command.pipeline, command.bindings)) not in groups:
+                    groups[key] = self._bind(command, layouts)
+                if not steps:
+                    self._stretches.append(steps)
+                steps.append((pipeline, groups[key], command))
+                continue
+            steps = []
+            self._stretches.append(command)
+            # A write is a copy from a buffer of its own, so that it keeps its place in the order.
+            if (
+                isinstance(command, Write)
+                and (command.data, command.target.size) not in self._staged
+            ):
+                staging = self._allocate("", Buffer(command.target.size, command.data), blobs)
+                self._staged[command.data, command.target.size] = staging
+        self._wait()
+
+    def encode(self, runs: int = 1, queries: Any = None) -> list[Any]:
+        """Command buffers for `runs` runs, between timestamps 0 and 1 of `queries` if given."""
+        stretches = self._stretches * runs
+        if stretches and isinstance(stretches[-1], Submit):
+            stretches.pop()
+        # Only a compute pass can write a timestamp.
+        if queries is not None and not isinstance(stretches[0], list):
+            stretches.insert(0, [])
+        if queries is not None and not isinstance(stretches[-1], list):
+            stretches.append([])
+        finished = []
+        encoder = self._device.create_command_encoder()
+        for index, stretch in enumerate(stretches):
+            if isinstance(stretch, list):
+                timestamps = _timestamp_writes(queries, index == 0, index == len(stretches) - 1)
+                self._encode_pass(encoder, stretch, timestamps)
+            elif isinstance(stretch, Submit):
+                finished.append(encoder.finish())
+                encoder = self._device.create_command_encoder()
+            else:
+                self._encode_transfer(encoder, stretch)
+        return [*finished, encoder.finish()]
+
+    def submit(self, command_buffers: list[Any]) -> None:
+        for commands in command_buffers:
+            self._device.queue.submit([commands])
+            self._wait()
+
+    def keep_first_contents(self) -> bool:
+        """Copy the buffers that a run both starts from and changes. True if there are any."""
+        program = self.program
+        leading = itertools.takewhile(lambda c: isinstance(c, Clear), program.commands)
+        cleared = {target for command in leading for target in program.targets(command)}
+        encoder = self._device.create_command_encoder()
+        for name in program.written:
+            buffer = program.resources[name]
+            if not isinstance(buffer.start, Garbage) and program.whole(name) not in cleared:
+                copy = self._first_contents[name] = self._allocate("", Buffer(buffer.size), {})
+                encoder.copy_buffer_to_buffer(self.buffers[name], 0, copy, 0, buffer.size)
+        self.submit([encoder.finish()])
+        return bool(self._first_contents)
+
+    def restore_first_contents(self) -> None:
+        if self._first_contents:
+            encoder = self._device.create_command_encoder()
+            for name, copy in self._first_contents.items():
+                encoder.copy_buffer_to_buffer(copy, 0, self.buffers[name], 0, copy.size)
+            self.submit([encoder.finish()])
+
+    def read_outputs(self) -> dict[str, bytes]:
+        read = self._device.queue.read_buffer
+        return {name: bytes(read(self.buffers[name])) for name in self.program.outputs}
+
+    def release(self) -> None:
+        for buffer in (
+            *self.buffers.values(),
+            *self._staged.values(),
+            *self._first_contents.values(),
+        ):
+            buffer.destroy()
+
+    def _wait(self) -> None:
+        # Unlike waiting on the queue, reading a buffer fails when the device has been lost.
+        self._device.queue.read_buffer(self._fence)
+        self._alive()
+
+    def _allocate(self, name: str, wanted: Buffer, blobs: Blobs) -> Any:
+        size, start = wanted.size, wanted.start
+        buffer = self._device.create_buffer(label=name, size=size, usage=_USAGE)
+        for offset in range(0, size, _CHUNK_BYTES):
+            length = min(_CHUNK_BYTES, size - offset)
+            if isinstance(start, Data):
+                chunk = blobs[start.key][offset : offset + length].ljust(length, b"\0")
+            elif isinstance(start, Garbage):
+                first = offset % len(start.pattern)
+                chunk = (start.pattern * (length // len(start.pattern) + 2))[first : first + length]
+            else:
+                break
+            self._device.queue.write_buffer(buffer, offset, chunk)
+            if length == _CHUNK_BYTES:
+                self._wait()
+        return buffer
+
+    def _bind(self, dispatch: Dispatch, layouts: list[Any]) -> list[Any]:
+        entries: list[list[Any]] = [[] for _ in layouts]
+        slots = self.program.pipelines[dispatch.pipeline].layout
+        for slot, bound in zip(slots, dispatch.bindings, strict=True):
+            buffer = self.buffers[bound.resource]
+            resource = {"buffer": buffer, "offset": bound.offset, "size": bound.size}
+            entries[slot.group].append({"binding": slot.binding, "resource": resource})
+        return [
+            self._device.create_bind_group(layout=layout, entries=group_entries)
+            for layout, group_entries in zip(layouts, entries, strict=True)
+        ]
+
+    def _encode_transfer(self, encoder: Any, command: Write | Copy | Clear) -> None:
+        target = command.target
+        into = self.buffers[target.resource], target.offset, target.size
+        if isinstance(command, Clear):
+            encoder.clear_buffer(*into)
+        elif isinstance(command, Copy):
+            source = command.source
+            encoder.copy_buffer_to_buffer(self.buffers[source.resource], source.offset, *into)
+        else:
+            encoder.copy_buffer_to_buffer(self._staged[command.data, target.size], 0, *into)
+
+    def _encode_pass(
+        self,
+        encoder: Any,
+        steps: list[tuple[Any, list[Any], Dispatch]],
+        timestamps: dict[str, Any] | None,
+    ) -> None:
+        compute = encoder.begin_compute_pass(timestamp_writes=timestamps)
+        bound = None
+        for pipeline, groups, dispatch in steps:
+            if pipeline is not bound:
+                compute.set_pipeline(bound := pipeline)
+            for index, group in enumerate(groups):
+                compute.set_bind_group(index, group)
+            if isinstance(counts := dispatch.workgroups, BufferRange):
+                compute.dispatch_workgroups_indirect(self.buffers[counts.resource], counts.offset)
+            else:
+                compute.dispatch_workgroups(*counts)
+        compute.end()
+
+
+def _timestamp_writes(queries: Any, first: bool, last: bool) -> dict[str, Any] | None:
+    if queries is None or not (first or last):
+        return None
+    return {
+        "query_set": queries,
+        **({"beginning_of_pass_write_index": 0} if first else {}),
+        **({"end_of_pass_write_index": 1} if last else {}),
+    }

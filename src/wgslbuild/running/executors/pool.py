@@ -1,0 +1,86 @@
+"""The engines that a run uses, each with a pool of executors."""
+
+import queue
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar
+
+from wgslbuild.base.diagnostics import UnavailableError
+from wgslbuild.building.engines.engine import KINDS
+from wgslbuild.building.engines.protocol import INSTALL_HINT
+from wgslbuild.running.executors.executor import Executor, NoAdapter
+from wgslbuild.running.executors.protocol import SIMULATOR, Adapter
+from wgslbuild.webgpu.device import Device
+
+T = TypeVar("T")
+
+
+def engines_for(choice: str) -> tuple[str, ...]:
+    """The engines that a value of `--engine` tries, the simulator last."""
+    return (*KINDS, SIMULATOR) if choice in ("auto", "all") else (choice,)
+
+
+def no_adapter(engines: Sequence[str]) -> UnavailableError:
+    hint = INSTALL_HINT
+    if "naga" not in engines:
+        hint += "; Dawn needs a newer one than Debian 12's, on which --engine naga runs"
+    return UnavailableError(f"no adapter for {' or '.join(engines)} to run kernels on", hint=hint)
+
+
+class Pool:
+    """Up to `size` executors of one engine, which share the work that is submitted."""
+
+    def __init__(self, engine: str, profile: Device | None, timeout: float, size: int) -> None:
+        self._executors = [Executor(engine, profile, timeout) for _ in range(size)]
+        self.first = self._executors[-1]
+        # Last in, first out: a spare one starts only when those already started are all busy.
+        self._idle: queue.LifoQueue[Executor] = queue.LifoQueue()
+        for executor in self._executors:
+            self._idle.put(executor)
+        self._threads = ThreadPoolExecutor(size)
+
+    def submit(self, work: Callable[[Executor], T]) -> Future[T]:
+        return self._threads.submit(self._do, work)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for executor in self._executors:
+            executor.close()
+
+    def _do(self, work: Callable[[Executor], T]) -> T:
+        executor = self._idle.get()
+        try:
+            return work(executor)
+        finally:
+            self._idle.put(executor)
+
+
+class Engines:
+    """It starts to open each adapter at once, and the simulator when first needed. Close it."""
+
+    def __init__(
+        self, names: Sequence[str], profile: Device | None, timeout: float, size: int = 1
+    ) -> None:
+        self.profile = profile
+        self.size = size
+        self.pools = {name: Pool(name, profile, timeout, size) for name in names}
+        self.missing: dict[str, str] = {}
+        """Why each engine that is not in `adapters` has none."""
+        for name in self.pools.keys() - {SIMULATOR}:
+            self.pools[name].first.start()
+
+    @cached_property
+    def adapters(self) -> dict[str, Adapter]:
+        """By engine. It waits for them to open."""
+        adapters = {}
+        for name, pool in self.pools.items():
+            try:
+                adapters[name] = pool.first.open()
+            except NoAdapter as reason:
+                self.missing[name] = str(reason)
+        return adapters
+
+    def close(self) -> None:
+        for pool in self.pools.values():
+            pool.close()

@@ -1,0 +1,57 @@
+"""The child process that runs the simulator, on WGSL that a compiler has already accepted."""
+
+from typing import Any
+
+from wgslbuild.base.channel import Channel
+from wgslbuild.running.executors.protocol import (
+    Adapter,
+    DeviceFault,
+    Execution,
+    Skip,
+    describe_simulator,
+)
+from wgslbuild.running.executors.serving import serve_backend
+from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated, Site
+from wgslbuild.running.sim.simulator import STEP_LIMIT, refuse_if_too_large, simulate
+from wgslbuild.webgpu.device import SUBGROUP_SIZES, Device
+from wgslbuild.webgpu.program import Blobs, Program
+
+_PER_DIMENSION = "maxComputeWorkgroupsPerDimension"
+
+
+class SimulatorBackend:
+    def __init__(self, profile: Device | None) -> None:
+        self._adapter = describe_simulator(profile)
+        smallest, largest = profile.subgroup_sizes if profile else SUBGROUP_SIZES
+        self._sizes = [2**power for power in range(smallest.bit_length() - 1, largest.bit_length())]
+
+    def describe(self) -> Adapter:
+        return self._adapter
+
+    def admit(self, program: Program, blobs: Blobs, setting: Any) -> None:
+        refuse_if_too_large(program)
+
+    def run(self, program: Program, blobs: Blobs, options: dict[str, Any]) -> Execution:
+        """The option `budget` scales the step limit. The others are arguments of `simulate`."""
+        step_limit = int(STEP_LIMIT * options.pop("budget", 1))
+        result = simulate(program, blobs, self._sizes, step_limit, **options)
+        limit = self._adapter["device"]["limits"][_PER_DIMENSION]
+        for dispatch in program.dispatches:
+            if isinstance(counts := dispatch.workgroups, tuple) and (count := max(counts)) > limit:
+                message = f"it dispatches {count:,} workgroups, and {_PER_DIMENSION} is {limit:,}"
+                site = Site(program.code(program.pipelines[dispatch.pipeline]), 0, 0, 1)
+                result.findings.append(Finding("limit", "warning", message, site))
+        return Execution(**result._asdict())
+
+    def explain(self, error: Exception) -> Exception:
+        if isinstance(error, KernelError):
+            return error
+        if isinstance(error, NotSimulated):
+            return Skip(str(error))
+        if isinstance(error, MemoryError):
+            return Skip("too large for the host's memory")
+        return DeviceFault("crash", f"the simulator itself failed: {error!r}")
+
+
+def serve(channel: Channel) -> None:
+    serve_backend(channel, lambda _, profile: SimulatorBackend(profile))

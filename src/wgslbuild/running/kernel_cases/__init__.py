@@ -1,1 +1,0 @@
-"""The Python files that give ordinary kernels their cases: `cases` in a `[kernel.NAME]` table."""

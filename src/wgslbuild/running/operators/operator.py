@@ -1,0 +1,250 @@
+"""A package as a function from tensors to tensors."""
+
+import json
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wgslbuild.base.diagnostics import ConfigError, UnavailableError
+from wgslbuild.packages.hub.dtypes import DTYPES
+from wgslbuild.packages.hub.planning.plan import BoundTensor, Plan
+from wgslbuild.packages.hub.planning.request import (
+    RefusedRequest,
+    Request,
+    Tensor,
+    call_request,
+)
+from wgslbuild.packages.lowering import NoPlan, best_plan, buffer_sizes, lower
+from wgslbuild.packages.package import Package
+from wgslbuild.running.cases import tensors
+from wgslbuild.running.cases.tensors import Array
+from wgslbuild.running.executors.adapter.program import DeviceProgram
+from wgslbuild.running.executors.protocol import DeviceFault, oversize
+from wgslbuild.running.operators.device import GpuTensor, SharedDevice
+from wgslbuild.webgpu.program import Clear
+
+_KEPT_REQUESTS = 64
+_KEPT_BYTES = 2**30
+Inputs = Mapping[str, ArrayLike | GpuTensor]
+Settings = Mapping[str, Any] | None
+Outputs = Iterable[str] | Mapping[str, Sequence[int]]
+
+
+class Operator:
+    """What `load_operator` returns. docs/api.md describes the call."""
+
+    def __init__(self, package: Package, device: SharedDevice) -> None:
+        self.name = package.name
+        self._package = package
+        self._device = device
+        self._prepared: dict[str, _PreparedCall] = {}
+
+    @overload
+    def __call__(
+        self,
+        inputs: Inputs,
+        attrs: Settings = None,
+        *,
+        args: Settings = None,
+        outputs: Outputs = (),
+        output: Literal["cpu"] = "cpu",
+    ) -> dict[str, Array]: ...
+
+    @overload
+    def __call__(
+        self,
+        inputs: Inputs,
+        attrs: Settings = None,
+        *,
+        args: Settings = None,
+        outputs: Outputs = (),
+        output: Literal["gpu"],
+    ) -> dict[str, GpuTensor]: ...
+
+    def __call__(
+        self,
+        inputs: Inputs,
+        attrs: Settings = None,
+        *,
+        args: Settings = None,
+        outputs: Outputs = (),
+        output: str = "cpu",
+    ) -> Mapping[str, Array | GpuTensor]:
+        if output not in ("cpu", "gpu"):
+            raise ConfigError(f"output must be 'cpu' or 'gpu', not {output!r}")
+        given = {
+            name: _tensor(f"'{name}'", value)
+            for name, value in _by_name("inputs", inputs).items()
+            if value is not None
+        }
+        # Through JSON, tuples and numpy's numbers become what a manifest's expressions expect.
+        key = json.dumps(
+            [
+                {name: (value.dtype.name, value.shape) for name, value in given.items()},
+                _by_name("attrs", attrs),
+                _by_name("args", args),
+                _wanted(outputs),
+            ],
+            default=_plain,
+        )
+        with self._device.in_use():
+            call = self._prepared.pop(key, None) or self._prepare(*json.loads(key))
+            self._prepared[key] = call
+            call.run(given)
+            return call.copy_outputs() if output == "gpu" else call.read_outputs()
+
+    def upload(self, array: ArrayLike | GpuTensor) -> GpuTensor:
+        """A copy on the device, for weights and whatever else many calls use."""
+        values = _tensor("this", array)
+        if isinstance(values, GpuTensor):
+            return values
+        dtype = values.dtype.name
+        if dtype not in DTYPES:
+            raise RefusedRequest(f"a tensor cannot be {dtype}", f"choose from: {', '.join(DTYPES)}")
+        layout = BoundTensor(dtype, dtype, values.shape, False, None)
+        if too_large := oversize({"array": layout.byte_size}, self._device.capabilities):
+            raise UnavailableError(too_large)
+        with self._device.in_use():
+            tensor = self._device.new_tensor(layout)
+            self._device.transfers.write(tensor._buffer, tensors.as_stored("", values, layout))
+        return tensor
+
+    def _prepare(
+        self,
+        inputs: dict[str, tuple[str, list[int]]],
+        attrs: dict[str, Any],
+        args: dict[str, Any],
+        outputs: dict[str, list[int] | None],
+    ) -> "_PreparedCall":
+        given = {name: Tensor(dtype, tuple(shape)) for name, (dtype, shape) in inputs.items()}
+        plan = self._plan(call_request(self._package.manifest, given, attrs, args, outputs))
+        self._make_room(sum(buffer_sizes(plan).values()))
+        return _PreparedCall(self._package, plan, self._device)
+
+    def _plan(self, request: Request) -> Plan:
+        try:
+            return best_plan(self._package, request, self._device.capabilities)
+        except NoPlan as error:
+            if error.too_large:
+                raise UnavailableError(f"too large for the adapter: {error}") from None
+            raise RefusedRequest(
+                f"no variant of {self.name} serves this request: {error}"
+            ) from None
+
+    def _make_room(self, size: int) -> None:
+        """Forget the requests that were made longest ago."""
+        kept = self._prepared
+        while kept and (
+            len(kept) >= _KEPT_REQUESTS or size + sum(c.size for c in kept.values()) > _KEPT_BYTES
+        ):
+            kept.pop(next(iter(kept))).release()
+
+
+class _PreparedCall:
+    """A request's pipelines, buffers and bind groups.
+
+    Tensors are copied into its own buffers, even those on the device: that costs less than new
+    bind groups for each step of a recurrence, and a kernel that works in place cannot change them.
+    """
+
+    def __init__(self, package: Package, plan: Plan, device: SharedDevice) -> None:
+        self._plan = plan
+        self._device = device
+        program, blobs = lower(package, plan)
+        self._outputs = program.outputs
+        # A new buffer is zeros, so an element that no pass writes must not show the last call's.
+        clears = [
+            Clear(program.whole(n)) for n in self._outputs if n not in package.manifest.inputs
+        ]
+        program = replace(program, commands=(*clears, *program.commands))
+        self._written = program.written
+        self._program = DeviceProgram(device.opened, program, lambda: None)
+        self._held: weakref.WeakValueDictionary[str, GpuTensor] = weakref.WeakValueDictionary()
+        """The tensor whose values an input's buffer still has."""
+        self.size = sum(buffer_sizes(plan).values())
+        try:
+            self._program.prepare(device.pipelines, blobs)
+        except DeviceFault as fault:
+            from wgslbuild.running.cases.case import placed
+            from wgslbuild.running.cases.package import plan_units
+
+            raise placed(fault, package.files.db, plan_units(package, plan)) from None
+
+    def run(self, inputs: Mapping[str, Array | GpuTensor]) -> None:
+        buffers, copies = self._program.buffers, []
+        for name, value in inputs.items():
+            if self._held.pop(name, None) is value:
+                continue
+            layout = self._plan.tensors[name]
+            if isinstance(value, GpuTensor) and self._can_copy(value, layout):
+                copies.append((value._buffer, 0, buffers[name], 0, layout.byte_size))
+            else:
+                array = value.numpy() if isinstance(value, GpuTensor) else value
+                self._device.transfers.write(buffers[name], tensors.as_stored(name, array, layout))
+        self._device.transfers.copy(copies)
+        for name, value in inputs.items():
+            if isinstance(value, GpuTensor) and name not in self._written:
+                self._held[name] = value
+        *earlier, last = self._program.encode()
+        self._program.submit(earlier)
+        self._device.opened.device.queue.submit([last])
+
+    def read_outputs(self) -> dict[str, Array]:
+        stored = [(self._program.buffers[name], self._plan.tensors[name]) for name in self._outputs]
+        return dict(zip(self._outputs, self._device.download(stored), strict=True))
+
+    def copy_outputs(self) -> dict[str, GpuTensor]:
+        results = {
+            name: self._device.new_tensor(self._plan.tensors[name]) for name in self._outputs
+        }
+        self._device.transfers.copy(
+            [
+                (self._program.buffers[name], 0, tensor._buffer, 0, tensor._layout.byte_size)
+                for name, tensor in results.items()
+            ]
+        )
+        return results
+
+    def release(self) -> None:
+        self._program.release()
+
+    def _can_copy(self, tensor: GpuTensor, layout: BoundTensor) -> bool:
+        stored_alike = (tensor._layout.storage, tensor._layout.packed) == (
+            layout.storage,
+            layout.packed,
+        )
+        return stored_alike and tensor._device is self._device
+
+
+def _by_name(argument: str, values: Mapping[str, Any] | None) -> dict[str, Any]:
+    if values is not None and not isinstance(values, Mapping):
+        raise RefusedRequest(f"{argument} must be a dict by name, not {type(values).__name__}")
+    return dict(values or {})
+
+
+def _tensor(subject: str, value: ArrayLike | GpuTensor) -> Array | GpuTensor:
+    try:
+        return value if isinstance(value, GpuTensor) else np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise RefusedRequest(f"{subject} cannot be made an array: {error}") from None
+
+
+def _wanted(outputs: Outputs | None) -> Mapping[str, Sequence[int] | None]:
+    if not isinstance(outputs, Mapping):
+        return dict.fromkeys([outputs] if isinstance(outputs, str) else outputs or ())
+    for name, shape in outputs.items():
+        if shape is not None and (np.isscalar(shape) or not isinstance(shape, Iterable)):
+            raise RefusedRequest(f"the shape of '{name}' must be a list, not {shape!r}")
+    return dict(outputs)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, bytes):  # as onnx gives a string attribute
+        return value.decode()
+    raise RefusedRequest(f"{value!r} is not a number, a string or a list of them")

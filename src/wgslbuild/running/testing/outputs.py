@@ -1,0 +1,107 @@
+"""An output buffer as numbers: to show them, and to tell whether two engines agree on them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from wgslbuild.language.wgsl.lexer import plain_code
+from wgslbuild.running.cases import tensors
+from wgslbuild.running.cases.case import Trial
+from wgslbuild.running.cases.fields import Field
+from wgslbuild.running.cases.tensors import Array
+from wgslbuild.webgpu.program import Garbage, Program
+
+Number = float | str | None
+"""JSON has no infinity or NaN, so those are strings. `None` was never written."""
+
+# By a float's size in bytes. WGSL lets sin and cos be off by 2^-11 in f32, and by 2^-7 in f16.
+_ROUNDING = {4: 1e-3, 2: 3e-2}
+# An atomic whose result is used, or one that lets the last or first invocation win.
+_ORDER_MATTERS = re.compile(r"[^\s;{}]\s*\batomic[A-Z]\w*\s*\(|\batomic(Compare)?Exchange")
+_HAS_FLOATS = re.compile(r"\b(f32|f16|(vec|mat\dx)\d[fh])\b|\d\.")
+_FLOATS_AS_BITS = re.compile(r"\b(bitcast|pack\dx\d+(float|snorm|unorm))\b")
+
+
+class Output:
+    def __init__(self, data: bytes, fields: Sequence[Field], poison: bytes | None) -> None:
+        self.data = data
+        self.fields = fields
+        self.poison = poison
+
+    def __len__(self) -> int:
+        return sum(field.read(self.data).size for field in self.fields)
+
+    def numbers(self, start: int, stop: int) -> list[Number]:
+        """A part of its numbers, in order, since a list takes eight times the memory."""
+        if len(self.fields) == 1:
+            return self._listed(self.fields[0].read(self.data).reshape(-1)[start:stop])
+        return self._members[start:stop]
+
+    @cached_property
+    def _members(self) -> list[Number]:
+        numbers = [x for field in self.fields for x in self._listed(field.read(self.data).ravel())]
+        offsets = np.concatenate([[], *(field.offsets() for field in self.fields)])
+        return [numbers[index] for index in np.argsort(offsets).tolist()]
+
+    def _listed(self, array: Array) -> list[Number]:
+        numbers: list[Number] = array.tolist()
+        for at in np.flatnonzero(~np.isfinite(array)).tolist():
+            numbers[at] = {np.inf: "Infinity", -np.inf: "-Infinity"}.get(array.item(at), "NaN")
+        if self.poison and len(self.poison) == array.itemsize:
+            poison = int.from_bytes(self.poison, "little")
+            for at in np.flatnonzero(tensors.bits(array) == poison).tolist():
+                numbers[at] = None
+        return numbers
+
+
+def outputs_of(trial: Trial, program: Program, data: Mapping[str, bytes]) -> dict[str, Output]:
+    """`program` is the trial's as it was run, which knows what marks an unwritten number."""
+    starts = {name: program.resources[name].start for name in trial.fields}
+    return {
+        name: Output(
+            data[name], trial.fields[name], start.pattern if isinstance(start, Garbage) else None
+        )
+        for name, start in starts.items()
+    }
+
+
+def difference(trial: Trial, runs: Mapping[str, Mapping[str, bytes]]) -> str | None:
+    """Where two engines' outputs differ by more than rounding or the order of atomics explains."""
+    (engine, outputs), (other_engine, other_outputs) = runs.items()
+    differing = [name for name in trial.fields if outputs[name] != other_outputs[name]]
+    code = (
+        " ".join(plain_code(module.code) for module in trial.program.modules) if differing else ""
+    )
+    for name, field in ((n, f) for n in differing for f in trial.fields[n]):
+        first, second = field.read(outputs[name]), field.read(other_outputs[name])
+        if first.size and (apart := _apart(first.ravel(), second.ravel(), code)).any():
+            at = np.unravel_index(apart.argmax(), first.shape)
+            place = f"{field.name}{list(map(int, at)) if at else ''}"
+            return (
+                f"`{place}` is {first[at]!s} on {engine}, and {second[at]!s} on {other_engine}; "
+                f"{np.count_nonzero(apart)} of {apart.size} differ"
+            )
+    return None
+
+
+def _apart(first: Array, second: Array, code: str) -> Array:
+    with np.errstate(all="ignore"):
+        a, b = first.astype(np.float64), second.astype(np.float64)
+        gaps = np.abs(a - b)
+    finite = np.isfinite(a) & np.isfinite(b)
+    special: Array = ~finite & (a != b) & ~(np.isnan(a) & np.isnan(b))
+    if _ORDER_MATTERS.search(code):
+        # Any item may land in any slot, so only a surplus of infinities and NaNs is telling.
+        return special & bool(np.isfinite(a).sum() != np.isfinite(b).sum())
+    if first.dtype.kind == "f":
+        # A small number may be a sum of typical ones that cancelled.
+        sizes = np.where(finite, np.maximum(np.abs(a), np.abs(b)), 0)
+        allowed = _ROUNDING[first.itemsize] * (1 + sizes + np.median(sizes))
+    elif _HAS_FLOATS.search(code):  # the integer may have been rounded from a float
+        allowed = np.inf if _FLOATS_AS_BITS.search(code) else 1 + 1e-6 * np.abs(a)
+    else:
+        allowed = 0
+    apart: Array = special | (finite & (gaps > allowed))
+    return apart

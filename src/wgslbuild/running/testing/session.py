@@ -1,0 +1,307 @@
+"""Runs the trials of cases on a set of engines, or finds their results in the cache."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.building.checks.accepted import set_aside_accepted
+from wgslbuild.building.units.shader import shader_of
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.inputs.db.store import Task
+from wgslbuild.inputs.project.options import Options
+from wgslbuild.running.cases.case import TROUBLE, Case, Trial, placed
+from wgslbuild.running.cases.comparison import wrong_outputs
+from wgslbuild.running.cases.eligibility import planning_device
+from wgslbuild.running.executors.executor import Executor
+from wgslbuild.running.executors.pool import Engines
+from wgslbuild.running.executors.protocol import (
+    SIMULATOR,
+    Adapter,
+    DeviceFault,
+    Skip,
+    Timing,
+    oversize,
+)
+from wgslbuild.running.sim.findings import KernelError
+from wgslbuild.running.testing import stored
+from wgslbuild.running.testing.findings import finding_from_json, finding_to_json, place_finding
+from wgslbuild.running.testing.judge import Rules
+from wgslbuild.running.testing.outputs import Output, difference, outputs_of
+from wgslbuild.running.testing.results import Result
+from wgslbuild.running.testing.validation import Validator
+from wgslbuild.webgpu.device import Device, unmet
+
+# Trials hold their arrays, so only so many are made ahead of the engines.
+_ROWS_AHEAD = 128
+_BYTES_AHEAD = 16 * 2**20
+_BUDGET_BESIDE_ADAPTER = 0.125
+# With one of these findings, engines are bound to differ, and the finding says why.
+_UNORDERED = ("race", "atomic-order", "subgroup-size")
+
+_Record = dict[str, Any]
+"""A result as it is cached. Its findings are placed in the WGSL, which an edit may not change."""
+
+
+@dataclass
+class Step:
+    """One trial on one engine. With no `trial`, its `result` is final."""
+
+    result: Result
+    trial: Trial | None = None
+    task: Task | None = None
+    future: Future[tuple[_Record, dict[str, Output]]] | None = None
+    lacking: Skip | None = None
+
+
+Row = list[Step]
+"""The steps of one case and variant, one for each engine."""
+
+
+class Session:
+    """Close it, which also closes its engines.
+
+    `options` go to the simulator. With them or with `keep_outputs`, the cache is not used.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        engines: Engines,
+        *,
+        reuse: bool = True,
+        keep_outputs: bool = False,
+        options: Mapping[str, Any] | None = None,
+        validator: Validator | None = None,
+    ) -> None:
+        self.engines = engines
+        self._workspace = workspace
+        self._store = workspace.db.store
+        self._options = dict(options or {})
+        self._keep_outputs = keep_outputs
+        self._is_cached = not (keep_outputs or options)
+        self._reuse = reuse
+        self._validator = validator or Validator(workspace)
+
+    def close(self) -> None:
+        self.engines.close()
+        self._validator.close()
+
+    @property
+    def rules(self) -> Rules:
+        is_chosen = list(self.engines.pools) == [SIMULATOR]
+        findings_fail = is_chosen or self._workspace.project.config.findings_fail
+        return Rules(findings_fail, has_adapter=bool(self.engines.adapters.keys() - {SIMULATOR}))
+
+    def results(
+        self,
+        cases: Iterable[Case],
+        wants: Callable[[str], bool] = lambda _: True,
+        engines: Sequence[str] | None = None,
+    ) -> Iterator[Result]:
+        """Each engine's result for each case and each variant that `wants` takes, in order."""
+        adapters = {n: a for n, a in self.engines.adapters.items() if n in (engines or [n])}
+        rows = (row for case in cases for row in self.rows(case, wants, adapters))
+        started: deque[Row] = deque()
+        for row in self._looked_up(rows) if adapters else ():
+            beside_adapter = any(step.trial and not step.result.is_simulated for step in row)
+            started.append([self._start(step, beside_adapter) for step in row])
+            while started and (
+                all(step.future is None or step.future.done() for step in started[0])
+                or (len(started) > self.engines.size and _is_full(started))
+            ):
+                yield from self._finish_row(started.popleft())
+        while started:
+            yield from self._finish_row(started.popleft())
+
+    def recall(
+        self, cases: Sequence[Case], wants: Callable[[str], bool], engine: str
+    ) -> list[Result] | None:
+        """The results on another machine's adapter, if the shared cache has them all.
+
+        The cases are planned for that adapter here, so a changed shader or case is a miss.
+        """
+        adapters = self._reuse and stored.announced(
+            self._store, cases, engine, self.engines.profile
+        )
+        if not adapters:
+            return None
+        pairs, results = zip(cases, adapters, strict=True), []
+        rows = (row for case, adapter in pairs for row in self.rows(case, wants, {engine: adapter}))
+        for (step,) in self._looked_up(rows):
+            if (result := self._cached(step)) is None:
+                try:
+                    if step.trial and (lacking := step.trial.expected().lacking):
+                        raise lacking  # such a result is never stored
+                except TROUBLE as trouble:
+                    step = Step(step.result.ended_by(trouble))
+                if step.trial and step.task:
+                    return None
+                if step.trial:
+                    step = Step(
+                        step.result.skipped("with nothing expected, it was not cached", True)
+                    )
+                result = replace(step.result, origin="remote")
+            results.append(result)
+        return results
+
+    def rows(
+        self, case: Case, wants: Callable[[str], bool], adapters: Mapping[str, Adapter]
+    ) -> Iterator[Row]:
+        """The case's trials, with those that a device cannot run already skipped."""
+        profile = self.engines.profile
+        devices = {name: planning_device(adapter, profile) for name, adapter in adapters.items()}
+        for variant, trials, entry, printed in case.attempts(devices, wants):
+            blank = {e: Result(case, adapters[e], variant, entry, printed=printed) for e in trials}
+            yield [self._step(blank[e], trial, devices[e]) for e, trial in trials.items()]
+
+    def time(self, engine: str, trial: Trial, seconds: float) -> Timing:
+        """Check the trial's numbers if it has any, then time it. Raises `TROUBLE`."""
+        executor, checks = self.engines.pools[engine].first, trial.expected().checks
+        program = trial.marked(checks)
+        if not program.dispatches:
+            raise Skip("it dispatches nothing")
+        try:
+            outputs = executor.run(program, trial.blobs).outputs if checks else {}
+            if wrong := wrong_outputs(program, outputs, checks):
+                raise InputError(wrong)
+            return executor.time(program, trial.blobs, seconds)
+        except DeviceFault as fault:
+            raise placed(fault, self._workspace.db, trial.units) from None
+
+    def _step(self, result: Result, trial: Trial | Exception, device: Device) -> Step:
+        if isinstance(trial, Exception):
+            return Step(result.ended_by(trial))
+        result = replace(result, remarks=trial.remarks, has_expected_values=trial.key is not None)
+        if lacking := unmet(trial.needs, device):
+            return Step(result.skipped(f"the kernel {lacking}", expected=True))
+        has_limits = self.engines.profile or not result.is_simulated
+        if has_limits and (reason := oversize(trial.program.sizes, device)):
+            return Step(result.skipped(reason))
+        return Step(
+            result, trial, stored.task_of(trial, result.adapter) if self._is_cached else None
+        )
+
+    def _looked_up(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """The same rows. A remote cache is asked about many of them in one request."""
+        batch: deque[Row] = deque()
+        while (row := next(rows, None)) or batch:
+            batch += [row] if row else []
+            if row and self._reuse and self._store.remote and not _is_full(batch):
+                continue
+            if self._reuse:
+                self._store.fetch_shared([step.task for row in batch for step in row if step.task])
+            while batch:
+                yield batch.popleft()
+
+    def _cached(self, step: Step) -> Result | None:
+        if not (step.trial and step.task and self._reuse):
+            return None
+        if (found := self._store.find_shared(step.task)) is None:
+            return None
+        result = self._read(step.result, step.trial, found.value)
+        return replace(result, origin="remote" if found.remote else "cache")
+
+    def _start(self, step: Step, beside_adapter: bool) -> Step:
+        result, trial = step.result, step.trial
+        if trial is None or (cached := self._cached(step)):
+            return Step(cached) if trial and cached else step
+        options = {}
+        try:
+            checks, lacking = trial.expected()
+            if result.is_simulated:  # it can find faults with no expected values
+                self._validator.validate(
+                    [trial.units[module.code] for module in trial.program.modules]
+                )
+                share = _BUDGET_BESIDE_ADAPTER if beside_adapter else 1
+                options = {"budget": share * self._workspace.options.timeout / Options.timeout}
+            elif lacking and not checks:
+                raise lacking
+        except TROUBLE as trouble:
+            return Step(result.ended_by(trouble))
+
+        def execute(executor: Executor) -> tuple[_Record, dict[str, Output]]:
+            program, texts = trial.marked(checks), list(trial.units)
+            execution = executor.run(program, trial.blobs, options | self._options)
+            record: _Record = {"wrong": wrong_outputs(program, execution.outputs, checks)}
+            if result.is_simulated:
+                record["findings"] = [finding_to_json(f, texts) for f in execution.findings]
+                record["lines"] = [sorted(execution.lines.get(text, ())) for text in texts]
+                record["observed"] = execution.observed
+            is_needed = self._keep_outputs or trial.key is None
+            return record, outputs_of(trial, program, execution.outputs) if is_needed else {}
+
+        future = self.engines.pools[result.engine].submit(execute)
+        return replace(step, future=future, lacking=lacking)
+
+    def _finish_row(self, row: Row) -> Iterator[Result]:
+        results = [self._finish(step) for step in row]
+        is_unordered = any(f.code in _UNORDERED for result in results for f in result.findings)
+        first = next((result for result in results if result.outputs), None)
+        for step, result in zip(row, results, strict=True):
+            trial = (
+                step.trial if step.trial and step.trial.key is None and not is_unordered else None
+            )
+            if trial and first and result.outputs and result is not first:
+                runs = {
+                    r.engine: {n: o.data for n, o in r.outputs.items()} for r in (first, result)
+                }
+                result = replace(result, difference=difference(trial, runs))
+            yield result if self._keep_outputs else replace(result, outputs={})
+
+    def _finish(self, step: Step) -> Result:
+        result, trial, db = step.result, step.trial, self._workspace.db
+        if trial is None or step.future is None:
+            return result
+        try:
+            record, outputs = step.future.result()
+        except KernelError as error:
+            fault = place_finding(error.finding, [shader_of(db, u) for u in trial.units.values()])
+            if fault.code == "wgsl":  # a compiler has accepted it, so the simulator is lacking
+                return result.skipped(f"{fault.file}:{fault.line}: {fault.message}")
+            return result.ended_by(InputError.of([fault]))
+        except DeviceFault as fault:  # not stored: a time-out or a lost device may not recur
+            return result.ended_by(placed(fault, db, trial.units))
+        except TROUBLE as trouble:
+            return result.ended_by(trouble)
+        result = replace(self._read(result, trial, record), outputs=outputs)
+        if step.lacking and not record["wrong"]:
+            return result.ended_by(step.lacking)
+        if step.task:
+            subject = f"{result.case.suite} {result.case.name} {result.variant} ({result.engine})"
+            self._store.record_shared(step.task, subject, record)
+        return result
+
+    def _read(self, result: Result, trial: Trial, record: _Record) -> Result:
+        if wrong := record["wrong"]:
+            result = replace(result, status="failed", failure="numbers", message=wrong)
+        if "findings" not in record:
+            return result
+        db, findings = self._workspace.db, []
+        shaders = [shader_of(db, u) for u in trial.units.values()] if record["findings"] else []
+        for data in record["findings"]:
+            finding = place_finding(finding_from_json(data, list(trial.units)), shaders)
+            if result.entry:  # its variants are kernels, and the report merges what those share
+                finding = replace(
+                    finding, params={"case": result.case.name, **(finding.params or {})}
+                )
+            elif result.variant:
+                params = {"case": result.case.name, "variant": result.variant}
+                finding = replace(finding, variant=result.variant, params=params)
+            findings.append(finding)
+        remaining = findings and set_aside_accepted(db, self._workspace.project, findings)[0]
+        return replace(
+            result,
+            findings=findings,
+            faults=sorted({fault.code for fault in remaining if fault.severity == "error"}),
+            executed=list(zip(trial.units.values(), record["lines"], strict=True)),
+            observed=record["observed"],
+        )
+
+
+def _is_full(rows: Sequence[Row]) -> bool:
+    trials = {id(step.trial): step.trial for row in rows for step in row if step.trial}
+    size = sum(sum(trial.program.sizes.values()) for trial in trials.values())
+    return len(rows) >= _ROWS_AHEAD or size > _BYTES_AHEAD
