@@ -1,6 +1,7 @@
 # An example for a project that uses wgslbuild: copy it to .github/workflows/kernels.yml.
 # It expects wgslbuild in requirements.txt, the variable WGSLBUILD_CACHE_URL, and the secrets
 # WGSLBUILD_CACHE_TOKEN and WGSLBUILD_CACHE_READ_TOKEN. With no URL, every step still works.
+# In a project with no test cases, remove the two `wgslbuild test` commands.
 name: kernels
 
 on:
@@ -38,8 +39,7 @@ jobs:
           WGSLBUILD_CACHE_TOKEN: ${{ secrets.WGSLBUILD_CACHE_TOKEN }}
         run: |
           wgslbuild build --engine all --shard "$SHARD" --remote-cache "$CACHE"
-          # In a project with packages:
-          # wgslbuild test --shard "$SHARD" --remote-cache "$CACHE"
+          wgslbuild test --shard "$SHARD" --remote-cache "$CACHE"
 
   # It does whatever the shards did not, so the result never depends on the cache.
   check:
@@ -64,6 +64,10 @@ jobs:
         run: >-
           wgslbuild build --check --engine all --format github
           --remote-cache "$CACHE" --remote-read-only
+      - name: Run the test cases
+        env:
+          WGSLBUILD_CACHE_TOKEN: ${{ secrets.WGSLBUILD_CACHE_READ_TOKEN }}
+        run: wgslbuild test --format github --remote-cache "$CACHE" --remote-read-only
       - name: Describe the pull request's changes
         if: github.event_name == 'pull_request'
         run: |

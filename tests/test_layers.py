@@ -85,6 +85,7 @@ NOT_INPUTS = (
     ),  # what to serve and to watch
     *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
     *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
+    *("building/engines/dawn.py", "building/engines/wgpu_native.py"),  # their libraries
     "running/operators/device.py",  # the null device
     "running/cases/script_worker.py",  # a script, in the child process that runs it
 )

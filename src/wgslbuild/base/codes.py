@@ -93,6 +93,7 @@ _SIMULATOR = {
 _WITH_COVERAGE = "note; warning with `--coverage`"
 _OTHER_COMMANDS = {
     "test": ("error", "A case gave wrong numbers, or could not be run."),
+    "bench": ("error", "A benchmark gave wrong numbers, or could not be run."),
     "skipped": ("warning or note", "A case or a check did not run."),
     "simulated": ("note", "There is no adapter, so the simulator ran the cases."),
     "step-limit": ("error", "A loop did not end on the simulator."),

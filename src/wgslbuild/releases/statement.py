@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from wgslbuild import __version__
+from wgslbuild.base.codes import SIMULATOR_CODES
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument
@@ -90,6 +91,8 @@ def describe_checks(
     if isinstance(tests, Report):
         counts = {name: tests.counts[name] for name in ("passed", "failed", "skipped")}
         tested = {"ran": True, **counts, "engines": _engines(tests)}
+        codes = Counter(fault.code for fault in tests.diagnostics if fault.code in SIMULATOR_CODES)
+        tested["findings"] = dict(sorted(codes.items()))
         tested["untestedVariants"] = tests.details["untestedVariants"]
     # Dawn's verdicts name no adapter, because it always compiles on the one that needs no GPU.
     compilers = [

@@ -65,6 +65,8 @@ def _lines(release: dict[str, Any]) -> Iterator[str]:
             if engine["ran"]
         )
         yield f"tests: {tests['passed']} passed, {tests['skipped']} skipped; " + ", ".join(ran)
+        if found := [f"{code} ({count})" for code, count in tests["findings"].items()]:
+            yield f"tests: the simulator found: {', '.join(found)}"
     else:
         yield f"tests: not run ({tests['reason']})"
     if release["entries"]["total"]:

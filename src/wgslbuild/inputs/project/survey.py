@@ -117,6 +117,7 @@ def propose_config(root: str) -> Proposal | None:
     if named := [folder.rstrip("/") or "." for folder in searched]:
         lines.append(f"kernels = {_quote(named[0]) if len(named) == 1 else _list(named)}")
     lines += (f"{k} = {_quote(path)}" for k, path in paths.items() if path != k or k == "releases")
+    lines += ["", "[test]", 'findings = "error"  # a proven race or bad index fails the tests']
     for folder, dialect in dialects.items():
         if len(ours) > 1 and dialect:
             lines += ["", f"[kernel.{_quote(folder.rstrip('/'))}]"]

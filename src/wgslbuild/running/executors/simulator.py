@@ -28,8 +28,8 @@ class SimulatorBackend:
     def describe(self) -> Adapter:
         return self._adapter
 
-    def admit(self, program: Program, blobs: Blobs, setting: Any) -> None:
-        refuse_if_too_large(program)
+    def admit(self, program: Program, blobs: Blobs, options: Any) -> None:
+        refuse_if_too_large(program, sampling=options.get("sample_steps") is not None)
 
     def run(self, program: Program, blobs: Blobs, options: dict[str, Any]) -> Execution:
         """The option `budget` scales the step limit. The others are arguments of `simulate`."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, UnavailableError, suggest
+from wgslbuild.building.checks.hazards import check_hazards
 from wgslbuild.building.units.listing import list_units
 from wgslbuild.building.units.shader import Shader, shader_of
 from wgslbuild.building.units.unit import Unit
@@ -50,8 +51,9 @@ def run_case(
             case, printed = _first_trial(cases, variant, run)
         except Skip as reason:
             return _skipped(run, str(reason), unit)
-    validator.validate(list(case.trial.units.values()))
+    validator.validate(units := list(case.trial.units.values()))
     run.counts["validated"] = 1
+    run.diagnostics += (d for used in units for d in check_hazards(shader_of(workspace.db, used)))
     session = Session(workspace, engines, keep_outputs=True, options=options, validator=validator)
     results = list(session.results([case]))
     run.note_missing(engines.missing, choice, falls_back=True)
