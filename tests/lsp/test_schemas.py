@@ -40,9 +40,11 @@ template = "blur.wgsl.jinja"
 matrix.radius = [1, 2]
 exclude = { radius = 1 }
 overrides = [{ BLOCK = 64 }]
+stages = [{ vertex = "vs", fragment = "fs" }]
 requires.limits.maxBindGroups = 8
 """
 VARIANT = {"source": "a.wgsl", "params": {"N": 1}, "overrides": [{"entry": "a", "constants": {}}]}
+VARIANT["stages"] = {"vertex": "vs", "fragment": "fs"}
 REQUIRES = {
     "features": ["shader-f16"],
     "limits": {"maxBindGroups": 4},
@@ -179,8 +181,6 @@ def tables(schema):
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_a_schema_has_exactly_the_readers_keys_and_choices(name, monkeypatch):
     root, (keys, choices) = load(name), asked_by_reader(name, monkeypatch)
-    # The reader knows this one only to say that it is not needed.
-    keys.discard((("kernel", "blur", "requires"), "features"))
     assert {(path, key) for path, key in keys if not schemas_at(root, (*path, key))} == set()
 
     read = {(id(schema), key) for path, key in keys for schema in schemas_at(root, path)}

@@ -59,6 +59,8 @@ class Device:
     """`None` if they are not known, and so not checked."""
     adapter_info: Mapping[str, Any] = field(default_factory=dict)
     """What is known of its `GPUAdapterInfo`."""
+    compatibility: bool = False
+    """Whether it is in compatibility mode, which refuses some shaders."""
 
     @property
     def subgroup_sizes(self) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from wgslbuild.building.checks.hazards import check_hazards
 from wgslbuild.building.checks.limits import check_limits
 from wgslbuild.building.checks.mislayout import check_mislayout
 from wgslbuild.building.checks.registry import check_registry
+from wgslbuild.building.checks.stages import check_stages
 from wgslbuild.building.units.shader import Shader
 
 CHECKS: tuple[Callable[[Shader], Iterable[Diagnostic]], ...] = (
@@ -21,6 +22,7 @@ CHECKS: tuple[Callable[[Shader], Iterable[Diagnostic]], ...] = (
     check_mislayout,
     check_hazards,
     check_entry_points,
+    check_stages,
     check_registry,
     check_conformance,
 )

@@ -41,14 +41,19 @@ def check_entry_points(shader: Shader) -> Iterator[Diagnostic]:
 def _check_settings(shader: Shader) -> Iterator[Diagnostic]:
     unit = shader.unit
     tied = [entry for entry in unit.constants.value if entry != EVERY_ENTRY]
-    with_grids = [grid.entry for grid in unit.grids if grid.entry is not None]
     for problem, hint in grids_of(shader).faults:
         fault = setting_at(shader.db, unit.written, "grid").diagnostic(None, problem, hint)
         yield replace(fault, code="pipeline", kernel=unit.name, params=unit.params)
-    for key, names in (("entries", unit.entries or ()), ("overrides", tied), ("grid", with_grids)):
-        for name in names:
-            if name not in shader.declared:
-                problem = f"names '{name}', and {unit.file} has no such entry point"
-                at = setting_at(shader.db, unit.written, key)
-                fault = at.diagnostic(None, problem, Suggester(shader.declared).hint(name))
-                yield replace(fault, code="pipeline", kernel=unit.name, params=unit.params)
+    named: list[tuple[str, str, str | None]] = [("entries", n, None) for n in unit.entries or ()]
+    named += (("overrides", name, None) for name in tied)
+    named += (("grid", grid.entry, None) for grid in unit.grids if grid.entry is not None)
+    for vertex, fragment in unit.stages or ():
+        named += ("stages", vertex, "vertex"), ("stages", fragment, "fragment")
+    for key, name, stage in dict.fromkeys(named):
+        if name not in shader.declared or stage not in (None, shader.declared[name].stage):
+            known = [e.name for e in shader.declared.values() if stage in (None, e.stage)]
+            kind = f"{stage} entry point" if stage else "entry point"
+            problem = f"names '{name}', and {unit.file} has no such {kind}"
+            at = setting_at(shader.db, unit.written, key)
+            fault = at.diagnostic(None, problem, Suggester(known).hint(name))
+            yield replace(fault, code="pipeline", kernel=unit.name, params=unit.params)

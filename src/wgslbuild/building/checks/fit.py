@@ -22,7 +22,7 @@ def fit(entry: EntryFacts | None, profile: Device) -> Fit:
         return {"fits": None, "limits": {}, "features": []}
     limits: dict[str, int] = {}
     fits: bool | None = True
-    for (limit, amount, _, exact), _, _ in excesses(entry, profile.limits):
+    for (limit, amount, _, exact), _, _ in excesses(entry, profile.limits, profile.compatibility):
         if amount > limits.get(limit, profile.limits[limit]):
             limits[limit] = amount
         if not exact:

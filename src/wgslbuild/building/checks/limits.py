@@ -11,6 +11,7 @@ from wgslbuild.language.wgsl.demands import (
     WORKGROUP_STORAGE,
     Demand,
     binding_demands,
+    stage_demands,
     workgroup_demands,
 )
 from wgslbuild.language.wgsl.facts import Constants, EntryFacts, PipelineFacts
@@ -42,7 +43,11 @@ _UNITS = {
     "maxStorageBufferBindingSize": "bytes in a storage binding",
     "maxBufferSize": "bytes in a buffer",
     "maxImmediateSize": "bytes of immediate data",
+    "maxVertexAttributes": "vertex attributes",
+    "maxInterStageShaderVariables": "inter-stage variables",
+    "maxColorAttachments": "colour attachments",
 }
+CORE_FEATURE = "core-features-and-limits"
 
 
 class Excess(NamedTuple):
@@ -53,8 +58,10 @@ class Excess(NamedTuple):
     workgroup_size: list[int | None] | None = None
 
 
-def excesses(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Excess]:
-    for demand in binding_demands(entry, limits):
+def excesses(
+    entry: EntryFacts, limits: Mapping[str, int], compatibility: bool = False
+) -> Iterator[Excess]:
+    for demand in (*binding_demands(entry, limits), *stage_demands(entry, limits, compatibility)):
         yield Excess(demand, {})
     for pipeline in entry["pipelines"]:
         for demand in workgroup_demands(pipeline, limits):
@@ -66,7 +73,10 @@ def excesses(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[Excess]:
 
 def lacking_features(entry: EntryFacts, profile: Device) -> Iterator[Shortfall]:
     language = frozenset(entry["requiredLanguageFeatures"])
-    return shortfalls(Needs(frozenset(entry["requiredFeatures"]), {}, language), profile)
+    features = frozenset(entry["requiredFeatures"])
+    if profile.compatibility and "coreOnly" in entry:
+        features |= {CORE_FEATURE}
+    return shortfalls(Needs(features, {}, language), profile)
 
 
 def fits_the_defaults(entry: EntryFacts) -> bool:
@@ -74,6 +84,8 @@ def fits_the_defaults(entry: EntryFacts) -> bool:
     figures = [entry.get("immediateBytes", 0)]
     for binding in entry["bindings"]:
         figures += binding["group"], binding["binding"], binding.get("minSize", 0)
+    for value in (*entry.get("inputs", ()), *entry.get("outputs", ())):
+        figures.append(value.get("location", 0))
     pipelines: Sequence[PipelineFacts | EntryFacts] = entry["pipelines"]
     for pipeline in pipelines or [entry]:
         if size := pipeline["workgroupSize"]:
@@ -89,6 +101,8 @@ def check_limits(shader: Shader) -> Iterator[Diagnostic]:
     for name, entry in () if unit.devices else shader.entry_facts():
         if not fits_the_defaults(entry):
             yield from _limits(shader, name, entry, None)
+        if entry["requiredFeatures"]:
+            yield from _storage_formats(shader, name, entry)
 
 
 def check_profile(shader: Shader, profile: Device) -> Iterator[Diagnostic]:
@@ -109,7 +123,7 @@ def _limits(
     limits = (profile or shader.unit.requires or DEFAULT_PROFILE).limits
     breaches: dict[str, list[Excess]] = {}
     unknown: dict[str, None] = {}
-    for excess in excesses(entry, limits):
+    for excess in excesses(entry, limits, bool(profile and profile.compatibility)):
         limit = excess.demand.limit
         if excess.demand.amount > limits[limit]:
             breaches.setdefault(limit, []).append(excess)
@@ -124,7 +138,7 @@ def _limits(
         else:
             declared = limits[limit] != DEFAULT_LIMITS[limit]
             offer = "the kernel declares" if declared else "WebGPU's default is"
-            hint = _declaring_hint(shader, limit, worst.demand.amount)
+            hint = f"use less, or {_declare(shader, f'limits.{limit} = {worst.demand.amount}')}"
         parts = worst.demand.parts
         at = (parts[0]["line"], None) if len(parts) == 1 else (entry["line"], entry["column"])
         needs = dict.fromkeys(map(_need, (worst, *others)))
@@ -164,6 +178,8 @@ def _lacks_a_value(entry: EntryFacts, constants: Constants) -> bool:
 def _need(excess: Excess) -> str:
     limit, amount, parts, exact = excess.demand
     unit = next(unit for start, unit in _UNITS.items() if limit.startswith(start))
+    if limit.startswith("maxSampl") and not parts:
+        unit = "pairs of a texture and a sampler"
     need = f"{'' if exact else 'at least '}{amount} {unit}"
     if limit == INVOCATIONS:
         need += f" ({' x '.join(str(length or '?') for length in excess.workgroup_size or ())})"
@@ -174,6 +190,8 @@ def _need(excess: Excess) -> str:
 
 
 def _part(part: Mapping[str, Any]) -> str:
+    if "location" in part:
+        return f"{part['name']} at location {part['location']}"
     return f"{part['name']} {part['bytes'] or '?'}" if "bytes" in part else str(part["name"])
 
 
@@ -185,9 +203,41 @@ def _places(shader: Shader, lines: Iterable[int]) -> str:
     return "declared at " + "; ".join(f"{file}:{', '.join(at)}" for file, at in by_file.items())
 
 
-def _declaring_hint(shader: Shader, limit: str, amount: int) -> str:
+def _declare(shader: Shader, need: str) -> str:
     table = f"[kernel.{shader.unit.group}]" if shader.unit.group else "a [kernel.NAME] table"
-    return f"use less, or declare the need in {table}: requires.limits.{limit} = {amount}"
+    return f"declare the need in {table}: requires.{need}"
+
+
+def _storage_formats(shader: Shader, name: str, entry: EntryFacts) -> Iterator[Diagnostic]:
+    """Unlike an `enable`, nothing in the WGSL shows that these need a feature."""
+    declared = (shader.unit.requires or DEFAULT_PROFILE).features
+    for binding in entry["bindings"]:
+        if (feature := binding_feature(binding)) and feature not in declared:
+            declare = _declare(shader, f'features = ["{feature}"]')
+            yield shader.diagnostic(
+                "warning",
+                "feature",
+                f"'{name}' needs the optional feature '{feature}' for '{binding['name']}' "
+                f"({binding['wgslType']})",
+                binding["line"],
+                entry=name,
+                hint=f"use another format or access mode, or {declare}",
+            )
+
+
+def _core_uses(
+    shader: Shader, name: str, entry: EntryFacts, profile: Device
+) -> Iterator[Diagnostic]:
+    for use in entry["coreOnly"]:
+        yield shader.diagnostic(
+            "error",
+            "feature",
+            f"'{name}' uses {use['what']}, which the profile '{profile.name}' refuses: "
+            "it is in compatibility mode",
+            use["line"],
+            entry=name,
+            hint=f"{use['instead']}, {_or_a_fallback(shader)}",
+        )
 
 
 def _features(
@@ -195,6 +245,9 @@ def _features(
 ) -> Iterator[Diagnostic]:
     needed_at = shader.facts["featureLines"] if shader.facts else {}
     for kind, feature, _ in lacking_features(entry, profile):
+        if feature == CORE_FEATURE:
+            yield from _core_uses(shader, name, entry, profile)
+            continue
         lines = [needed_at[feature]] if feature in needed_at else []
         lines += [used["line"] for used in entry["bindings"] if binding_feature(used) == feature]
         yield shader.diagnostic(

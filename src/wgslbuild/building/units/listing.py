@@ -157,6 +157,7 @@ class _Lister:
             variants=tuple(variants),
             fallbacks=(group or source.file) if fit == "any" else None,
             written=settings.written,
+            stages=settings.stages,
         )
 
     def _devices(self, planned: Planned) -> tuple[Device, ...]:

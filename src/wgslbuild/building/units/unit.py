@@ -71,6 +71,8 @@ class Unit(NamedTuple):
     written: tuple[Written, ...] = ()
     """The tables that its settings came from."""
     grids: tuple[GridConfig, ...] = ()
+    stages: tuple[tuple[str, str], ...] | None = None
+    """The vertex and fragment entries that are used together, if the config says."""
 
     def __hash__(self) -> int:
         return hash(self.name)

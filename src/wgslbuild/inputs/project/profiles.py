@@ -27,12 +27,11 @@ _COMPATIBILITY_LIMITS = {
     "maxComputeWorkgroupSizeX": 128,
     "maxComputeWorkgroupSizeY": 128,
 }
+_COMPATIBILITY_PROFILE = Device(
+    "webgpu-compat", frozenset(), {**DEFAULT_LIMITS, **_COMPATIBILITY_LIMITS}, compatibility=True
+)
 BUILT_IN_PROFILES: Mapping[str, Device] = {
-    profile.name: profile
-    for profile in (
-        DEFAULT_PROFILE,
-        Device("webgpu-compat", frozenset(), {**DEFAULT_LIMITS, **_COMPATIBILITY_LIMITS}),
-    )
+    profile.name: profile for profile in (DEFAULT_PROFILE, _COMPATIBILITY_PROFILE)
 }
 
 # https://www.w3.org/TR/webgpu/#gpufeaturename
@@ -86,7 +85,8 @@ def load_profiles(config: Cursor, read_text: Callable[[str], str]) -> dict[str, 
         if name in BUILT_IN_PROFILES:
             table.fault("is built in", "give your profile another name")
         table.is_object(
-            ("features", "limits", "file", LANGUAGE_KEY, *SUBGROUP_KEYS), what="setting"
+            ("features", "limits", "file", "featureLevel", LANGUAGE_KEY, *SUBGROUP_KEYS),
+            what="setting",
         )
         saved = _adapter(table["file"], read_text)
         features = _names(table["features"], (*_FEATURES, *_IMPLIED_FEATURES), "WebGPU feature")
@@ -96,8 +96,9 @@ def load_profiles(config: Cursor, read_text: Callable[[str], str]) -> dict[str, 
             language = listed.union(language or ())
         limits = {**saved.limits, **_limits(table["limits"])}
         sizes = read_subgroup_sizes(table, saved.subgroup_sizes)
+        compatibility = table["featureLevel"].choice(("core", "compatibility")) == "compatibility"
         profiles[name] = _completed(
-            Device(name, saved.features | features, limits, language, sizes)
+            Device(name, saved.features | features, limits, language, sizes, compatibility)
         )
     root.faults.raise_faults()
     return profiles
@@ -111,11 +112,10 @@ def adapter_profile(name: str, text: str, file: str) -> Device:
 def read_requirements(table: Cursor) -> Device:
     """A kernel's `requires`. A limit below WebGPU's default is raised to the default."""
     table.is_object(("features", "limits"), what="setting")
-    if table["features"]:
-        table["features"].fault("is not needed: features are read from the WGSL", "remove it")
+    features = _names(table["features"], (*_FEATURES, *_IMPLIED_FEATURES), "WebGPU feature")
     stated = _limits(table["limits"])
     limits = {name: max(amount, DEFAULT_LIMITS[name]) for name, amount in stated.items()}
-    return _completed(Device("requires", frozenset(), limits))
+    return _completed(Device("requires", features, limits))
 
 
 def _adapter(at: Cursor, read_text: Callable[[str], str]) -> Device:
@@ -147,9 +147,9 @@ def _limits(table: Cursor) -> dict[str, int]:
 
 def _completed(device: Device) -> Device:
     """The device with missing limits filled in, and with the features that its own imply."""
-    limits = dict(DEFAULT_LIMITS)
+    limits = dict((_COMPATIBILITY_PROFILE if device.compatibility else DEFAULT_PROFILE).limits)
     # Outside compatibility mode, the vertex and fragment stages get what any stage gets.
-    for resource in ("maxStorageBuffers", "maxStorageTextures"):
+    for resource in () if device.compatibility else ("maxStorageBuffers", "maxStorageTextures"):
         if (amount := device.limits.get(f"{resource}PerShaderStage")) is not None:
             limits[f"{resource}InVertexStage"] = limits[f"{resource}InFragmentStage"] = amount
     implied = (_IMPLIED_FEATURES.get(feature, ()) for feature in device.features)

@@ -17,7 +17,10 @@ Params = dict[str, Any]
 VARIANTS_FORMAT = 1
 FILE_DIALECTS = ("wgsl", "ggml", "vello", "gpp", "wesl")
 BUNDLE_NAME = "name"
-SETTING_KEYS = ("params", "dialect", "prepend", "replace", "entries", "overrides", "targets")
+SETTING_KEYS = (
+    *("params", "dialect", "prepend", "replace"),
+    *("entries", "overrides", "stages", "targets"),
+)
 _VARIANT_KEYS = ("source", "output", *SETTING_KEYS)
 _SYNONYMS = {"defines": "params", "constants": "overrides", "entry": "entries"}
 
@@ -44,6 +47,7 @@ class KernelSettings(NamedTuple):
     entries: tuple[str, ...] | None = None
     constant_sets: tuple[ConstantSet, ...] | None = None
     targets: tuple[str, ...] | None = None
+    stages: tuple[tuple[str, str], ...] | None = None
     written: tuple[Written, ...] = ()
     """The tables that gave them, the one that wins first."""
     replace: tuple[tuple[str, str], ...] = ()
@@ -79,6 +83,7 @@ def read_settings(table: Cursor, params: Params) -> KernelSettings:
         entries=tuple(dict.fromkeys(entries.texts())) or None,
         constant_sets=tuple(map(_constant_set, overrides.one_or_many())) if overrides else None,
         targets=table["targets"].texts() if table["targets"] else None,
+        stages=tuple(map(_pair, table["stages"].one_or_many())) if table["stages"] else None,
         written=(Written(table.faults.document.file, table.path),),
         replace=read_replacements(table["replace"]),
     )
@@ -100,6 +105,11 @@ def read_replacements(table: Cursor) -> tuple[tuple[str, str], ...]:
 def spell(value: Any) -> str:
     """A parameter's value as it is written in WGSL and TOML."""
     return str(value).lower() if type(value) is bool else str(value)
+
+
+def _pair(table: Cursor) -> tuple[str, str]:
+    table.is_object(("vertex", "fragment"), required=("vertex", "fragment"), what="setting")
+    return table["vertex"].name() or "", table["fragment"].name() or ""
 
 
 def _constant_set(table: Cursor) -> ConstantSet:

@@ -4,11 +4,23 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wgslbuild.language.wgsl.facts import Binding, EntryFacts, PipelineFacts, WorkgroupVariable
+from wgslbuild.language.wgsl.facts import (
+    Binding,
+    EntryFacts,
+    PipelineFacts,
+    StageValue,
+    WorkgroupVariable,
+)
 from wgslbuild.webgpu.device import DEFAULT_LIMITS
 
 WORKGROUP_STORAGE = "maxComputeWorkgroupStorageSize"
 INVOCATIONS = "maxComputeInvocationsPerWorkgroup"
+SAMPLERS = "maxSamplersPerShaderStage"
+_INTER_STAGE = "maxInterStageShaderVariables"
+_INTER_STAGE_BUILTINS = (
+    *("front_facing", "sample_index", "sample_mask", "primitive_index"),
+    *("subgroup_invocation_id", "subgroup_size"),
+)
 _AXES = ("maxComputeWorkgroupSizeX", "maxComputeWorkgroupSizeY", "maxComputeWorkgroupSizeZ")
 _SIZE_LIMITS = ("maxUniformBufferBindingSize", "maxStorageBufferBindingSize", "maxBufferSize")
 
@@ -32,7 +44,7 @@ SLOTS: Mapping[str, Mapping[str, int]] = {
 class Demand(NamedTuple):
     limit: str
     amount: int
-    parts: Sequence[Binding] | Sequence[WorkgroupVariable] = ()
+    parts: Sequence[Binding] | Sequence[WorkgroupVariable] | Sequence[StageValue] = ()
     """The declarations that add up to it."""
     exact: bool = True
     """If not, some part is unknown and `amount` is what the others take."""
@@ -78,6 +90,45 @@ def binding_demands(entry: EntryFacts, limits: Mapping[str, int]) -> Iterator[De
     immediates = entry.get("immediateBytes", 0)
     if immediates is None or immediates > limits["maxImmediateSize"]:
         yield Demand("maxImmediateSize", immediates or 0, (), immediates is not None)
+
+
+def stage_demands(
+    entry: EntryFacts, limits: Mapping[str, int], compatibility: bool = False
+) -> list[Demand]:
+    """What a stage's inputs and outputs need beyond `limits`, and what is unknown."""
+    demands = []
+    if entry["stage"] == "vertex":
+        indices = ("vertex_index", "instance_index") if compatibility else ()
+        clipped = sum(value.get("length", 0) for value in entry["outputs"])
+        demands = [
+            _slots("maxVertexAttributes", entry["inputs"], indices),
+            _slots(_INTER_STAGE, entry["outputs"], reserved=math.ceil(clipped / 4)),
+        ]
+    elif entry["stage"] == "fragment":
+        demands = [
+            _slots(_INTER_STAGE, entry["inputs"], _INTER_STAGE_BUILTINS),
+            _slots("maxColorAttachments", entry["outputs"]),
+        ]
+    if compatibility and (pairs := entry.get("textureSamplerPairs")):
+        limit = min(SAMPLERS, "maxSampledTexturesPerShaderStage", key=limits.__getitem__)
+        demands.append(Demand(limit, pairs))
+    return [each for each in demands if not each.exact or each.amount > limits[each.limit]]
+
+
+def _slots(
+    limit: str, values: Sequence[StageValue], builtins: Sequence[str] = (), reserved: int = 0
+) -> Demand:
+    """The limit bounds both the highest location, and the number of locations and `builtins`."""
+    located = [value for value in values if value.get("location") is not None]
+    exact = len(located) == sum("location" in value for value in values)
+    # The two sources of a blend share one location.
+    counted = list({value["location"]: value for value in located}.values())
+    counted += (value for value in values if value.get("builtin") in builtins)
+    highest = max(located, key=lambda value: value["location"] or 0, default=None)
+    if highest and (end := (highest["location"] or 0) + 1) >= len(counted):
+        clip = [value for value in values if "length" in value]
+        return Demand(limit, end + reserved, [highest, *clip], exact)
+    return Demand(limit, len(counted) + reserved, counted, exact)
 
 
 def workgroup_demands(

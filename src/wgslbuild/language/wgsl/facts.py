@@ -102,6 +102,29 @@ class PipelineFacts(TypedDict):
     """Only those above WebGPU's defaults."""
 
 
+class StageValue(TypedDict):
+    """An input or output of a vertex or fragment entry: a built-in one, or one at a location."""
+
+    name: str
+    type: str
+    line: int
+    builtin: NotRequired[str]
+    length: NotRequired[int]
+    """Of `clip_distances`."""
+    location: NotRequired[int | None]
+    interpolation: NotRequired[str]
+    sampling: NotRequired[str]
+    """With WGSL's defaults filled in, like `interpolation`."""
+
+
+class CoreUse(TypedDict):
+    """Something that compatibility mode refuses."""
+
+    what: str
+    instead: str
+    line: int
+
+
 class EntryFacts(TypedDict):
     """An entry point. The `workgroup...` fields hold for its overrides' defaults."""
 
@@ -125,6 +148,12 @@ class EntryFacts(TypedDict):
     semanticDigest: str
     immediateBytes: NotRequired[int | None]
     """The size of its `var<immediate>`, if it uses one."""
+    inputs: NotRequired[list[StageValue]]
+    outputs: NotRequired[list[StageValue]]
+    """Of a vertex or fragment entry, like `inputs`."""
+    coreOnly: NotRequired[list[CoreUse]]
+    textureSamplerPairs: NotRequired[int]
+    """As compatibility mode counts them, if they are more than it is sure to allow."""
 
 
 class Mislayout(TypedDict):

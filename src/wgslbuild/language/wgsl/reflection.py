@@ -3,7 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from wgslbuild.language.wgsl import tree
-from wgslbuild.language.wgsl.demands import binding_demands, required_limits, workgroup_demands
+from wgslbuild.language.wgsl.demands import (
+    SAMPLERS,
+    binding_demands,
+    required_limits,
+    stage_demands,
+    workgroup_demands,
+)
 from wgslbuild.language.wgsl.facts import (
     Binding,
     Constants,
@@ -119,7 +125,8 @@ def _entry(
                 variables[declared.reference.space].append(node)
             else:
                 resources.append((node, declared))
-    bindings = _bindings(scope, function.name.text, resources)
+    usage = _usage(scope, function.name.text, resources)
+    bindings = _bindings(scope, resources, usage)
     for_formats = [binding_feature(binding) for binding in bindings if "layout" in binding]
 
     defaults = _pipeline(scope, function, variables["workgroup"])
@@ -140,8 +147,20 @@ def _entry(
     }
     for immediate in variables["immediate"]:
         entry["immediateBytes"] = round_up(4, scope.declared(immediate).type.size)
+    if stage != "compute" and isinstance(function, tree.Function):
+        from wgslbuild.language.wgsl.stages import stage_inputs, stage_outputs
 
-    shared = list(binding_demands(entry, DEFAULT_LIMITS))
+        entry["inputs"] = stage_inputs(scope, function)
+        entry["outputs"] = stage_outputs(scope, function)
+    if stage != "compute" or for_formats:
+        from wgslbuild.language.wgsl.compatibility import core_uses, texture_sampler_pairs
+
+        if uses := core_uses(scope, entry, reached, usage):
+            entry["coreOnly"] = uses
+        if (pairs := texture_sampler_pairs(entry, usage)) > DEFAULT_LIMITS[SAMPLERS]:
+            entry["textureSamplerPairs"] = pairs
+
+    shared = [*binding_demands(entry, DEFAULT_LIMITS), *stage_demands(entry, DEFAULT_LIMITS)]
     demands = shared + ([] if constant_sets else workgroup_demands(defaults, DEFAULT_LIMITS))
     for constants in constant_sets:
         pipeline = defaults.copy()
@@ -156,14 +175,20 @@ def _entry(
     return entry
 
 
-def _bindings(
-    scope: Scope, entry: str, resources: Sequence[tuple[tree.Variable, Typed]]
-) -> list[Binding]:
-    usage = Usage(set(), set(), {})
-    if any(typed.type.name in ("sampler", "buffer") for _, typed in resources):
-        from wgslbuild.language.wgsl.usage import resource_usage
+def _usage(scope: Scope, entry: str, resources: Sequence[tuple[tree.Variable, Typed]]) -> Usage:
+    """Finding it is slow, and it matters only with these types."""
+    telling = ("sampler", "buffer", "texture_depth")
+    types = (typed.type for _, typed in resources)
+    if not any(type_.kind == "opaque" and type_.name.startswith(telling) for type_ in types):
+        return Usage.none()
+    from wgslbuild.language.wgsl.usage import resource_usage
 
-        usage = resource_usage(scope.program, entry)
+    return resource_usage(scope.program, entry)
+
+
+def _bindings(
+    scope: Scope, resources: Sequence[tuple[tree.Variable, Typed]], usage: Usage
+) -> list[Binding]:
     bindings = []
     for variable, declared in resources:
         shared = scope.shared(variable)

@@ -33,6 +33,14 @@ class Usage(NamedTuple):
     """Samplers that it uses with a depth or integer texture."""
     view_sizes: dict[str, int | None]
     """The largest type that it views each `buffer` as."""
+    loaded: set[str]
+    """Textures that it reads with `textureLoad`."""
+    samplers: dict[str, set[str]]
+    """Those that it uses with each texture."""
+
+    @classmethod
+    def none(cls) -> "Usage":
+        return cls(set(), set(), {}, set(), {})
 
 
 def binding_feature(binding: Binding) -> str | None:

@@ -18,19 +18,23 @@ class _ResourceUse(NamedTuple):
     resource: Named
     """A module-scope variable, or a parameter that stands for one."""
     kind: str
-    """`sampled`, `non-filtering` or `viewed`."""
+    """`sampled`, `non-filtering`, `loaded` or `viewed`."""
     size: int | None = None
+    sampler: Named | None = None
 
 
 def resource_usage(program: Program, entry: str) -> Usage:
-    usage = Usage(set(), set(), {})
-    for resource, kind, size in _uses(program, program.names.module_scope.get(entry)):
+    usage = Usage.none()
+    for resource, kind, size, sampler in _uses(program, program.names.module_scope.get(entry)):
         name = resource.name.text
         if kind == "viewed":
             largest = usage.view_sizes.get(name, 0)
             usage.view_sizes[name] = None if size is None or largest is None else max(size, largest)
+        elif kind == "sampled":
+            usage.sampled.add(name)
+            usage.samplers.setdefault(name, set()).update([sampler.name.text] if sampler else [])
         else:
-            (usage.sampled if kind == "sampled" else usage.non_filtering).add(name)
+            (usage.loaded if kind == "loaded" else usage.non_filtering).add(name)
     return usage
 
 
@@ -74,16 +78,19 @@ def _own_uses(
                 given = dict(zip(callee.function.parameters, origins, strict=False))
                 for use in known.get(callee.function, ()):
                     if resource := given.get(use.resource, use.resource):
-                        yield use._replace(resource=resource)
+                        sampler = use.sampler and given.get(use.sampler, use.sampler)
+                        yield use._replace(resource=resource, sampler=sampler)
             elif callee.name in ("bufferView", "bufferArrayView"):
                 if origins[0] and callee.result.element:
                     yield _ResourceUse(origins[0], "viewed", _least_size(callee.result.element))
+            elif callee.name == "textureLoad" and origins[0]:
+                yield _ResourceUse(origins[0], "loaded")
             elif callee.name.startswith(("textureSample", "textureGather")):
                 # `textureGather` takes a component first, unless it is of a depth texture.
                 at = int(callee.parameters[0].kind == "scalar")
                 texture, sampler = origins[at : at + 2]
                 if texture:
-                    yield _ResourceUse(texture, "sampled")
+                    yield _ResourceUse(texture, "sampled", sampler=sampler)
                 if sampler and not _is_filterable(callee.parameters[at]):
                     yield _ResourceUse(sampler, "non-filtering")
 
