@@ -102,14 +102,14 @@ def random_pipeline(rng):
     parameters = fields(read) + [f"@builtin({name}) {name}: {BUILTINS[name]}" for name in names]
     colours = fields({rng.randint(2, 8) if rarely() else 0: ("", "vec4f")})
     colours += ["@builtin(sample_mask) mask: u32"] * (rarely() and rarely())
-    clash = rarely()
+    clash, second = rarely(), rng.choice(("<uniform> second: f32", " second: texture_2d<u32>"))
     derivative = (
         rng.choice(("dpdxFine(1.0)", "dpdyFine(1.0)", "fine()")) if rarely() else "dpdx(1.0)"
     )
     text = f"""{HEAD}
         @group(0) @binding(0) var {declaration};
         @group(0) @binding(1) var<uniform> first: f32;
-        @group(0) @binding(1) var{rng.choice(("<uniform> second: f32", " second: texture_2d<u32>"))};
+        @group(0) @binding(1) var{second};
         struct Out {{ {", ".join(outputs)} }}
         struct Colours {{ {", ".join(colours)} }}
         @vertex fn vs({", ".join(inputs)}) -> Out {{ _ = first; {body()} return Out(); }}

@@ -1,6 +1,7 @@
 """WESL across modules and packages: visibility, re-exports, wildcards, wesl.toml and npm."""
 
 import json
+import os
 
 import pytest
 
@@ -191,3 +192,54 @@ def test_wesl_toml_gives_the_root_and_the_dependencies(workspace):
     assert warning[:2] == ("warning", "gpu/old/a.wesl")
     for wrong in ('\nroot = "/gpu"', "\ndependencies = 1", "\nroot ="):
         assert build(workspace, {"wesl.toml": wrong})[0][:3] == ("error", "wesl.toml", 2)
+
+
+def bundle(modules):
+    pairs = "".join(f"    {json.dumps(k)}:\n      {json.dumps(v)},\n" for k, v in modules.items())
+    return f'throw "never run";\nexport default {{\n  modules: {{\n{pairs}  }},\n}};'
+
+
+NPM = {
+    "package.json": {"dependencies": {"@me/noise-wgsl": "1"}},
+    "node_modules/@me/noise-wgsl/package.json": {
+        "name": "@me/noise-wgsl",
+        "exports": {"./*": {"types": "./a.d.ts", "import": "./dist/*/weslBundle.js"}},
+    },
+    "node_modules/@me/noise-wgsl/dist/a/b/weslBundle.js": bundle(
+        {"a/b.wesl": '// "é"\nconst b = me__noise_wgsl::c::c + seed::s;'}
+    ),
+    "node_modules/@me/noise-wgsl/dist/c/weslBundle.js": bundle({"c.wesl": "const c = 3;"}),
+    "node_modules/seed/package.json": {"exports": {".": {"import": "./dist/weslBundle.js"}}},
+    "node_modules/seed/dist/weslBundle.js": bundle({"./lib.wgsl": "const s = 4;"}),
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "name"),
+    [
+        ({}, "me__noise_wgsl"),
+        ({"wesl.toml": 'dependencies = "auto"'}, "me__noise_wgsl"),
+        ({"wesl.toml": 'dependencies.n = { package = "@me/noise-wgsl" }'}, "n"),
+        ({"wgslbuild.toml": 'wesl.packages.n = "node_modules/@me/noise-wgsl"'}, "n"),
+    ],
+)
+def test_libraries_from_npm(workspace, files, name):
+    assert build(workspace, NPM | files | {"kernels/k.wesl": kernel(f"{name}::a::b::b")}) == []
+    assert "const c = 3;" in output(workspace) and "const s = 4;" in output(workspace)
+
+
+def test_a_fault_in_a_bundle_is_shown_on_its_string(workspace):
+    file = "node_modules/seed/dist/weslBundle.js"
+    build(workspace, NPM | {"kernels/k.wesl": kernel("seed::s")})
+    for text in ("const s = wrong;", "const s = package::wrong;", "const s = ;"):
+        assert build(workspace, {file: bundle({"lib.wgsl": text})})[0][:3] == ("error", file, 5)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+def test_a_linked_package_finds_its_dependencies_beside_its_real_folder(workspace):
+    store = "node_modules/.pnpm/noise@1/"
+    files = {store + name: text for name, text in NPM.items() if name != "package.json"}
+    build(workspace, files | {"kernels/k.wesl": kernel("noise::a::b::b")})
+    link = workspace.root / "node_modules/noise"
+    link.symlink_to(workspace.root / store / "node_modules/@me/noise-wgsl")
+    assert build(workspace, {}) == []

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.jsontext import parse_json
@@ -14,6 +14,9 @@ from wgslbuild.language.dialects.wesl.manifest import (
     Manifest,
     parse_manifest,
 )
+
+if TYPE_CHECKING:
+    from wgslbuild.language.dialects.wesl.bundles import BundledModule
 
 _ENDINGS = ("wesl", "wgsl")
 # The file of a package's top module, in today's specification and in earlier ones.
@@ -64,6 +67,8 @@ class Packages:
         )
         self._manifests: dict[str, tuple[str, Manifest]] = {}
         self._found: dict[tuple[Package, str], Package] = {}
+        self.bundled: dict[str, BundledModule] = {}
+        """By the name that each would have as a file."""
         folders = {name: self._path(folder) for name, folder in named.items()}
         self._by_folder = {folder: Package(folder, folder) for folder in folders.values()}
         self.named = {name: self._by_folder[folder] for name, folder in folders.items()}
@@ -87,6 +92,11 @@ class Packages:
         for name in names.values():
             if (text := self._read(name)) is not None:
                 return name, text
+        for bundle in self._bundles(module):
+            for file, name in names.items():
+                if file in bundle:
+                    self.bundled[name] = bundle[file]
+                    return name, bundle[file].text
         return None
 
     def manifest(self, package: Package) -> Manifest:
@@ -95,7 +105,7 @@ class Packages:
     def is_left_out(self, package: Package, name: str) -> bool:
         """By the `include` and `exclude` of its package's `wesl.toml`."""
         home, manifest = self._nearest_manifest(package.folder)
-        if not home or _joined(home, manifest.root) != package.folder:
+        if not home or name in self.bundled or _joined(home, manifest.root) != package.folder:
             return False
         return not manifest.includes(_relative(self._path(name), home))
 
@@ -145,6 +155,17 @@ class Packages:
     def _package_at(self, home: str, installed: str | None) -> Package:
         folder = _joined(home, self._nearest_manifest(home)[1].root)
         return self._by_folder.setdefault(folder, Package(folder, installed))
+
+    def _bundles(self, module: ModulePath) -> Iterator[dict[str, "BundledModule"]]:
+        """Those that may hold the module, the most specific first."""
+        home = module.package.installed
+        if home and (package_json := self._package_json(home)):
+            from wgslbuild.language.dialects.wesl.bundles import bundle_for, parse_bundle
+
+            for length in range(len(module.segments), -1, -1):
+                if file := bundle_for(package_json, module.segments[:length]):
+                    name = self._name(home, file)
+                    yield parse_bundle(name, self._read(name) or "")
 
     def _package_json(self, folder: str) -> dict[str, Any]:
         name = self._name(folder, "package.json")
