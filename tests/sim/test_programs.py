@@ -138,3 +138,19 @@ def test_the_last_writer_of_an_element():
         found = simulate(program, blobs, observe={"last_writer": ["y", 4 * element]}).observed
         writer = found["last_writer"]
         assert (writer["span"][2], writer["invocation"]) == (line, [invocation, 0, 0])
+
+
+@pytest.mark.parametrize(("first", "codes"), [("x[i]", []), ("1.0 / x[i]", ["non-finite"])])
+def test_each_subgroup_size_starts_from_what_came_before(first, codes):
+    program, blobs = one_dispatch(f"y[i] = {first};")
+    later, _ = one_dispatch("y[i] += quadBroadcast(x[i], 0u) + subgroupMax(0.0);")
+    (dispatch,), (pipeline,) = program.commands, program.pipelines
+    program = replace(
+        program,
+        modules=program.modules + later.modules,
+        pipelines=(pipeline, replace(pipeline, module=1)),
+        commands=(dispatch, replace(dispatch, pipeline=1)),
+    )
+    findings = simulate(program, blobs).findings
+    assert [f.code for f in findings if "with subgroups" not in f.message] == codes
+    assert len(findings) == len(codes)

@@ -1,7 +1,8 @@
 """Where a module's values may come from, with no regard to order or to conditions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.program import Program
@@ -19,6 +20,8 @@ class Dataflow:
         self._given: defaultdict[Node, list[Node]] = defaultdict(list)
         """What is assigned to each variable, passed as each parameter, or returned."""
         self._loops: list[Node] = []
+        self._sources: dict[Node, list[Node]] = {}
+        self._known = {n for n, typed in program.expressions.items() if typed.phase != "runtime"}
         for function in program.tree.declarations:
             if isinstance(function, tree.Function):
                 self._statements(function, function.body.statements)
@@ -31,7 +34,7 @@ class Dataflow:
         self.indices = [
             node.index
             for node in program.expressions
-            if type(node) is tree.Index and program.expressions[node.index].phase == "runtime"
+            if type(node) is tree.Index and node.index not in self._known
         ]
 
     def _statements(self, function: tree.Function, nodes: Iterable[Node]) -> None:
@@ -62,28 +65,49 @@ class Dataflow:
         return any(loop.start <= node.start < loop.end for loop in self._loops)
 
     def sources(self, node: Node) -> Sequence[Node]:
-        """The nodes whose values go into this one's. Conditions and indices do not."""
-        if isinstance(node, tree.Identifier):
+        """The nodes whose run-time values go into this one's. Conditions and indices do not."""
+        if (found := self._sources.get(node)) is None:
+            found = self._sources[node] = [
+                source for source in self._operands(node) if source not in self._known
+            ]
+        return found
+
+    def _operands(self, node: Any) -> Sequence[Node]:
+        kind = type(node)
+        if kind is tree.Identifier:
             target = self._program.names.targets.get(node)
             return (target,) if target else ()
-        if isinstance(node, tree.Binary):
+        if kind is tree.Binary:
             return () if node.operator in _COMPARISONS else (node.left, node.right)
-        if isinstance(node, tree.Named):
-            return self._given.get(node, ())
-        if isinstance(node, tree.Call):
-            callee = self._program.calls.get(node)
-            if callee is None or callee.function:
-                return (callee.function,) if callee and callee.function else ()
-            return node.arguments[:2] if callee.name == "select" else node.arguments
-        if isinstance(node, tree.Index | tree.MemberAccess):
+        if kind is tree.Index or kind is tree.MemberAccess:
             return (node.base,)
-        return node.children()
+        if kind is tree.Call:
+            callee, arguments = self._program.calls[node], list[Node](node.arguments)
+            if callee.function:
+                return (callee.function,)
+            return arguments[:2] if callee.name == "select" else arguments
+        return self._given.get(node, ()) if isinstance(node, tree.Named) else node.children()
 
     def behind(self, nodes: Iterable[Node]) -> set[Node]:
         """These nodes, and all whose values may reach them."""
-        found = set(waiting := list(nodes))
-        for node in waiting:
-            new = set(self.sources(node)) - found
-            found |= new
-            waiting += new
-        return found
+        return _reached(nodes, self.sources)
+
+    def ahead(self, nodes: Iterable[Node], within: Iterable[Node]) -> set[Node]:
+        """These nodes, and all that their values may reach by way of those `within`."""
+        if not (nodes := list(nodes)):
+            return set()
+        users: defaultdict[Node, list[Node]] = defaultdict(list)
+        for node in within:
+            for source in self.sources(node):
+                users[source].append(node)
+        return _reached(nodes, users.__getitem__)
+
+
+def _reached(nodes: Iterable[Node], neighbours: Callable[[Node], Sequence[Node]]) -> set[Node]:
+    found = set(waiting := list(nodes))
+    for node in waiting:
+        for other in neighbours(node):
+            if other not in found:
+                found.add(other)
+                waiting.append(other)
+    return found

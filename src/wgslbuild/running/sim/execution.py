@@ -12,6 +12,7 @@ from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated
 from wgslbuild.running.sim.kernel import Kernel
 from wgslbuild.running.sim.launch import INVOCATIONS_PER_STEP, Launch
 from wgslbuild.running.sim.machine import Grid, Log
+from wgslbuild.running.sim.memory import ByteBlock
 from wgslbuild.running.sim.observer import Observer
 from wgslbuild.running.sim.outcome import Writer, output_findings
 from wgslbuild.running.sim.places import Stalled
@@ -39,6 +40,14 @@ class Ran(NamedTuple):
     """Why it did not run."""
 
 
+class _Start(NamedTuple):
+    """The state before the first dispatch that uses subgroups."""
+
+    command: int
+    blocks: dict[str, ByteBlock]
+    writers: dict[str, Writer]
+
+
 @dataclass
 class Plan:
     """What all runs of a program share, so that their outputs can be compared."""
@@ -49,6 +58,8 @@ class Plan:
     sample_steps: int | None
     samples: dict[int, list[Array]] = field(default_factory=dict)
     """By command, the batches of each dispatch that the first run considered sampling."""
+    start: _Start | None = None
+    """Where the runs at other subgroup sizes may begin, if all was well until then."""
 
 
 class Execution:
@@ -83,8 +94,12 @@ class Execution:
         """The resources that lack some of what a full run would have written."""
 
     def run(self) -> None:
+        first, start = 0, self._plan.start
+        if start and not self._noise:
+            first, self.writers = start.command, dict(start.writers)
+            self._resources.update({name: block.copy() for name, block in start.blocks.items()})
         with np.errstate(all="raise", under="ignore"):
-            for index, command in enumerate(self._program.commands):
+            for index, command in enumerate(self._program.commands[first:], first):
                 self._log.begin(index)
                 for observer in self._observers:
                     observer.command(index, command)
@@ -108,6 +123,8 @@ class Execution:
         written = list(self._program.targets(dispatch))
         try:
             kernel = self._kernel(dispatch.pipeline)
+            if self._reruns and kernel.subgroup_uses:
+                self._save_start(index)
             bound = launches.bindings(self._program, kernel, dispatch)
             read = [at for variable, at in bound.items() if variable.is_read or kernel.atomics]
             written = [at for variable, at in bound.items() if variable.first_store]
@@ -126,6 +143,15 @@ class Execution:
             for target in written:
                 self.stale.add(target.resource)
                 self._resources[target.resource].unwritten = None
+
+    def _save_start(self, index: int) -> None:
+        earlier = self.executed
+        if not earlier or any(kernel.subgroup_uses for kernel in earlier):
+            return
+        if not (self.stale or self._log.findings or self._log.suspects):
+            written = self._program.written & self._resources.keys()
+            blocks = {name: self._resources[name].copy() for name in written}
+            self._plan.start = _Start(index, blocks, dict(self.writers))
 
     def _launch(self, index: int, launch: Launch) -> int:
         """Returns how many workgroups ran."""

@@ -1,11 +1,11 @@
 """Compiles typed expressions to functions of the machine."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from wgslbuild.base.spans import Lines
 from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.expression_typer import swizzle
 from wgslbuild.language.wgsl.layout import Type
@@ -14,8 +14,8 @@ from wgslbuild.language.wgsl.tree import Expression, Named, Node
 from wgslbuild.language.wgsl.typed import Callee
 from wgslbuild.running.sim import flow, numeric, operators, places, subgroups
 from wgslbuild.running.sim.dataflow import Dataflow
-from wgslbuild.running.sim.findings import KernelError, NotSimulated, Site
-from wgslbuild.running.sim.integers import Integers
+from wgslbuild.running.sim.findings import KernelError, NotSimulated, Site, Sites
+from wgslbuild.running.sim.integers import Check, Integers
 from wgslbuild.running.sim.machine import SITE_SHIFT, Evaluate, Machine
 from wgslbuild.running.sim.operators import Function
 from wgslbuild.running.sim.places import Atomic, Place, Step
@@ -39,10 +39,9 @@ _MAY_BE_TRACED = frozenset((Traced, tuple))
 class ExpressionCompiler(ABC):
     def __init__(self, wgsl: str, program: Program, noisy: bool) -> None:
         """With `noisy`, sums and conversions are rounded at random: see `size_comparison.py`."""
-        self.wgsl = wgsl
         self.program = program
         self.noisy = noisy
-        self.lines = Lines.of(wgsl)
+        self.sites = Sites(wgsl)
         self.slot_count = 0
         self.steps = 0
         """The cost of the operations compiled so far, which counts towards the step limit."""
@@ -70,7 +69,7 @@ class ExpressionCompiler(ABC):
     def call_function(self, node: tree.Call, function: tree.Function) -> Evaluate: ...
 
     def site(self, node: Node) -> Site:
-        return Site(self.wgsl, node.start, node.end, self.lines.position(node.start)[0])
+        return self.sites.at(node.start, node.end)
 
     def slot(self, count: int = 1) -> int:
         self.slot_count += count
@@ -94,11 +93,14 @@ class ExpressionCompiler(ABC):
     def expression(self, node: Expression) -> Evaluate:
         typed = self.program.expressions[node]
         if typed.value is not None:
-            constant = from_constant(typed.value)
-            return lambda m: constant
+            return _constant(from_constant(typed.value))
         if typed.phase != "runtime":
             raise self.no_value(node)
         self.steps += typed.type.count or 1
+        if isinstance(node, tree.Identifier):
+            slot = self.bound.get(self.program.names.targets[node])
+            if isinstance(slot, int):
+                return from_slot(slot)
         if isinstance(node, tree.Parenthesised):
             return self.expression(node.inner)
         if isinstance(node, tree.Binary):
@@ -112,14 +114,9 @@ class ExpressionCompiler(ABC):
         if isinstance(node, tree.Unary):
             function = operators.unary(node.operator, typed.type)
             return self.checked(function, [self.expression(node.operand)], node)
-        if isinstance(node, tree.Index | tree.MemberAccess):
-            whole = self.expression(node.base)
-            name = self.site(node.base).text
-            return places.part_of(whole, [self._step(node, self.type_of(node.base), name)])
-        assert isinstance(node, tree.Identifier)
-        slot = self.bound[self.program.names.targets[node]]
-        assert isinstance(slot, int)
-        return lambda m: m.slots[slot]
+        assert isinstance(node, tree.Index | tree.MemberAccess)
+        whole, name = self.expression(node.base), self.site(node.base).text
+        return places.part_of(whole, [self._step(node, self.type_of(node.base), name)])
 
     def no_value(self, node: Expression) -> KernelError:
         """Why a const- or override-expression could not be evaluated."""
@@ -138,8 +135,7 @@ class ExpressionCompiler(ABC):
 
     def load(self, place: Place, node: Node) -> Evaluate:
         if not place.variable.in_memory and not place.steps:
-            slot = place.variable.slot
-            return lambda m: m.slots[slot]
+            return from_slot(place.variable.slot)
         return places.noting_index(place, places.loader(place, *self.access(place, node)))
 
     def place(self, node: Expression) -> Place | None:
@@ -217,59 +213,8 @@ class ExpressionCompiler(ABC):
 
     def checked(self, function: Function, operands: Sequence[Evaluate], node: Node) -> Evaluate:
         """Compiles a call of `function`, which is retried with tracing if it overflows."""
-        if watched := self.integers.check(node, self.site):
-            return self._watched(function, operands, node, *watched)
-        if len(operands) == 2:
-            left, right = operands
-
-            def on_two(m: Machine) -> Value:
-                a, b = left(m), right(m)
-                try:
-                    return function(a, b)
-                except FloatingPointError:
-                    return m.retry(self.site(node), function, a, b)
-
-            return on_two
-
-        def on_any(m: Machine) -> Value:
-            values = [operand(m) for operand in operands]
-            try:
-                return function(*values)
-            except FloatingPointError:
-                return m.retry(self.site(node), function, *values)
-
-        return on_any
-
-    def _watched(
-        self,
-        function: Function,
-        operands: Sequence[Evaluate],
-        node: Node,
-        check: Function,
-        always: bool,
-    ) -> Evaluate:
-        """Like `checked`, with a check from `integers.py` on the result."""
-        left, right = operands[0], operands[-1]
-
-        def on_two(m: Machine) -> Value:
-            a, b = left(m), right(m)
-            try:
-                result = function(a, b)
-            except FloatingPointError:
-                result = m.retry(self.site(node), function, a, b)
-            if always or type(a) in _MAY_BE_TRACED or type(b) in _MAY_BE_TRACED:
-                return check(m, result, a, b)
-            return result
-
-        def on_any(m: Machine) -> Value:
-            values = [operand(m) for operand in operands]
-            try:
-                result = function(*values)
-            except FloatingPointError:
-                result = m.retry(self.site(node), function, *values)
-            return check(m, result, *values)
-
-        return on_two if len(operands) == 2 else on_any
+        check, always = self.integers.check(node, self.site) or (None, False)
+        return _checked(function, operands, (self.sites, node.start, node.end), check, always)
 
     def operation(
         self, symbol: str, operands: Sequence[Evaluate], types: Sequence[Type], node: Node
@@ -292,9 +237,7 @@ class ExpressionCompiler(ABC):
             if known and from_constant(known) == (node.operator == "||"):
                 return left
             right = self.expression(node.right)
-            return _short_circuit(
-                node.operator == "&&", left, right, lambda: self._pure(node.right)
-            )
+            return _short_circuit(node.operator == "&&", left, right, self._pure(node.right))
         right = self.expression(node.right)
         types = self.type_of(node.left), self.type_of(node.right)
         return self.operation(node.operator, (left, right), types, node)
@@ -379,6 +322,45 @@ class ExpressionCompiler(ABC):
         return Atomic(name, variable, self.site(node), used, commutes, any_order, retries)
 
 
+def _checked(
+    function: Function,
+    operands: Sequence[Evaluate],
+    span: tuple[Sites, int, int],
+    check: Check | None,
+    always: bool,
+) -> Evaluate:
+    """`check` follows the function: see `Integers.check`."""
+    if len(operands) == 2:
+        left, right = operands
+
+        def on_two(m: Machine) -> Value:
+            a, b = left(m), right(m)
+            try:
+                result = function(a, b)
+            except FloatingPointError:
+                result = m.retry(Sites.at(*span), function, a, b)
+            if check and (always or type(a) in _MAY_BE_TRACED or type(b) in _MAY_BE_TRACED):
+                return check(m, result, a, b)
+            return result
+
+        return on_two
+
+    def on_any(m: Machine) -> Value:
+        values = [operand(m) for operand in operands]
+        try:
+            result = function(*values)
+        except FloatingPointError:
+            result = m.retry(Sites.at(*span), function, *values)
+        return check(m, result, *values) if check else result
+
+    return on_any
+
+
+def _constant(value: Value) -> Evaluate:
+    return lambda m: value
+
+
+@functools.cache
 def from_slot(slot: int) -> Evaluate:
     return lambda m: m.slots[slot]
 
@@ -394,16 +376,11 @@ def after(settings: Sequence[tuple[int, Evaluate]], then: Evaluate) -> Evaluate:
     return evaluate if settings else then
 
 
-def _short_circuit(
-    is_and: bool, left: Evaluate, right: Evaluate, is_pure: Callable[[], bool]
-) -> Evaluate:
-    pure: bool | None = None
-
+def _short_circuit(is_and: bool, left: Evaluate, right: Evaluate, pure: bool) -> Evaluate:
     def evaluate(m: Machine) -> Value:
-        nonlocal pure
         first, before = left(m), m.mask
         needed = plain(first) if is_and else ~plain(first)
-        if type(first) is Traced and (pure := is_pure() if pure is None else pure):
+        if type(first) is Traced and pure:
             # The right side may be the guard, which decides even if the left is unreliable.
             needed = needed | (first.origin != 0)
         undecided, _ = m.split(needed)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Literal, NamedTuple
 
+from wgslbuild.base.spans import Lines
+
 Triple = tuple[int, int, int]
 
 
@@ -23,6 +25,17 @@ class Site(NamedTuple):
     def text(self) -> str:
         text = " ".join(self.wgsl[self.start : self.end].split())
         return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+class Sites:
+    """Makes a shader's sites. Compiled code keeps this, and so lets the syntax tree go."""
+
+    def __init__(self, wgsl: str) -> None:
+        self.wgsl = wgsl
+        self.lines = Lines.of(wgsl)
+
+    def at(self, start: int, end: int) -> Site:
+        return Site(self.wgsl, start, end, self.lines.position(start)[0])
 
 
 class Invocation(NamedTuple):
@@ -74,6 +87,9 @@ class Findings:
         if known is None or (error and known.severity != "error"):
             self._first[key] = describe()._replace(command=self.command)
         self._counts[key] = self._counts.get(key, 0) + int(count)
+
+    def __len__(self) -> int:
+        return len(self._first)
 
     def rewrite(self, key: Hashable, change: Callable[[Finding], Finding]) -> None:
         self._first[key] = change(self._first[key])

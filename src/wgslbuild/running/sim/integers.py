@@ -11,7 +11,6 @@ generators wrap on purpose: they are known by their constants and their bit oper
 import functools
 import math
 import operator
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -36,10 +35,13 @@ _CONVERT = "convert"
 _RING = ("+", "-", "*")
 # After these, a wrap can no longer cancel out.
 _LOSSY = ("/", "%", "min", "max", "clamp")
+_ON_INTEGERS = frozenset((*_RING, *_LOSSY, _CONVERT, "unary -"))
+_GUARDED = ("/", "%", "<<", ">>")
 _MIXING = ("^", "<<", "reverseBits")
 _ROUNDING = ("floor", "ceil", "round", "trunc", "abs")
 # These hand on their operands' values as they are.
 _MOVING = (None, "select")
+_OPERATIONS = frozenset((tree.Binary, tree.Unary, tree.Call, tree.Assignment, tree.Increment))
 
 _LARGE = 2**24
 _HASH_FACTOR = 2**12
@@ -84,56 +86,54 @@ class Integers:
     def _scalar(self, node: Node) -> str | None:
         return self._type(node).scalar
 
+    def _operand_scalar(self, node: Node) -> str | None:
+        return self._scalar(node.arguments[0] if isinstance(node, tree.Call) else node)
+
     def _constants(self, node: Node) -> list[int]:
-        """The components of its operands that are integer const-expressions."""
+        """The magnitudes of its operands that are integer const-expressions."""
         operands = map(self._program.expressions.get, node.children())  # type: ignore[arg-type]
         values = [typed.value for typed in operands if typed and typed.phase == "const"]
         numbers = [n for value in values if isinstance(value, Numeric) for n in value.components]
-        return [number for number in numbers if isinstance(number, int)]
+        return [abs(number) for number in numbers if isinstance(number, int)]
 
-    def _scrambles(self, node: Node, name: str | None) -> bool:
+    def _scrambles(self, node: Node) -> bool:
+        name = self._name(node)
         if name == "*":
             return any(map(_is_hash_factor, self._constants(node)))
         return name in _MIXING or (name == "+" and any(map(_is_salt, self._constants(node))))
 
     def _scrambled(self, nodes: Iterable[Node]) -> set[Node]:
         """Of the nodes behind these, those that a hash's value may reach."""
-        users, waiting = defaultdict(list), []
-        for node in self._flow.behind(nodes):
-            waiting += [node] if self._scrambles(node, self._name(node)) else []
-            for source in self._flow.sources(node):
-                users[source].append(node)
-        found = set(waiting)
-        for node in waiting:
-            new = set(users[node]) - found
-            found |= new
-            waiting += new
-        return found
+        behind = self._flow.behind(nodes)
+        operations = (node for node in behind if type(node) in _OPERATIONS)
+        return self._flow.ahead(filter(self._scrambles, operations), behind)
 
     def _follow_wraps(self) -> None:
         seen: dict[Node, bool] = {}
+        roles: dict[Node, _Role] = {}
         waiting: list[tuple[Node, bool]] = [(node, False) for node in self._flow.indices]
         for node, lossy in waiting:
             if node in seen and seen[node] >= lossy:
                 continue
-            seen[node] = lossy
-            if (name := self._name(node)) not in _MOVING:
-                operand = self._flow.sources(node)[:1]
-                known = name in (*_RING, *_LOSSY, _CONVERT, "unary -")
-                if not known or self._scalar(*operand) not in _INTEGERS:
+            if type(node) in _OPERATIONS and (name := self._name(node)) not in _MOVING:
+                if name not in _ON_INTEGERS or self._operand_scalar(node) not in _INTEGERS:
                     continue
-                if self._scrambles(node, name):
-                    continue
-                small = any(abs(n) <= _SMALL_FACTOR for n in self._constants(node))
-                starts = name not in _LOSSY if lossy else name == "*" and not small
-                self._roles[node] = _Role(starts, lossy)
-                lossy = lossy or name in _LOSSY
-            waiting += [(source, lossy) for source in self._flow.sources(node)]
-        starting = [node for node, role in self._roles.items() if role.starts]
-        for node in self._scrambled(starting) & self._roles.keys():
-            del self._roles[node]
-        if not starting:
-            self._roles.clear()
+                if lossy:
+                    roles[node] = _Role(name not in _LOSSY)
+                else:
+                    starts = (
+                        name == "*" and min(self._constants(node), default=_LARGE) > _SMALL_FACTOR
+                    )
+                    roles[node] = _Role(starts, lossy=False)
+                seen[node], lossy = lossy, lossy or name in _LOSSY
+            else:
+                seen[node] = lossy
+            for source in self._flow.sources(node):
+                waiting.append((source, lossy))
+        if starting := {node for node, role in roles.items() if role.starts}:
+            scrambled = self._scrambled(roles)
+            ahead = self._flow.ahead(starting - scrambled, seen.keys() - scrambled)
+            self._roles = {node: roles[node] for node in ahead & roles.keys()}
 
     def _follow_floats(self) -> None:
         ends = [
@@ -150,17 +150,21 @@ class Integers:
             if node in seen:
                 continue
             seen.add(node)
-            name, sources = self._name(node), self._flow.sources(node)
-            if name == _CONVERT and self._scalar(sources[0]) in _INTEGERS:
+            name = self._name(node)
+            if name == _CONVERT and self._operand_scalar(node) in _INTEGERS:
                 starts.append(node)
-            elif name in (*_MOVING, *_RING, *_LOSSY, *_ROUNDING, _CONVERT, "unary -"):
+            elif name in (*_MOVING, *_ON_INTEGERS, *_ROUNDING):
                 between += [node] if name not in _MOVING else []
-                waiting += sources
-        if starts := [node for node in starts if node not in self._scrambled([node])]:
-            self._roles |= dict.fromkeys(between, _Role(False)) | dict.fromkeys(starts, _Role(True))
+                waiting += self._flow.sources(node)
+        if starting := set(starts) - self._scrambled(starts):
+            self._roles |= dict.fromkeys(between, _Role(False)) | dict.fromkeys(
+                starting, _Role(True)
+            )
 
     def note_rotation(self, node: tree.Binary) -> None:
         """Call it before compiling the operands. `x << r | x >> (32u - r)` is right for r = 0."""
+        if type(node.left) is not tree.Parenthesised:  # WGSL wants them round a shift
+            return
         sides = [_bare(node.left), _bare(node.right)]
         if {self._name(side) for side in sides} != {"<<", ">>"}:
             return
@@ -169,13 +173,15 @@ class Integers:
 
     def check(self, node: Node, site_of: Callable[[Node], Site]) -> tuple[Check, bool] | None:
         """What follows an operation, and whether it must even if no operand is `Traced`."""
-        name, role = self._name(node), self._roles.get(node)
+        role = self._roles.get(node)
+        if not role and getattr(node, "operator", None) not in _GUARDED:
+            return None
+        name = self._name(node)
         checks: list[Check] = []
-        guarded = name in ("/", "%", "<<", ">>") and self._may_be_out_of_range(node)
+        guarded = name in _GUARDED and self._may_be_out_of_range(node)
         if role:
             assert name
-            source = self._scalar(self._flow.sources(node)[0])
-            kinds = source, self._scalar(node)
+            kinds = self._operand_scalar(node), self._scalar(node)
             checks.append(_follower(name, kinds, role, site_of(node)))
         if guarded:
             guard = _check_divisor if name in ("/", "%") else _check_shift
@@ -198,7 +204,6 @@ def _bare(node: Node) -> Node:
 
 def _is_hash_factor(number: int) -> bool:
     """A large odd number, or a prime or 33, as string hashes use."""
-    number = abs(number)
     if number % 2 == 0 or number < 17:
         return False
     if number >= _HASH_FACTOR or number == 33:
@@ -207,7 +212,7 @@ def _is_hash_factor(number: int) -> bool:
 
 
 def _is_salt(number: int) -> bool:
-    return number % 2 == 1 and _LARGE <= abs(number) < 2**32 - _LARGE
+    return number % 2 == 1 and _LARGE <= number < 2**32 - _LARGE
 
 
 def _both(first: Check, second: Check) -> Check:
@@ -262,13 +267,11 @@ def _is_safe(name: str, result: Array, operands: Sequence[Array]) -> bool:
     """A quick proof that an operation has not wrapped or lost bits."""
     if result.dtype.kind == "f":
         return _largest(operands[0]) <= 2 << int(np.finfo(result.dtype).nmant)
-    if name == "*":
-        return _largest(operands[0]) * _largest(operands[1]) < 2**31
     if name == _CONVERT:
         return result.dtype.kind == "i" or _largest(result) < 2**31
     if name == "-" and result.dtype.kind == "u":
         return not np.count_nonzero(operands[0] < operands[1])
-    return name != "unary -" and sum(map(_largest, operands)) < 2**31
+    return name in ("+", "-") and sum(map(_largest, operands)) < 2**31
 
 
 def _follower(name: str, kinds: tuple[str | None, str | None], role: _Role, site: Site) -> Check:
@@ -304,7 +307,14 @@ def _follower(name: str, kinds: tuple[str | None, str | None], role: _Role, site
         shadow = Exact(np.where(wrong, exact, number), start)
         return Traced(number, origin_of(result), m.tracer, shadow)
 
-    return follow
+    def follow_product(m: Machine, result: Value, left: Value, right: Value) -> Value:
+        plain_factors = type(left) is not Traced and type(right) is not Traced
+        if plain_factors and _largest(left) * _largest(right) < 2**31:
+            return result
+        return follow(m, result, left, right)
+
+    # Nearly every kernel has such products in its inner loop.
+    return follow_product if name == "*" and kinds[1] in _INTEGERS else follow
 
 
 def _lost_bits(m: Machine, start: Site, end: Site, mask: Array, held: Array, exact: Array) -> Array:

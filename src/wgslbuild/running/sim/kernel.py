@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from wgslbuild.base.text import line_and_column
 from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.program import analyse
 from wgslbuild.running.sim import flow
-from wgslbuild.running.sim.findings import KernelError, NotSimulated, Site, Triple
+from wgslbuild.running.sim.findings import KernelError, NotSimulated, Site, Sites, Triple
 from wgslbuild.running.sim.machine import (
     ALL,
     LOCAL_SHIFT,
@@ -52,9 +51,7 @@ def load(
     try:
         program = analyse(wgsl, dict(constants))
         for message, start, end in program.problems:
-            raise KernelError(
-                "wgsl", message, Site(wgsl, start, end, line_and_column(wgsl, start)[0])
-            )
+            raise KernelError("wgsl", message, Sites(wgsl).at(start, end))
         if printed:
             from wgslbuild.running.sim.printing import PrintingCompiler
 
@@ -69,7 +66,7 @@ def load(
 
 class Kernel:
     def __init__(self, compiler: Compiler, entry: str) -> None:
-        self._compiler = compiler
+        """It keeps no reference to the compiler, whose syntax tree would slow the collector."""
         program = compiler.program
         function = program.names.module_scope.get(entry)
         if not isinstance(function, tree.Function) or not function.attribute("compute"):
@@ -77,16 +74,18 @@ class Kernel:
             raise KernelError("pipeline", message, compiler.access_sites[0])
         self.site = compiler.site(function.name)
         self.size_site = compiler.site(function.attribute("workgroup_size") or function.name)
-        x, y, z = (*self._numbers(function, "workgroup_size"), 1, 1, 1)[:3]
+        x, y, z = (*_numbers(compiler, function, "workgroup_size"), 1, 1, 1)[:3]
         self.size: Triple = x, y, z
         if x * y * z > 2 ** (WORKGROUP_SHIFT - LOCAL_SHIFT):
             raise NotSimulated(f"a workgroup of {x * y * z:,} invocations is too large to simulate")
-        self.fixed_subgroup_size = next(iter(self._numbers(function, "subgroup_size")), None)
+        self.fixed_subgroup_size = next(iter(_numbers(compiler, function, "subgroup_size")), None)
         self._inputs: list[tuple[int, Any]] = []
         for parameter in function.parameters:
             slot = compiler.bound[parameter] = compiler.slot()
-            self._inputs.append((slot, self._input(parameter)))
+            self._inputs.append((slot, _input(compiler, parameter)))
         self._body, _ = compiler.function(function)
+        self._sites, self._basic_blocks = compiler.sites, compiler.basic_blocks
+        self._slot_count, self._private = compiler.slot_count, compiler.private
         self.variables = compiler.variables
         self.access_sites = compiler.access_sites
         self.has_storage_barrier = "storageBarrier" in compiler.builtins
@@ -101,34 +100,11 @@ class Kernel:
         self.subgroup_uses = sorted(uses, key=lambda site: site.start)
         """The first use of each built-in that depends on the subgroup size."""
 
-    def _numbers(self, function: tree.Function, name: str) -> list[int]:
-        attribute, numbers = function.attribute(name), []
-        for argument in attribute.arguments if attribute else ():
-            if (number := self._compiler.program.integer(argument, 1)) is None:
-                raise self._compiler.no_value(argument)
-            numbers.append(number)
-        return numbers
-
-    def _input(self, field: tree.Field) -> Any:
-        """The name of a built-in value, or for a struct a tuple of names."""
-        compiler = self._compiler
-        if (attribute := field.attribute("builtin")) and attribute.words:
-            name = attribute.words[0].text
-            if name not in _INPUTS:
-                raise compiler.unsupported(f"the built-in value {name}", attribute)
-            compiler.builtins.setdefault(name, compiler.site(field))
-            return name
-        struct = compiler.program.names.module_scope.get(compiler.program.declared(field).type.name)
-        if not isinstance(struct, tree.Struct):
-            message = "a compute shader's inputs must be built-in values"
-            raise KernelError("wgsl", message, compiler.site(field))
-        return tuple(map(self._input, struct.members))
-
-    @property
+    @functools.cached_property
     def bytes_per_workgroup(self) -> int:
         """An estimate of the memory that one workgroup needs, including its race tables."""
         width = math.prod(self.size)
-        total = width * self._compiler.slot_count * _BYTES_PER_SLOT
+        total = width * self._slot_count * _BYTES_PER_SLOT
         for variable in self.variables:
             if variable.space == "workgroup":
                 total += variable.size + variable.size // variable.unit * 8
@@ -136,20 +112,20 @@ class Kernel:
                 total += variable.size * width
         return total
 
-    @property
+    @functools.cached_property
     def batch_workgroups(self) -> int:
-        contended = "atomicCompareExchangeWeak" in self._compiler.builtins
+        contended = any(atomic.name == "atomicCompareExchangeWeak" for atomic in self.atomics)
         invocations = _CONTENDED_BATCH_INVOCATIONS if contended else _BATCH_INVOCATIONS
         fitting = _BATCH_BYTES // (self.bytes_per_workgroup + 1)
         return max(1, min(invocations // math.prod(self.size), fitting))
 
     def run(self, m: Machine, buffers: Mapping[int, Memory]) -> None:
         """Runs one batch. The keys of `buffers` are their variables' slots."""
-        slots = m.slots = [None] * self._compiler.slot_count
+        slots = m.slots = [None] * self._slot_count
         for variable in self.variables:
             memory = buffers.get(variable.slot)
             slots[variable.slot] = memory or Memory.for_batch(variable, m, self.access_sites)
-        for variable, initial in self._compiler.private:
+        for variable, initial in self._private:
             slots[variable.slot], slots[variable.slot + 1] = initial(m), ALL
         for slot, names in self._inputs:
             slots[slot] = _input_value(m, names)
@@ -166,16 +142,39 @@ class Kernel:
 
     def block_site(self, number: int) -> Site:
         """The first statement of a basic block, or the branch that it opens."""
-        start, end = next(iter(self._compiler.basic_blocks[number]))
-        return Site(self._compiler.wgsl, start, end, self._compiler.lines.position(start)[0])
+        return self._sites.at(*self._basic_blocks[number][0])
 
     def lines(self, basic_blocks: Iterable[int]) -> set[int]:
         """The lines of the basic blocks that have these numbers."""
-        position = self._compiler.lines.position
-        spans = {span for number in basic_blocks for span in self._compiler.basic_blocks[number]}
+        position = self._sites.lines.position
+        spans = {span for number in basic_blocks for span in self._basic_blocks[number]}
         return {
             line for start, end in spans for line in range(position(start)[0], position(end)[0] + 1)
         }
+
+
+def _numbers(compiler: Compiler, function: tree.Function, name: str) -> list[int]:
+    attribute, numbers = function.attribute(name), []
+    for argument in attribute.arguments if attribute else ():
+        if (number := compiler.program.integer(argument, 1)) is None:
+            raise compiler.no_value(argument)
+        numbers.append(number)
+    return numbers
+
+
+def _input(compiler: Compiler, field: tree.Field) -> Any:
+    """The name of a built-in value, or for a struct a tuple of names."""
+    if (attribute := field.attribute("builtin")) and attribute.words:
+        name = attribute.words[0].text
+        if name not in _INPUTS:
+            raise compiler.unsupported(f"the built-in value {name}", attribute)
+        compiler.builtins.setdefault(name, compiler.site(field))
+        return name
+    struct = compiler.program.names.module_scope.get(compiler.program.declared(field).type.name)
+    if not isinstance(struct, tree.Struct):
+        message = "a compute shader's inputs must be built-in values"
+        raise KernelError("wgsl", message, compiler.site(field))
+    return tuple([_input(compiler, member) for member in struct.members])
 
 
 def _input_value(m: Machine, names: Any) -> Value:

@@ -43,6 +43,9 @@ class ByteBlock:
         part.origins = None if self.origins is None else self.origins[halves].copy()
         return part
 
+    def copy(self) -> "ByteBlock":
+        return self.part(0, len(self.data))
+
     def paste(self, start: int, part: "ByteBlock") -> None:
         self.data[start : start + len(part.data)] = part.data
         for name in ("unwritten", "origins"):
@@ -71,6 +74,18 @@ class Access(NamedTuple):
     """A right shift that converts those units to an index into an array of `scalar`."""
 
 
+class _Views(dict[str, Array]):
+    """The same bytes as an array of each scalar type."""
+
+    def __init__(self, data: Array) -> None:
+        self._data = data
+
+    def __missing__(self, scalar: str) -> Array:
+        dtype, size = np.dtype(_STORED[scalar]), len(self._data)
+        view = self[scalar] = self._data[: size - size % dtype.itemsize].view(dtype)
+        return view
+
+
 class Memory:
     """A variable during a dispatch (buffers) or a batch (all others).
 
@@ -93,11 +108,7 @@ class Memory:
         self.bound: BufferRange | None = None
         self._halves = _halves(start, size)
         self._sites = sites
-        data = block.data[start : start + size]
-        self.views = {
-            name: data[: size - size % np.dtype(dtype).itemsize].view(dtype)
-            for name, dtype in _STORED.items()
-        }
+        self.views = _Views(block.data[start : start + size])
         self._unwritten = None if block.unwritten is None else block.unwritten[self._halves]
         array = variable.type.members[-1] if variable.type.members else None
         offset, type_ = (array.offset or 0, array.type) if array else (0, variable.type)

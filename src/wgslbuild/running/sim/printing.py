@@ -35,7 +35,7 @@ class PrintingCompiler(Compiler):
                 self._choose(function.body.statements, line, [])
 
     def _span(self, node: Node) -> range:
-        return range(self.lines.position(node.start)[0], self.lines.position(node.end - 1)[0] + 1)
+        return range(self.site(node).line, self.sites.at(node.end - 1, node.end).line + 1)
 
     def _choose(self, statements: Sequence[Statement], line: int, before: list[Node]) -> None:
         """`before` is what precedes these statements on the line."""

@@ -85,7 +85,7 @@ def simulate(
 
     findings: dict[Hashable, Finding] = {}
     found_at: dict[Hashable, list[int]] = {}
-    lines: dict[str, set[int]] = {}
+    executed: dict[Kernel, set[int]] = {}
 
     def run(size: int, watching: Sequence[Observer] = ()) -> Execution:
         execution = Execution(plan, load, size, None, watching, reruns=size == sizes[0])
@@ -97,7 +97,7 @@ def simulate(
             if size != sizes[0] or finding.code != "atomic-order":
                 found_at.setdefault(key, []).append(size)
         for kernel, basic_blocks in execution.executed.items():
-            lines.setdefault(kernel.site.wgsl, set()).update(kernel.lines(basic_blocks))
+            executed.setdefault(kernel, set()).update(basic_blocks)
         return execution
 
     first = run(sizes[0], list(observers.values()))
@@ -115,6 +115,9 @@ def simulate(
         comparison.add(size, run(size).outputs())
     listed = [_at_sizes(f, found_at.get(key, sizes), sizes) for key, f in findings.items()]
     listed = [f for f in listed + comparison.findings(uses) if not _from_stale_data(f, ran)]
+    lines: dict[str, set[int]] = {}
+    for kernel, basic_blocks in executed.items():
+        lines.setdefault(kernel.site.wgsl, set()).update(kernel.lines(basic_blocks))
     return Result(comparison.outputs, sorted(listed, key=lambda f: f.site.start), lines, observed)
 
 
