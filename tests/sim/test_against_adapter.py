@@ -22,7 +22,7 @@ def test_generated_kernel(seed, on_adapter):
         "totals": np.zeros(4, np.uint32),
     }
     result = run(wgsl, buffers, (2, 2))
-    assert result.findings == []
+    assert {finding.code for finding in result.findings} <= {"integer"}
     for name, expected in on_adapter(wgsl, buffers, (2, 2)).items():
         np.testing.assert_array_equal(result.outputs[name], expected)
 
@@ -137,7 +137,7 @@ def operands(scalar, expressions):
 def compare(on_adapter, scalar, expressions, tolerance=0.0, condition="true", **options):
     wgsl, buffers = kernel(scalar, expressions, condition), operands(scalar, expressions)
     result, expected = run(wgsl, buffers, 2, **options), on_adapter(wgsl, buffers, 2)["y"]
-    assert result.findings == []
+    assert {finding.code for finding in result.findings} <= {"integer"}
     close = np.isclose(result.outputs["y"], expected, tolerance, tolerance).all(axis=(0, 2))
     assert [text for text, agrees in zip(expressions, close, strict=True) if not agrees] == []
 

@@ -72,6 +72,7 @@ def test_what_is_reported(body, blamed):
         "y[i] = x[((i - 1u) * n + n) / n];",
         "y[i] = x[(i - 1u) % 8u] + x[(i - 1u) & 7u];",
         "y[i] = x[(i + 1u + back) % n] + x[7u + i * back];",
+        "let key = bitcast<i32>(~x[i]); y[i] = x[u32(key) % n];",
         "y[i] = x[clamp(i32(i - 1u), 0, 7)];",
         "y[i] = x[(i + n + u32(-i32(i))) % n];",
         "y[i] = select(0u, x[min(i - 1u, n)], i > 0u);",

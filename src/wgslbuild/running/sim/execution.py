@@ -34,6 +34,7 @@ class Ran(NamedTuple):
 
     workgroups: int
     total: int
+    steps: int
     stale: bool = False
     """It may have read what an earlier dispatch, which did not run in full, should have written."""
     skipped: str | None = None
@@ -130,15 +131,15 @@ class Execution:
             written = [at for variable, at in bound.items() if variable.first_store]
             grid, limit = Grid(counts, kernel.size), self._plan.step_limit
             launch = Launch(kernel, grid, bound, self._resources, self._subgroup_size, limit)
-            done = self._launch(index, launch)
+            done, steps = self._launch(index, launch)
         except (NotSimulated, KernelError) as error:
             if isinstance(error, KernelError):
                 error.finding = error.finding._replace(command=index)
             if self._plan.sample_steps is None:
                 raise
-            done, skipped = 0, str(error)
+            done, steps, skipped = 0, 0, str(error)
         stale |= not self.stale.isdisjoint(at.resource for at in read)
-        self.ran[index] = Ran(done, total, stale, skipped)
+        self.ran[index] = Ran(done, total, steps, stale, skipped)
         if stale or done < total:
             for target in written:
                 self.stale.add(target.resource)
@@ -153,8 +154,8 @@ class Execution:
             blocks = {name: self._resources[name].copy() for name in written}
             self._plan.start = _Start(index, blocks, dict(self.writers))
 
-    def _launch(self, index: int, launch: Launch) -> int:
-        """Returns how many workgroups ran."""
+    def _launch(self, index: int, launch: Launch) -> tuple[int, int]:
+        """Returns how many workgroups ran, and in how many steps."""
         kernel, log = launch.kernel, self._log
         for variable, bound in launch.bound.items():
             self._resources[bound.resource].drop_empty_shadows()
@@ -168,25 +169,27 @@ class Execution:
 
             observers += (conflicts := Conflicts(kernel),)
         try:
-            batches, steps = self._run_batches(index, launch, kernel.batch_workgroups, observers)
+            batches, costs = self._run_batches(index, launch, kernel.batch_workgroups, observers)
         except Stalled:
             for variable, block in snapshot.items():
                 self._resources.write(launch.bound[variable], block)
-            batches, steps = self._run_batches(index, launch, 1, observers)
+            batches, costs = self._run_batches(index, launch, 1, observers)
         # Another run that takes much longer has gone astray.
-        again = launch._replace(step_limit=min(launch.step_limit, 8 * steps + 2**14))
+        again = launch._replace(
+            step_limit=min(launch.step_limit, 8 * max(costs, default=0) + 2**14)
+        )
         if self._reruns and log.races:
             from wgslbuild.running.sim.race_advice import explain_races
 
             explain_races(again, snapshot, batches, log)
         if conflicts and not log.raced:
             conflicts.try_other_orders(again, snapshot, batches, log)
-        return sum(map(len, batches))
+        return sum(map(len, batches)), sum(costs)
 
     def _run_batches(
         self, index: int, launch: Launch, per_batch: int, observers: tuple[Observer, ...]
-    ) -> tuple[list[Array], int]:
-        """Returns the batches that ran, and the most steps that one took."""
+    ) -> tuple[list[Array], list[int]]:
+        """Returns the batches that ran, and the steps that each took."""
         buffers = launch.bind({}, races=True)
         tables = [m.races for m in buffers.values() if isinstance(m.races, StorageRaces)]
         batches: list[Array] = []
@@ -209,7 +212,7 @@ class Execution:
             for memory in buffers.values():
                 # Break the reference cycle: the race tables are too large to wait for the GC.
                 memory.races = None
-        return batches, max(costs, default=0)
+        return batches, costs
 
     def _batches(
         self, index: int, launch: Launch, per_batch: int, costs: Sequence[int]

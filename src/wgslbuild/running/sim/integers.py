@@ -118,7 +118,13 @@ class Integers:
             if type(node) in _OPERATIONS and (name := self._name(node)) not in _MOVING:
                 if name not in _ON_INTEGERS or self._operand_scalar(node) not in _INTEGERS:
                     continue
-                if lossy:
+                if lossy and name == _CONVERT:
+                    # A negative key, rather than a coordinate, is just some bits to choose by.
+                    sums = (
+                        self._name(source) in ("+", "-") for source in self._flow.behind([node])
+                    )
+                    roles[node] = _Role(any(sums))
+                elif lossy:
                     roles[node] = _Role(name not in _LOSSY)
                 else:
                     starts = (
