@@ -4,6 +4,8 @@ import json
 import random
 import re
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,8 @@ from wgslbuild.building.routing.implication import cases, implies
 from wgslbuild.building.routing.lint import lint_rules
 from wgslbuild.building.routing.rules import parse_rules
 from wgslbuild.inputs.project.config import parse_config
+from wgslbuild.inputs.project.survey import propose_config
+from wgslbuild.language.dialects.sightings import shaders_in
 
 TEMPLATE = '[kernel.t]\ntemplate = "t"\n'
 
@@ -76,7 +80,24 @@ def rules(match, value=lambda i: f"v{i}", warnings=0):
     return lint
 
 
+def shader_folders(n):
+    with tempfile.TemporaryDirectory() as root:
+        for folder in (Path(root, f"e{i}") for i in range(n)):
+            folder.mkdir()
+            (folder / "a.wgsl").write_text('#include "c.wgsl"\n@vertex fn main() {}')
+            (folder / "c.wgsl").write_text("const c = 1;")
+        assert propose_config(root).findings == [
+            f"found {2 * n} shaders in {n} folders: dialect ggml"
+        ]
+
+
+def host_strings(n):
+    assert len(shaders_in("a.js", "k = `${a} @vertex fn main() {}`;" * n)) == n
+
+
 WORK = {
+    "shader folders": shader_folders,
+    "host strings": host_strings,
     "faulty tables": faulty_tables,
     "exclusions": exclusions,
     "wrong exclusions": wrong_exclusions,

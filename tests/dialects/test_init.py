@@ -1,11 +1,13 @@
 """`init` in a repository that already has shaders: what it proposes must build."""
 
+import re
 import subprocess
 
 import pytest
 
 import needs
 from support.workspace import kernel
+from wgslbuild.inputs.project.scaffold import create_project
 
 CRATE = '[package]\nname = "%s"\n'
 
@@ -123,3 +125,65 @@ def test_a_starter_package_goes_into_the_projects_kernels_folder(workspace, kern
     workspace.write("more/README", "")
     assert workspace.run("init", "--package").status == 0
     assert workspace.build().counts["packages"] == 1
+
+
+def init_and_build(workspace, files):
+    for name, text in files.items():
+        workspace.write(name, text)
+    created = create_project(workspace.root)
+    with workspace.open() as opened:
+        return "\n".join(created.findings), opened.update()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "why"),
+    [
+        ("s/oil.wgsl", "#import a::b as c\n" + kernel("c::d"), "naga_oil"),
+        ("s/tint.wgsl", "{# a tint #}\n" + kernel("{{ a[1::2] | join }}"), "Jinja"),
+        ("s/size.wgsl", kernel(size="{SIZE}"), "holes"),
+        ("s/size.tmpl", kernel(size="$SIZE"), "holes"),
+        ("src/a.py", f'k = f"""{kernel(size="{n}")}"""', "holes"),
+        ("index.html", f"<script>k = `{kernel()}`</script>", "not read"),
+    ],
+)
+def test_it_says_what_it_will_not_check_and_so_does_the_build(workspace, name, text, why):
+    said, report = init_and_build(workspace, {"s/good.wgsl": kernel(), name: text})
+    assert re.search(f"will not check 1 shader in {name}: .*{why}.*\n.*capture", said), said
+    assert (report.diagnostics, report.counts["entriesPassed"]) == ([], 1)
+    assert [(note.file, why in note.message) for note in report.notes] == [(name, True)]
+    assert "wesl" not in (said + workspace.read("wgslbuild.toml")).lower()
+
+
+def test_it_builds_strings_and_joins_a_fragment_but_hides_no_mistake(workspace):
+    files = {
+        "s/common.wgsl": "const X = 1.0;\nfn f() { let typo = 1; }",
+        "s/joined.wgsl": kernel("X"),
+        "s/by_host.wgsl": kernel("Y"),
+        "src/[id].js": f"k = `{kernel('typo')}`;\nheader = `const Y = ${{y}};`",
+    }
+    _, report = init_and_build(workspace, files)
+    assert [(d.file, d.line) for d in report.diagnostics] == [("src/[id].js", 4)]
+    assert [note.file for note in report.notes] == ["s/by_host.wgsl"]
+    assert report.counts["entriesPassed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "gets_starter"), [("README.md", True), ("package.json", False), ("src/a.rs", False)]
+)
+def test_the_starter_is_only_for_a_folder_with_no_project(workspace, name, gets_starter):
+    _, report = init_and_build(workspace, {name: ""})
+    assert (report.ok, (workspace.root / "kernels").exists()) == (gets_starter, gets_starter)
+
+
+@pytest.mark.parametrize("shader", ["shaders/k.wgsl", "notes.md"])
+def test_git_goes_on_seeing_the_users_folders(workspace, shader):
+    def git(*arguments):
+        command = [needs.program("git", "git"), *arguments]
+        return subprocess.run(command, cwd=workspace.root, capture_output=True, text=True).stdout
+
+    git("init")
+    for name in (shader, "releases/1.md", "out/1.md"):
+        workspace.write(name, kernel())
+    git("add", ".")
+    create_project(workspace.root)
+    assert git("check-ignore", "releases/2.md", "out/2.md", ".wgslbuild/x") == ".wgslbuild/x\n"

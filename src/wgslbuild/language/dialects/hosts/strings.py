@@ -4,7 +4,7 @@ import functools
 import re
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -35,8 +35,9 @@ _NAME = re.compile(
 _FUNCTION = re.compile(r"\b(?:function|def|fn)\s+(\w+)")
 _FORMATTED_NAMES = re.compile(r"\b(\w++)\.format(?:_map)?\(")
 _JOINED_NAMES = re.compile(
-    r"\{\w++\}|\b\w++\s*+(?:[+%]|\.(?:replace|concat|split))|\+=?\s*+&?\w+"
-    r"|\b(?:format\w*|concat\w*|replace\w*|join|push_str)!?\([^;]{0,200}|\[[\w\s,]++\]\.join"
+    r"\b\w++\s*+(?:[+%]|\.(?:replace|concat|split))|\+=?\s*+&?\w+"
+    r"|\b(?:format\w*|concat\w*|replace\w*|join|push_str)!?\((?:[^()]++|\([^()]*+\)){0,20}+"
+    r"|\[[\w\s,]++\]\.join"
 )
 
 
@@ -54,7 +55,7 @@ class HostString(NamedTuple):
 
     def holes(self) -> list[str]:
         """Those in WGSL's comments do not count."""
-        texts = ["$" if part.is_hole else part.text for part in self.parts]
+        texts = _masked(self.parts)
         code = without_comments("".join(texts))
         placed = zip(self.parts, accumulate(map(len, texts), initial=0), strict=False)
         return list(dict.fromkeys(p.text for p, at in placed if p.is_hole and code[at] == "$"))
@@ -85,7 +86,10 @@ class _Reader:
         )
         self._functions = [(m.start(), m[1]) for m in _FUNCTION.finditer(self._code)]
         self._formatted = set(_FORMATTED_NAMES.findall(self._code))
-        self._joined = set(re.findall(r"\w+", " ".join(_JOINED_NAMES.findall(text))))
+        self._joined = set(re.findall(r"\w+", " ".join(_JOINED_NAMES.findall(self._code))))
+        self._joined.update(
+            re.findall(r"\$\{(\w++)\}" if language == "javascript" else r"\{(\w++)\}", text)
+        )
 
     def read(self) -> HostFile:
         found = []
@@ -169,12 +173,17 @@ class _Reader:
             position = literal.end
         if operand := _OPERAND_AFTER.match(code, end):
             parts.append(_hole(operand[1], *operand.span()))
-        text = "".join(part.text for part in parts)
+        text = "".join(_masked(parts))
         is_patched = name in self._joined or _PATCHED.match(code, end) or _COLLECTED.search(before)
         entries = count_entry_points(text) if "{" in text else 0
         is_closed = all(literal.body_end < literal.end for literal in chain)
         line = self._lines.position(start)[0]
         return HostString(tuple(parts), line, entries, is_closed, bool(is_patched))
+
+
+def _masked(parts: Iterable[Part]) -> list[str]:
+    """Each part's text, with `$` for a hole, whose code may look like a comment."""
+    return ["$" if part.is_hole else part.text for part in parts]
 
 
 def _hole(operand: str | None, start: int, end: int) -> Part:
