@@ -100,6 +100,7 @@ TABLE = {
     "packed_word": Row("u32", "np.uint8([1, 2, 3, 4])", "new Uint8Array([1, 2, 3, 4])", BYTES),
     # Too large.
     "f16_overflow": Row("array<f16>", "[1e5, 1]", "", None, f16(np.inf, 1)),
+    "whole_overflow": Row("array<f16>", "[70000, 1]", "", None, f16(np.inf, 1)),
     "f32_overflow": Row("f32", "-1e39", "", None, f32(-np.inf)),
     # Refused everywhere.
     "fraction": Row(WORDS, "[1.5]", "", None),

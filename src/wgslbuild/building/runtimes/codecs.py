@@ -61,7 +61,10 @@ class Layout:
 
     def to_bytes(self, size: int = 0) -> bytes:
         """With zeros up to `size`."""
-        buffer = bytearray(max(size, self.size))
+        size = max(size, self.size)
+        if len(self.parts) == 1 and self.parts[0].stored.nbytes == size:
+            return self.parts[0].stored.tobytes()
+        buffer = bytearray(size)
         for part in self.parts:
             if part.stored.size:
                 part.within(buffer)[...] = part.stored
@@ -208,17 +211,21 @@ class Numbers(Codec):
             return array.astype(self.type, copy=False)
 
     def _converted(self, layout: Layout, array: NDArray[Any], where: str) -> NDArray[Any]:
-        stored = self._cast(array)
-        if stored is array:
-            return stored
         if self.type.kind != "f":
-            if (misfits := array[stored != array]).size:
+            stored = self._cast(array)
+            if stored is not array and (misfits := array[stored != array]).size:
                 problem = f"must be a whole number that fits {self.scalar}"
                 raise ValueError(f"{where} {problem}, not {misfits.flat[0]}")
-        elif (lost := array[np.isinf(stored) & np.isfinite(array)]).size:
-            largest = float(np.finfo(self.type).max)
-            problem = f"holds {lost.flat[0]:g}, and the largest {self.scalar} is {largest:g}"
-            layout.overflows.append(f"{where} {problem}")
+            return stored
+        try:
+            with np.errstate(all="ignore", over="raise"):
+                return array.astype(self.type, copy=False)
+        except FloatingPointError:
+            stored, largest = self._cast(array), float(np.finfo(self.type).max)
+        lost = array[np.isinf(stored) & np.isfinite(array)].flat[0]
+        layout.overflows.append(
+            f"{where} holds {lost:g}, and the largest {self.scalar} is {largest:g}"
+        )
         return stored
 
 

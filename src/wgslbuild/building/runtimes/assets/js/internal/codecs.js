@@ -196,8 +196,14 @@ function inAnyForm(codec, room) {
   const row = codec.shape?.slice(1).reduce((a, b) => a * b, 1);
   const takes = (count) => (codec.tail ? count % row === 0 : count === codec.numbers);
 
+  // An array of structs has many scalars and vectors, and this is far quicker than `convert`.
+  const depth = codec.shape?.length;
+  const isUsual = (value) =>
+    depth === 0
+      ? typeof value === "number"
+      : depth === 1 && Array.isArray(value) && typeof value[0] === "number";
+
   function convert(value, warn) {
-    if (typeof value === "number" && codec.shape?.length === 0) return value;
     if (!isPlain || bytesOf(value)) return value;
     const [shape, innermost] = shapeOf(value);
     const isPacked = codec.Typed === Uint32Array && isNarrow(innermost);
@@ -227,6 +233,7 @@ function inAnyForm(codec, room) {
       return bytesOf(converted)?.length ?? codec.tail?.end(converted) ?? codec.size;
     },
     write(view, offset, value, warn) {
+      if (isUsual(value)) return codec.write(view, offset, value, warn);
       const converted = convert(value, warn);
       const bytes = bytesOf(converted);
       if (!bytes) return codec.write(view, offset, converted, warn);
