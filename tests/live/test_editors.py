@@ -210,3 +210,13 @@ def test_any_run_of_edits_ends_as_a_clean_build(project, watch, seed):
             project.write(name, kernel(f"{step}.0"))
         time.sleep(chance.choice([0, 0, 0.002, 0.02]))
     assert watcher.agrees_with_a_clean_build()
+
+
+@in_both_modes
+@pytest.mark.parametrize("folder", ["out", "out/js"])
+def test_deleted_outputs_are_written_again(project, watch, mode, folder):
+    watcher, before = watch(*mode), project.outputs()
+    for _ in range(2):
+        shutil.rmtree(project.root / folder)
+        assert watcher.next()["counts"]["written"] > 0
+        assert project.outputs() == before

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import needs
 from support.browser import chromium
-from support.hub_packages import SHADER, write_package
+from support.hub_packages import PASS, SHADER, case, variant, write_package
 from support.live_watcher import PATIENCE
 from support.workspace import kernel
 
@@ -432,3 +432,30 @@ def test_packages_whose_include_is_broken_are_listed_with_that_file(workspace, w
     page.get_by_role("button", name="Errors").click()
     show(page, "kernels/ai.onnx.GRU")
     assert page.locator(".line.error").get_attribute("data-line") == "2"
+
+
+@pytest.mark.parametrize("fault", ["oops", "{% if %}"])
+def test_a_variant_is_marked_when_only_one_of_its_shaders_is_broken(workspace, watch, page, fault):
+    second = {**PASS, "id": "second", "shader": "second.wgsl.jinja"}
+    variants = [variant("one", when=["size == 4"]), {"id": "two", "passes": [PASS, second]}]
+    cases = {"cases": [case(), case("eight", shape=(8,))]}
+    files = {"second.wgsl.jinja": SHADER.replace("+", fault), "test.json": cases}
+    write_package(workspace.root / "kernels/double", files, variants=variants)
+    page.goto(watch("--serve", "0").first["url"])
+    page.fill("#search", "variant=one")
+    show(page, listed(page)[0])
+    assert page.locator("a.choice:has(.dot.error)").first.inner_text() == "two"
+    page.get_by_role("link", name="two", exact=True).click()
+    assert "second.wgsl.jinja" in page.inner_text(".finding")
+
+
+def test_a_link_to_what_does_not_exist_says_so(project, watch, page):
+    url = watch("--serve", "0").first["url"]
+    page.goto(f"{url}#kernel=c<b>.wgsl")
+    assert page.get_by_role("alert").inner_text() == "There is no kernel c<b>.wgsl."
+    page.goto(f"{url}#kernel=a.wgsl&entry=other")
+    expect(page.get_by_role("alert")).to_have_text("There is no entry point other.")
+    page.goto(f"{url}#kernel=c.wgsl")
+    project.write("kernels/c.wgsl", kernel("3.0"))
+    page.get_by_role("heading", name="c.wgsl").wait_for()
+    assert page.get_by_role("alert").count() == 0

@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import time
 
 import needs
 from support.browser import serve
@@ -11,8 +12,10 @@ from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
 from support.live_watcher import Watcher
 
 
-def test_the_browser_example_follows_a_save_with_no_bundler_and_no_reload(tmp_path, page):
+def test_the_browser_example_follows_each_save_with_no_bundler(tmp_path, page):
     example = copy_example(tmp_path / "copy")
+    for path in example.root.glob("out/**/*"):  # so old that the browser trusts its cached copies
+        os.utime(path, (time.time() - 86400,) * 2)
     with contextlib.ExitStack() as stack:
         watcher = Watcher(example, "--serve", "0")
         stack.callback(watcher.stop)
@@ -23,6 +26,8 @@ def test_the_browser_example_follows_a_save_with_no_bundler_and_no_reload(tmp_pa
         edit_saxpy(example, "3")
         expect_output(page, "13, 26, 39, 50, 50")
         assert page.evaluate("window.isSamePage")
+        edit_saxpy(example, "1", before="  count: u32,\n", after="  _pad: vec4u,\n  count: u32,\n")
+        expect_output(page, "11, 22, 33, 44, 50")
 
 
 def test_the_python_example(tmp_path):

@@ -1,17 +1,16 @@
 """The plugin in real Vite, on a copy of the shipped example."""
 
 import contextlib
-import json
-import subprocess
+import shutil
 
 import psutil
 import pytest
 
-import needs
 from support.browser import serve
-from support.bundlers import vite_build, vite_dev, vite_running
+from support.bundlers import node_modules, vite_build, vite_dev, vite_running
 from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
 from support.live_watcher import eventually
+from support.runtimes_out import node
 from support.workspace import COMMAND
 
 PAGES = {
@@ -142,18 +141,54 @@ def test_vite_build_watch_bundles_again_after_each_save(example):
     assert psutil.wait_procs(watchers, timeout=30)[1] == []
 
 
-def test_the_watcher_ends_with_a_process_that_does_not_handle_sigterm(example):
-    """Such as `vite build --watch` before Vite 8."""
-    script = f"""import {{ startWatcher }} from "./out/js/internal/vite-process.js";
-    const tool = {{ command: {json.dumps(list(map(str, COMMAND)))}, args: [], root: "." }};
-    await startWatcher(tool, {{ info() {{}} }});
-    console.log("started");"""
-    command = [needs.program("node", "nodejs"), "--input-type=module", "-e", script]
-    with psutil.Popen(command, cwd=example.root, stdout=subprocess.PIPE) as node:
-        assert node.stdout.readline() == b"started\n"
-        (watcher,) = node.children()
-        node.terminate()
-        assert psutil.wait_procs([node, watcher], timeout=30)[1] == []
+def test_the_watcher_ends_when_vite_is_killed(example):
+    with vite_dev(example.root) as vite:
+        watchers = psutil.Process(vite.pid).children(recursive=True)
+        vite.kill()
+    assert watchers
+    # Nothing may be left to collect an orphan's exit status.
+    eventually(lambda: not any(map(is_alive, watchers)))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_restart_with_the_same_plugin_object_stops_the_old_watcher(example):
+    vite = (node_modules() / "vite/dist/node/index.js").as_uri()
+    body = """const { createServer, createLogger } = await import(given.vite);
+    const { default: wgslbuild } = await import("./out/js/vite.js");
+    const urls = [];
+    const info = (line) => urls.push(...(/status page is at (\\S+)/.exec(line)?.slice(1) ?? []));
+    const answering = () => Promise.all(urls.map((url) => fetch(url).then(Boolean, () => false)));
+    const server = await createServer({
+      root: given.root,
+      configFile: false,
+      customLogger: { ...createLogger("silent"), info },
+      plugins: [wgslbuild({ command: given.command, args: ["--engine", "dawn"] })],
+      server: { middlewareMode: true, ws: false },
+    });
+    await server.restart();
+    const afterRestart = await answering();
+    await server.close();
+    return [afterRestart, await answering()];"""
+    given = {"vite": vite, "root": str(example.root), "command": list(map(str, COMMAND))}
+    assert node(example.root, body, given) == [[False, True], [False, False]]
+
+
+def test_the_page_outlasts_the_loss_of_out(example, page):
+    with vite_dev(example.root) as vite:
+        page.goto(vite.url)
+        expect_output(page, EXPECTED)
+        with page.expect_event("load"):
+            shutil.rmtree(example.root / "out")
+        expect_output(page, EXPECTED)
+        edit_saxpy(example, "3")
+        expect_output(page, "13, 26, 39, 50, 50")
+        edit_saxpy(example, "0", before="struct Params {", after="struct Params { _pad: vec4u,")
+        expect_output(page, "10, 20, 30, 40, 50")
+        assert "restart" not in vite.log()
 
 
 def test_vite_build_builds_the_kernels_and_ships_their_wgsl(example, page):

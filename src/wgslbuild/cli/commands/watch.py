@@ -1,10 +1,13 @@
 """Rebuild on every save, and show the verdict at once. Ctrl-C stops it."""
 
+import _thread
 import argparse
 import contextlib
 import dataclasses
+import os
 import signal
 import sys
+import threading
 from typing import TYPE_CHECKING
 
 from wgslbuild.cli import flags
@@ -36,6 +39,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="answer this host and its pages too, besides local ones (repeatable)",
     )
+    parser.add_argument(
+        "--exit-with-stdin",
+        action="store_true",
+        help="stop when standard input closes, as when the program that started it is killed",
+    )
     flags.add_project(parser)
     flags.add_checking(parser)
     flags.add_sharing(parser, shard=False)
@@ -48,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
         signal.signal(stop, signal.default_int_handler)
     text = WatchText(wants_colour(sys.stdout), wants_colour(sys.stderr), args.verbose)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        if args.exit_with_stdin:
+            threading.Thread(target=_interrupt_at_end_of_input, daemon=True).start()
         server = _serve(args, stack)
         rounds = watch(flags.options_from(args), args.poll, _notify)
         for latest in stack.enter_context(contextlib.closing(rounds)):
@@ -70,6 +80,14 @@ def _serve(args: argparse.Namespace, stack: contextlib.ExitStack) -> "DevServer 
     server = stack.enter_context(contextlib.closing(DevServer(args.serve, args.allow_host)))
     _notify(f"serving {server.url}")
     return server
+
+
+def _interrupt_at_end_of_input() -> None:
+    # Not through `sys.stdin`: Python cannot exit while a thread holds that object's lock.
+    with contextlib.suppress(OSError):
+        while os.read(0, 4096):
+            pass
+    _thread.interrupt_main()
 
 
 def _notify(message: str) -> None:

@@ -19,14 +19,23 @@ class Update(NamedTuple):
         """The event to send to a client whose last known state is `known`."""
         before, now = known.served.entries if known else {}, self.served.entries
         report = self.status.report
+        # Its manifest has the interface, which the config can change while the WGSL stays.
+        touched = {
+            key: passed
+            for key, passed in now.items()
+            if key not in before or before[key].entry.manifest_line != passed.entry.manifest_line
+        }
         return {
             "format": EVENT_FORMAT,
             "build": self.number,
             "ok": report.ok,
             "changed": {
                 key: entry.digest
-                for key, entry in now.items()
+                for key, entry in touched.items()
                 if key not in before or before[key].digest != entry.digest
+            },
+            "interfaces": {
+                key: passed.entry.manifest["interfaceDigest"] for key, passed in touched.items()
             },
             "removed": [key for key in before if key not in now],
             "engines": report.engines,

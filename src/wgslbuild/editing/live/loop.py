@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
@@ -25,6 +25,9 @@ Cause = Literal["start", "change", "naga"]
 
 _REMEMBERED_MANIFESTS = 64
 _BUILDS_PER_FULL_COLLECTION = 100
+# Every build writes these. So if one is gone, it was deleted, and not pruned by another watcher.
+_LANDMARKS = (MANIFEST, "js/package.json")
+_DELETING_SECONDS = 0.2
 _MAX_GENERATOR_RERUNS = 4
 
 
@@ -69,7 +72,8 @@ class _WatchLoop:
         self._workspace = workspace
         self._waiter = waiter
         self._naga_is_done = threading.Event()
-        self._manifest: str | None = None
+        self._landmarks: list[str] = []
+        """As the trace names them, if the last build passed."""
         self._manifests: deque[str] = deque(maxlen=_REMEMBERED_MANIFESTS)
         workspace.on_late_verdicts(self._on_late_verdicts)
 
@@ -91,9 +95,9 @@ class _WatchLoop:
             last = build.report
             # A warm build frees as much as it allocates, so Python would hardly ever collect.
             gc.collect(0 if number % _BUILDS_PER_FULL_COLLECTION else 2)
-            self._note_manifest(build)
+            self._note_outputs(build)
             self._stop_generator_loop(build, baseline)
-            also = [files.path(self._manifest)] if self._manifest else []
+            also = list(map(files.path, self._landmarks))
             changes = self._waiter.wait(baseline, also, self._is_due)
 
     def _stop_generator_loop(self, build: Build, baseline: BuildBaseline) -> None:
@@ -112,26 +116,40 @@ class _WatchLoop:
         self._naga_is_done.set()
         self._waiter.notify()
 
-    def _note_manifest(self, build: Build) -> None:
-        self._manifest = None
+    def _note_outputs(self, build: Build) -> None:
+        self._landmarks = []
         if build.project and build.report.ok:
             files = self._workspace.db.files
-            name = files.display(os.path.join(build.project.out, MANIFEST))
-            if seen := files.trace.seen[OUTPUT].get(name):
-                self._manifest = name
+            names = [files.display(os.path.join(build.project.out, name)) for name in _LANDMARKS]
+            if seen := files.trace.seen[OUTPUT].get(names[0]):
+                self._landmarks = names
                 self._manifests.append(seen[2])
 
     def _is_due(self) -> bool:
-        return self._naga_is_done.is_set() or self._was_overtaken()
+        return self._naga_is_done.is_set() or self._was_overtaken() or self._was_deleted()
 
     def _was_overtaken(self) -> bool:
         """Whether another build, started before a save, finished later and wrote old outputs.
 
         Outputs that were never ours are left alone, so two watchers cannot fight.
         """
-        names = [self._manifest] if self._manifest else []
-        changes = self._workspace.db.files.trace.changes(OUTPUT, names)
+        changes = self._workspace.db.files.trace.changes(OUTPUT, self._landmarks[:1])
         return any(fingerprint in self._manifests for _, (_, _, fingerprint, _) in changes)
+
+    def _was_deleted(self) -> bool:
+        """Whether the outputs were. If so, it waits until no more of them go."""
+        trace = self._workspace.db.files.trace
+
+        def missing(names: Iterable[str]) -> int:
+            return sum(trace.disk.stat(trace.path(name))[0] < 0 for name in names)
+
+        if not missing(self._landmarks):
+            return False
+        before = 0
+        while (now := missing(trace.seen[OUTPUT])) > before:
+            before = now
+            time.sleep(_DELETING_SECONDS)
+        return True
 
 
 def _changed(before: Trace, after: Trace, changes: list[FileChange]) -> list[str]:

@@ -1,6 +1,7 @@
 // One kernel: its verdicts, its sibling variants, its entry points and its source.
 
 const MOST_CHOICES = 12;
+const WORST_FIRST = ["error", "warning", "unknown", "ok"];
 const VERDICT_TONES = { valid: "ok", invalid: "error", unchecked: "unknown" };
 
 function kernelView(project, row, { detail, isOffline }, entryName) {
@@ -15,6 +16,7 @@ function kernelView(project, row, { detail, isOffline }, entryName) {
     h("a.back", { href: "#" }, "‹ Overview"),
     h(".title", h("h1", row.name), h("span.wraps", verdictBadges(project, row))),
     h("p.quiet.origin", row.group ? "A variant of " : "", h("code", row.file)),
+    entry && entryName && entry.entry !== entryName && missingNotice("entry point", entryName),
     choices.length > 0 &&
       h(
         ".choices",
@@ -50,25 +52,31 @@ function verdictBadges(project, row) {
   });
 }
 
-/** For each parameter, a link a value: to the variant most like this one. */
+/** For each parameter, a link a value: to the variant most like this one, or its worst shader. */
 function variantChoices(project, row) {
   const siblings = project.kernels.filter((each) => row.group && each.group === row.group);
   const names = Object.keys(row.params);
   const likeness = (other) =>
     names.filter((name) => other.params[name] === row.params[name]).length;
+  const byLikeness = (a, b) => likeness(b) - likeness(a);
+  const byTone = (a, b) => WORST_FIRST.indexOf(a.tone) - WORST_FIRST.indexOf(b.tone);
   return names.map((name) => {
-    const nearest = new Map();
-    for (const each of siblings) {
-      const known = nearest.get(each.params[name]);
-      if (!known || likeness(each) > likeness(known)) nearest.set(each.params[name], each);
+    // A package's variant has many shaders, and is only as sound as the worst.
+    const [first, second] = name === "variant" ? [byTone, byLikeness] : [byLikeness, byTone];
+    const chosen = new Map();
+    for (const each of siblings.filter((each) => Object.hasOwn(each.params, name))) {
+      const known = chosen.get(each.params[name]);
+      if (!known || (first(each, known) || second(each, known)) < 0) {
+        chosen.set(each.params[name], each);
+      }
     }
-    const values = [...nearest].sort(([a], [b]) => a - b || 0);
+    const values = [...chosen].sort(([a], [b]) => a - b || 0);
     if (values.length > MOST_CHOICES) return [name, valueMenu(name, values, row)];
     const links = values.map(([value, each]) => {
       const attributes = {
         href: linkTo(each.name),
         title: each.name,
-        "aria-current": each === row,
+        "aria-current": value === row.params[name],
       };
       return h("a.choice", attributes, each.tone !== "ok" && h(`i.dot.${each.tone}`), value);
     });
@@ -77,9 +85,15 @@ function variantChoices(project, row) {
 }
 
 function valueMenu(name, values, row) {
-  const options = values.map(([value, each]) =>
-    h("option", { value: linkTo(each.name), selected: each === row ? "" : null }, value),
-  );
+  const options = values.map(([value, each]) => {
+    const selected = value === row.params[name] ? "" : null;
+    const mark = { error: " (error)", warning: " (warning)" }[each.tone] ?? "";
+    return h("option", { value: linkTo(each.name), selected }, value + mark);
+  });
   const onchange = ({ target }) => (location.hash = target.value);
   return h("select.choice", { "aria-label": name, onchange }, options);
+}
+
+function missingNotice(what, name) {
+  return h("p.card.empty", { role: "alert" }, `There is no ${what} `, h("code", name), ".");
 }

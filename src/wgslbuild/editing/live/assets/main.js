@@ -14,7 +14,10 @@ async function drawMain() {
   savePlace(main);
   page.kernel = row?.name;
   document.body.classList.toggle("on-kernel", Boolean(row));
-  refill(main, h(".page", row ? kernelView(project, row, loaded, entry) : overview(project)));
+  const view = row
+    ? kernelView(project, row, loaded, entry)
+    : [kernel && missingNotice("kernel", kernel), ...overview(project)];
+  refill(main, h(".page", view));
   restorePlace(main);
 }
 

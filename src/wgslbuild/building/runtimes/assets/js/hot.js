@@ -4,7 +4,7 @@ import { dev, isProduction } from "./internal/dev.js";
 import { showFaults } from "./internal/overlay.js";
 import { loadPipeline } from "./internal/pipelines.js";
 import { resolveUrl } from "./internal/urls.js";
-import { Watcher } from "./internal/watcher.js";
+import { versionOf, Watcher } from "./internal/watcher.js";
 import { Kernel } from "./kernel.js";
 
 const RELOADED_FOR = "wgslbuild reloaded for ";
@@ -25,7 +25,10 @@ export async function loadHotPipeline(device, kernel, options = {}) {
     const { entry, source } = await watcher.channel.fetchEntry(kernel.key);
     return [new Kernel(entry), source];
   };
-  const fitsHost = (latest) => latest.interfaceDigest === kernel.interfaceDigest;
+  // The page may have worked out its dispatch from the parameters.
+  const fitsHost = (latest) =>
+    latest.interfaceDigest === kernel.interfaceDigest &&
+    JSON.stringify(latest.params) === JSON.stringify(kernel.params);
 
   let first;
   try {
@@ -40,12 +43,12 @@ export async function loadHotPipeline(device, kernel, options = {}) {
   let onSwap;
   let isClosed = false;
   const unsubscribe = watcher.subscribe(async () => {
-    if (!watcher.newerDigest(hot.kernel)) return;
+    if (!watcher.newerVersion(hot.kernel)) return;
     const ok = watcher.isPassing;
     const [latest, source] = await fetchLatest();
     if (!fitsHost(latest)) {
       if (options.onReload) options.onReload(latest);
-      else watcher.channel.reload(hot.kernel, latest.digest, ok);
+      else await watcher.channel.reload(hot.kernel, versionOf(latest), ok);
       return;
     }
     const swapped = await load(latest, source);
@@ -90,8 +93,8 @@ function httpChannel(origin) {
 }
 
 /** A page that gets its scripts elsewhere can come back as it was, and must not reload for ever. */
-function reloadOnce(running, wanted, ok) {
-  const attempt = `${running.digest} ${wanted} ${ok}`;
+async function reloadOnce(running, wanted, ok) {
+  const attempt = `${versionOf(running)} ${wanted} ${ok}`;
   const item = RELOADED_FOR + running.key;
   const canReload = globalThis.location?.reload && globalThis.sessionStorage;
   if (!canReload || sessionStorage.getItem(item) === attempt) {
@@ -99,5 +102,15 @@ function reloadOnce(running, wanted, ok) {
     throw new Error(`The bindings or layout of ${running.key} have changed, but ${cause}.`);
   }
   sessionStorage.setItem(item, attempt);
+  await refreshCachedOutputs();
   location.reload();
+}
+
+/** A reload takes scripts from the browser's cache, if their server did not say not to. */
+function refreshCachedOutputs() {
+  const out = resolveUrl("..", import.meta.url).href;
+  const urls = performance.getEntriesByType("resource").map((entry) => entry.name);
+  const outputs = urls.filter((url) => url.startsWith(out) && /\.js(on)?(\?|$)/.test(url));
+  const refresh = async (url) => (await fetch(url, { cache: "reload" })).arrayBuffer();
+  return Promise.allSettled([...new Set(outputs)].map(refresh));
 }

@@ -1,6 +1,6 @@
 // The Vite plugin: builds the kernels before `vite build`, and watches them in the dev server.
 
-import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -16,13 +16,19 @@ const MOST_SHOWN = 20;
 
 export default function wgslbuild({ project, command = "wgslbuild", args = [] } = {}) {
   let config, tool, watcher;
-  const stopWithServer = () => (config.command === "serve" ? watcher?.stop() : undefined);
+  // On a restart, Vite starts the new server before it closes the old, maybe with this same plugin.
+  const watchersByEnvironment = new WeakMap();
+  function stopWithServer() {
+    return watchersByEnvironment.get(this.environment)?.stop();
+  }
   // Vite bundles each worker apart, with plugins of its own.
   const bundling = {
     name: "wgslbuild",
     enforce: "pre",
 
     load(id, { ssr } = {}) {
+      // Otherwise Vite's own error, that the file is missing, would hide the kernel's.
+      if (isUnbuilt(id)) return 'throw new Error("The kernels do not build yet.");';
       if (id.split("?")[0] !== `${JS}/internal/dev.js`) return null;
       const isProduction = config.command === "build" || Boolean(ssr) || !hasSocket(config);
       const dev = isProduction ? "const dev = null" : '{ dev } from "./vite-client.js"';
@@ -58,8 +64,17 @@ export default function wgslbuild({ project, command = "wgslbuild", args = [] } 
     },
 
     async configureServer(server) {
-      watcher = await startWatcher(tool, config.logger);
-      relay(server, watcher, tool.root);
+      const own = await startWatcher(tool, config.logger);
+      for (const each of Object.values(server.environments)) watchersByEnvironment.set(each, own);
+      // Vite would restart when these go with out/, and fail to.
+      server.watcher.unwatch([`${JS}/vite.js`, `${JS}/internal/vite-process.js`]);
+      relay(server, own, tool.root);
+    },
+
+    resolveId(id, importer) {
+      if (!importer || !id.startsWith(".")) return null;
+      const file = path.posix.join(path.posix.dirname(importer), id);
+      return isUnbuilt(file) ? file : null;
     },
 
     transformIndexHtml(_, { server }) {
@@ -68,19 +83,33 @@ export default function wgslbuild({ project, command = "wgslbuild", args = [] } 
       return [{ tag: "script", attrs: { type: "module", src }, injectTo: "head" }];
     },
 
-    handleHotUpdate({ file, modules, server }) {
+    hotUpdate({ type, file, modules }) {
+      if (!hasSocket(config) || !file.startsWith(`${JS}/`)) return undefined;
+      // While out/ is gone, a reload would leave the page blank. `relay` waits for the new one.
+      if (type !== "update") return [];
       if (file === `${JS}/kernels.js` && modules.length > 0) {
         // Entry points came or went, and may have moved between the chunks that the page holds.
-        server.ws.send({ type: "full-reload" });
+        this.environment.hot.send({ type: "full-reload" });
         return [];
       }
-      return hasSocket(config) && FOLLOWED.test(path.posix.relative(OUT, file)) ? [] : undefined;
+      return FOLLOWED.test(path.posix.relative(OUT, file)) ? [] : undefined;
     },
 
     buildEnd: stopWithServer,
     closeBundle: stopWithServer,
     closeWatcher: () => watcher?.stop(),
   };
+}
+
+/** Whether this is an output that is missing because no build has passed since out/ was made. */
+function isUnbuilt(file) {
+  return file.startsWith(`${JS}/`) && !existsSync(`${OUT}/manifest.json`) && !existsSync(file);
+}
+
+/** It changes when out/ is made again, and when the first build passes. */
+function outStamp() {
+  const made = statSync(`${JS}/package.json`, { throwIfNoEntry: false })?.ctimeMs;
+  return `${made} ${existsSync(`${OUT}/manifest.json`)}`;
 }
 
 function hasSocket({ server }) {
@@ -120,6 +149,18 @@ function relay(server, watcher, root) {
   const { ws, moduleGraph } = server;
   const lastReloads = new Map();
 
+  function reload() {
+    // Vite may not have noticed the new files yet, and would serve the old ones.
+    for (const [file, modules] of moduleGraph.fileToModulesMap) {
+      if (file.startsWith(`${OUT}/`)) modules.forEach((node) => moduleGraph.invalidateModule(node));
+    }
+    ws.send({ type: "full-reload" });
+  }
+
+  let stamp = outStamp();
+  const reloadIfRemade = () => stamp !== (stamp = outStamp()) && reload();
+  watcher.listen(reloadIfRemade, () => {});
+
   ws.on("wgslbuild:listen", (_, client) => {
     const stop = watcher.listen(
       (build) => client.send("wgslbuild:build", build),
@@ -139,11 +180,7 @@ function relay(server, watcher, root) {
     // A page that comes back as it was must not reload for ever.
     if (lastReloads.get(key) === change) return;
     lastReloads.set(key, change);
-    // Vite may not have noticed the new files yet, and would serve the old ones.
-    for (const [file, modules] of moduleGraph.fileToModulesMap) {
-      if (file.startsWith(`${OUT}/`)) modules.forEach((node) => moduleGraph.invalidateModule(node));
-    }
-    ws.send({ type: "full-reload" });
+    reload();
   });
 }
 

@@ -1,6 +1,6 @@
 // The page's half of the Vite plugin. It reaches the watcher over Vite's own socket.
 
-import { Watcher } from "./watcher.js";
+import { versionOf, Watcher } from "./watcher.js";
 
 const socket = import.meta.hot;
 const awaitedEntries = new Map();
@@ -25,10 +25,10 @@ const watcher = new Watcher({
     socket.send("wgslbuild:faults", faults);
   },
   // By way of the server, because a worker cannot reload its page.
-  reload({ key, digest }, wanted, ok) {
+  reload(running, wanted, ok) {
     if (!ok || isReloading) return;
     isReloading = true;
-    socket.send("wgslbuild:reload", { key, change: `${digest} ${wanted}` });
+    socket.send("wgslbuild:reload", { key: running.key, change: `${versionOf(running)} ${wanted}` });
   },
 });
 
@@ -61,7 +61,7 @@ export const dev = {
     if (reloadedKeys.has(kernel.key)) return;
     reloadedKeys.add(kernel.key);
     watcher.subscribe(() => {
-      const wanted = watcher.newerDigest(kernel);
+      const wanted = watcher.newerVersion(kernel);
       if (wanted) watcher.channel.reload(kernel, wanted, watcher.isPassing);
     });
   },

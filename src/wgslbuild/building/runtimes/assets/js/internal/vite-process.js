@@ -10,7 +10,6 @@ import { json } from "node:stream/consumers";
 async function start({ command, args, root }, words, onLine) {
   const [program, ...first] = command;
   const child = spawn(program, [...first, ...words, "-C", root, ...args], {
-    stdio: ["ignore", "pipe", "pipe"],
     env: { ...process.env, PYTHONIOENCODING: "utf-8" },
   });
   try {
@@ -34,23 +33,13 @@ export async function startWatcher(tool, logger) {
   let onUrl, url;
   let isStopping = false;
   const served = new Promise((resolve) => (onUrl = resolve));
-  const child = await start(tool, ["watch", "--serve", "0"], (line) => {
+  // Its input closes however this process ends, even if it is killed.
+  const child = await start(tool, ["watch", "--serve", "0", "--exit-with-stdin"], (line) => {
     const address = !url && /^serving (http:\S+)$/.exec(line)?.[1];
     if (address) onUrl((url = address));
     logger.info(address ? `wgslbuild: the status page is at ${address}` : line);
   });
-  const kill = () => {
-    isStopping = true;
-    child.kill();
-  };
-  // Node has no "exit" event after a signal that nobody handles, as in `vite build --watch`.
-  const terminate = () => {
-    kill();
-    if (process.listenerCount("SIGTERM") === 0) process.kill(process.pid, "SIGTERM");
-  };
-  process.once("exit", kill).prependOnceListener("SIGTERM", terminate);
   const ended = once(child, "close").then(([status, signal]) => {
-    process.off("exit", kill).off("SIGTERM", terminate);
     const message = `wgslbuild watch has stopped (${signal ?? `status ${status}`}): restart Vite`;
     if (url && !isStopping) logger.error(message);
     return message;
@@ -76,7 +65,8 @@ export async function startWatcher(tool, logger) {
       throw new Error(`Cannot fetch ${key}: HTTP status ${response.statusCode}`);
     },
     async stop() {
-      kill();
+      isStopping = true;
+      child.kill();
       await ended;
     },
   };

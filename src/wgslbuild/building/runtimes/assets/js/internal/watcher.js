@@ -1,14 +1,19 @@
 // What a page knows of `wgslbuild watch`: its latest build, and who on the page follows it.
 //
 // A channel carries the messages. It has listen(onEvent, onOpen), which gives a function that
-// stops listening; fetchEntry(key); showFaults(faults); and reload(running, wanted, ok).
+// stops listening; fetchEntry(key); showFaults(faults); and reload(running, wanted, ok), where
+// `wanted` is a version.
 
 const EVENT_FORMAT = 1;
+
+/** The config can change a kernel's interface and leave its WGSL as it is. */
+export const versionOf = ({ digest, interfaceDigest }) => `${digest} ${interfaceDigest}`;
 
 export class Watcher {
   #stopListening = null;
   #subscriptions = new Set();
   #digests = new Map();
+  #interfaces = new Map();
   #build = null;
 
   constructor(channel) {
@@ -39,16 +44,19 @@ export class Watcher {
     return this.#build?.ok ?? false;
   }
 
-  /** The digest of the watcher's version of this kernel, if that is another one. */
-  newerDigest({ key, digest }) {
-    const latest = this.#digests.get(key);
-    if (!latest && this.isPassing) throw new Error(`The build no longer has ${key}.`);
-    return latest === digest ? undefined : latest;
+  /** The watcher's version of this kernel, if that is another one. */
+  newerVersion(kernel) {
+    const digest = this.#digests.get(kernel.key);
+    if (!digest && this.isPassing) throw new Error(`The build no longer has ${kernel.key}.`);
+    const interfaceDigest = this.#interfaces.get(kernel.key) ?? kernel.interfaceDigest;
+    const latest = digest && versionOf({ digest, interfaceDigest });
+    return latest === versionOf(kernel) ? undefined : latest;
   }
 
   /** The first event of a stream lists every digest. */
   #forget() {
     this.#digests.clear();
+    this.#interfaces.clear();
     this.#build = null;
   }
 
@@ -70,6 +78,9 @@ export class Watcher {
       return;
     }
     for (const [key, digest] of Object.entries(build.changed)) this.#digests.set(key, digest);
+    for (const [key, digest] of Object.entries(build.interfaces ?? {})) {
+      this.#interfaces.set(key, digest);
+    }
     for (const key of build.removed) this.#digests.delete(key);
     this.#build = build;
     this.#showFaults();
