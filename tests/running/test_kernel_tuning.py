@@ -52,6 +52,14 @@ def test_the_fastest_rival_that_passes_wins(workspace, on_device):
     chart = ElementTree.fromstring(workspace.read("a <b>.svg"))
     assert len(chart.findall("{*}rect")) == 1 + 4 and "chosen" in "".join(chart.itertext())
 
+    document = workspace.json("tuning.json") | {"mine": 1}
+    for adapter in (a for a in document["adapters"] if a["name"] != "other"):
+        adapter |= {"mine": 2, "winners": [winner | {"mine": 3} for winner in adapter["winners"]]}
+    workspace.write("tuning.json", json.dumps(document))
+    first = winners(workspace)
+    assert on_device("bench", "--tune", "--variant", first[2]["variant"], *QUICK).status == 0
+    assert workspace.read("tuning.json").count('"mine"') == 4
+
     loser = 12 - first[2]["params"]["size"]
     assert on_device("bench", "--tune", "--set=factor=2", f"--set=size={loser}", *QUICK).status == 0
     assert winners(workspace)[2]["params"]["size"] == loser and winners(workspace)[3] == first[3]

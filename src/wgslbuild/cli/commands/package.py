@@ -156,7 +156,8 @@ def remarks(report: Report, args: argparse.Namespace) -> int:
 
 def _plan(args: argparse.Namespace) -> int:
     """print the variant and passes for a request, and why each other variant lost"""
-    from wgslbuild.packages.hub.planning.device import device_from_profile, read_device
+    from wgslbuild.inputs.project.adapter_file import read_device
+    from wgslbuild.packages.hub.planning.device import device_from_json, device_from_profile
     from wgslbuild.packages.hub.planning.request import RefusedRequest, read_request
     from wgslbuild.packages.package import Package
     from wgslbuild.webgpu.device import DEFAULT_PROFILE
@@ -164,7 +165,9 @@ def _plan(args: argparse.Namespace) -> int:
     planner = Package(_open(args)[0]).planner
     request = read_request(_read(args.request))
     device = (
-        read_device(_read(args.device)) if args.device else device_from_profile(DEFAULT_PROFILE)
+        device_from_json(read_device(_read(args.device)))
+        if args.device
+        else device_from_profile(DEFAULT_PROFILE)
     )
     try:
         plan = planner.plan(request, device, args.variant)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from wgslbuild.base.cursor import Cursor, Faults
 from wgslbuild.base.diagnostics import ConfigError
@@ -42,35 +43,62 @@ def read_subgroup_sizes(table: Cursor, default: tuple[int, int]) -> dict[str, in
     return dict(zip(SUBGROUP_KEYS, ends, strict=True))
 
 
-def parse_adapter(text: str, file: str) -> Device:
-    """From `{features, limits, ...}` or from the limits alone. It has only the limits named."""
-    root = Cursor.root(document := JsonDocument(text, file, ConfigError))
+def read_device(document: JsonDocument, as_profile: bool = False) -> dict[str, Any]:
+    """The file's `features`, `limits`, `wgslLanguageFeatures` and `adapterInfo`.
+
+    It may hold the limits alone. A profile has to name a limit, and may have keys of any other
+    kind. A device to plan for need name nothing, so there an unknown key is a fault.
+    """
+    root = Cursor.root(document)
     root.check(type(root.value) is dict, "an object", _CAPTURE_HINT)
     root.format_version(ADAPTER_FORMAT, default=1)
-    listed = root["features"]
+    listed, info = root["features"], root["adapterInfo"] or root["info"]
     is_list = listed.check(type(listed.value) is list, "a list of names", _CAPTURE_HINT)
-    features = list(listed.texts()) if is_list else []
     table = root["limits"] or root
     # Browsers have limits that the specification lacks, and leave others null.
     limits = {
         name: at.whole(0, MAX_LIMIT) or 0
         for key, at in table.entries().items()
-        if (name := _limit_name(key)) and at.value is not None
+        if (name := _limit_name(key) or ("" if as_profile or table is root else key))
+        and at.value is not None
     }
-    if not (limits or root.faults):
+    if as_profile and not (limits or root.faults):
         table.fault("names no WebGPU limit", _CAPTURE_HINT)
+    if not as_profile:
+        _check_planning_keys(root, info)
+    device = {"features": list(listed.texts()) if is_list else [], "limits": limits}
     root.faults.raise_faults()
+    others = {LANGUAGE_KEY: root[LANGUAGE_KEY], "adapterInfo": info}
+    return device | {key: at.value for key, at in others.items() if at}
 
+
+def _check_planning_keys(root: Cursor, info: Cursor) -> None:
+    known = ("format", "name", "features", LANGUAGE_KEY, "limits", "adapterInfo", "info")
+    root.is_object((*known, *filter(_limit_name, root.value)))
+    for item in root[LANGUAGE_KEY].items(may_be_empty=True):
+        item.text()
+    info.is_object()
+    for key in SUBGROUP_KEYS:
+        info[key].whole(1)
+    for item in info["subgroupMatrixConfigs"].items(may_be_empty=True):
+        item.is_object()
+
+
+def parse_adapter(text: str, file: str) -> Device:
+    """The file as a profile, which has only the limits that it names."""
+    device = read_device(document := JsonDocument(text, file, ConfigError), as_profile=True)
     # Release 0.1.0 ignored these keys, so a file in which they make no sense still opens.
-    info, faults = root["adapterInfo"] or root["info"], Faults(document)
-    sizes = read_subgroup_sizes(Cursor(info.value, info.path, faults), SUBGROUP_SIZES)
-    language = root[LANGUAGE_KEY].value
+    info, language = (
+        Cursor(device.get("adapterInfo", {}), (), Faults(document)),
+        device.get(LANGUAGE_KEY),
+    )
+    sizes = read_subgroup_sizes(info, SUBGROUP_SIZES)
     return Device(
         file,
-        frozenset(features),
-        limits,
+        frozenset(device["features"]),
+        device["limits"],
         frozenset(map(str, language)) if type(language) is list else None,
-        sizes if "subgroups" in features and not faults else {},
+        sizes if "subgroups" in device["features"] and not info.faults else {},
     )
 
 

@@ -95,7 +95,9 @@ def plain(value: Any) -> Any:
     if array.dtype.hasobject or not (array.dtype.kind in "biuf" or array.dtype.names):
         what = f"an array of {array.dtype}" if value is array else type(value).__name__
         raise TypeError(f"a case holds numbers, arrays and dicts, not {what}")
-    if np.ma.isMaskedArray(value) and not array.dtype.names:
+    if np.ma.isMaskedArray(value):
+        if array.dtype.names or not array.ndim:
+            raise TypeError("only a whole array of numbers can have a mask")
         return np.ma.array(array, mask=np.ma.getmaskarray(value))
     return array if array.ndim or array.dtype.names else array.item()
 

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wgslbuild.base.cursor import Cursor
-from wgslbuild.base.document import JsonDocument
 from wgslbuild.webgpu.device import DEFAULT_LIMITS, SUBGROUP_KEYS, Device
 
 FOLD_WIDTH = 65535
@@ -49,21 +47,3 @@ def device_from_profile(profile: Device, subgroup_size: int | None = None) -> De
             "adapterInfo": sizes if "subgroups" in profile.features else {},
         }
     )
-
-
-def read_device(document: JsonDocument) -> Device:
-    """A device that a user has described in a file."""
-    root = Cursor.root(document)
-    root.is_object(("name", "features", "wgslLanguageFeatures", "limits", "adapterInfo"))
-    for key in ("features", "wgslLanguageFeatures"):
-        for item in root[key].items(may_be_empty=True):
-            item.text()
-    for limit in root["limits"].entries().values():
-        limit.whole()
-    root["adapterInfo"].is_object()
-    for key in SUBGROUP_KEYS:
-        root["adapterInfo"][key].whole(1)
-    for item in root["adapterInfo"]["subgroupMatrixConfigs"].items(may_be_empty=True):
-        item.is_object()
-    root.faults.raise_faults()
-    return device_from_json(document.data)
