@@ -10,7 +10,8 @@ end
 local function session()
   local seen = {}
   vim.cmd("edit templates/scale.wgsl.jinja")
-  wait("the server", function() return next(vim.lsp.buf_get_clients(0)) ~= nil end)
+  local clients = vim.lsp.get_clients or vim.lsp.get_active_clients
+  wait("the server", function() return next(clients()) ~= nil end)
 
   vim.cmd([[%s/= value;/= \/* é😀 *\/ value * 2f;/]])
   wait("an error", function() return #errors() > 0 end)
@@ -19,7 +20,7 @@ local function session()
   seen.underlined = vim.fn.getline(fault.lnum + 1):sub(fault.col + 1, fault.end_col)
 
   vim.fn.search([[value \* 2f]])
-  local position = vim.lsp.util.make_position_params()
+  local position = vim.lsp.util.make_position_params(0, clients()[1].offset_encoding)
   local _, answer = next(vim.lsp.buf_request_sync(0, "textDocument/hover", position, 60000))
   seen.hover = answer.result.contents.value
 

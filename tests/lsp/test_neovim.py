@@ -11,13 +11,22 @@ import needs
 from support.lsp_projects import SCALE, TEMPLATE, write_project
 from support.workspace import tree
 
+# Debian 12 has version 0.7.
+WITH_LSP_START = """local server
+vim.lsp.start = vim.lsp.start or function(config)
+  server = server or vim.lsp.start_client(config)
+  vim.lsp.buf_attach_client(0, server)
+end
+"""
+
 
 def test_editing_a_template_in_neovim(workspace, tmp_path):
     write_project(workspace)
     workspace.write(TEMPLATE, SCALE.replace("\n", "\r\n"))
     before = tree(workspace.root)
     manual = (needs.REPOSITORY / "docs/editors.md").read_text(encoding="utf-8")
-    (settings := tmp_path / "init.lua").write_text(re.search(r"```lua\n(.*?)```", manual, re.S)[1])
+    documented = re.search(r"```lua\n(.*?)```", manual, re.S)[1]
+    (settings := tmp_path / "init.lua").write_text(WITH_LSP_START + documented)
     homes = {f"XDG_{name}_HOME": str(tmp_path) for name in ("CONFIG", "DATA", "CACHE", "STATE")}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     script = str(Path(__file__).with_name("neovim.lua"))

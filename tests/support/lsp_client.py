@@ -13,6 +13,19 @@ from pathlib import Path
 from support.workspace import COMMAND
 
 PATIENCE = 60
+CAPABLE = {
+    "window": {"showDocument": {"support": True}},
+    "textDocument": {
+        "hover": {"contentFormat": ["markdown", "plaintext"]},
+        "documentSymbol": {
+            "hierarchicalDocumentSymbolSupport": True,
+            "symbolKind": {"valueSet": list(range(1, 27))},
+        },
+        "completion": {"completionItemKind": {"valueSet": list(range(1, 26))}},
+        "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["source"]}}},
+        "publishDiagnostics": {"relatedInformation": True, "tagSupport": {"valueSet": [1]}},
+    },
+}
 
 
 def position(text, marker, offset=0, encoding="utf-16-le", unit=2):
@@ -35,7 +48,7 @@ def covered(text, range_):
 class Editor:
     """Files are named from `root`, which a test may change."""
 
-    def __init__(self, root, *flags, capabilities=None, options=None, env=None):
+    def __init__(self, root, *flags, capabilities=None, options=None, env=None, start=True):
         self.root = Path(root)
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
@@ -48,11 +61,15 @@ class Editor:
         self._numbers = itertools.count(1)
         self._messages = queue.SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
+        if start:
+            self.start(capabilities, options)
+
+    def start(self, capabilities=None, options=None, pid=None):
         self.capabilities = self.request(
             "initialize",
-            processId=None,
+            processId=pid,
             rootUri=self.root.as_uri(),
-            capabilities=capabilities or {},
+            capabilities=CAPABLE if capabilities is None else capabilities,
             initializationOptions=options,
         )["capabilities"]
         self.notify("initialized")

@@ -22,7 +22,7 @@ _MOST_ACTIONS = 20
 
 def actions(
     document: ProjectFile, uri: str, diagnostics: Sequence[types.Diagnostic]
-) -> list[types.CodeAction]:
+) -> list[types.Command]:
     """First the variants that fail at the cursor."""
     if not document.is_code or all(map(_is_plain, document.candidates)):
         return []
@@ -31,11 +31,7 @@ def actions(
     others = itertools.islice(itertools.filterfalse(_is_plain, document.units()), _MOST_ACTIONS)
     names = list(dict.fromkeys([*failing, *sorted(unit.name for unit in others)]))
     return [
-        types.CodeAction(
-            title=f"Show the WGSL of {name}",
-            kind=types.CodeActionKind.Source,
-            command=types.Command(f"Show the WGSL of {name}", SHOW_VARIANT, arguments=[uri, name]),
-        )
+        types.Command(f"Show the WGSL of {name}", SHOW_VARIANT, arguments=[uri, name])
         for name in names[:_MOST_ACTIONS]
     ]
 

@@ -2,15 +2,17 @@
 
 import asyncio
 import gc
+import json
 import os
 import sys
 import traceback
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcInvalidParams
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path
 
@@ -18,7 +20,9 @@ from wgslbuild import __version__
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.editing.lsp import completion, hover, navigation, outline, rendered
 from wgslbuild.editing.lsp.checking import Check
+from wgslbuild.editing.lsp.client import Client
 from wgslbuild.editing.lsp.document import ProjectFile
+from wgslbuild.editing.lsp.lifecycle import StrictProtocol, is_running
 from wgslbuild.editing.lsp.places import Places
 from wgslbuild.editing.lsp.projects import OpenProject, Projects, path_of
 from wgslbuild.editing.lsp.publisher import ByPath, Publisher
@@ -30,14 +34,40 @@ _POLL_SECONDS = 1.0
 
 
 class Server(LanguageServer):
+    protocol: StrictProtocol
+    client: Client
+    """Set by `initialize`, before which nothing else is served."""
+
     def __init__(self, options: Options, one_project: bool) -> None:
         # Whole texts, because pygls applies ranges wrongly after a form feed or U+2028.
-        super().__init__("wgslbuild", __version__, types.TextDocumentSyncKind.Full)
+        whole = types.TextDocumentSyncKind.Full
+        super().__init__("wgslbuild", __version__, whole, protocol_cls=StrictProtocol)
         self.projects = Projects(options, one_project)
-        self.publisher = Publisher(self.projects, self.text_document_publish_diagnostics)
+        self.publisher = Publisher(self.projects, self._publish)
         self.scratch = rendered.Scratch()
         self.was_shut_down = False
         self._task: asyncio.Task[None] | None = None
+
+    def close(self) -> None:
+        self.projects.close()
+        self.scratch.close()
+
+    def end_with(self, pid: int) -> None:
+        """Another process may hold the editor's end of the pipe, so its closing is not enough."""
+        if not is_running(pid):
+            self.close()
+            # A thread is blocked on standard input, and an ordinary exit would wait for it.
+            os._exit(0 if self.was_shut_down else 1)
+        asyncio.get_running_loop().call_later(_POLL_SECONDS, self.end_with, pid)
+
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        if (
+            isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
+            and source is JsonRpcException
+        ):
+            self.protocol.refuse_text(error)
+        else:
+            super().report_server_error(error, source)
 
     def read_folders(self) -> None:
         uris = [self.workspace.root_uri, *(item.uri for item in self.workspace.folders.values())]
@@ -66,15 +96,21 @@ class Server(LanguageServer):
         return ProjectFile(opened, path), self._places(opened)
 
     def show_file(self, path: str) -> None:
-        """It always asks, because Helix can do this and does not announce it."""
+        message = types.ShowMessageParams(types.MessageType.Info, f"The WGSL is in {path}")
 
         def answered(answer: "Future[types.ShowDocumentResult]") -> None:
             if not answer.cancelled() and (answer.exception() or not answer.result().success):
-                message = types.ShowMessageParams(types.MessageType.Info, f"The WGSL is in {path}")
                 self.window_show_message(message)
 
-        request = types.ShowDocumentParams(from_fs_path(path) or path, take_focus=True)
-        self.window_show_document(request).add_done_callback(answered)
+        if self.client.shows_files:
+            request = types.ShowDocumentParams(from_fs_path(path) or path, take_focus=True)
+            self.window_show_document(request).add_done_callback(answered)
+        else:
+            self.window_show_message(message)
+
+    def _publish(self, params: types.PublishDiagnosticsParams) -> None:
+        params.diagnostics = list(map(self.client.diagnostic, params.diagnostics))
+        self.text_document_publish_diagnostics(params)
 
     def _forget_handled_notifications(self) -> None:
         """pygls keeps a future for each of them for ever, which is over 1 kB a keystroke."""
@@ -115,14 +151,16 @@ def serve(options: Options, one_project: bool) -> int:
         # A copy, because pygls closes the stream that it is given.
         server.start_io(stdout=os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     finally:
-        server.projects.close()
-        server.scratch.close()
+        server.close()
     return 0 if server.was_shut_down else 1
 
 
 def _add_notifications(server: Server) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
+        server.client = Client(params)
+        if params.process_id and params.process_id > 0:
+            asyncio.get_running_loop().call_later(_POLL_SECONDS, server.end_with, params.process_id)
         server.read_folders()
         settings = params.initialization_options
         if isinstance(settings, dict) and settings.get("runProjectCode") is True:
@@ -137,8 +175,7 @@ def _add_notifications(server: Server) -> None:
     def shut_down(_: None) -> None:
         server.was_shut_down = True
         server.stop_checking()
-        server.projects.close()
-        server.scratch.close()
+        server.close()
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
@@ -165,9 +202,8 @@ def _add_requests(server: Server) -> None:
         word = word_at(document, places.offset(document.name, params.position))
         if not (word and (text := hover.hover(document, word.start()))):
             return None
-        content = types.MarkupContent(types.MarkupKind.Markdown, hover.as_markdown(text))
         span = document.text.lines.span(document.name, *word.span())
-        return types.Hover(content, places.range(span))
+        return types.Hover(server.client.hover(text), places.range(span))
 
     @server.feature(types.TEXT_DOCUMENT_DEFINITION)
     def definitions(params: types.DefinitionParams) -> list[types.Location]:
@@ -183,21 +219,26 @@ def _add_requests(server: Server) -> None:
         return list(map(places.location, spans))
 
     @server.feature(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
-    def symbols(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+    def symbols(
+        params: types.DocumentSymbolParams,
+    ) -> Sequence[types.DocumentSymbol | types.SymbolInformation]:
         document, places = server.document(params.text_document)
-        return outline.symbols(document.db, document.name, places) if document.is_code else []
+        found = outline.symbols(document.db, document.name, places) if document.is_code else []
+        return server.client.symbols(found, params.text_document.uri)
 
     @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(["."]))
     def complete(params: types.CompletionParams) -> list[types.CompletionItem]:
         document, places = server.document(params.text_document)
-        return completion.complete(document, places.offset(document.name, params.position))
+        offset = places.offset(document.name, params.position)
+        return server.client.completions(completion.complete(document, offset))
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
-    def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+    def actions(params: types.CodeActionParams) -> Sequence[types.Command | types.CodeAction]:
         if params.context.only and types.CodeActionKind.Source not in params.context.only:
             return []
         document, _ = server.document(params.text_document)
-        return rendered.actions(document, params.text_document.uri, params.context.diagnostics)
+        found = rendered.actions(document, params.text_document.uri, params.context.diagnostics)
+        return server.client.actions(found)
 
     @server.command(rendered.SHOW_VARIANT)
     def show_variant(*arguments: Any) -> dict[str, str]:
