@@ -263,3 +263,10 @@ def test_the_real_preprocessor_is_followed_or_its_trap_is_named(dialect, text, e
     assert result == expected
     line, _, message = (warning or "").partition(": ")
     assert [(str(w.line), message in w.message) for w in warnings] == [(line, True)] * bool(warning)
+
+
+def test_a_file_that_is_imported_in_the_middle_of_a_line_is_a_fragment(workspace):
+    workspace.write("wgslbuild.toml", 'dialect = "vello"')
+    workspace.write("kernels/shared/one.wgsl", "const a = 1;")
+    workspace.write("kernels/k.wgsl", "@compute @workgroup_size(a) fn main() {} #import one")
+    assert workspace.build().diagnostics == []

@@ -7,7 +7,6 @@ from urllib.parse import unquote
 
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind, SymbolKind
-from pygls.capabilities import get_capability
 
 from wgslbuild.editing.lsp.hover import as_markdown
 
@@ -25,11 +24,11 @@ class Client:
         # Helix can do it, and does not announce it.
         is_helix = params.client_info is not None and params.client_info.name.lower() == "helix"
         self.shows_files = is_helix or bool(
-            get_capability(params.capabilities, "window.show_document.support")
+            _lookup(params.capabilities, "window.show_document.support")
         )
 
     def _has(self, capability: str) -> Any:
-        return get_capability(self._capabilities, f"text_document.{capability}")
+        return _lookup(self._capabilities, f"text_document.{capability}")
 
     def hover(self, code: str) -> types.MarkupContent:
         preferred, *_ = self._has("hover.content_format") or [types.MarkupKind.PlainText]
@@ -81,6 +80,12 @@ class Client:
         sent = copy.copy(diagnostic)
         sent.message, sent.tags, sent.related_information = message, tags or None, related
         return sent
+
+
+def _lookup(capabilities: Any, path: str) -> Any:
+    for name in path.split("."):
+        capabilities = capabilities and getattr(capabilities, name)
+    return capabilities
 
 
 def _with_parents(

@@ -13,12 +13,12 @@ NAGA_OIL = "naga_oil"
 # The first match decides. Files with only `#ifdef` and the like suit all three.
 _SIGNS = {
     NAGA_OIL: r"^[ \t]*#(?:define_import_path\b|import[ \t]+(?:\"|\w+::))",
-    "vello": r"^[ \t]*#(?:import|enable)\b",
+    "vello": r"#import\b|^[ \t]*#enable\b",
     "gpp": r"^#[ \t]*(?:elifn?def\b|include[ \t]+[^\"\s])",
     "ggml": r"^[ \t]*#[ \t]*(?:if|elif|include|define|undef)\b|^[ \t]+#",
 }
 _DIRECTIVE = r"^[ \t]*#[ \t]*[a-z]"
-_INCLUDE = r'^[ \t]*#[ \t]*(?:import[ \t]+(\w+)|include[ \t]*(?:"([^"\n]+)"|(.+)))'
+_INCLUDE = r'//.*|#import[ \t]+(\w+)|^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|(.+))'
 # A statement, a comment, or a value that is more than a name. pygfx writes `{$` and `$$`.
 _TEMPLATE = r"\{[%$]|\{#\s|^[ \t]*\$\$ |\{\{(?=[^;{}]*+\}\})[^;{}|(\[]*+[|(\[]"
 # None of these is valid WGSL.
@@ -27,7 +27,7 @@ _PLACEHOLDER = (
     r"|(?<=[(<,=:])\s*+%[sdiuf]\b"
 )
 _ENTRY_POINT = r"@(?:compute|vertex|fragment)\s*+(?:fn\s|[$#{]|@(?!compute|vertex|fragment)\w)"
-_WESL = r"\w::[\w{]|@(?:if|elif|else)\b"
+_WESL = r"\w::[\w{*]|@(?:if|elif|else)\b"
 
 
 def guess_dialect(texts: Collection[str]) -> str | None:
@@ -89,6 +89,7 @@ def included_files(text: str) -> frozenset[str]:
     names = (
         f"shared/{imported}.wgsl" if imported else (quoted or bare).strip().replace("\\", "/")
         for imported, quoted, bare in re.findall(_INCLUDE, text, re.MULTILINE)
+        if imported or quoted or bare
     )
     return frozenset(name for name in names if not path_fault(posixpath.normpath(name)))
 
