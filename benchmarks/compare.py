@@ -7,7 +7,7 @@ from pathlib import Path
 
 import package_plan
 import scale
-from corpus import SETTLE_SECONDS, Corpus
+from corpus import DAWN, SETTLE_SECONDS, Corpus
 from shared_cache import time_shared_cache
 from timing import INSTALL, Paired, build, paired, print_row, using
 from watch_latency import measure_watch
@@ -37,12 +37,16 @@ def measure(other: Path, doppler: Path, shared: Path, scratch: Path, runs: int) 
         return build(root, "--engine", "dawn", expect={"packages": 4}).seconds
 
     corpora = [Corpus(doppler, scratch / f"doppler{side}") for side in (0, 1)]
-    row("cold build, --engine dawn", lambda side: corpora[side].cold())
-    row("one edited kernel, --engine dawn", lambda side: corpora[side].one_edit())
+    row("cold build, --engine dawn", lambda side: corpora[side].cold(*DAWN))
+    row("one edited kernel, --engine dawn", lambda side: corpora[side].one_edit(*DAWN))
+    row("cold build, default engines", lambda side: corpora[side].cold())
+    row("one edited kernel, default engines", lambda side: corpora[side].one_edit())
     for side in (0, 1):
         on(side, lambda side: corpora[side].build())
     time.sleep(SETTLE_SECONDS)
     row("no-op, default engines", lambda side: corpora[side].no_op())
+    for side in (0, 1):
+        on(side, lambda side: corpora[side].cold())
     row("fresh checkout, warm cache", lambda side: corpora[side].fresh_checkout())
     sources = corpora[0].kernels, corpora[0].registry
     row("warm shared cache, --engine all", lambda _: time_shared_cache(*sources, 3, 0).warm, 5)

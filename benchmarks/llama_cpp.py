@@ -40,4 +40,4 @@ def measure(shaders: Path, shared: Path, scratch: Path, runs: int) -> None:
         assert int(run.out) == VARIANTS
         return run.seconds
 
-    print_row("llama.cpp's 696 variants, cold, --engine dawn", paired(cold, naive, runs), 0.7)
+    print_row("llama.cpp's 696 variants, cold, --engine dawn", paired(cold, naive, runs), 0.8, 0.6)

@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import os
 import platform
 import statistics
 import sys
@@ -16,13 +17,13 @@ import llama_cpp
 import package_plan
 import scale
 from shared_cache import time_shared_cache
-from timing import Paired, print_head, print_row
+from timing import Paired, print_head, print_row, two_cores
 from watch_latency import measure_watch
 
 from wgslbuild.building.engines.engine import usable_cores
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-GROUPS = ("corpus", "watch", "lsp", "cache", "plan", "dialects", "scale")
+GROUPS = ("corpus", "cores", "watch", "lsp", "cache", "plan", "dialects", "scale")
 
 
 def main() -> None:
@@ -38,11 +39,18 @@ def main() -> None:
     sys.path.append(str(REPOSITORY / "tests"))
     import needs
 
+    # As in CI. With its cache filled, the driver's compiler would seem to cost nothing.
+    os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
     # As an installed copy would be, like the baseline's libraries.
     compileall.compile_dir(REPOSITORY / "src", quiet=1)
     print(f"Python {platform.python_version()}, {platform.machine()}, {usable_cores()} cores")
+    print("Rows that name no number of cores run on two, where the system can arrange that.")
     print_head()
-    with tempfile.TemporaryDirectory() as folder:
+    if "cores" in groups and not args.against:
+        with tempfile.TemporaryDirectory() as folder:
+            doppler = corpus.Corpus(needs.doppler(), Path(folder))
+            corpus.measure_many_cores(doppler, usable_cores(), args.runs)
+    with tempfile.TemporaryDirectory() as folder, two_cores():
         scratch = Path(folder)
         if args.against:
             compileall.compile_dir(args.against / "src", quiet=1)

@@ -26,6 +26,20 @@ def using(install: Path) -> Iterator[None]:
         INSTALL.reset(token)
 
 
+@contextlib.contextmanager
+def two_cores() -> Iterator[None]:
+    """Holds every process that is started to two cores, on systems that can."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:2])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def command() -> str:
     return str(INSTALL.get() / "wgslbuild")
 
@@ -55,7 +69,10 @@ def timed(arguments: Sequence[str | Path], cwd: Path | None = None) -> Run:
 def build(project: Path, *flags: str | Path, expect: dict[str, Any]) -> Run:
     """One build, which must report the `counts` that make it the work being measured."""
     run = timed([command(), "build", "--json", *flags], project)
-    counts = json.loads(run.out)["counts"]
+    report = json.loads(run.out)
+    counts = report["counts"]
+    if any(engine["status"] == "unavailable" for engine in report["engines"]):
+        sys.exit(f"the default engines need an adapter, and the build had {report['engines']}")
     if any(counts[name] != value for name, value in expect.items()):
         sys.exit(f"expected {expect}, and the build reported {counts}")
     return run
@@ -79,9 +96,10 @@ def print_head() -> None:
     print(f"{'':<52}{'ours':>10}{'baseline':>11}{'ratio':>8}{'target':>8}")
 
 
-def print_row(label: str, result: Paired, target: float) -> None:
+def print_row(label: str, result: Paired, target: float, goal: float | None = None) -> None:
     times = f"{result.ours * 1000:>7.0f} ms{result.baseline * 1000:>8.0f} ms"
     verdict = "met" if result.ratio <= target else "MISSED"
+    verdict += f", goal {goal:g} {'met' if result.ratio <= goal else 'missed'}" if goal else ""
     print(f"{label:<52}{times}{result.ratio:>8.3f}{target:>8g}  {verdict}", flush=True)
 
 

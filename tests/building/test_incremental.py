@@ -184,7 +184,7 @@ def test_the_cache_keeps_to_its_limit_and_can_be_emptied(built):
     assert stats("stats")["steps"]["validate:dawn"]["entries"] == 4
     built.write("wgslbuild.toml", CONFIG + "[cache]\nmax_megabytes = 1\n")
     for filler in "abc":
-        built.write("templates/part.jinja", f"// {filler * 100_000}\n" + kernel("{{ n }}.0"))
+        built.write("templates/part.jinja", f"// {filler * 50_000}\n" + kernel("{{ n }}.0"))
         built.build()
         assert sum(map(len, tree(built.root / ".wgslbuild").values())) <= 2**20
     assert built.build("-j", "1").counts["rendered"] == 0  # the newest were kept

@@ -1,9 +1,12 @@
 """Workers prepare a large build's results, and change nothing but its speed."""
 
+import sys
+
 import pytest
 
 from support.hub_packages import write_package
 from support.workspace import kernel
+from wgslbuild.base import fork
 from wgslbuild.base.diagnostics import TransientError
 from wgslbuild.building.workspace import spreading
 from wgslbuild.inputs.db import query, workers
@@ -11,12 +14,15 @@ from wgslbuild.inputs.db import query, workers
 VARIANTS = 24
 
 
-@pytest.fixture
-def project(workspace, monkeypatch):
+@pytest.fixture(
+    params=[False, True][: 1 + (sys.platform == "linux")], ids=["new", "forked"].__getitem__
+)
+def project(workspace, monkeypatch, request):
     monkeypatch.setattr(spreading, "_LEAST_UNITS_PER_JOB", 4)
     monkeypatch.setattr(workers, "_JOBS_SENT_AHEAD", 1)
     monkeypatch.setattr(spreading, "_STARTING_SECONDS", 0)
     monkeypatch.setattr(spreading, "_WORTH_SECONDS", 0)
+    monkeypatch.setattr(fork, "_is_allowed", request.param)
     workspace.write("templates/t.jinja", kernel("{{ n }}.0"))
     config = f'[kernel.t]\ntemplate = "t.jinja"\nmatrix.n = {list(range(VARIANTS))}'
     workspace.write("wgslbuild.toml", config)
@@ -42,7 +48,7 @@ def test_workers_do_the_work_and_it_is_counted(project, run_here):
     with project.open(jobs=3, explain=True) as opened:
         report = opened.build().report
     assert (report.ok, report.counts["rendered"]) == (True, VARIANTS + 2)
-    assert (run_here.count("render"), run_here.count("plan")) == (8, 0)
+    assert (run_here.count("render"), run_here.count("plan")) == (0, 0)
     assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
     assert project.outputs() == project.clean_outputs("-j", "1")
 
@@ -54,7 +60,7 @@ def test_on_two_cores_a_worker_plans_half_of_the_packages(project, run_here):
     assert project.outputs() == project.clean_outputs("-j", "1")
 
 
-def test_workers_can_store_their_results_while_the_build_reads_the_cache(project):
+def test_workers_results_are_stored_when_the_cache_is_not_new(project):
     project.build()
     project.write("templates/t.jinja", "{# the same WGSL #}" + kernel("{{ n }}.0"))
     for rendered in (VARIANTS, 0):

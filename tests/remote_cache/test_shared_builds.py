@@ -165,8 +165,8 @@ def test_nginx_stops_in_mid_build(clone, server, how):
         with workspace.open(strict=True, remote_cache=server.url) as warm:
             submit = warm.checker.start
 
-            def submit_then_stop(kernels):
-                modules = submit(kernels)
+            def submit_then_stop(*kernels):
+                modules = submit(*kernels)
                 for process in processes:
                     getattr(process, how)()
                 return modules

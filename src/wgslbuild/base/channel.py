@@ -6,7 +6,6 @@ import, which matters because an engine starts in every build that has work to d
 
 import marshal
 import os
-import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,12 +34,13 @@ class Channel:
     """Iterate for the parent's messages; `send` to answer."""
 
     def __init__(self) -> None:
+        self._from_parent = os.fdopen(0, "rb", closefd=False)
         self._to_parent = os.fdopen(os.dup(1), "wb")
         # Native libraries print to standard output, which would corrupt the messages.
         os.dup2(2, 1)
 
     def __iter__(self) -> "Iterator[Any]":
-        return read_frames(sys.stdin.buffer)
+        return read_frames(self._from_parent)
 
     def send(self, message: "Any") -> None:
         self._to_parent.write(frame(message))

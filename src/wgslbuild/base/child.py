@@ -9,9 +9,12 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wgslbuild.base.channel import frame, read_frames
+
+if TYPE_CHECKING:
+    from wgslbuild.base.fork import Fork
 
 # `os._exit` skips the drivers' exit handlers, which are slow and sometimes crash.
 _BOOT = (
@@ -21,6 +24,34 @@ _BOOT = (
 )
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _KEPT_LOG_LINES = 40
+# glibc would hand each job's memory back to the system, and fault it in again for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+
+_started_early: "dict[str, subprocess.Popen[bytes]]" = {}
+
+
+def start_early(module: str) -> None:
+    """Start the process of the next `Child(module)`, so that it loads while this one does."""
+    if module not in _started_early:
+        with contextlib.suppress(OSError):  # the `Child` tries again, and reports it
+            _started_early[module] = _spawn(module)
+
+
+def end_unclaimed() -> None:
+    """End the processes that were started early and turned out not to be needed."""
+    while _started_early:
+        with _started_early.popitem()[1] as process:
+            process.kill()
+
+
+def _spawn(module: str, environment: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-S", "-c", _BOOT, module, *filter(None, sys.path), _PACKAGE_PARENT],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**_KEEP_FREED_MEMORY, **os.environ, **(environment or {})},
+    )
 
 
 class ChildEnded(Exception):
@@ -31,23 +62,20 @@ class Child:
     """Runs `serve(channel)` of `module`. It ends by itself when the parent does.
 
     Messages wait for `receive`, unless `on_message` is given: that is called on another thread
-    with each one, and last with a `ChildEnded`.
+    with each one, and last with a `ChildEnded`. In place of a module, it can take a `Fork`.
     """
 
     def __init__(
         self,
-        module: str,
+        module: "str | Fork",
         environment: Mapping[str, str] | None = None,
         on_message: Callable[[Any], None] | None = None,
     ) -> None:
-        path = [*filter(None, sys.path), _PACKAGE_PARENT]
-        self._process = subprocess.Popen(
-            [sys.executable, "-S", "-c", _BOOT, module, *path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**os.environ, **environment} if environment else None,
-        )
+        self._process: subprocess.Popen[bytes] | Fork
+        if isinstance(module, str):
+            self._process = _started_early.pop(module, None) or _spawn(module, environment)
+        else:
+            self._process = module
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._deliver = on_message or self._inbox.put

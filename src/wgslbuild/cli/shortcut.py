@@ -13,29 +13,40 @@ from wgslbuild.cli.terminal import wants_colour, write_result
 from wgslbuild.inputs.db import records
 from wgslbuild.inputs.db.disk import Disk
 from wgslbuild.inputs.db.replay import StoredTrace
-from wgslbuild.inputs.db.trace import OUTPUT
+from wgslbuild.inputs.db.trace import FILE, FOLDER, OUTPUT
 
 
 def is_build(arguments: list[str]) -> bool:
     return not arguments or arguments[0] == "build" or arguments[0].startswith("-")
 
 
-def remember(arguments: list[str], stored: StoredTrace, status: int, out: str, err: str) -> None:
-    printed = stored.key, stored.id, stored.trace.root, status, out, err
+def remember(
+    arguments: list[str], stored: StoredTrace, engines: list[str], status: int, out: str, err: str
+) -> None:
+    printed = stored.key, stored.id, stored.trace.root, engines, status, out, err
     records.save(stored.cache, _key(arguments), printed)
 
 
 def replay(arguments: list[str]) -> int | None:
-    """Print the last result and give its exit status, if it still holds."""
+    """Print the last result and give its exit status, if it still holds.
+
+    After an edit, it starts the engines instead.
+    """
     if not is_build(arguments):
         return None
     project, cache = _value(arguments, "-C"), _value(arguments, "--cache")
     cache = os.path.join(project or "", cache or records.DEFAULT_CACHE)
     if (printed := records.load(cache, _key(arguments))) is None:
         return None
-    key, identifier, root, status, out, err = printed
+    key, identifier, root, engines, status, out, err = printed
     stored = StoredTrace.load(cache, key, Disk(), root)
-    if stored is None or stored.id != identifier or not stored.holds(OUTPUT):
+    if stored is None or stored.id != identifier:
+        return None
+    if not stored.holds(OUTPUT):
+        if stored.trace.has_changed(FILE, FOLDER):
+            from wgslbuild.building.engines.roles import start_engines
+
+            start_engines(engines)
         return None
     if stored.trace.refreshed:
         stored.save()

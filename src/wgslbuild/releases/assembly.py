@@ -10,7 +10,7 @@ from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import ConfigError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.writing import cannot_write, folder_lock, write_atomically
-from wgslbuild.building.workspace.build import Products
+from wgslbuild.building.workspace.products import Products
 from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.releases.checkout import Checkout

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from wgslbuild.base.diagnostics import Diagnostic, TransientError, plural
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.building.checks import CHECKS
+from wgslbuild.building.checks.examining import Examined, examine
 from wgslbuild.building.checks.verdicts import diagnose, is_answer, refuses_module
 from wgslbuild.building.engines.engine import CompileRequest, Engine, make_request
 from wgslbuild.building.engines.protocol import INSTALL_HINT, Role, Verdict
-from wgslbuild.building.units.shader import Shader, expand, shader_of
+from wgslbuild.building.engines.roles import ROLES, Roles
+from wgslbuild.building.units.shader import Shader
 from wgslbuild.building.units.unit import Expanded, Unit, fit_as_warning
 from wgslbuild.inputs.db.query import Database, query
 from wgslbuild.inputs.db.store import SharedResult
@@ -18,27 +19,29 @@ from wgslbuild.inputs.project.options import Options
 T = TypeVar("T")
 
 # The engines would be idle while a larger batch is prepared.
-_UNITS_PER_BATCH = 16
-
-_Roles = tuple[tuple[str, Role], ...]
-_ROLES: dict[str, _Roles] = {
-    "auto": (("dawn", "judge"), ("naga", "quick")),
-    "all": (("dawn", "judge"), ("naga", "thorough")),
-    "dawn": (("dawn", "judge"),),
-    "naga": (("naga", "judge"),),
-}
+_UNITS_PER_BATCH = 8
 
 
-class Started(NamedTuple):
+Examine = Callable[[Database, Unit], Examined]
+
+
+class Started:
     """A unit that the engines may still be compiling."""
 
-    unit: Unit
-    shader: Shader | None
-    """`None` if it could not be expanded."""
-    diagnostics: tuple[Diagnostic, ...]
-    """From expanding it."""
-    requests: list[CompileRequest]
-    """One for each engine."""
+    def __init__(self, db: Database, unit: Unit, examined: Examined, roles: Roles) -> None:
+        (text, inputs, faults), reflection, findings = examined
+        self.unit = unit
+        self.diagnostics = faults
+        """From expanding it."""
+        self.findings = findings
+        self.shader: Shader | None = None
+        """`None` if it could not be expanded."""
+        self.requests: list[CompileRequest] = []
+        """One for each engine."""
+        if text is not None and reflection:
+            self.shader = shader = Shader(db, unit, text, inputs, reflection)
+            job = text, shader.text_hash, shader.pipeline_requests()
+            self.requests = [make_request(name, role, unit.name, *job) for name, role in roles]
 
 
 class Checked(NamedTuple):
@@ -68,7 +71,7 @@ class Checker:
             return
         self.close()
         self._choice = choice
-        self._roles = _ROLES[choice]
+        self._roles = ROLES[choice]
         self._names = tuple(name for name, _ in self._roles)
         self.engines = [Engine(name, role, self._options, self._db) for name, role in self._roles]
         self.on_late_verdicts(self._on_idle)
@@ -88,22 +91,24 @@ class Checker:
         for engine in self.engines:
             engine.begin()
 
-    def start(self, units: Sequence[Unit]) -> list[Started]:
-        """Expand and reflect the units, and set the engines to work on them."""
+    def start(self, units: Sequence[Unit], examine: Examine = examine) -> list[Started]:
+        """Examine the units, and set the engines to work on them."""
         started: list[Started] = []
         for batch in batches(units, _UNITS_PER_BATCH):
-            new = list(map(self._prepare, batch))
+            new = [self._prepare(unit, examine) for unit in batch]
             started += new
             if self._db.store.remote:  # it is asked while the next batches are prepared
                 self._db.store.request_shared(r.task for item in new for r in item.requests)
             else:
                 self._submit(new)
-        for item in started:
-            if item.shader:
-                _check(self._db, item.shader)
         if self._db.store.remote:
             self._submit(started)
         return started
+
+    def expect(self, units: int) -> None:
+        """Start the engines' processes for this many new units."""
+        for engine in self.engines:
+            engine.expect(units)
 
     def compile_early(self, texts: Iterable[str], entry: str) -> None:
         """Start compiling texts before their units have been listed."""
@@ -120,10 +125,10 @@ class Checker:
 
     def wait(self, started: Started) -> Checked:
         """Call it once for each unit, as it also counts for the report."""
-        unit, shader, from_expanding, requests = started
+        shader, requests = started.shader, started.requests
         if shader is None:
             unchecked = dict.fromkeys(self._names, "unchecked")
-            return Checked(unit, None, False, unchecked, list(from_expanding))
+            return Checked(started.unit, None, False, unchecked, list(started.diagnostics))
         verdicts, ran = [], False
         for engine, request in zip(self.engines, requests, strict=True):
             wait = engine.required or self.wait_for_naga
@@ -133,7 +138,7 @@ class Checker:
             elif verdict:
                 ran = ran or engine.ran(request)
         self.validated += len(shader.entries) * ran
-        return _judge(self._db, shader, self._names, tuple(verdicts))
+        return _judge(self._db, started, shader, self._names, tuple(verdicts))
 
     def is_done(self, started: Started) -> bool:
         """Whether `wait` would return at once."""
@@ -173,25 +178,20 @@ class Checker:
         for engine in self.engines:
             engine.close()
 
-    def _prepare(self, unit: Unit) -> Started:
-        text, _, diagnostics = self._expand(unit)
-        shader = None if text is None else shader_of(self._db, unit)
-        requests = _requests(self._db, shader, self._roles) if shader else []
-        return Started(unit, shader, diagnostics, requests)
+    def _prepare(self, unit: Unit, examine: Examine) -> Started:
+        """Once a file hits a limit, its other variants are not tried: each would fail as slowly."""
+        faults: Sequence[Diagnostic] = ()
+        if not (self._too_slow and unit.file in self._too_slow):
+            try:
+                return _started(self._db, unit, examine, self._roles)
+            except TransientError as error:
+                self._too_slow.add(unit.file)
+                faults = error.diagnostics
+        return Started(self._db, unit, Examined(Expanded(None, {}, tuple(faults)), None, []), ())
 
     def _submit(self, started: list[Started]) -> None:
         for index, engine in enumerate(self.engines):
             engine.submit([item.requests[index] for item in started if item.requests])
-
-    def _expand(self, unit: Unit) -> Expanded:
-        """Once a file hits a limit, its other variants are not tried: each would fail as slowly."""
-        if unit.file in self._too_slow:
-            return Expanded(None, {})
-        try:
-            return expand(self._db, unit)
-        except TransientError as error:
-            self._too_slow.add(unit.file)
-            return Expanded(None, {}, tuple(error.diagnostics))
 
 
 def _is_missed(shader: Shader, verdict: Verdict, role: Role) -> bool:
@@ -212,22 +212,14 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 @query
-def _requests(db: Database, shader: Shader, roles: _Roles) -> list[CompileRequest]:
-    pipelines = shader.pipeline_requests()
-    return [
-        make_request(engine, role, shader.name, shader.text, shader.text_hash, pipelines)
-        for engine, role in roles
-    ]
-
-
-@query
-def _check(db: Database, shader: Shader) -> list[Diagnostic]:
-    return [diagnostic for check in CHECKS for diagnostic in check(shader)]
+def _started(db: Database, unit: Unit, examine: Examine, roles: Roles) -> Started:
+    return Started(db, unit, examine(db, unit), roles)
 
 
 @query
 def _judge(
     db: Database,
+    started: Started,
     shader: Shader,
     engines: tuple[str, ...],
     answers: tuple[SharedResult[Verdict] | None, ...],
@@ -245,8 +237,8 @@ def _judge(
     for diagnostic in diagnostics:
         if diagnostic.engine and diagnostic.code in ("pipeline", "portability"):
             by_engine[diagnostic.engine] = "invalid"
-    diagnostics += _check(db, shader) if compiles else []
+    diagnostics += started.findings if compiles else []
     if not shader.unit.must_fit:
         diagnostics = fit_as_warning(diagnostics)
-    diagnostics += expand(db, shader.unit).diagnostics
+    diagnostics += started.diagnostics
     return Checked(shader.unit, shader, compiles, by_engine, diagnostics)

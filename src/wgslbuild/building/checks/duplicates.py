@@ -16,8 +16,9 @@ def check_duplicates(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
     """One note for each group of entries that share a semantic digest."""
     groups: dict[str, list[_Entry]] = {}
     for shader in shaders:
-        for name, facts in shader.entry_facts():
-            groups.setdefault(facts["semanticDigest"], []).append((shader, name))
+        for name, digest in shader.reflection.semantic_digests.items():
+            if name in shader.entries:
+                groups.setdefault(digest, []).append((shader, name))
     for group in groups.values():
         if len(group) < 2:
             continue

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Role, Verdict
+from wgslbuild.building.engines.roles import module_of
 from wgslbuild.inputs.db.machine import machine_fingerprint
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.inputs.db.store import SharedResult, Task
@@ -92,10 +93,10 @@ class Engine:
         self._why_unavailable: str | None = None
         self._machine: str | None = None
 
-    def start(self) -> None:
-        """Start a process, which loads while the caller prepares its jobs."""
-        if not self._is_unavailable():
-            self._started().expect(1)
+    def expect(self, jobs: int) -> None:
+        """Start processes for this many jobs. They load while the caller prepares those."""
+        if not (self._is_unavailable() or self._options.shard or self._options.remote_cache):
+            self._started().expect(jobs)
 
     def submit(self, requests: Sequence[CompileRequest]) -> None:
         """Start compiling the requests that have no stored verdict."""
@@ -238,7 +239,7 @@ class Engine:
             from wgslbuild.building.engines.pool import Pool
 
             self._pool = Pool(
-                f"wgslbuild.building.engines.{self.name}",
+                module_of(self.name),
                 self._options.jobs or usable_cores(),
                 usable_cores(),
                 self._kind.jobs_per_worker,

@@ -16,8 +16,6 @@ from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Role, Ve
 _MOST_SENT_AHEAD = 16
 _PIPELINES_PER_TIMEOUT = 10
 _START_SECONDS = 60.0
-# glibc would hand each kernel's memory back to the system, and fault it in again for the next.
-_KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 class CompileJob:
@@ -36,7 +34,7 @@ class _EngineProcess:
         self.hung = False
         self.waited = 0.0
         """Counted in the watchdog's rounds, which stop while the whole build is suspended."""
-        self.child = Child(module, _KEEP_FREED_MEMORY, functools.partial(on_message, self))
+        self.child = Child(module, on_message=functools.partial(on_message, self))
 
     def is_slow(self, interval: float) -> bool:
         """Whether one job has lasted a whole round. No quicker one can take much memory."""

@@ -1,7 +1,7 @@
 """Each built entry point, with its digest and its lines in every output file."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -12,7 +12,7 @@ from wgslbuild.building.outputs.interface import interface_digest
 from wgslbuild.building.runtimes.generate import Description, describe
 from wgslbuild.building.units.grids import grids_of
 from wgslbuild.building.units.shader import Shader
-from wgslbuild.inputs.db.query import Database, query, stored_query
+from wgslbuild.inputs.db.query import Database, query
 from wgslbuild.language.wgsl.facts import ManifestEntry
 from wgslbuild.language.wgsl.structs import structs_reached
 
@@ -49,12 +49,13 @@ class Entry:
         return cast(ManifestEntry, manifest)
 
 
-def entries_of(db: Database, shaders: Iterable[Shader]) -> dict[str, Entry]:
+def entries_of(shader: Shader) -> dict[str, Entry]:
     """By key."""
-    entries: dict[str, Entry] = {}
-    for shader in shaders:
-        entries.update(_entries(db, shader, shader.unit.registry is None))
-    return entries
+    derive = shader.unit.registry is None
+    return {
+        entry_key(shader.name, name): make_entry(_manifest(shader, name), shader.inputs, derive)
+        for name in shader.entries
+    }
 
 
 def in_table_order(db: Database, entries: dict[str, Entry]) -> dict[str, Entry]:
@@ -87,14 +88,6 @@ def make_entry(manifest: ManifestEntry, inputs: Mapping[str, str], derive: bool)
 @query
 def _table_order(db: Database, keys: tuple[str, ...]) -> list[str]:
     return sorted_keys(list(keys))
-
-
-@stored_query()
-def _entries(db: Database, shader: Shader, derive: bool) -> dict[str, Entry]:
-    return {
-        entry_key(shader.name, name): make_entry(_manifest(shader, name), shader.inputs, derive)
-        for name in shader.entries
-    }
 
 
 def _manifest(shader: Shader, name: str) -> ManifestEntry:

@@ -1,5 +1,6 @@
 """A shader is a unit's WGSL together with its reflection. Every check takes one."""
 
+import marshal
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,7 +11,7 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, Transie
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import Lines, SourceMap, Span
 from wgslbuild.building.units.unit import ConstantSets, Expanded, Unit
-from wgslbuild.inputs.db.query import Database, query, stored_query
+from wgslbuild.inputs.db.query import ByValue, Database, query, stored_query
 from wgslbuild.language.wgsl.entry_points import EntryPoint, find_entry_points
 from wgslbuild.language.wgsl.facts import Constants, EntryFacts, ModuleFacts
 
@@ -20,26 +21,35 @@ _INDENT = re.compile(r"[ \t]*")
 
 
 class Reflection(NamedTuple):
-    facts: ModuleFacts | None
+    """Of an unchanged kernel a build needs only the small parts, so the facts stay packed."""
+
+    packed_facts: bytes
     declared: dict[str, EntryPoint]
+    semantic_digests: dict[str, str]
+    override_ids: dict[str, str]
     problem: tuple[str, int, int] | None
     """If there are no facts: why, with the line and column."""
+
+    @property
+    def facts(self) -> ModuleFacts | None:
+        facts: ModuleFacts | None = marshal.loads(self.packed_facts)
+        return facts
 
 
 class Shader:
     """A workspace gets the same object again for as long as the unit and its text are the same."""
 
-    def __init__(self, db: Database, unit: Unit, text: str, inputs: dict[str, str]) -> None:
+    def __init__(
+        self, db: Database, unit: Unit, text: str, inputs: dict[str, str], reflection: Reflection
+    ) -> None:
         self.db = db
         self.unit = unit
         self.name = unit.name
         self.text = text
         self.inputs = inputs
         self.data = text.encode()
-        self.text_hash = content_hash(self.data)
-        self.facts, self.declared, self.unreflected = reflect(
-            db, text, unit.constants, about=unit.name
-        )
+        self.reflection = reflection
+        self.declared, self.unreflected = reflection.declared, reflection.problem
         self.entries = {
             name: entry
             for name, entry in self.declared.items()
@@ -47,12 +57,18 @@ class Shader:
         }
         """Those of `declared` that are built."""
 
+    @cached_property
+    def facts(self) -> ModuleFacts | None:
+        return self.reflection.facts
+
+    @cached_property
+    def text_hash(self) -> str:
+        return content_hash(self.data)
+
     @property
     def key(self) -> str:
-        """For a stored query. It covers all that the outputs say of a shader, and no settings."""
-        unit = self.unit
-        about = unit.name, unit.group, unit.params, unit.entries, unit.constants.key, unit.grids
-        return ascii((about, self.text_hash, self.inputs))
+        """For a stored query. It is made from the whole unit, so no setting can be left out."""
+        return ByValue((self.unit, self.text_hash, self.inputs)).key
 
     def entry_facts(self) -> Iterator[tuple[str, EntryFacts]]:
         """Of each entry that is built. There are none if the text could not be reflected."""
@@ -67,8 +83,7 @@ class Shader:
 
     def pipeline_requests(self) -> list[tuple[str, dict[str, float]]]:
         """As WebGPU takes them. Users name a constant even where it wants the `@id`."""
-        overrides = self.facts["overrides"] if self.facts else []
-        ids = {override["name"]: str(override["id"]) for override in overrides if "id" in override}
+        ids = self.reflection.override_ids
         return [
             (entry.name, {ids.get(name, name): float(value) for name, value in constants.items()})
             for entry, constants in self.pipelines()
@@ -150,7 +165,7 @@ def shader_of(db: Database, unit: Unit) -> Shader:
     text, inputs, faults = expand(db, unit)
     if text is None:
         raise InputError.of(faults) if faults else InputError("it has a fault", file=unit.file)
-    return Shader(db, unit, text, inputs)
+    return Shader(db, unit, text, inputs, reflect(db, text, unit.constants, about=unit.name))
 
 
 @stored_query("reflect")
@@ -163,12 +178,16 @@ def reflect(db: Database, WGSL: str, constants: ConstantSets) -> Reflection:
         facts = reflect_module(WGSL, constants.value)
     except ReflectionError as error:
         declared = {entry.name: entry for entry in find_entry_points(WGSL)}
-        return Reflection(None, declared, (error.message, error.line, error.column))
+        problem = error.message, error.line, error.column
+        return Reflection(marshal.dumps(None), declared, {}, {}, problem)
     declared = {
         name: EntryPoint(name, entry["stage"], entry["line"], entry["column"])
         for name, entry in facts["entries"].items()
     }
-    return Reflection(facts, declared, None)
+    digests = {name: entry["semanticDigest"] for name, entry in facts["entries"].items()}
+    ids = {each["name"]: str(each["id"]) for each in facts["overrides"] if "id" in each}
+    # From version 3 on, equal values can give different bytes.
+    return Reflection(marshal.dumps(dict(facts), 2), declared, digests, ids, None)
 
 
 @query

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
 from wgslbuild.base.report import Report
+from wgslbuild.building.engines.roles import ROLES, end_unclaimed, start_engines
 from wgslbuild.building.workspace import replay
 from wgslbuild.inputs.db.disk import Disk
 from wgslbuild.inputs.db.records import DEFAULT_CACHE
@@ -57,6 +58,7 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         if self._checker:
             self._checker.close()
+        end_unclaimed()
         if self._remote:
             self._remote.close()
         if "db" in vars(self):
@@ -132,7 +134,8 @@ class Workspace:
 
     def build(self, write: bool = True, wait_for_naga: bool = True) -> "Build":
         """Faults come back in the report. Nothing is written unless it is `ok`."""
-        from wgslbuild.building.workspace.build import Build, Products, run_build
+        from wgslbuild.building.workspace.build import Build, run_build
+        from wgslbuild.building.workspace.products import Products
 
         try:
             self.begin(wait_for_naga)
@@ -159,8 +162,7 @@ class Workspace:
             stored.reuse_tool_hash()
             self.db.files.known_outputs = stored.trace.seen[OUTPUT]
         if self._project and self.db.store.cache.is_new and not options.shard:
-            for engine in self.checker.engines:  # they load while the stages do
-                engine.start()
+            start_engines(name for name, _ in ROLES[self._engine()])
         build = self.build()
         if build.project and build.products.out:
             self.saved = replay.save(options, build, self.db, is_first)

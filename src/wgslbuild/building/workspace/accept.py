@@ -18,7 +18,7 @@ from wgslbuild.building.checks.accepted import (
     updated_findings,
 )
 from wgslbuild.building.workspace import Workspace
-from wgslbuild.building.workspace.build import Products
+from wgslbuild.building.workspace.products import Products
 from wgslbuild.inputs.project.options import Options
 
 

@@ -1,28 +1,24 @@
 """One build, stage by stage."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
 from wgslbuild.base.report import Report
 from wgslbuild.building.checks import PROJECT_CHECKS
-from wgslbuild.building.checks.checker import Checked, Started
+from wgslbuild.building.checks.checker import Started
 from wgslbuild.building.checks.tally import with_tally
-from wgslbuild.building.outputs.entries import Entry, entries_of, in_table_order
-from wgslbuild.building.outputs.tables import digest_files, index_files, runtime_groups
-from wgslbuild.building.outputs.writer import Outputs, write_outputs
-from wgslbuild.building.runtimes.generate import FileGroup
-from wgslbuild.building.runtimes.rendering import fixed_files
-from wgslbuild.building.runtimes.routes import route_files
+from wgslbuild.building.outputs.entries import Entry, in_table_order
+from wgslbuild.building.outputs.writer import write_outputs
 from wgslbuild.building.units.listing import NothingToBuild, UnitListing, list_units
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.building.units.sources import is_plain
 from wgslbuild.building.units.unchecked import Unchecked, nothing_checked, unchecked_in_project
+from wgslbuild.building.workspace.preparing import examine_once, prepare
+from wgslbuild.building.workspace.products import Products
 from wgslbuild.building.workspace.spreading import unit_batches
-from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.db.query import Database, query
 from wgslbuild.inputs.project.config import CONFIG_NAME
-from wgslbuild.inputs.project.output_names import LOCK
 from wgslbuild.inputs.project.project import Project, load_registry
 from wgslbuild.inputs.project.registry import Registry
 
@@ -32,26 +28,6 @@ if TYPE_CHECKING:
 
 # Coverage expands each variant a second time, which would slow every build of a larger project.
 _MOST_COVERED_BY_DEFAULT = 32
-
-
-@dataclass
-class Products:
-    """All that a build made, faulty units included."""
-
-    registry: Registry | None = None
-    checked: list[Checked] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
-    """By key, in table order."""
-    out: dict[str, bytes] = field(default_factory=dict)
-    digests: dict[str, bytes] = field(default_factory=dict)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    """Before accepted findings are set aside and those that variants share are merged."""
-    counts: dict[str, int] = field(default_factory=dict)
-    rules: "tuple[RulesFile, ...]" = ()
-
-    def outputs(self, project: Project, files: Files) -> Outputs:
-        digests, out, kernels = map(files.display, (project.digests, project.out, project.kernels))
-        return Outputs(digests, self.digests, out, self.out, kernels)
 
 
 class Build(NamedTuple):
@@ -120,18 +96,15 @@ def _make_and_account(workspace: "Workspace") -> tuple[Products, list[Unchecked]
 def _make(workspace: "Workspace") -> Products:
     db, project, checker = workspace.db, workspace.project, workspace.checker
     listing = list_units(db, project)
-    batches = unit_batches(db, workspace.options, listing.units)
     started: list[Started] = []
-    entries: dict[str, Entry] = {}
     with db.store.cache.reading():
-        for batch in batches:
-            new = checker.start(batch)
-            entries |= entries_of(db, (item.shader for item in new if item.shader))
-            started += new
+        for batch in unit_batches(workspace, listing.units):
+            started += checker.start(batch, examine_once)
     shaders = [item.shader for item in started if item.shader]
-    entries = in_table_order(db, entries)
+    by_unit = (prepare(db, shader.unit).entries for shader in shaders)
+    entries = in_table_order(db, {key: entry for own in by_unit for key, entry in own.items()})
     diagnostics = list(listing.diagnostics)
-    out = dict(fixed_files())
+    plans: dict[str, bytes] = {}
     # Imported here, so that a project with none does not pay for them.
     if listing.packages or project.config.requests:
         from wgslbuild.building.workspace import packages
@@ -139,55 +112,32 @@ def _make(workspace: "Workspace") -> Products:
 
         paths = packages.compile_early(workspace, packages.spread(workspace, listing.packages))
         for package in packages.plan(db, project, paths):
-            started += checker.start(package.units)
+            started += checker.start(package.units, examine_once)
             diagnostics += package.diagnostics
         requested = plan_requests(db, project, tuple(listing.packages))
-        started += checker.start(requested.units)
+        started += checker.start(requested.units, examine_once)
         diagnostics += requested.diagnostics
-        out |= requested.out
+        plans = requested.out
 
     # The engines are at work in their own processes. All that needs no verdict is done meanwhile.
     registry = load_registry(db, project.registry) if project.registry else None
     rules, together = _check_host(workspace, registry, entries)
     together += _check_together(db, tuple(shaders))
-    out |= kernel_files(db, shaders, entries, registry, rules)
-    digests = digest_files(entries.values())
-    counts = {"entries": len(entries), "kernels": len(shaders)}
+    products = Products(registry, entries=entries, diagnostics=diagnostics, rules=rules)
+    diagnostics += products.assemble(db, project, shaders, listing.packages, plans)
+    products.counts = {"entries": len(entries), "kernels": len(shaders)}
     if listing.packages:
-        published = packages.publish(db, project, listing.packages)
-        out |= published.out
-        digests[LOCK] += published.lock_sections
-        diagnostics += published.diagnostics
         passes = sum(item.shader is not None for item in started) - len(shaders)
-        counts |= {"packages": len(listing.packages), "shaders": passes}
-    out |= index_files(entries.values())  # the manifest is written last, after all that it names
+        products.counts |= {"packages": len(listing.packages), "shaders": passes}
     db.store.cache.write_pending()
 
-    checked = list(map(checker.wait, started))
+    products.checked = checked = list(map(checker.wait, started))
     # Errors caused by a kernel that is missing or does not compile would only be noise.
     broken = {result.unit.name for result in checked if not result.compiles}
     broken |= {diagnostic.kernel for diagnostic in listing.diagnostics if diagnostic.kernel}
     diagnostics += (diagnostic for result in checked for diagnostic in result.diagnostics)
     diagnostics += (diagnostic for diagnostic in together if diagnostic.kernel not in broken)
-    return Products(registry, checked, entries, out, digests, diagnostics, counts, rules)
-
-
-def kernel_files(
-    db: Database,
-    shaders: list[Shader],
-    entries: dict[str, Entry],
-    registry: Registry | None,
-    rules: "tuple[RulesFile, ...]",
-) -> dict[str, bytes]:
-    """The kernels' WGSL, and the parts of the runtimes that depend on them."""
-    out: dict[str, bytes] = {}
-    sources = {shader.name: shader.text for shader in shaders}
-    for group in (
-        FileGroup(route_files, rules),
-        *runtime_groups(entries.values(), sources, registry),
-    ):
-        out |= _join(db, group)
-    return out | {f"wgsl/{shader.name}": shader.data for shader in shaders}
+    return products
 
 
 def _check_host(
@@ -214,8 +164,3 @@ def _check_host(
 @query
 def _check_together(db: Database, shaders: tuple[Shader, ...]) -> list[Diagnostic]:
     return [diagnostic for check in PROJECT_CHECKS for diagnostic in check(shaders)]
-
-
-@query
-def _join(db: Database, group: FileGroup) -> dict[str, bytes]:
-    return group.files()

@@ -8,7 +8,8 @@ import tomli_w
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.building.units.passes import PackageUnits, package_units, units_for_targets
 from wgslbuild.building.workspace import Workspace
-from wgslbuild.building.workspace.spreading import prepare_units, spare_cores
+from wgslbuild.building.workspace.preparing import prepare_units
+from wgslbuild.building.workspace.spreading import spare_cores
 from wgslbuild.inputs.db.files import join
 from wgslbuild.inputs.db.query import ByValue, Database
 from wgslbuild.inputs.project.output_names import DIGEST_FILES, OUT_NAMES

@@ -4,15 +4,11 @@ from dataclasses import replace
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic
 from wgslbuild.base.report import Report
-from wgslbuild.building.outputs.entries import entries_of, in_table_order
-from wgslbuild.building.outputs.tables import digest_files, index_files
-from wgslbuild.building.runtimes.rendering import fixed_files
 from wgslbuild.building.units.listing import list_units
 from wgslbuild.building.workspace import Workspace, packages
-from wgslbuild.building.workspace.build import Products, kernel_files
+from wgslbuild.building.workspace.products import Products
 from wgslbuild.building.workspace.requests import plan_requests
 from wgslbuild.inputs.db.files import is_within
-from wgslbuild.inputs.project.output_names import LOCK
 
 
 def passing_products(workspace: Workspace, products: Products, report: Report) -> Products | None:
@@ -43,16 +39,11 @@ def passing_products(workspace: Workspace, products: Products, report: Report) -
     if report.exit_status == ConfigError.exit_status or not (shaders or paths):
         return None
 
-    entries = in_table_order(db, entries_of(db, shaders))
-    out = fixed_files() | kernel_files(db, shaders, entries, products.registry, products.rules)
-    digests = digest_files(entries.values())
-    if paths:
-        requested = plan_requests(db, project, tuple(paths))
-        if failed.isdisjoint(unit.name for unit in requested.units):
-            out |= requested.out
-        published = packages.publish(db, project, paths)
-        out |= published.out
-        digests[LOCK] += published.lock_sections
-    return replace(
-        products, entries=entries, out=out | index_files(entries.values()), digests=digests
+    names = {shader.name for shader in shaders}
+    passed = replace(
+        products, entries={k: e for k, e in products.entries.items() if e.kernel in names}
     )
+    requested = plan_requests(db, project, tuple(paths)) if paths else None
+    is_sound = requested and failed.isdisjoint(unit.name for unit in requested.units)
+    passed.assemble(db, project, shaders, paths, requested.out if requested and is_sound else {})
+    return passed

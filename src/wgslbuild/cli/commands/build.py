@@ -4,6 +4,7 @@ import argparse
 import gc
 from dataclasses import replace
 
+from wgslbuild.base import fork
 from wgslbuild.base.report import Report
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags, shortcut
@@ -30,14 +31,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     gc.disable()  # a build keeps nearly all that it makes, and the process then ends
+    fork.allow()
     with Workspace(flags.options_from(args)) as workspace, progress_bar(workspace.progress):
         report = _build_with_lcov(workspace, args.lcov) if args.lcov else workspace.update()
     status = finish(report, args)
     # These formats name files from the top of a repository, which the trace does not cover.
     if workspace.saved and args.format not in ("github", "sarif"):
         trace, repeated = workspace.saved
+        engines = [engine["name"] for engine in report.engines]
         shortcut.remember(
-            args.arguments, trace, repeated.exit_status, *format_report(repeated, args)
+            args.arguments, trace, engines, repeated.exit_status, *format_report(repeated, args)
         )
     return status
 

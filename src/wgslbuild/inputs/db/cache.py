@@ -62,7 +62,7 @@ class Cache:
         self._path = os.path.join(folder, DATABASE) if folder else None
         self._connection: sqlite3.Connection | None = None
         self._pending: dict[str, tuple[str, Row]] = {}
-        self._preloaded: dict[str, bytes] = {}
+        self._may_write = True
         self._used: list[str] = []
         self._failed = False
         self._verified = False
@@ -80,8 +80,6 @@ class Cache:
     def get(self, key: str) -> Row | None:
         if key in self._pending:
             return self._pending[key][1]
-        if key in self._preloaded:
-            return Row(self._preloaded[key], remote=False)
         remote, used, sealed = self._select("remote, used, sealed", key) or (0, 0, None)
         if (data := unseal(key, sealed)) is None:
             if sealed is not None and not self._verified:
@@ -109,9 +107,9 @@ class Cache:
             yield
         finally:
             self._is_reading = False
-            self.unlock()
+            self._unlock()
 
-    def unlock(self) -> None:
+    def _unlock(self) -> None:
         if self._connection and self._connection.in_transaction:
             self._connection.rollback()
 
@@ -126,7 +124,7 @@ class Cache:
             statement = f"SELECT {columns} FROM entries WHERE key = ?"
             rows = connection.execute(statement, (key,)).fetchall()
             if not rows:
-                self.unlock()
+                self._unlock()
             elif self._is_reading and not connection.in_transaction:
                 connection.execute("BEGIN")
         except _TROUBLE as error:
@@ -136,26 +134,22 @@ class Cache:
 
     def put(self, key: str, step: str, row: Row) -> None:
         if self._path:
-            if len(self._pending) >= _PENDING_ENTRIES:
+            if self._may_write and len(self._pending) >= _PENDING_ENTRIES:
                 self.write_pending()
             self._pending[key] = step, row
 
-    def pending(self) -> dict[str, bytes]:
-        return {key: row.data for key, (_, row) in self._pending.items()}
-
-    def preload(self, entries: dict[str, bytes]) -> None:
-        """Entries that another process has just written, and that will be read next."""
-        self._preloaded = entries
-        if self._keys is not None:
-            self._keys.update(entries)
+    def take_pending(self) -> list[tuple[str, str, bytes, bool]]:
+        """For a worker, whose parent writes for it: each key, step, data and `outdated`."""
+        pending, self._pending, self._may_write = self._pending, {}, False
+        return [(key, step, row.data, row.outdated) for key, (step, row) in pending.items()]
 
     def flush(self) -> None:
         """End a build: write what is pending, keep to the size limit and let go of the file."""
         self.write_pending()
         if self._database_size() > self.max_bytes * _DATABASE_SHARE:
             self.collect(self.max_bytes * _COLLECT_TO)
-        self._disconnect()
-        self._failed, self._keys, self._preloaded = False, None, {}
+        self.disconnect()
+        self._failed, self._keys = False, None
 
     def size(self) -> int:
         return self._database_size() + (records.size(self.folder) if self.folder else 0)
@@ -202,7 +196,7 @@ class Cache:
     def write_pending(self) -> None:
         if not (self._pending or self._used):
             return
-        self.unlock()  # two readers that both went on to write would wait for each other
+        self._unlock()  # two readers that both went on to write would wait for each other
         now = int(time.time())
         earlier = now - _USE_RESOLUTION_SECONDS
         pending, self._pending = self._pending, {}
@@ -257,7 +251,7 @@ class Cache:
 
     def _give_up(self, error: Exception) -> None:
         """A damaged file is removed. One that is busy, or on a full disk, is left for next time."""
-        self._disconnect()
+        self.disconnect()
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         busy = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
         self._failed = isinstance(error, OSError) or code in busy or not self._remove()
@@ -269,7 +263,7 @@ class Cache:
             return False
         return True
 
-    def _disconnect(self) -> None:
+    def disconnect(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None

@@ -31,8 +31,12 @@ _Input = tuple[str, str]
 _LONGEST_UNHASHED = 100
 
 
-def _as_json(value: object) -> object:
-    return sorted(value) if isinstance(value, set | frozenset) else vars(value)
+def _as_json(value: Any) -> object:
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    if isinstance(value, bytes):
+        return content_hash(value)
+    return value.key if hasattr(value, "key") else vars(value)
 
 
 _encode = json.JSONEncoder(check_circular=False, default=_as_json).encode
@@ -121,7 +125,7 @@ def stored_query(
 ) -> Callable[[Callable[["Database", *Arguments], T]], Query[*Arguments, T]]:
     """Its results are also kept in the cache, under the contents of all that it read.
 
-    Its arguments are strings, numbers, `None`, tuples, or objects with a `key`, like `ByValue`.
+    Its arguments are plain data, named tuples, dataclasses, or objects with a `key`.
     They name files by `Files.display`, so that a moved project finds its results. A result is
     plain data, named tuples and dataclasses. With a `step`, its runs are counted and explained.
     """
@@ -240,12 +244,8 @@ def _contents(inputs: dict[_Input, object]) -> dict[str, str]:
     return {f"{kind} '{name}'": repr(value) for (kind, name), value in inputs.items()}
 
 
-def _argument_key(argument: Any) -> str:
-    if isinstance(argument, str):
-        if len(argument) > _LONGEST_UNHASHED:
-            return content_hash(argument.encode(errors="surrogatepass"))
-    elif isinstance(argument, tuple):
-        return f"{type(argument).__name__}({', '.join(map(_argument_key, argument))})"
-    elif not (argument is None or isinstance(argument, int | float)):
-        return _argument_key(argument.key)
-    return repr(argument)
+def _argument_key(argument: object) -> str:
+    if isinstance(argument, str) and len(argument) > _LONGEST_UNHASHED:
+        return content_hash(argument.encode(errors="surrogatepass"))
+    key = _encode(argument)
+    return key if len(key) <= _LONGEST_UNHASHED else f"#{content_hash(key.encode())}"

@@ -1,0 +1,34 @@
+"""All of a build's own work on one unit, as one stored result."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wgslbuild.building.checks.examining import Examined, examine
+from wgslbuild.building.outputs.entries import Entry, entries_of
+from wgslbuild.building.units.shader import shader_of
+from wgslbuild.building.units.unit import Unit
+from wgslbuild.inputs.db.query import Database, stored_query
+
+
+class Prepared(NamedTuple):
+    examined: Examined
+    entries: dict[str, Entry]
+    """By key. A package's shader has none."""
+
+
+@stored_query()
+def prepare(db: Database, unit: Unit) -> Prepared:
+    examined = examine(db, unit)
+    has_entries = unit.is_output and examined.reflection
+    return Prepared(examined, entries_of(shader_of(db, unit)) if has_entries else {})
+
+
+def examine_once(db: Database, unit: Unit) -> Examined:
+    """For `Checker.start`."""
+    return prepare(db, unit).examined
+
+
+def prepare_units(db: Database, units: Sequence[Unit]) -> None:
+    """For a worker."""
+    for unit in units:
+        prepare(db, unit)
