@@ -94,7 +94,8 @@ class Watched(Disk):
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_no_op_looks_at_no_other_file(workspace, monkeypatch, is_large):
-    monkeypatch.setattr(lookout, "_MOST_SEARCHED_EACH_BUILD", 0 if is_large else 100)
+    monkeypatch.setattr(lookout, "_MOST_READ_EACH_BUILD", 0 if is_large else 100)
+    monkeypatch.setattr(lookout, "_NANOSECONDS_KEPT_PER_FILE", 10**12)
     build(workspace, {"kernels/k.wgsl": kernel(), "src/a.js": HOST, "src/plain.js": ""})
     report = build(workspace, {}, disk := Watched())
     assert list(unchecked(report)) == ["src/a.js"]
@@ -102,6 +103,11 @@ def test_a_no_op_looks_at_no_other_file(workspace, monkeypatch, is_large):
     assert list(unchecked(build(workspace, {"src/a.js": ""}))) == []
     report = build(workspace, {"src/plain.js": HOST, "kernels/k.wgsl": kernel("2.0")})
     assert list(unchecked(report)) == ([] if is_large else ["src/plain.js"])
+    later = Watched()
+    later.now = lambda: Disk().now() + 10**14
+    assert list(unchecked(build(workspace, {"kernels/k.wgsl": kernel()}, later))) == [
+        "src/plain.js"
+    ]
     for name in ("src/new.js", "src/newer.js"):
         assert name in unchecked(build(workspace, {name: HOST}, verbose=True))
 

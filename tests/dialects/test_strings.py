@@ -52,6 +52,7 @@ def test_an_error_after_escapes_and_joins_has_the_hosts_column(workspace):
 def test_a_string_with_holes_is_built_once_the_config_fills_them(workspace):
     files = {
         "kernels/plain.wgsl": kernel(),
+        "kernels/loader.js": "",
         "app.js": f"const lib = `const X = 2.0;`;\nconst k = `${{lib}}{kernel('X', size='${n}')}`",
     }
     report = build(workspace, 'strings = "*.js"\nreplace."${lib}" = ""', **files)

@@ -199,7 +199,8 @@ class KernelPlanner:
 
         project, (pattern, string) = self._project, split_source(source)
         left_out = project.config.left_out if may_ignore else ()
-        files, names = host_files(self._db, project, pattern), []
+        files = host_files(self._db, project, pattern, is_source=at.path[0] != "strings")
+        names: list[str] = []
         for file in files:
             try:
                 names += [] if is_listed(project, left_out, file) else strings_of(self._db, file)

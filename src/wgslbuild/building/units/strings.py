@@ -10,10 +10,11 @@ from wgslbuild.inputs.project.project import Project
 from wgslbuild.language.dialects.hosts import host_language
 
 
-def host_files(db: Database, project: Project, pattern: str) -> list[str]:
-    """Those that a pattern matches from the kernels folder, or else from the project."""
+def host_files(db: Database, project: Project, pattern: str, is_source: bool) -> list[str]:
+    """Those that a pattern matches. A `source` is tried from the kernels folder first."""
     kernels = literal_glob(_from_project(project, project.kernels))
-    for glob in (f"{kernels}/{pattern}", pattern, literal_glob(pattern)):
+    first = [f"{kernels}/{pattern}"] if is_source else []
+    for glob in (*first, pattern, literal_glob(pattern)):
         if paths := matching_files(db, project, glob):
             return [_from_project(project, path) for path in paths if host_language(path)]
     return []

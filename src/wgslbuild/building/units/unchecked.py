@@ -127,16 +127,24 @@ def _text(db: Database, file: str) -> str:
 
 def _obstacle(db: Database, project: Project, file: str, seen: "Sighting") -> "Obstacle":
     """Where the shader itself shows none, the config says why it is not built."""
-    from wgslbuild.language.dialects.sightings import UNLISTED_FILE, UNLISTED_STRING, Obstacle
+    from wgslbuild.language.dialects.sightings import (
+        UNLISTED_FILE,
+        UNLISTED_STRING,
+        Obstacle,
+        is_bundle,
+    )
 
     path, name = project.path(file), f"{file}#{seen.string}" if seen.string else file
     if is_within(path, project.templates) and not host_language(file):
         return Obstacle("no variant uses this template", "name it as a [kernel.NAME]'s 'template'")
-    if seen.obstacle not in (UNLISTED_FILE, UNLISTED_STRING):
-        return seen.obstacle
+    is_unlisted = seen.obstacle in (UNLISTED_FILE, UNLISTED_STRING)
     if is_listed(project, project.config.unchecked, name):
-        hint = "give it what its host adds, with 'prepend' or 'replace', and take it off that list"
-        return Obstacle("the config lists it under 'unchecked'", hint)
-    if project.registry and not seen.string and is_within(path, project.kernels):
+        hint = "give it what its host adds, with 'prepend' or 'replace'"
+        listed = Obstacle("the config lists it under 'unchecked'", hint)
+        obstacle = listed if is_unlisted else seen.obstacle
+        return obstacle._replace(hint=f"{obstacle.hint}; then take it out of 'unchecked'")
+    if seen.string and not is_unlisted and not is_bundle(file):
+        return seen.obstacle._replace(hint=f"{UNLISTED_STRING.hint}, and {seen.obstacle.hint}")
+    if is_unlisted and project.registry and not seen.string and is_within(path, project.kernels):
         return Obstacle("the registry does not name it", "add it there, or list it under 'ignore'")
     return seen.obstacle

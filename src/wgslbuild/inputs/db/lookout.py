@@ -17,8 +17,10 @@ from wgslbuild.inputs.db.files import join
 from wgslbuild.inputs.db.trace import is_settled
 
 _RECORD = "lookout 1"
-# Above this many files, even a `stat` of each would be felt in the build after an edit.
-_MOST_SEARCHED_EACH_BUILD = 5000
+# Above this many files, looking at each would be felt in the build after an edit. So the answer is
+# kept for a while, which is longer the more there are.
+_MOST_READ_EACH_BUILD = 200
+_NANOSECONDS_KEPT_PER_FILE = 10_000_000
 _SHADER_ENDINGS = (".wgsl", ".wesl")
 _NO_SOURCE = re.compile(
     r"\.(?:md|mdx|rst|adoc|map|json|lock|log|snap|patch|diff|spvasm|csv|svg|css|pyc|o|a|so|dll|wasm"
@@ -56,16 +58,19 @@ class Lookout(NamedTuple):
         return self._search(names, {}, test or _has_a_sign)[0]
 
     def cached_suspects(self, cache: str, skipped: tuple[str, ...], afresh: bool) -> list[str]:
-        """It reads only files that have changed. A large tree is searched again only `afresh`."""
-        key = f"{_RECORD} {self.root} {skipped}"
-        before = records.load(cache, key)
-        found, cleared, is_large = before or ([], {}, False)
-        if afresh or not is_large:
-            names = [name for name in self.own_files() if not name.startswith(skipped)]
-            found, cleared = self._search(names, cleared, _has_a_sign)
-            is_large = len(names) > _MOST_SEARCHED_EACH_BUILD
-            if (now := (found, {} if is_large else cleared, is_large)) != before:
-                records.save(cache, key, now)
+        """It reads only files that have changed, and in a large tree it seldom looks."""
+        key, now = f"{_RECORD} {self.root} {skipped}", self.disk.now()
+        found, start, end = records.load(cache, key) or ([], 0, 0)
+        if start <= now < end and not afresh:
+            return list(found)
+        names = [name for name in self.own_files() if not name.startswith(skipped)]
+        if len(names) <= _MOST_READ_EACH_BUILD:
+            return self.suspects(names)
+        before = records.load(cache, f"{key} cleared") or {}
+        found, cleared = self._search(names, before, _has_a_sign)
+        if cleared != before:
+            records.save(cache, f"{key} cleared", cleared)
+        records.save(cache, key, (found, now, now + len(names) * _NANOSECONDS_KEPT_PER_FILE))
         return list(found)
 
     def _search(

@@ -174,7 +174,7 @@ def _innermost(name: str, folders: Container[str]) -> str:
 
 def _foreign(texts: dict[str, str], folders: dict[str, list[str]]) -> set[str]:
     """The files that none of our dialects would expand."""
-    foreign = {name for name, text in texts.items() if not is_wesl(name) and foreign_syntax(text)}
+    foreign = {name for name, text in texts.items() if foreign_syntax(text)}
     for names in folders.values():
         # Beside such files, one that has only `#ifdef` is naga_oil's too.
         if guess_preprocessor(texts[name] for name in names) == NAGA_OIL:

@@ -23,8 +23,8 @@ _INCLUDE = r'//.*|#import[ \t]+(\w+)|^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|(
 _TEMPLATE = r"\{[%$]|\{#\s|^[ \t]*\$\$ |\{\{(?=[^;{}]*+\}\})[^;{}|(\[]*+[|(\[]"
 # None of these is valid WGSL.
 _PLACEHOLDER = (
-    r"\{\{\s*+[^;{}]++\}\}|\$\{[^{}]*+\}|\$\w*|#?(?<!::)\{\w++\}|@\w++@|\b__\w+|%\(\w++\)[sd]"
-    r"|(?<=[(<,=:])\s*+%[sdiuf]\b"
+    r"\{\{\s*+[^;{}]++\}\}|\$\{[^{}]*+\}|\$\w*|#?(?<!::)(?<!import )\{\w++\}|@\w++@|##\w++##"
+    r"|\b__\w+|%\(\w++\)[sd]|(?<=[(<,=:])\s*+%[sdiuf]\b"
 )
 _ENTRY_POINT = r"@(?:compute|vertex|fragment)\s*+(?:fn\s|[$#{]|@(?!compute|vertex|fragment)\w)"
 _WESL = r"\w::[\w{*]|@(?:if|elif|else)\b"

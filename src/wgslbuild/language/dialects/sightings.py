@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, first_few
-from wgslbuild.base.paths import is_wesl
 from wgslbuild.base.text import line_and_column
 from wgslbuild.language.dialects import detect
 from wgslbuild.language.dialects.editing import replaced
@@ -70,7 +69,7 @@ def shaders_in(file: str, text: str) -> list[Sighting]:
         return _scattered(text, Obstacle(reason, f"move it to a .wgsl file, or {CAPTURE}"))
     if not (entries := detect.count_entry_points(text)):
         return []
-    obstacle = None if is_wesl(file) else foreign_syntax(text)
+    obstacle = foreign_syntax(text)
     if not (obstacle or file.lower().endswith((".wgsl", ".wesl"))):
         hint = f"if the file is all WGSL, name it as a [kernel.NAME]'s 'source'; if not, {CAPTURE}"
         obstacle = Obstacle("its name does not end in .wgsl", hint)
