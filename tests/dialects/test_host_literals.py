@@ -83,6 +83,7 @@ def test_the_strings_of_a_file(file, text, expected):
         ("a.cpp", f'auto k = R"(const n = {{{{n}}}};{K})";', "({{n}})"),
         ("a.cpp", f'auto k = "const n = " STR(N) ";{K}";', "(${STR(N)})"),
         ("a.cpp", f'out << "const n = " << n << ";{K}";', "${n}"),
+        ("a.cpp", f'k = std::format("const n = {{}};{HEAD}{{{{}}}}", n);', "({})"),
         ("a.html", f"<script>k = `{K}`</script>", "not read"),
         ("a.wgsl.in", f"const n = @N@;{K}", "(@N@)"),
         ("a.comp", K, "does not end in .wgsl"),

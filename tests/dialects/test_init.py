@@ -159,11 +159,13 @@ def test_it_builds_strings_and_joins_a_fragment_but_hides_no_mistake(workspace):
         "s/common.wgsl": "const X = 1.0;\nfn f() { let typo = 1; }",
         "s/joined.wgsl": kernel("X"),
         "s/by_host.wgsl": kernel("Y"),
+        "s/patched.wgsl": kernel("Z"),
+        "load.py": "text.replace('Z', '1.0')",
         "src/[id].js": f"k = `{kernel('typo')}`;\nheader = `const Y = ${{y}};`",
     }
     _, report = init_and_build(workspace, files)
     assert [(d.file, d.line) for d in report.diagnostics] == [("src/[id].js", 4)]
-    assert [note.file for note in report.notes] == ["s/by_host.wgsl"]
+    assert [note.file for note in report.notes] == ["s/by_host.wgsl", "s/patched.wgsl"]
     assert report.counts["entriesPassed"] == 1
 
 

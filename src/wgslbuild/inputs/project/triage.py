@@ -16,6 +16,7 @@ Search = Callable[[Callable[[str], bool]], dict[str, str]]
 """Gives the text of each host file that passes a test, by name."""
 
 _DECLARATION = re.compile(r"\b(?:fn|struct|const|override|alias|var(?:<[\w, ]*+>)?)\s+(\w+)")
+_REPLACED = re.compile(r"""replace\w*+\(\s*+(?:\w++,\s*+)?(?:["'`]|/(?:\\b)?)(\w+)""")
 _MOST_NAMED = 3
 
 
@@ -79,14 +80,15 @@ def _strings(file: str, text: str) -> dict[str, HostString]:
 
 
 def _declared_by_hosts(words: set[str], hosts: Search) -> set[str]:
-    """The names that strings with no entry point declare, in the hosts that may have `words`."""
+    """The names that hosts replace, or declare in a string with no entry point."""
 
     def mentions_one(text: str) -> bool:
-        return not words.isdisjoint(_DECLARATION.findall(text))
+        return not words.isdisjoint(_DECLARATION.findall(text) + _REPLACED.findall(text))
 
     texts = hosts(mentions_one).items() if words else ()
     strings = (string for file, text in texts for string in _strings(file, text).values())
-    return {word for string in strings if not string.entries for word in _declared(string.text)}
+    declared = {word for s in strings if not s.entries for word in _declared(s.text)}
+    return declared.union(*(_REPLACED.findall(text) for _, text in texts))
 
 
 def _declared(text: str) -> Iterator[str]:

@@ -24,16 +24,18 @@ _BETWEEN = re.compile(rf"{_PLUS}(?:({_OPERAND}){_PLUS})?")
 _MACRO = re.compile(r"[\s\\]*+([A-Z_]\w*+(?:\(\w*\))?)[\s\\]*+")
 _OPERAND_BEFORE = re.compile(rf"(?:(?<![\w$.])({_OPERAND})\s*+)?(?:\+=?|<<)[\s\\]*+\Z")
 _OPERAND_AFTER = re.compile(rf"(?:\.to_(?:owned|string)\(\))?{_PLUS}&?({_OPERAND})?")
-_FORMAT_MACRO = re.compile(r"\b(?:format\w*!\s*[({]|write\w*!\s*\([^(),]*,)\s*\Z")
+_FORMAT_CALL = re.compile(r"\b(?:format\w*!?\s*[({]|write\w*!\s*\([^(),]*,)\s*\Z")
 _FORMAT_METHOD = re.compile(r"[\s)]*\.format(?:_map)?\(")
 _PATCHED = re.compile(r"[\s)]*(?:%|\.(?:replace|concat|split))")
-_COLLECTED = re.compile(r'(?:\b(?:push\w*|append|write\w*!?|concat!?)\s*\([^();]*|\[[\s",]*)\Z')
+_COLLECTED = re.compile(
+    r'(?:\b(?:push\w*|append|\w*printf|write\w*!?|concat!?)\s*\([^();]*|\[[\s",]*)\Z'
+)
 _NAME = re.compile(
     r"(?<![\w$:])(?:(\w++)\$?\s*+(?:(?::[^=,(){};:\n]*+|\[\w*\]\s*+)?\+?=(?![=>])|:(?!:)|\{(?=\s*\Z))"
     r"|define\s+(\w+))"
 )
 _FUNCTION = re.compile(r"\b(?:function|def|fn)\s+(\w+)")
-_FORMATTED_NAMES = re.compile(r"\b(\w++)\.format(?:_map)?\(")
+_FORMATTED_NAMES = re.compile(r"\b\w++(?=\.format(?:_map)?\()|(?<=::format\()\w+")
 _JOINED_NAMES = re.compile(
     r"\b\w++\s*+(?:[+%]|\.(?:replace|concat|split))|\+=?\s*+&?\w+"
     r"|\b(?:format\w*|concat\w*|replace\w*|join|push_str)!?\((?:[^()]++|\([^()]*+\)){0,20}+"
@@ -155,11 +157,11 @@ class _Reader:
 
     def _string(self, chain: list[Literal], name: str, before: str) -> HostString:
         code, start, end = self._code, chain[0].start, chain[-1].end
-        if self._language == "rust":
-            has_fields = bool(_FORMAT_MACRO.search(before))
-        else:
-            is_formatted = name in self._formatted or _FORMAT_METHOD.match(code, end)
-            has_fields = self._language == "python" and bool(is_formatted)
+        has_fields = self._language != "javascript" and bool(
+            name in self._formatted
+            or _FORMAT_CALL.search(before)
+            or _FORMAT_METHOD.match(code, end)
+        )
         parts: list[Part] = []
         if operand := _OPERAND_BEFORE.search(before):
             parts.append(_hole(operand[1], start - len(operand[0]), start))
