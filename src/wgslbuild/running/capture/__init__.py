@@ -1,0 +1,1 @@
+"""Captures: what a real application sent to its device, recorded and then checked."""

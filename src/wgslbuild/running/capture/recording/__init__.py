@@ -1,0 +1,1 @@
+"""Running an application under a recorder, which writes a capture."""
