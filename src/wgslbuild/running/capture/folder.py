@@ -1,1 +1,149 @@
+"""A capture on disk: `capture.json`, logs under `calls/`, and what they name by hash.
+
+One from someone else is untrusted: only plain files directly in its own folders are opened, and
+each is checked against its hash.
+"""
+
+import hashlib
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from wgslbuild.base.bounds import MAX_FILE_BYTES
+from wgslbuild.base.cursor import Cursor
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.text import decode
+from wgslbuild.running.capture.recording.hooks.writer import data_path
+
+FORMAT = 1
+HEADER = "capture.json"
+KIND = "wgslbuild capture"
+SUBFOLDERS = ("calls", "data", "shaders")
 MAX_BYTES = 8 * 2**30
+"""Of one log's data."""
+MAX_LOG_BYTES = 256 * 2**20
+
+_HASH = re.compile("[0-9a-f]{64}")
+_RECORD_AGAIN = "copy the capture again, or record a new one"
+
+
+def is_capture(path: str) -> bool:
+    """It need not be whole."""
+    if os.path.isdir(os.path.join(path, "calls")) and os.path.isdir(os.path.join(path, "shaders")):
+        return True
+    return os.path.isfile(os.path.join(path, HEADER))
+
+
+class Call(NamedTuple):
+    line: int
+    members: dict[str, Any]
+
+
+class Folder(Mapping[str, bytes]):
+    """As a mapping, it is the data of its programs. Raises `InputError` for any damage."""
+
+    def __init__(self, path: str) -> None:
+        self.shown = os.path.normpath(path).replace(os.sep, "/")
+        self.path = os.path.realpath(path)
+        self._sizes: dict[str, int] = {}
+        file = self.show(HEADER)
+        root = Cursor.root(JsonDocument(decode(self._read(HEADER, MAX_FILE_BYTES), file), file))
+        root.format_version(FORMAT)
+        root.required("kind").choice([KIND])
+        self.shown_as = root.optional("as").text()
+        """The name of the profile that the application was shown."""
+        self._logs = {name: at.text() for name, at in root["logs"].entries().items()}
+        self.is_finished = bool(root["logs"])
+        """If not, the recording was killed, and a log may end in the middle of a line."""
+        root.faults.raise_faults()
+
+    def show(self, name: str) -> str:
+        return f"{self.shown}/{name}"
+
+    def damaged(self, name: str, problem: str, line: int | None = None) -> InputError:
+        message = f"the capture is damaged: {problem}"
+        return InputError(message, file=self.show(name), line=line, hint=_RECORD_AGAIN)
+
+    def log_names(self) -> list[str]:
+        calls = os.path.join(self.path, "calls")
+        found = os.listdir(calls) if os.path.isdir(calls) else []
+        names = self._logs if self.is_finished else [n for n in found if n.endswith(".jsonl")]
+        for name in names:
+            if name not in found:
+                raise self.damaged(HEADER, f"its log '{name}' is missing")
+        return [f"calls/{name}" for name in sorted(names)]
+
+    def calls(self, log: str) -> Iterator[Call]:
+        data = self._read(log, MAX_LOG_BYTES)
+        # git may have changed the line ends.
+        data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        if self.is_finished and log_hash(data) != self._logs[os.path.basename(log)]:
+            raise self.damaged(log, "this log has been changed or cut short")
+        for number, line in enumerate(data.split(b"\n")[:-1], 1):
+            try:
+                members = json.loads(line)
+                if not isinstance(members["call"], str):
+                    raise TypeError
+            except (ValueError, TypeError, KeyError, RecursionError):
+                raise self.damaged(log, "this line is no call", number) from None
+            if "data" in members and not _HASH.fullmatch(str(members["data"])):
+                raise self.damaged(log, "this line's data is no hash", number)
+            yield Call(number, members)
+
+    def shader_file(self, call: dict[str, Any]) -> str:
+        """Its name within the capture."""
+        data = self._read(name := data_path(call), MAX_FILE_BYTES)
+        spellings = data, (bare := data.replace(b"\r\n", b"\n")), bare.replace(b"\n", b"\r\n")
+        if all(hashlib.sha256(text).hexdigest() != call["data"] for text in spellings):
+            raise self.damaged(name, "this shader has been changed")
+        return name
+
+    def size_of(self, key: str) -> int:
+        """The first call for a key checks its data."""
+        if key not in self._sizes:
+            with self._open(name := f"data/{key}", MAX_BYTES) as stream:
+                if hashlib.file_digest(stream, "sha256").hexdigest() != key:
+                    raise self.damaged(name, "this data does not have its hash")
+                self._sizes[key] = stream.tell()
+        return self._sizes[key]
+
+    def part(self, key: str, offset: int, size: int) -> bytes:
+        with self._open(f"data/{key}", MAX_BYTES) as stream:
+            stream.seek(offset)
+            data: bytes = stream.read(size)
+            return data
+
+    def __getitem__(self, key: str) -> bytes:
+        return self.part(key, 0, self._sizes[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sizes)
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def _read(self, name: str, most: int) -> bytes:
+        with self._open(name, most) as stream:
+            data: bytes = stream.read()
+            return data
+
+    def _open(self, name: str, most: int) -> Any:
+        path = os.path.join(self.path, *name.split("/"))
+        try:
+            status = os.lstat(path)
+            if not stat.S_ISREG(status.st_mode) or os.path.realpath(path) != path:
+                raise self.damaged(name, "this is a link or a device, not a plain file")
+            if status.st_size > most:
+                problem = f"the file has {status.st_size:,} bytes, and the limit is {most:,}"
+                raise InputError(problem, file=self.show(name), hint="record a shorter run")
+            return open(path, "rb")
+        except OSError as error:
+            raise self.damaged(name, f"cannot read it: {error.strerror}") from None
+
+
+def log_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,145 @@
+"""Running a recording on an adapter, to get the outputs of its dispatches."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from wgslbuild.running.capture.contents import Flow, Known, Output, Piece
+from wgslbuild.running.capture.folder import Folder
+from wgslbuild.running.capture.steps import (
+    Download,
+    Launch,
+    Lost,
+    RecordedModule,
+    Recording,
+    Upload,
+    narrowed,
+    places_of,
+    program_of,
+)
+from wgslbuild.running.cases.eligibility import planning_device
+from wgslbuild.running.executors.executor import Executor
+from wgslbuild.running.executors.protocol import DeviceFault
+from wgslbuild.webgpu.device import Device, Needs, unmet
+from wgslbuild.webgpu.program import Buffer, Command, Copy, Program, Submit
+
+MAX_REPLAY_BYTES = 4 * 2**30
+_TOO_LARGE = f"a replay would need more than {MAX_REPLAY_BYTES >> 30} GiB of buffers"
+
+Parts = dict[Output, tuple[int, int]]
+"""The start and end of what is wanted of each output."""
+
+
+def parts_of(pieces: Iterable[tuple[Output, Piece]]) -> Parts:
+    parts: Parts = {}
+    for output, piece in pieces:
+        start, end = piece.offset, piece.offset + piece.end - piece.start
+        known = parts.get(output, (start, end))
+        parts[output] = min(start, known[0]) // 4 * 4, -(-max(end, known[1]) // 4) * 4
+    return parts
+
+
+class Replay:
+    """One adapter's replay. `blocked` says why it cannot run some of the dispatches."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        flow: Flow,
+        executor: Executor,
+        refused: Iterable[RecordedModule],
+    ) -> None:
+        self._recording, self._flow, self._executor = recording, flow, executor
+        self._device = planning_device(executor.open(), None)
+        self._refused = {module.shader.text for module in refused}
+        self.blocked = self._find_blocked()
+
+    def run(self, wanted: Parts, folder: Folder) -> Known:
+        """Gives those of the parts that are not blocked. Raises `DeviceFault`."""
+        while parts := {o: part for o, part in wanted.items() if o.launch not in self.blocked}:
+            try:
+                outputs = self._executor.run(replay_program(self._recording, self._flow, parts), folder).outputs
+                return {output: (part[0], outputs[_name(output)]) for output, part in parts.items()}
+            except DeviceFault as fault:
+                if fault.kind != "compile" or fault.code in self._refused:
+                    raise
+                self._refused.add(fault.code)
+                self.blocked = self._find_blocked()
+        return {}
+
+    def _find_blocked(self) -> dict[Launch, str]:
+        resources, engine = self._recording.resources, self._executor.engine
+        used: set[str] = set()
+        total, too_late = 0, set()
+        for step in self._recording.steps:
+            new = {place.resource for place in places_of(step)} - used
+            used |= new
+            total += sum(resources[name].size for name in new)
+            if total > MAX_REPLAY_BYTES and isinstance(step, Launch):
+                too_late.add(step)
+
+        def obstacle(launch: Launch) -> str | None:
+            name = launch.kernel.module.shader.name
+            if lacking := _unfit(launch, self._recording, self._device):
+                return f"{engine} cannot run {name}, which {lacking}"
+            if launch.kernel.module.shader.text in self._refused:
+                return f"{engine} does not compile {name}"
+            return _TOO_LARGE if launch in too_late else None
+
+        return self._flow.blocked(obstacle)
+
+
+def _unfit(launch: Launch, recording: Recording, device: Device) -> str | None:
+    facts = launch.kernel.module.shader.facts
+    assert facts
+    entry = facts["entries"][launch.kernel.entry]
+    limits = dict(entry["requiredLimits"])
+    for place in launch.inputs:
+        size = recording.resources[place.resource].size
+        limits["maxBufferSize"] = max(limits.get("maxBufferSize", 0), size)
+    for slot, bound in zip(launch.kernel.layout, launch.bindings, strict=True):
+        kind = "Uniform" if slot.type == "uniform" else "Storage"
+        limit = f"max{kind}BufferBindingSize"
+        limits[limit] = max(limits.get(limit, 0), bound.size)
+        if bound.offset % (alignment := device.limits[f"min{kind}BufferOffsetAlignment"]):
+            return f"is bound at an offset that is no multiple of {alignment}"
+    if isinstance(launch.workgroups, tuple):
+        limits["maxComputeWorkgroupsPerDimension"] = max(launch.workgroups)
+    return unmet(Needs(frozenset(entry["requiredFeatures"]), limits), device)
+
+
+def replay_program(recording: Recording, flow: Flow, parts: Parts) -> Program:
+    """The commands that lead to these parts, each of which is copied into an output."""
+    needed = set(flow.needed_for(output.launch for output in parts))
+    resources = dict(recording.resources)
+    backwards: list[Command | Launch | Upload] = []
+    used: set[str] = set()
+    for step in reversed(recording.steps):
+        if isinstance(step, Launch) and step in needed:
+            for slot, bound in step.outputs.items():
+                if part := parts.get(output := Output(step, slot)):
+                    source = narrowed(bound, part[0], part[1] - part[0])
+                    resources[name := _name(output)] = Buffer(source.size)
+                    backwards.append(Copy(source, replace(source, resource=name, offset=0)))
+        elif isinstance(step, Submit):
+            if not (backwards and isinstance(backwards[-1], Launch | Copy)):
+                continue
+        elif isinstance(step, Launch | Download | Lost) or step.target.resource not in used:
+            continue
+        backwards.append(step)
+        used.update(place.resource for place in places_of(step))
+    # Weights would take twice the memory as commands.
+    steps, touched = [], set()
+    for kept in reversed(backwards):
+        if isinstance(kept, Upload) and not (kept.target.resource in touched or kept.target.offset):
+            name = kept.target.resource
+            resources[name] = replace(resources[name], start=kept.data)
+        else:
+            steps.append(kept)
+        touched.update(place.resource for place in places_of(kept))
+    return program_of(steps, resources, list(map(_name, parts)))
+
+
+def _name(output: Output) -> str:
+    return f"output {output.slot} of dispatch {output.launch.number}"
+
+
