@@ -97,6 +97,8 @@ _OTHER_COMMANDS = {
     "skipped": ("warning or note", "A case or a check did not run."),
     "simulated": ("note", "There is no adapter, so the simulator ran the cases."),
     "step-limit": ("error", "A loop did not end on the simulator."),
+    "application": ("error or note", "A recorded application failed, or was stopped."),
+    "device": ("error; warning if caught", "The device raised an error during a recording."),
     "host-type": ("warning", "The host wrote floats where integers are read, or the reverse."),
     "mismatch": ("warning", "Two engines, or an engine and a recording, give different results."),
     "coverage": (_WITH_COVERAGE, "Lines were never rendered or run, or a parameter is unused."),

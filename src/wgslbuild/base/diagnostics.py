@@ -64,6 +64,8 @@ class Diagnostic:
     invocation: tuple[int, int, int] | None = None
     """Within its workgroup."""
     occurrences: int | None = None
+    dispatch: int | None = None
+    """In a capture, the index of the first dispatch that shows it."""
 
     @classmethod
     def at(

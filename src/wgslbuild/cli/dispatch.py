@@ -27,6 +27,7 @@ _COMMANDS_BY_TASK = {
     "Run kernels": {
         "test": "run kernels' and packages' cases on an adapter and on the simulator",
         "run": "run one kernel on a case file, and look for races and bad indices",
+        "capture": "record a page or a program as it runs, and check all that it did",
         "bench": "time and tune variants on a real adapter",
     },
     "Inspect": {
@@ -92,7 +93,11 @@ def run(arguments: list[str]) -> int:
             formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
         )
         command.configure(parser)
-        _parse(parser, arguments[named:], args)
+        own = arguments[named:]
+        if name == "capture" and "--" in own:  # the rest is the user's command, flags and all
+            own, args.command = own[: own.index("--")], own[own.index("--") + 1 :]
+            args.json = "--json" in own
+        _parse(parser, own, args)
         status: int = command.run(args)
     except WgslbuildError as error:
         finish(Report(error.diagnostics), args, summary="")

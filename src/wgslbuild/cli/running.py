@@ -24,8 +24,8 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folders",
         nargs="*",
-        metavar="KERNEL|PACKAGE_DIR",
-        help="the name of a [kernel.NAME] table, or a package's folder (default: all)",
+        metavar="KERNEL|DIR",
+        help="the name of a [kernel.NAME] table, a package's folder or a capture (default: all)",
     )
     for name, files in ("case", ", or a case file to run on KERNEL"), ("variant", ""):
         parser.add_argument(
@@ -40,10 +40,13 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 def open_workspace(args: argparse.Namespace) -> Workspace:
     """Outside a project there is no cache, so that the working folder stays as it is."""
+    return Workspace(flags.options_from(args), keep_cache=has_own_cache(args))
+
+
+def has_own_cache(args: argparse.Namespace) -> bool:
     files = Files(os.path.abspath(args.project or "."))
     in_project = args.project or any(map(files.type_of, (CONFIG_NAME, "kernels")))
-    keep_cache = args.cache_path or (in_project and not _is_download(files))
-    return Workspace(flags.options_from(args), keep_cache=bool(keep_cache))
+    return bool(args.cache_path or (in_project and not _is_download(files)))
 
 
 def _is_download(files: Files) -> bool:

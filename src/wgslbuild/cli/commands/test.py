@@ -10,6 +10,7 @@ from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.text import strip_control_characters
+from wgslbuild.running.capture import is_capture
 from wgslbuild.running.cases.selection import Selection
 from wgslbuild.running.testing.command import record_tests, run_tests
 
@@ -35,6 +36,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.overwrite and not args.record:
         raise ConfigError("--overwrite goes with --record")
+    if any(map(is_capture, args.folders)):
+        from wgslbuild.cli import capturing
+
+        with capturing.open_workspace(args, path := capturing.named_capture(args)) as workspace:
+            return capturing.check(workspace, args, path)
     selection = Selection(args.folders, args.cases, args.variants)
     progress = [(0, 0)]
     with running.open_workspace(args) as workspace:

@@ -42,7 +42,9 @@ def compare(
                 settled.add(key)
                 is_whole = False
                 continue
-            program = program_of({one.kernel: one for one in upstream}.values(), recording.resources)
+            program = program_of(
+                {one.kernel: one for one in upstream}.values(), recording.resources
+            )
             trial = Trial(program, {}, {}, fields={"": list(fields_of(output))})
             runs = {"the recorded device": recorded, engine: bytes(replayed)}
             placed = {name: {"": in_binding(data, output, piece)} for name, data in runs.items()}

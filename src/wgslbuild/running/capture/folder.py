@@ -17,10 +17,10 @@ from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.text import decode
+from wgslbuild.running.capture import HEADER
 from wgslbuild.running.capture.recording.hooks.writer import data_path
 
 FORMAT = 1
-HEADER = "capture.json"
 KIND = "wgslbuild capture"
 SUBFOLDERS = ("calls", "data", "shaders")
 MAX_BYTES = 8 * 2**30
@@ -29,13 +29,6 @@ MAX_LOG_BYTES = 256 * 2**20
 
 _HASH = re.compile("[0-9a-f]{64}")
 _RECORD_AGAIN = "copy the capture again, or record a new one"
-
-
-def is_capture(path: str) -> bool:
-    """It need not be whole."""
-    if os.path.isdir(os.path.join(path, "calls")) and os.path.isdir(os.path.join(path, "shaders")):
-        return True
-    return os.path.isfile(os.path.join(path, HEADER))
 
 
 class Call(NamedTuple):

@@ -44,24 +44,36 @@ def suspects(launch: Launch, inputs: Sequence[Contents], data: Sequence[bytes]) 
         if not (uploads and variable.get("shape")):
             continue
         size = min(launch.bindings[slot].size, max(_MOST_BYTES, variable.get("minSize") or 0))
-        for field in declared_fields(variable["name"], variable["shape"], shader.facts["structs"], size):
+        for field in declared_fields(
+            variable["name"], variable["shape"], shader.facts["structs"], size
+        ):
             if field.dtype.itemsize != 4:
                 continue
             numbers, offsets = field.read(data[slot]).reshape(-1), field.offsets()
-            for index, piece in uploads[:_MANY * _MANY]:
-                own = (piece.start <= offsets) & (offsets < piece.end) & (numbers.view(np.uint32) != 0)
+            for index, piece in uploads[: _MANY * _MANY]:
+                own = (
+                    (piece.start <= offsets)
+                    & (offsets < piece.end)
+                    & (numbers.view(np.uint32) != 0)
+                )
                 is_wrong = _looks_wrong(numbers[own], _array_type(piece))
                 if is_wrong.any() and not _is_reinterpreted(shader.text, field.name):
                     found.append(Suspect(slot, index, field, offsets[own], numbers[own], is_wrong))
     return found
 
 
-def confirmed(found: Sequence[Suspect], touched: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def confirmed(
+    found: Sequence[Suspect], touched: Sequence[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
     """`touched` is the simulator's account of the resources that are named after the slots."""
     for slot, piece, field, offsets, seen, is_wrong in found:
         scalar = f"{seen.dtype.kind}32"
         for access in touched:
-            if (access["resource"], access["access"], access["scalar"]) != (str(slot), "read", scalar):
+            if (access["resource"], access["access"], access["scalar"]) != (
+                str(slot),
+                "read",
+                scalar,
+            ):
                 continue
             is_read = np.searchsorted(np.ravel(access["ranges"]), offsets, side="right") % 2 == 1
             if is_read.any() and is_wrong[is_read].all():

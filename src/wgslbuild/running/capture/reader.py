@@ -26,6 +26,7 @@ from wgslbuild.running.capture.steps import (
     Step,
     Upload,
 )
+from wgslbuild.webgpu.device import SUBGROUP_KEYS, SUBGROUP_SIZES
 from wgslbuild.webgpu.program import Buffer, BufferRange, Clear, Copy, Data, Slot, Submit
 
 T = TypeVar("T")
@@ -118,7 +119,7 @@ class _Reader:
             name = re.sub("[A-Z]", r"_\g<0>", self._call["call"].removesuffix("Async")).lower()
             if not (handler := getattr(self, f"_on_{name}", None)):
                 continue
-            this = None
+            this: Any = None
             try:
                 this = self._objects.get(self._call.get("on", 0))
                 given = self._call.get("args", ())
@@ -158,6 +159,13 @@ class _Reader:
 
     def _on_tested(self, _: None, feature: str) -> None:
         self._recording.tested.add(str(feature))
+
+    def _on_subgroup_sizes(self, _: None, *sizes: int) -> None:
+        smallest, largest = map(_whole, sizes)
+        if SUBGROUP_SIZES[0] <= smallest <= largest <= SUBGROUP_SIZES[1]:
+            self._recording.subgroup_sizes = dict(
+                zip(SUBGROUP_KEYS, (smallest, largest), strict=True)
+            )
 
     def _on_failed(self, _: None, what: str) -> None:
         self._recording.gaps.append(f"the recorder could not log a call of {what}")
@@ -256,7 +264,9 @@ class _Reader:
     def _on_wrote(self, buffer: BufferRange, offset: int, *_: Any) -> None:
         target, data = self._data(buffer, offset)
         if target.size:
-            self._recording.steps.append(Upload(target, data, str(self._call.get("type")), self._site))
+            self._recording.steps.append(
+                Upload(target, data, str(self._call.get("type")), self._site)
+            )
 
     def _on_read(self, buffer: BufferRange, offset: int, *_: Any) -> None:
         if not self._runs_nothing:
@@ -270,7 +280,9 @@ class _Reader:
 
     def _on_submit(self, _: None, command_buffers: list[_Encoder | None]) -> None:
         recording = self._recording
-        encoders = [_checked(each or _Encoder(is_valid=False), _Encoder) for each in command_buffers]
+        encoders = [
+            _checked(each or _Encoder(is_valid=False), _Encoder) for each in command_buffers
+        ]
         is_valid = all(encoder.is_valid for encoder in encoders)
         for step in itertools.chain.from_iterable(encoder.steps for encoder in encoders):
             if isinstance(step, Launch | _Unrunnable):
@@ -311,7 +323,7 @@ class _Reader:
         start, target, offset, size = (*rest, None)[:4]
         origin = _range(source, start, size)
         copy = Copy(_words(origin), _words(_range(target, offset, origin.size)))
-        if source.resource == target.resource:
+        if copy.source.resource == copy.target.resource:
             raise ValueError
         encoder.steps += [copy] if origin.size else []
 
@@ -370,7 +382,9 @@ class _Reader:
 
     def _note_draws(self, this: _Pass) -> None:
         """Draws are not logged, so any state of a render pass counts as drawn with."""
-        for variable in this.pipeline.variables if this.pipeline and not this.pipeline.kernel else ():
+        for variable in (
+            this.pipeline.variables if this.pipeline and not this.pipeline.kernel else ()
+        ):
             try:
                 bound = _bound(this, variable)
             except _INVALID:
@@ -468,6 +482,6 @@ def _call_site(lines: Iterator[str]) -> CallSite:
         if match and not re.search(r"^node:|node_modules/webgpu/|<anonymous>|^wasm:", match[1]):
             file = match[1]
             file = url2pathname(urlsplit(file).path) if file.startswith("file:") else file
-            frames.append(Span(file, int(match[2]), match[3] and int(match[3])))
+            frames.append(Span(file, int(match[2]), int(match[3]) if match[3] else None))
     own = next((frame for frame in frames if not _LIBRARY.search(frame.file)), None)
     return tuple(dict.fromkeys(frames[:1] + ([own] if own else [])))

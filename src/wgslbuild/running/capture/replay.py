@@ -57,7 +57,9 @@ class Replay:
         """Gives those of the parts that are not blocked. Raises `DeviceFault`."""
         while parts := {o: part for o, part in wanted.items() if o.launch not in self.blocked}:
             try:
-                outputs = self._executor.run(replay_program(self._recording, self._flow, parts), folder).outputs
+                outputs = self._executor.run(
+                    replay_program(self._recording, self._flow, parts), folder
+                ).outputs
                 return {output: (part[0], outputs[_name(output)]) for output, part in parts.items()}
             except DeviceFault as fault:
                 if fault.kind != "compile" or fault.code in self._refused:
@@ -128,7 +130,8 @@ def replay_program(recording: Recording, flow: Flow, parts: Parts) -> Program:
         backwards.append(step)
         used.update(place.resource for place in places_of(step))
     # Weights would take twice the memory as commands.
-    steps, touched = [], set()
+    steps = []
+    touched: set[str] = set()
     for kept in reversed(backwards):
         if isinstance(kept, Upload) and not (kept.target.resource in touched or kept.target.offset):
             name = kept.target.resource
@@ -141,5 +144,3 @@ def replay_program(recording: Recording, flow: Flow, parts: Parts) -> Program:
 
 def _name(output: Output) -> str:
     return f"output {output.slot} of dispatch {output.launch.number}"
-
-

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from wgslbuild.building.engines.engine import KINDS
@@ -57,7 +57,9 @@ class Runner:
         self._refused, self._scale = refused, scale
         invalid = set(refused.get(SIMULATOR, ()))
         self._impossible = flow.blocked(
-            lambda launch: "a module that does not compile" if launch.kernel.module in invalid else None
+            lambda launch: (
+                "a module that does not compile" if launch.kernel.module in invalid else None
+            )
         )
         possible = [launch for launch in flow.inputs if launch not in self._impossible]
         self._chosen, self._left_out = sampling.choose(flow, folder, possible, scale)
@@ -66,10 +68,11 @@ class Runner:
         self._blocked: dict[Launch, str] = {}
         self._simulated: dict[Launch, Simulated] = {}
         self._troubles: list[tuple[str, str]] = []
-        self.progress = 0, len(self._chosen)
 
-    def run(self, engines: Engines) -> Record:
-        replayed = {name: self._replay(engines, name, True) for name in KINDS if name in engines.adapters}
+    def run(self, engines: Engines, on_progress: Callable[[tuple[int, int]], None]) -> Record:
+        replayed = {
+            name: self._replay(engines, name, True) for name in KINDS if name in engines.adapters
+        }
         simulator = engines.pools[SIMULATOR]
         replayed[SIMULATOR] = simulator.submit(self._replay_the_rest).result()
         if list(engines.pools) == [SIMULATOR] and not all(map(self._is_ready, self._candidates)):
@@ -83,7 +86,7 @@ class Runner:
         ]
         for done, future in enumerate(futures, 1):
             future.result()
-            self.progress = done, len(futures)
+            on_progress((done, len(futures)))
         return self._record(replayed)
 
     def _is_ready(self, launch: Launch) -> bool:
@@ -114,7 +117,9 @@ class Runner:
         flow = self._flow
         wanted = [contents for _, contents in flow.downloads]
         wanted += (contents for launch in self._candidates for contents in flow.inputs[launch])
-        missing = {o.launch for o, piece in computed(wanted) if known_part(piece, self._known) is None}
+        missing = {
+            o.launch for o, piece in computed(wanted) if known_part(piece, self._known) is None
+        }
         for launch in reversed(flow.inputs):
             if launch in missing:
                 pieces = computed(flow.inputs[launch])
@@ -137,7 +142,9 @@ class Runner:
             if self._is_ready(launch):
                 self._simulate(executor, launch)
                 is_hopeless = self._simulated[launch].skipped
-                allowance -= DISPATCH_STEPS * self._scale if is_hopeless else self._simulated[launch].cost
+                allowance -= (
+                    DISPATCH_STEPS * self._scale if is_hopeless else self._simulated[launch].cost
+                )
             else:
                 causes = (self._blocked.get(other) for other in self._flow.producers(launch))
                 cause = next(filter(None, causes), None)

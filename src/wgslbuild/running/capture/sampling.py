@@ -36,9 +36,13 @@ def choose(
         # Other sizes come before other uniforms, and those before repeats.
         alike = list(_in_turn([_spread(list(g.values())) for g in _spread([*by_sizes.values()])]))
         left_out.update((same[0], SAMPLED) for same in alike)
-        early = ([r for r in same[1:] if r.number < same[0].number + _EARLY_DISPATCHES] for same in alike)
+        early = (
+            [r for r in same[1:] if r.number < same[0].number + _EARLY_DISPATCHES] for same in alike
+        )
         repeats = [same[-1] for same in early if same]
-        ranked.append([*(same[0] for same in alike), *repeats][: int(_MOST_FOR_A_KERNEL * scale) + 1])
+        ranked.append(
+            [*(same[0] for same in alike), *repeats][: int(_MOST_FOR_A_KERNEL * scale) + 1]
+        )
     chosen: dict[Kernel, list[Launch]] = {}
     room = _MOST_COMPUTED_BYTES
     for launch in _in_turn(ranked):

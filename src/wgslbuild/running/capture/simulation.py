@@ -39,7 +39,9 @@ def simulate_launch(
     inputs, sizes = flow.inputs[launch], [-(-place.size // 4) * 4 for place in launch.inputs]
     if sum(sizes) > MAX_DISPATCH_BYTES:
         return Simulated(skipped=f"binding more than {MAX_DISPATCH_BYTES >> 20} MiB"), {}
-    data = [assemble(pieces, size, folder, known) for pieces, size in zip(inputs, sizes, strict=True)]
+    data = [
+        assemble(pieces, size, folder, known) for pieces, size in zip(inputs, sizes, strict=True)
+    ]
     keys = list(map(content_hash, data))
     resources: dict[str, Resource] = {str(n): Buffer(sizes[n], Data(k)) for n, k in enumerate(keys)}
     places = [BufferRange(str(n), 0, place.size) for n, place in enumerate(launch.inputs)]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import Span
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.language.wgsl.facts import Binding
@@ -143,6 +144,20 @@ class Recording:
     errors: list[DeviceError] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     """What the recording lacks, in words."""
+    subgroup_sizes: dict[str, int] = field(default_factory=dict)
+    """The adapter's, if the application asked for them."""
+
+    @property
+    def digest(self) -> str:
+        """Equal for recordings of the same work, whatever their call sites and labels."""
+        runnable = [step for step in self.steps if not isinstance(step, Download | Lost)]
+        others = [
+            (index, step[:2] if isinstance(step, Download | Lost) else step.array_type)
+            for index, step in enumerate(self.steps)
+            if isinstance(step, Download | Lost | Upload)
+        ]
+        program = program_of(runnable, self.resources)
+        return content_hash(ascii((program.digest, others, self.left_out)).encode())
 
 
 def program_of(

@@ -105,7 +105,10 @@ def start_browser(path: str, show: bool) -> Iterator[Browser]:
     if sys.platform == "linux":
         # The compositor must run where WebGPU does, or drawing to a canvas loses the device.
         has_gpu = glob.glob("/dev/dri/renderD*") or glob.glob("/dev/nvidia[0-9]*")
-        flags += ["--enable-features=Vulkan", f"--use-angle={'vulkan' if has_gpu else 'swiftshader'}"]
+        flags += [
+            "--enable-features=Vulkan",
+            f"--use-angle={'vulkan' if has_gpu else 'swiftshader'}",
+        ]
         flags += [] if has_gpu else ["--use-vulkan=swiftshader"]
         flags += [] if show or not has_gpu else ["--disable-vulkan-surface"]
         if os.getuid() == 0:  # Chromium refuses to start its sandbox as root

@@ -11,7 +11,8 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.writing import cannot_write, write_atomically
-from wgslbuild.running.capture.folder import FORMAT, HEADER, KIND, SUBFOLDERS, Folder, log_hash
+from wgslbuild.running.capture import HEADER
+from wgslbuild.running.capture.folder import FORMAT, KIND, SUBFOLDERS, Folder, log_hash
 
 
 @contextlib.contextmanager

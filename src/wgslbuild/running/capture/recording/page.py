@@ -6,11 +6,13 @@ import functools
 import http.server
 import json
 import os
+import posixpath
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 from urllib.request import url2pathname
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, UnavailableError
@@ -41,14 +43,16 @@ class Visit(NamedTuple):
 
 def record_page(visit: Visit, settings: Settings, echo: Callable[[str], None]) -> list[Diagnostic]:
     """Returns what went wrong with the page. `echo` gets each line of its console."""
-    with _url_of(visit.target) as url, start_browser(find_browser(visit.browser), visit.show) as b:
-        session = _Session(b, url, visit, settings, echo)
+    with _served(visit.target) as site, start_browser(find_browser(visit.browser), visit.show) as b:
+        session = _Session(b, site, visit, settings, echo)
         try:
             session.run()
         except EOFError as last_words:
             if not session.page:
                 hint = "check that it runs here, or name another with --browser"
-                raise UnavailableError(f"the browser did not start: {last_words}", hint=hint) from None
+                raise UnavailableError(
+                    f"the browser did not start: {last_words}", hint=hint
+                ) from None
             if not visit.show:
                 session.report("error", f"the browser ended early: {last_words}")
         finally:
@@ -61,7 +65,7 @@ class _Session:
     def __init__(
         self,
         browser: Browser,
-        url: str,
+        site: "_Site",
         visit: Visit,
         settings: Settings,
         echo: Callable[[str], None],
@@ -69,7 +73,7 @@ class _Session:
         self.page: str | None = None
         self.logs: dict[tuple[str, int], Log] = {}
         self.faults: list[Diagnostic] = []
-        self._browser, self._url, self._visit, self._echo = browser, url, visit, echo
+        self._browser, self._site, self._visit, self._echo = browser, site, visit, echo
         self._folder = settings.folder
         self._script = settings.script("page.js")
         self._data: dict[tuple[str, int], list[bytes]] = {}
@@ -129,7 +133,11 @@ class _Session:
             session, number = context
             expression = "globalThis.wgslbuildSettled?.()"
             sent = self._browser.send(
-                "Runtime.evaluate", session, expression=expression, contextId=number, awaitPromise=True
+                "Runtime.evaluate",
+                session,
+                expression=expression,
+                contextId=number,
+                awaitPromise=True,
             )
             self._polls[sent] = context, now
 
@@ -165,7 +173,11 @@ class _Session:
                 self._browser.send("Page.handleJavaScriptDialog", session, accept=True)
             case "Page.loadEventFired" if session == self.page and self._visit.code:
                 self._evaluation = self._evaluation or self._browser.send(
-                    "Runtime.evaluate", session, expression=self._visit.code, userGesture=True, replMode=True
+                    "Runtime.evaluate",
+                    session,
+                    expression=self._visit.code,
+                    userGesture=True,
+                    replMode=True,
                 )
             case "Network.requestWillBeSent" if params.get("type") != "EventSource":
                 self._requests.add(params["requestId"])
@@ -182,11 +194,11 @@ class _Session:
         self._polls.pop(number, None)
         if number == self._prepared:  # any sooner, the page could start without the recorder
             self._started = self._last_busy = time.monotonic()
-            self._navigation = self._browser.send("Page.navigate", self.page, url=self._url)
+            self._navigation = self._browser.send("Page.navigate", self.page, url=self._site.url)
         elif number == self._navigation:
             if problem := result.get("errorText") or (error and error["message"]):
                 hint = "check the address, and that its server is running"
-                raise InputError(f"cannot open {self._url}: {problem}", hint=hint)
+                raise InputError(f"cannot open {self._site.url}: {problem}", hint=hint)
         elif number == self._evaluation and "exceptionDetails" in result:
             self._note_exception(result["exceptionDetails"])
 
@@ -223,6 +235,8 @@ class _Session:
                 self._data.setdefault(context, []).append(binascii.a2b_base64(line[1:]))
                 continue
             parts, call = self._data.pop(context, None), json.loads(line)
+            if call["call"] == "stack":
+                call["args"] = list(map(self._site.with_paths, call["args"]))
             log.write(call, None if parts is None else b"".join(parts))
             if call["call"] == "submit":
                 self._first_submit = self._first_submit or self._last_busy
@@ -234,7 +248,8 @@ class _Session:
         if len(self.faults) < _MOST_EXCEPTIONS:
             place = f" ({details['url']}:{details['lineNumber'] + 1})" if details.get("url") else ""
             hint = "what it did until then was recorded and checked"
-            self.report("error", f"the page threw {text.partition(chr(10))[0]}{place}", hint)
+            thrown = self._site.with_paths(text.partition("\n")[0] + place)
+            self.report("error", f"the page threw {thrown}", hint)
 
 
 def _describe(value: dict[str, Any]) -> str:
@@ -258,11 +273,25 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
             super().handle()
 
 
+class _Site(NamedTuple):
+    url: str
+    origin: str = ""
+    folder: str = ""
+    """If we serve it, the folder that `origin` stands for."""
+
+    def with_paths(self, text: str) -> str:
+        """With the files that we serve named as the user knows them."""
+        if not self.origin:
+            return text
+        served = rf"{re.escape(self.origin)}/([^\s:?]*)(\?[^\s:]*)?"
+        return re.sub(served, lambda url: posixpath.join(self.folder, unquote(url[1])), text)
+
+
 @contextlib.contextmanager
-def _url_of(target: str) -> Iterator[str]:
+def _served(target: str) -> Iterator[_Site]:
     """A file's folder is served on loopback, which is a secure context, as WebGPU needs."""
     if (parts := urlsplit(target)).scheme.lower() in ("http", "https"):
-        yield target
+        yield _Site(target)
         return
     path, mark, query = (target, "", "") if os.path.exists(target) else target.partition("?")
     if parts.scheme.lower() == "file":
@@ -280,6 +309,8 @@ def _url_of(target: str) -> Iterator[str]:
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/{quote(name)}{mark}{query}"
+            origin = f"http://127.0.0.1:{server.server_port}"
+            shown = os.path.dirname(path).replace(os.sep, "/")
+            yield _Site(f"{origin}/{quote(name)}{mark}{query}", origin, shown)
         finally:
             server.shutdown()

@@ -33,5 +33,7 @@ class Settings(NamedTuple):
     def script(self, hook: str) -> str:
         """recorder.js and a hook as one classic script, which can run before any module does."""
         recorder = re.sub(r"(?m)^export ", "", fixed_files()["js/recorder.js"].decode())
-        body = f"const settings = {self.to_json()};\n{recorder}\n{(HOOKS / hook).read_text('utf-8')}"
+        body = (
+            f"const settings = {self.to_json()};\n{recorder}\n{(HOOKS / hook).read_text('utf-8')}"
+        )
         return f'(() => {{\n"use strict";\n{body}\n}})();\n'

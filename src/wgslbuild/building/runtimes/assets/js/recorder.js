@@ -72,6 +72,17 @@ function wrap(owner, method, around) {
   };
 }
 
+/** Makes a property, if there is one, give `change(value, object)`. */
+function wrapGetter(owner, property, change) {
+  const own = Object.getOwnPropertyDescriptor(owner, property);
+  if (!own?.get || !own.configurable) return () => {};
+  function get() {
+    return change(own.get.call(this), this);
+  }
+  Object.defineProperty(owner, property, { ...own, get });
+  return () => Object.defineProperty(owner, property, own);
+}
+
 async function save(files, root) {
   for (const [path, contents] of Object.entries(files)) {
     const [name, parent] = path.split("/").reverse();
@@ -263,7 +274,7 @@ function logCalls(scope, emit, profile) {
 
   function noteDevice(device) {
     const on = name(device);
-    const adapter = plain(device.adapterInfo ?? {});
+    const adapter = quietly(() => plain(device.adapterInfo ?? {}));
     log({ call: "queue", on, args: [adapter], gives: name(device.queue) });
     queues.push(new WeakRef(device.queue));
     watchFeatures(device, "features", profile?.features);
@@ -349,6 +360,15 @@ function logCalls(scope, emit, profile) {
       return adapter;
     };
   undo.push(wrap(scope.GPU.prototype, "requestAdapter", watched));
+  for (const size of ["subgroupMinSize", "subgroupMaxSize"]) {
+    const asked = (real, info) => {
+      if (!paused && !tested.has(size) && tested.add(size)) {
+        log({ call: "subgroupSizes", args: quietly(() => [info.subgroupMinSize, info.subgroupMaxSize]) });
+      }
+      return real;
+    };
+    undo.push(wrapGetter(scope.GPUAdapterInfo.prototype, size, asked));
+  }
   const watchGpu = (gpu) => watchFeatures(gpu, "wgslLanguageFeatures", profile?.language);
   if (scope.navigator?.gpu) watchGpu(scope.navigator.gpu);
 
@@ -369,15 +389,9 @@ function logCalls(scope, emit, profile) {
 /** Makes adapters show no more than a profile's limits, and refuse a device that asks for more. */
 function limitTo(profile, scope) {
   const limits = scope.GPUSupportedLimits.prototype;
-  const undo = Object.entries(profile.limits).flatMap(([limit, most]) => {
-    const own = Object.getOwnPropertyDescriptor(limits, limit);
-    if (!own?.get) return [];
+  const undo = Object.entries(profile.limits).map(([limit, most]) => {
     const worse = limit.startsWith("min") ? Math.max : Math.min;
-    function get() {
-      return worse(own.get.call(this), most);
-    }
-    Object.defineProperty(limits, limit, { ...own, get });
-    return [() => Object.defineProperty(limits, limit, own)];
+    return wrapGetter(limits, limit, (real) => worse(real, most));
   });
   const refusing = (original) =>
     async function (descriptor) {

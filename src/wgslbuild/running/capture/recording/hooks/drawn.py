@@ -119,7 +119,9 @@ class Drawn:
     def _end_pass(self, ended: Any) -> None:
         is_compute = _kind(ended) == "ComputePassEncoder"
         for resource in _state(ended).get("bound", ()):
-            stored = not is_compute and getattr(resource, "usage", 0) & _STORAGE.get(_kind(resource), 0)
+            stored = not is_compute and getattr(resource, "usage", 0) & _STORAGE.get(
+                _kind(resource), 0
+            )
             if stored:
                 _state(resource)["drawn"] = True
             if _state(resource).get("drawn") and (is_compute or (stored and self._computes)):

@@ -141,7 +141,8 @@ class Recorder:
         descriptor = {"requiredFeatures": features, "requiredLimits": limits}
         self.emit({"call": "requestDevice", "args": [descriptor], "gives": self.name(device)})
         queue = {"call": "queue", "on": self.name(device), "gives": self.name(device.queue)}
-        self.emit({**queue, "args": [self._plain(device.adapter.info)]})
+        engine = "naga" if self.api.__name__.startswith("wgpu.") else "dawn"
+        self.emit({**queue, "args": [{**self._plain(device.adapter.info), "engine": engine}]})
         device._features = self._watched(device._features)
 
     def _logged(self, method: str, original: Callable[..., Any]) -> Callable[..., Any]:

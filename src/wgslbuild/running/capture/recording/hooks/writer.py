@@ -1,4 +1,4 @@
-"""Writes one log of a capture. It also runs inside the recorded program, so it imports none of ours."""
+"""Writes one log of a capture. Recorded programs run this too, so it imports none of ours."""
 
 from __future__ import annotations
 

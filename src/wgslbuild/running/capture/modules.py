@@ -1,0 +1,130 @@
+"""A capture's modules and sizes, put through the checks of a build."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
+from wgslbuild.building.checks.checker import Checked
+from wgslbuild.building.units.listing import list_units
+from wgslbuild.building.units.shader import Shader, expand, shader_of
+from wgslbuild.building.units.sources import FileSource, IncludeFolder
+from wgslbuild.building.units.unit import Unit
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.inputs.db.query import ByValue
+from wgslbuild.inputs.project.config import CONFIG_NAME
+from wgslbuild.running.capture.folder import Folder
+from wgslbuild.running.capture.steps import RecordedModule, Recording
+from wgslbuild.running.capture.wording import at_call, at_launch
+from wgslbuild.webgpu.device import Device
+
+_LIMIT = re.compile(r"\((max\w+)\)$")
+
+
+class Shaders:
+    """Gives a recorded module the source of the project's kernel with its text, if there is one."""
+
+    def __init__(self, workspace: Workspace, folder: Folder) -> None:
+        self._workspace = workspace
+        self._folder = IncludeFolder(workspace.db.files.display(folder.path), folder.show(""))
+        self._names: set[str] = set()
+
+    @cached_property
+    def _own(self) -> dict[str | None, Unit]:
+        db, project = self._workspace.db, self._workspace.project
+        if not any(map(db.files.type_of, (CONFIG_NAME, project.kernels))):
+            return {}
+        try:
+            return {expand(db, unit).text: unit for unit in reversed(list_units(db, project).units)}
+        except WgslbuildError:  # a build reports that
+            return {}
+
+    def __call__(self, file: str, label: str) -> Shader:
+        db, stem = self._workspace.db, os.path.basename(file).removesuffix(".wgsl")
+        name = f"{label} {stem}".strip() if not label or label in self._names else label
+        self._names.add(name)
+        unit = Unit(name, "loose", FileSource(self._folder, file), ())
+        if own := self._own.get(expand(db, unit).text or ""):
+            unit = Unit(own.name, own.origin, own.source, (), own.group, requires=own.requires)
+        return shader_of(db, unit)
+
+
+def check_modules(
+    workspace: Workspace, recording: Recording, profiles: tuple[Device, ...]
+) -> tuple[dict[RecordedModule, Checked], list[Diagnostic]]:
+    """Only the entries and constants that the application used are made into pipelines."""
+    modules = list(recording.modules.values())
+    units = [
+        module.shader.unit._replace(
+            devices=profiles, entries=tuple(module.entries), constants=ByValue(module.entries)
+        )
+        for module in modules
+    ]
+    checked = dict(zip(modules, workspace.findings(units), strict=True))
+    diagnostics = [
+        at_call(judged, module.site, f"the module '{module.shader.name}' is made here")
+        for module, result in checked.items()
+        for diagnostic in result.diagnostics
+        if (judged := _in_context(diagnostic, module, recording, profiles))
+    ]
+    return checked, diagnostics
+
+
+def _in_context(
+    found: Diagnostic, module: RecordedModule, recording: Recording, profiles: tuple[Device, ...]
+) -> Diagnostic | None:
+    """A build's finding, given what the application knew when it made the module."""
+    if found.code == "input":  # it has no entry point, which is how libraries probe a compiler
+        return None
+    if found.code in ("wgsl", "pipeline") and found.severity == "error" and module.ran_on_naga:
+        message = f"it ran on naga, but Dawn (Chrome, Edge) refuses it: {found.message}"
+        return replace(found, severity="warning", code="portability", message=message)
+    if found.code == "limit":
+        limit = _LIMIT.search(found.message)
+        if not profiles and limit and limit[1] in recording.requested:
+            hint = f"it asked for {limit[1]}; --as webgpu-default shows what it does without"
+            return replace(found, severity="note", hint=hint)
+        return replace(found, hint=_as_hint(found.message, profiles))
+    if found.code in ("feature", "portability") and (feature := _tested(found, module, recording)):
+        profile = _named_in(found.message, profiles) or "PROFILE"
+        hint = f"it tested for {feature} first; capture --as {profile} shows what it does without"
+        return replace(found, severity="note", hint=hint)
+    if found.code == "feature":
+        return replace(found, hint="test for the feature, and do without it where it is missing")
+    return found
+
+
+def _tested(found: Diagnostic, module: RecordedModule, recording: Recording) -> str | None:
+    """The feature that the finding is about, if the application tested for it."""
+    lines = module.shader.facts["featureLines"] if module.shader.facts else {}
+    for feature in sorted(recording.tested):
+        if found.code == "feature":
+            if f"'{feature}'" in found.message:
+                return feature
+        elif feature in lines:
+            # The built-ins of `subgroups` all start with "subgroup".
+            is_named = feature.removesuffix("s") in f"{found.message} {found.excerpt}"
+            if is_named or module.shader.span(lines[feature]).line == found.line:
+                return feature
+    return None
+
+
+def _named_in(message: str, profiles: tuple[Device, ...]) -> str | None:
+    return next((each.name for each in profiles if f"'{each.name}'" in message), None)
+
+
+def _as_hint(message: str, profiles: tuple[Device, ...]) -> str:
+    name = _named_in(message, profiles) or "webgpu-default"
+    return f"use less; if the application adapts to the device's limits, capture --as {name} tells"
+
+
+def check_sizes(recording: Recording, profiles: tuple[Device, ...]) -> Iterator[Diagnostic]:
+    for profile in profiles:
+        for limit, (amount, what, site, launch) in recording.demands.items():
+            if amount > (offered := profile.limits[limit]):
+                offer = f"the profile '{profile.name}' offers {offered} ({limit})"
+                message = f"{what} needs {amount}; {offer}"
+                fault = Diagnostic("error", "limit", message, hint=_as_hint(message, profiles))
+                yield at_launch(fault, launch, recording) if launch else at_call(fault, site, "")
