@@ -100,7 +100,8 @@ def test_only_the_database_reads_inputs():
     readers = set()
     for path in SOURCE.rglob("*.py"):
         name = path.relative_to(SOURCE).as_posix()
-        if not name.startswith("inputs/db/") and "/assets/" not in name:
+        # A capture may be gigabytes, so it is read in parts and checked by its own hashes.
+        if not name.startswith(("inputs/db/", "running/capture/")) and "/assets/" not in name:
             nodes = ast.walk(ast.parse(path.read_bytes()))
             uses = (node for node in nodes if isinstance(node, ast.Attribute | ast.Name))
             if any(DISK_ACCESS.fullmatch(ast.unparse(node)) for node in uses):
