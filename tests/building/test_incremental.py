@@ -106,6 +106,19 @@ def test_a_fresh_checkout_with_the_cache_gets_the_right_outputs(built, tmp_path,
     assert copy.outputs() == copy.clean_outputs(*flags)
 
 
+def test_every_setting_of_a_unit_is_in_its_results_key(built):
+    built.write("kernels/a.wgsl", kernel(size=512))
+    table = CONFIG + '[kernel.a]\nsource = "a.wgsl"\n'
+    for setting, errors in (
+        ("", set()),
+        ('targets = ["webgpu-default"]', {"limit"}),
+        ("params.n = 1", {"config"}),
+        ("", set()),
+    ):
+        built.write("wgslbuild.toml", table + setting)
+        assert {d["code"] for d in built.build().diagnostics if d["severity"] == "error"} == errors
+
+
 def test_an_absent_include_is_a_dependency(built):
     built.write("templates/t.wgsl.jinja", '{% include ["new.jinja", "part.jinja"] %}')
     built.build()

@@ -36,7 +36,9 @@ def _as_json(value: Any) -> object:
         return sorted(value)
     if isinstance(value, bytes):
         return content_hash(value)
-    return value.key if hasattr(value, "key") else vars(value)
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    return value.key
 
 
 _encode = json.JSONEncoder(check_circular=False, default=_as_json).encode
