@@ -108,11 +108,8 @@ def test_the_efficiency_of_an_access(expression, element, efficiency):
 
 def test_idle_lanes_are_counted_only_in_subgroups_that_run():
     rows = counts("if l < 8u {\ny[i] = 1.0;\n}\nif l < 32u {\ny[i] = 2.0;\n}", "lanes")
-    assert [(r["span"][2], r["needed"], r["spent"]) for r in rows] == [
-        (1, 128, 128),
-        (2, 16, 64),
-        (5, 64, 64),
-    ]
+    lanes = {row["span"][2]: (row["needed"], row["spent"]) for row in rows}
+    assert [lanes[line] for line in (2, 3, 6)] == [(128, 128), (16, 64), (64, 64)]
     assert counts("y[i] = 1.0;", "workgroup-size") == []
     (row,) = counts("y[i] = 1.0;", "workgroup-size", size=4)
     assert row["needed"] / row["spent"] == 1 / 8

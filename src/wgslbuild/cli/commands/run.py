@@ -6,11 +6,10 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from wgslbuild.base.report import Report
 from wgslbuild.building.workspace import Workspace
-from wgslbuild.cli import flags, running
+from wgslbuild.cli import debugging, flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.text import strip_control_characters
 from wgslbuild.running.cases.lookup import named_kernel
@@ -37,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--accept", action="store_true", help="add the findings to the accepted-findings file"
     )
+    debugging.add_flags(parser)
     flags.add_project(parser)
     flags.add_checking(parser, simulator=True)
     flags.add_output(parser, for_ci=True)
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     # We use no BLAS, whose threads are a third of the time that numpy takes to load.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with Workspace(flags.options_from(args), keep_cache=False) as workspace:
-        result = _run_case(workspace, args, {})
+        result = _run_case(workspace, args)
         if args.accept:
             from wgslbuild.building.workspace.accept import accept_also
 
@@ -56,12 +56,12 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         sys.stdout.writelines(_json_parts(report, result))
         return report.exit_status
+    lines = [*debugging.lines(report), *_lines(result)]
     counts = [name for name in ("accepted", "skipped") if report.counts.get(name)]
-    return finish(report, args, running.summary(report, args, _lines(result), *counts))
+    return finish(report, args, running.summary(report, args, lines, *counts))
 
 
-def _run_case(workspace: Workspace, args: argparse.Namespace, options: dict[str, Any]) -> Run:
-    """`options` go to the simulator."""
+def _run_case(workspace: Workspace, args: argparse.Namespace) -> Run:
     project, choice = workspace.begin(), args.engine or "auto"
     profile = project.chosen[0] if workspace.options.profiles else None
     with (
@@ -78,7 +78,10 @@ def _run_case(workspace: Workspace, args: argparse.Namespace, options: dict[str,
         # numpy loads while the other processes start.
         from wgslbuild.running.testing.single import run_case
 
-        return run_case(workspace, engines, validator, unit, args.case, variant, choice, options)
+        chosen = unit, args.case, variant, choice
+        command = "run", args.file, "--case", args.case
+        debugger = debugging.debugger_from(args, workspace)
+        return run_case(workspace, engines, validator, *chosen, command, debugger)
 
 
 def _json_parts(report: Report, result: Run) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Times the variants of cases on one engine, and tests them for tuning."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from wgslbuild.running.benchmarks.measurement import Measurement
 from wgslbuild.running.cases.case import TROUBLE, Case, Trial
@@ -8,6 +9,8 @@ from wgslbuild.running.executors.protocol import SIMULATOR
 from wgslbuild.running.testing.judge import Outcome, Rules, judge_all
 from wgslbuild.running.testing.results import Result
 from wgslbuild.running.testing.session import Session, Step
+
+_BANDWIDTH = "bandwidth", "GB/s"
 
 
 class Bencher:
@@ -18,6 +21,8 @@ class Bencher:
         self._session = session
         self._engine = engine
         self._seconds = seconds
+        self._bytes: dict[object, int | None] = {}
+        """Variants with the same buffers share a count, so that their rates can be compared."""
 
     def steps(self, case: Case, wants: Callable[[str], bool]) -> Iterator[Step]:
         return (step for (step,) in self._session.rows(case, wants, {self._engine: self.adapter}))
@@ -42,7 +47,18 @@ class Bencher:
             if isinstance(timed := self.time(step), Result):
                 self.troubles.append(timed)
             elif step.trial:
-                yield timed, step.trial
+                yield self._with_bandwidth(timed, step.trial), step.trial
+
+    def _with_bandwidth(self, timed: Measurement, trial: Trial) -> Measurement:
+        """If the case states no bytes, the simulator counts those that it reads and writes."""
+        if any(unit == _BANDWIDTH[1] for _, unit, _ in timed.work):
+            return timed
+        key = timed.package, timed.case, tuple(trial.program.sizes.items())
+        if key not in self._bytes:
+            self._bytes[key] = self._session.bytes_touched(trial)
+        if not (count := self._bytes[key]):
+            return timed
+        return replace(timed, work=[*timed.work, (*_BANDWIDTH, count)], measured_bytes=count)
 
     def test(self, cases: Sequence[Case], wants: Callable[[str], bool]) -> list[Outcome]:
         """The simulator has a say too, since a race often gives the right numbers by luck."""

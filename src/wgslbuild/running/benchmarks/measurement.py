@@ -26,6 +26,8 @@ class Measurement:
     speedup: float | None = None
     """Its speed over the baseline's, if that has this case and variant."""
     tuning: "Tuning | None" = None
+    measured_bytes: int | None = None
+    """What its bandwidth is based on, if the case states no bytes."""
 
     @property
     def median(self) -> float:
@@ -55,6 +57,7 @@ class Measurement:
             "samples": len(self.timing.seconds),
             "clock": self.timing.clock,
             "metrics": [{"name": n, "value": value, "unit": u} for n, u, value in self.rates],
+            **({"measuredBytes": self.measured_bytes} if self.measured_bytes else {}),
             **({"speedup": self.speedup} if self.speedup else {}),
             **({"tuning": self.tuning.to_json()} if self.tuning else {}),
         }

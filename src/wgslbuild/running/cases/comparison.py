@@ -1,6 +1,6 @@
 """Whether a kernel's output is right, and if not, where it is most wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,19 +52,44 @@ def wrong_outputs(
 ) -> str | None:
     """A sentence on each output that fails a check, or `None` if all pass."""
     faults: dict[str, str] = {}
-    for resource, field, values, tolerance in checks:
+    for check, (_, wrong) in _failed(program, outputs, checks):
+        faults.setdefault(check.resource, f"output '{check.field.name}': {wrong}")
+    return "; ".join(faults.values()) or None
+
+
+def worst_place(
+    program: Program, outputs: Mapping[str, bytes], checks: Sequence[Check]
+) -> tuple[str, int] | None:
+    """The resource and the byte offset of the first element that `wrong_outputs` names."""
+    for check, (index, _) in _failed(program, outputs, checks):
+        return check.resource, int(check.field.offsets()[index])
+    return None
+
+
+def _failed(
+    program: Program, outputs: Mapping[str, bytes], checks: Sequence[Check]
+) -> Iterator[tuple[Check, tuple[int, str]]]:
+    for check in checks:
+        resource, field, values, tolerance = check
         start, actual = program.resources[resource].start, field.read(outputs[resource])
         is_marked = isinstance(start, Garbage) and len(start.pattern) == actual.itemsize
         poison = start.pattern if is_marked and isinstance(start, Garbage) else None
-        if resource not in faults and (wrong := worst_element(actual, values, tolerance, poison)):
-            faults[resource] = f"output '{field.name}': {wrong}"
-    return "; ".join(faults.values()) or None
+        if worst := _worst(actual, values, tolerance, poison):
+            yield check, worst
 
 
 def worst_element(
     actual: Array, expected: Array, tolerance: Tolerance, poison: bytes | None = None
 ) -> str | None:
     """A sentence on the worst element, or `None` if all are right. The shapes are equal."""
+    worst = _worst(actual, expected, tolerance, poison)
+    return worst[1] if worst else None
+
+
+def _worst(
+    actual: Array, expected: Array, tolerance: Tolerance, poison: bytes | None
+) -> tuple[int, str] | None:
+    """The worst element's flat index, and the sentence on it."""
     ignored = np.ma.getmaskarray(expected).reshape(-1)
     shape, actual, expected = actual.shape, actual.reshape(-1), np.asarray(expected).reshape(-1)
     if expected.dtype == np.bool_:
@@ -95,7 +120,7 @@ def worst_element(
         allowed = f"{tolerance.absolute:g} + {tolerance.relative:g} * |expected|"
         if np.isnan(expected[worst]) and not tolerance.allow_nan:
             allowed += ", and NaN matches only with allowNaN"
-    return (
+    return worst, (
         f"worst index {index} {problem}, expected {expected[worst]!s}, "
         f"tolerance {allowed}; {wrong} of {actual.size} wrong"
     )

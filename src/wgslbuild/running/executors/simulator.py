@@ -33,8 +33,9 @@ class SimulatorBackend:
 
     def run(self, program: Program, blobs: Blobs, options: dict[str, Any]) -> Execution:
         """The option `budget` scales the step limit. The others are arguments of `simulate`."""
+        options.setdefault("subgroup_sizes", self._sizes)
         step_limit = int(STEP_LIMIT * options.pop("budget", 1))
-        result = simulate(program, blobs, self._sizes, step_limit, **options)
+        result = simulate(program, blobs, step_limit=step_limit, **options)
         limit = self._adapter["device"]["limits"][_PER_DIMENSION]
         for dispatch in program.dispatches:
             if isinstance(counts := dispatch.workgroups, tuple) and (count := max(counts)) > limit:

@@ -5,6 +5,7 @@ memory in 32 banks of 4 bytes. It has no cache. Costs are in rough cycles, good 
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from wgslbuild.running.sim.machine import ALL, Machine
 from wgslbuild.running.sim.observer import Observer, Transfer
 from wgslbuild.running.sim.values import Array
 from wgslbuild.running.sim.variables import CompiledVariable
-from wgslbuild.webgpu.program import Command
+from wgslbuild.webgpu.program import Program
 
 SUBGROUP = 32
 SECTOR = 32
@@ -41,21 +42,22 @@ class _Count:
 class Counters(Observer):
     """Its result has a row for each place and `kind`, with the fields of `_Count`.
 
-    The kinds are `storage`, `workgroup` and `private` accesses, `lanes` for a basic block,
+    The kinds are `storage`, `workgroup` and `private` accesses, `lanes` for a statement,
     `workgroup-size` for the lanes that a workgroup leaves empty, and `barrier`.
     """
 
     def __init__(self) -> None:
-        self._command = 0
         self._kernel: Kernel
-        self._counts: dict[tuple[str, Site, str | None, str | None], tuple[int, _Count]] = {}
+        self._counts: dict[
+            tuple[str, Site, str | None, str | None], tuple[Mapping[str, int], _Count]
+        ] = {}
         self._pending: list[Transfer] = []
         """The loads of one swizzle, which a device makes as one."""
         self._machine: Machine
 
-    def command(self, index: int, command: Command) -> None:
+    def command(self, program: Program, index: int) -> None:
         self._flush()
-        self._command = index
+        super().command(program, index)
 
     def batch(self, m: Machine, kernel: Kernel) -> None:
         self._flush()
@@ -69,21 +71,21 @@ class Counters(Observer):
         variable: str | None = None,
         access: str | None = None,
     ) -> None:
-        _, count = self._counts.setdefault(
-            (kind, site, variable, access), (self._command, _Count())
-        )
+        _, count = self._counts.setdefault((kind, site, variable, access), (self.where, _Count()))
         for name, amount in zip(vars(count), amounts, strict=True):
             setattr(count, name, getattr(count, name) + amount)
 
-    def block(self, m: Machine, number: int, steps: int) -> None:
+    def block(self, m: Machine, number: int) -> None:
         subgroups, busy = _subgroups(m, m.mask), m.count(m.mask)
         present = np.minimum(SUBGROUP, m.shape[1] - np.arange(0, m.shape[1], SUBGROUP))
         lanes, issued = int((subgroups * present).sum()), int(subgroups.sum())
-        per_lane = steps * _STEP_CYCLES / SUBGROUP
-        site = self._kernel.block_site(number)
-        self._add("lanes", site, issued, busy, lanes, lanes * per_lane, (lanes - busy) * per_lane)
+        total = 0.0
+        for site, steps in self._kernel.statements(number):
+            total += (each := steps * _STEP_CYCLES / SUBGROUP)
+            if steps:
+                self._add("lanes", site, issued, busy, lanes, lanes * each, (lanes - busy) * each)
         if empty := issued * SUBGROUP - lanes:
-            amounts = issued, lanes, lanes + empty, empty * per_lane, empty * per_lane
+            amounts = issued, lanes, lanes + empty, empty * total, empty * total
             self._add("workgroup-size", self._kernel.size_site, *amounts)
 
     def barrier(self, m: Machine, space: str, site: Site) -> None:
@@ -143,13 +145,13 @@ class Counters(Observer):
         return [
             {
                 "kind": kind,
-                "command": command,
+                **where,
                 "span": site.span,
                 "variable": variable,
                 "access": access,
                 **vars(count),
             }
-            for (kind, site, variable, access), (command, count) in self._counts.items()
+            for (kind, site, variable, access), (where, count) in self._counts.items()
             if count.times
         ]
 

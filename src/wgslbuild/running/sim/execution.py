@@ -103,7 +103,7 @@ class Execution:
             for index, command in enumerate(self._program.commands[first:], first):
                 self._log.begin(index)
                 for observer in self._observers:
-                    observer.command(index, command)
+                    observer.command(self._program, index)
                 if isinstance(command, Dispatch):
                     self._dispatch(index, command)
                 elif not isinstance(command, Submit):

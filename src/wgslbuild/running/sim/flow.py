@@ -32,7 +32,7 @@ def block(basic_blocks: Sequence[BasicBlock]) -> Execute:
             m.executed.add(number)
             m.steps += steps
             for observer in m.observers:
-                observer.block(m, number, steps)
+                observer.block(m, number)
             for statement in statements:
                 if statement(m):
                     return True

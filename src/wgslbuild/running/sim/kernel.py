@@ -140,16 +140,19 @@ class Kernel:
                 races.barrier(m, None)
                 slots[variable.slot].races = None  # a cycle would keep the memory until the next GC
 
-    def block_site(self, number: int) -> Site:
-        """The first statement of a basic block, or the branch that it opens."""
-        return self._sites.at(*self._basic_blocks[number][0])
+    def statements(self, basic_block: int) -> list[tuple[Site, int]]:
+        """Each statement of a basic block, with its steps."""
+        spans = self._basic_blocks[basic_block]
+        return [(self._sites.at(start, end), steps) for start, end, steps in spans]
 
     def lines(self, basic_blocks: Iterable[int]) -> set[int]:
         """The lines of the basic blocks that have these numbers."""
         position = self._sites.lines.position
         spans = {span for number in basic_blocks for span in self._basic_blocks[number]}
         return {
-            line for start, end in spans for line in range(position(start)[0], position(end)[0] + 1)
+            line
+            for start, end, _ in spans
+            for line in range(position(start)[0], position(end)[0] + 1)
         }
 
 

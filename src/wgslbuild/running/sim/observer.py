@@ -1,12 +1,12 @@
 """The hooks through which a run can be watched. A run with no observers calls none of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wgslbuild.running.sim.findings import Site
 from wgslbuild.running.sim.values import Array
 from wgslbuild.running.sim.variables import CompiledVariable
-from wgslbuild.webgpu.program import Command
+from wgslbuild.webgpu.program import Dispatch, Program
 
 if TYPE_CHECKING:
     from wgslbuild.running.sim.kernel import Kernel
@@ -42,13 +42,19 @@ class Transfer(NamedTuple):
 
 
 class Observer:
-    def command(self, index: int, command: Command) -> None:
-        """A command of the program is about to run."""
+    where: Mapping[str, int] = {}
+    """The index of the `command` that is running, and for a dispatch of its `module`."""
+
+    def command(self, program: Program, index: int) -> None:
+        """A command is about to run."""
+        self.where = {"command": index}
+        if isinstance(command := program.commands[index], Dispatch):
+            self.where = {"command": index, "module": program.pipelines[command.pipeline].module}
 
     def batch(self, m: "Machine", kernel: "Kernel") -> None:
         """A batch is about to run."""
 
-    def block(self, m: "Machine", number: int, steps: int) -> None:
+    def block(self, m: "Machine", number: int) -> None:
         """A basic block is about to run."""
 
     def loop(self, m: "Machine", entering: bool) -> None: ...

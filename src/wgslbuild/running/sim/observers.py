@@ -7,7 +7,7 @@
 | `prints` | `lines` (pairs of a module's index and a line), `invocation` | see `printing.py` |
 | `counters` | anything | see `counters.py` |
 
-A result gives a place as the `command`, whose pipeline names the module, and the `span` in it.
+A result gives a place as the indices of a `command` and its `module`, and the `span` in that.
 """
 
 from collections.abc import Collection, Mapping
@@ -21,7 +21,7 @@ from wgslbuild.running.sim.machine import Machine
 from wgslbuild.running.sim.observer import Observer, Transfer
 from wgslbuild.running.sim.printing import Printer
 from wgslbuild.running.sim.values import Array
-from wgslbuild.webgpu.program import BufferRange, Clear, Command, Copy, Write
+from wgslbuild.webgpu.program import BufferRange, Clear, Copy, Program, Write
 
 _MOST_RANGES = 1024
 
@@ -47,13 +47,12 @@ class Touched(Observer):
 
     def __init__(self, resources: Collection[str]) -> None:
         self._resources = frozenset(resources)
-        self._command = 0
         self._flags: dict[tuple[str, str, bool], tuple[Array, BufferRange, Site]] = {}
         self._found: list[dict[str, Any]] = []
 
-    def command(self, index: int, command: Command) -> None:
+    def command(self, program: Program, index: int) -> None:
         self._collect()
-        self._command = index
+        super().command(program, index)
 
     def transfer(self, m: Machine, transfer: Transfer) -> None:
         bound, variable = transfer.memory.bound, transfer.memory.variable
@@ -75,7 +74,7 @@ class Touched(Observer):
             if len(ranges):
                 self._found.append(
                     {
-                        "command": self._command,
+                        **self.where,
                         "span": site.span,
                         "resource": bound.resource,
                         "variable": name,
@@ -102,7 +101,6 @@ class LastWriter(Observer):
     def __init__(self, resource: str, offset: int) -> None:
         self._resource = resource
         self._offset = offset
-        self._command = 0
         self._found: dict[str, Any] | None = None
 
     def _within(self, bound: BufferRange | None) -> bool:
@@ -110,8 +108,9 @@ class LastWriter(Observer):
             return False
         return 0 <= self._offset - bound.offset < bound.size
 
-    def command(self, index: int, command: Command) -> None:
-        self._command = index
+    def command(self, program: Program, index: int) -> None:
+        super().command(program, index)
+        command = program.commands[index]
         if isinstance(command, Write | Copy | Clear) and self._within(command.target):
             self._found = None
 
@@ -126,7 +125,7 @@ class LastWriter(Observer):
                 row, local = divmod(int(lanes[-1]), m.shape[1])
                 invocation = m.grid.invocation(int(m.workgroups[row]), local)
                 self._found = {
-                    "command": self._command,
+                    **self.where,
                     "span": transfer.site.span,
                     "element": transfer.memory.variable.describe(wanted)[0],
                     "invocation": list(m.grid.global_id(invocation)),

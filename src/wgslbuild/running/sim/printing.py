@@ -16,7 +16,6 @@ from wgslbuild.running.sim.machine import Evaluate, Execute, Machine
 from wgslbuild.running.sim.observer import Observer, Transfer
 from wgslbuild.running.sim.statements import Compiler
 from wgslbuild.running.sim.values import Array, Value, part_types, plain
-from wgslbuild.webgpu.program import Command
 
 MOST_PRINTS = 10_000
 _LOOPS = (tree.For, tree.While, tree.Loop)
@@ -120,16 +119,12 @@ class Printer(Observer):
 
     def __init__(self, invocation: Sequence[int]) -> None:
         self._invocation = invocation
-        self._command = 0
         self._lane: tuple[int, int] | None = None
         self._moved: dict[tuple[Site, int], dict[str, Any]] = {}
         """What each load and store last moved."""
         self._prints: list[dict[str, Any]] = []
         self._count = 0
         self._dispatched = False
-
-    def command(self, index: int, command: Command) -> None:
-        self._command = index
 
     def batch(self, m: Machine, kernel: Kernel) -> None:
         self._lane, self._moved = None, {}
@@ -170,7 +165,7 @@ class Printer(Observer):
         shown = {name: self._value(m, *typed) for name, typed in values.items()}
         for key in [key for key in self._moved if site.start <= key[0].start < site.end]:
             shown |= self._moved.pop(key)
-        self._prints.append({"command": self._command, "span": site.span, "values": shown})
+        self._prints.append({**self.where, "span": site.span, "values": shown})
 
     def _value(self, m: Machine, type_: Type, value: Value) -> Any:
         if type(value) is not tuple:

@@ -25,8 +25,8 @@ class Compiler(ExpressionCompiler):
         super().__init__(wgsl, program, noisy)
         self.private: list[tuple[CompiledVariable, Evaluate]] = []
         """The private variables that are not in a `Memory`, with their initial values."""
-        self.basic_blocks: list[list[tuple[int, int]]] = []
-        """For each basic block, the start and end offsets of its statements."""
+        self.basic_blocks: list[list[tuple[int, int, int]]] = []
+        """For each basic block, the start and end offsets and the steps of its statements."""
         self._functions: list[tuple[tree.Function, int]] = []
         """The stack of functions being compiled, with the slots of their results."""
         self._jumps: set[type] = set()
@@ -124,12 +124,12 @@ class Compiler(ExpressionCompiler):
         outer_steps, outer_jumps = self.steps, self._jumps
         basic_blocks: list[flow.BasicBlock] = []
         compiled: list[Execute] = []
-        spans, self.steps = list(header), 1
+        spans, self.steps = [(*span, 0) for span in header], 1
         for statement in statements:
-            self._jumps = set()
+            self._jumps, before = set(), self.steps
             if execute := self._statement(statement):
                 compiled.append(execute)
-            spans.append(_header(statement))
+            spans.append((*_header(statement), self.steps - before))
             outer_jumps |= self._jumps
             if self._jumps:
                 basic_blocks.append(self._basic_block(compiled, spans))
@@ -140,7 +140,7 @@ class Compiler(ExpressionCompiler):
         return flow.block(basic_blocks)
 
     def _basic_block(
-        self, statements: list[Execute], spans: list[tuple[int, int]]
+        self, statements: list[Execute], spans: list[tuple[int, int, int]]
     ) -> flow.BasicBlock:
         self.basic_blocks.append(spans)
         return flow.BasicBlock(len(self.basic_blocks) - 1, self.steps, statements)

@@ -2,10 +2,10 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, plural, with_ellipsis
 from wgslbuild.building.engines.engine import KINDS, usable_cores
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.packages.coverage import misstated_shapes
@@ -23,6 +23,9 @@ from wgslbuild.running.testing.session import Session
 from wgslbuild.running.testing.stored import announce
 from wgslbuild.running.testing.summary import Run
 
+if TYPE_CHECKING:
+    from wgslbuild.running.testing.debugger import Debugger
+
 # Each executor holds its own buffers, and a GPU runs one program at a time anyway.
 _MOST_EXECUTORS = 4
 
@@ -38,12 +41,12 @@ def run_tests(
     on_case: Progress = lambda _: None,
     engine: str | None = None,
     lcov: str | None = None,
-    options: Mapping[str, Any] | None = None,
+    debugger: "Debugger | None" = None,
 ) -> Run:
     """Run the chosen cases, by default all of the project's. With none, no device is opened.
 
     `engine` takes the place of the workspace's own choice, and may be `sim`. `lcov` is a file to
-    write the coverage to. `options` go to the simulator.
+    write the coverage to. With a `debugger`, there must be one case.
     """
     choice, selection = engine or workspace.options.engine, selection or Selection()
     run = Run(counts=count(()), details={"results": []})
@@ -53,12 +56,20 @@ def run_tests(
         work = _gather(workspace, selection, scripts, run)
         if not work.cases:
             return run
+        if debugger and len(work.cases) > 1:
+            names = ", ".join(with_ellipsis([f"{c.suite} {c.name}" for c in work.cases], 4))
+            problem = (
+                f"--print, --counters and --dump take one case, and there are {len(work.cases)}"
+            )
+            raise ConfigError(problem, hint=f"name a kernel or a package, and use --case: {names}")
         wants = selection.has_variant
-        outcomes = run_cases(workspace, work.cases, run, choice, wants, reuse, on_case, options)
+        outcomes = run_cases(workspace, work.cases, run, choice, wants, reuse, on_case, debugger)
     is_whole = not (selection.is_narrowed or workspace.options.shard)
     if selection.variants and not (outcomes or run.has_errors or workspace.options.shard):
         raise selection.nothing_matches()
     run.diagnostics += diagnose(outcomes)
+    if debugger:
+        debugger.report(run)
     results = [result for outcome in outcomes for result in outcome.results]
     simulated = [result for result in results if result.is_simulated]
     unfinished = {_subject(r) for r in simulated if not (r.executed or r.expected)}
@@ -88,7 +99,7 @@ def run_cases(
     wants: Callable[[str], bool] = lambda _: True,
     reuse: bool = True,
     on_case: Progress = lambda _: None,
-    options: Mapping[str, Any] | None = None,
+    debugger: "Debugger | None" = None,
 ) -> list[Outcome]:
     """Run and judge the cases on each engine and profile. `run` gets the counts and results."""
     settings, store = workspace.options, workspace.db.store
@@ -98,7 +109,7 @@ def run_cases(
     for profile in workspace.project.chosen if settings.profiles else (None,):
         engines = Engines(engines_for(choice), profile, settings.timeout, size)
         with contextlib.closing(
-            Session(workspace, engines, reuse=reuse, options=options)
+            Session(workspace, engines, reuse=reuse, debugger=debugger)
         ) as session:
             results, rules = [], session.rules
             for result in session.results(cases, wants):

@@ -41,7 +41,7 @@ def _failures(results: Iterable[Result], code: str) -> Iterator[Diagnostic]:
             )
             notes = diagnostic.notes or error.notes
             diagnostic = replace(diagnostic, file=file, line=line, hint=error.hint, notes=notes)
-        yield diagnostic
+        yield first.last_write.added_to(diagnostic) if first.last_write else diagnostic
 
 
 def _mismatches(outcomes: Iterable[Outcome]) -> list[Diagnostic]:

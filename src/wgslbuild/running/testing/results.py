@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.spans import Span
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.running.cases.case import Case
 from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, DeviceFault, Skip
@@ -13,6 +14,17 @@ from wgslbuild.running.testing.outputs import Output
 Status = Literal["passed", "failed", "skipped"]
 Failure = Literal["numbers", "error", "step-limit", "crash"]
 """Wrong outputs; a case that could not run; and the simulator giving up, or failing itself."""
+
+
+class LastWrite(NamedTuple):
+    """Where a wrong number was written."""
+
+    span: Span
+    message: str
+    hint: str | None
+
+    def added_to(self, error: Diagnostic) -> Diagnostic:
+        return replace(error.with_related(self.message, self.span), hint=self.hint)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Result:
     failure: Failure | None = None
     message: str | None = None
     """Why it failed or was skipped."""
+    last_write: LastWrite | None = None
+    """For wrong numbers, if the simulator gets wrong ones too."""
     errors: Sequence[Diagnostic] = ()
     """For any failure but wrong numbers, the errors at their own places."""
     expected: bool = False

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.building.checks.accepted import set_aside_accepted
@@ -13,7 +13,7 @@ from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
 from wgslbuild.inputs.project.options import Options
 from wgslbuild.running.cases.case import TROUBLE, Case, Trial, placed
-from wgslbuild.running.cases.comparison import wrong_outputs
+from wgslbuild.running.cases.comparison import worst_place, wrong_outputs
 from wgslbuild.running.cases.eligibility import planning_device
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.pool import Engines
@@ -29,15 +29,20 @@ from wgslbuild.running.sim.findings import KernelError
 from wgslbuild.running.testing import stored
 from wgslbuild.running.testing.findings import finding_from_json, finding_to_json, place_finding
 from wgslbuild.running.testing.judge import Rules
+from wgslbuild.running.testing.last_write import last_write
 from wgslbuild.running.testing.outputs import Output, difference, outputs_of
 from wgslbuild.running.testing.results import Result
 from wgslbuild.running.testing.validation import Validator
 from wgslbuild.webgpu.device import Device, unmet
 
+if TYPE_CHECKING:
+    from wgslbuild.running.testing.debugger import Debugger
+
 # Trials hold their arrays, so only so many are made ahead of the engines.
 _ROWS_AHEAD = 128
 _BYTES_AHEAD = 16 * 2**20
 _BUDGET_BESIDE_ADAPTER = 0.125
+_BUDGET_FOR_COUNTING = 1 / 32
 # With one of these findings, engines are bound to differ, and the finding says why.
 _UNORDERED = ("race", "atomic-order", "subgroup-size")
 
@@ -63,7 +68,8 @@ Row = list[Step]
 class Session:
     """Close it, which also closes its engines.
 
-    `options` go to the simulator. With them or with `keep_outputs`, the cache is not used.
+    With a `debugger` or `keep_outputs`, the cache is not used. `command` is what runs the cases,
+    if that is not `test`.
     """
 
     def __init__(
@@ -73,15 +79,17 @@ class Session:
         *,
         reuse: bool = True,
         keep_outputs: bool = False,
-        options: Mapping[str, Any] | None = None,
+        debugger: "Debugger | None" = None,
+        command: Sequence[str] | None = None,
         validator: Validator | None = None,
     ) -> None:
         self.engines = engines
         self._workspace = workspace
         self._store = workspace.db.store
-        self._options = dict(options or {})
+        self._debugger = debugger
+        self._command = command
         self._keep_outputs = keep_outputs
-        self._is_cached = not (keep_outputs or options)
+        self._is_cached = not (keep_outputs or debugger)
         self._reuse = reuse
         self._validator = validator or Validator(workspace)
 
@@ -171,6 +179,16 @@ class Session:
         except DeviceFault as fault:
             raise placed(fault, self._workspace.db, trial.units) from None
 
+    def bytes_touched(self, trial: Trial) -> int | None:
+        """The distinct bytes that each dispatch reads and writes, if simulating it is quick."""
+        observe = {"touched": list(trial.program.resources)}
+        options = {"budget": _BUDGET_FOR_COUNTING, "subgroup_sizes": [32], "observe": observe}
+        try:
+            execution = self.engines.pools[SIMULATOR].first.run(trial.program, trial.blobs, options)
+        except (*TROUBLE, KernelError):
+            return None
+        return sum(touched["bytes"] for touched in execution.observed["touched"])
+
     def _step(self, result: Result, trial: Trial | Exception, device: Device) -> Step:
         if isinstance(trial, Exception):
             return Step(result.ended_by(trial))
@@ -208,15 +226,17 @@ class Session:
         result, trial = step.result, step.trial
         if trial is None or (cached := self._cached(step)):
             return Step(cached) if trial and cached else step
-        options = {}
+        options: dict[str, Any] = {}
         try:
             checks, lacking = trial.expected()
             if result.is_simulated:  # it can find faults with no expected values
                 self._validator.validate(
                     [trial.units[module.code] for module in trial.program.modules]
                 )
-                share = _BUDGET_BESIDE_ADAPTER if beside_adapter else 1
+                observe = self._debugger and self._debugger.observe(trial)
+                share = _BUDGET_BESIDE_ADAPTER if beside_adapter and not observe else 1
                 options = {"budget": share * self._workspace.options.timeout / Options.timeout}
+                options["observe"] = observe
             elif lacking and not checks:
                 raise lacking
         except TROUBLE as trouble:
@@ -224,13 +244,16 @@ class Session:
 
         def execute(executor: Executor) -> tuple[_Record, dict[str, Output]]:
             program, texts = trial.marked(checks), list(trial.units)
-            execution = executor.run(program, trial.blobs, options | self._options)
+            execution = executor.run(program, trial.blobs, options)
             record: _Record = {"wrong": wrong_outputs(program, execution.outputs, checks)}
             if result.is_simulated:
                 record["findings"] = [finding_to_json(f, texts) for f in execution.findings]
                 record["lines"] = [sorted(execution.lines.get(text, ())) for text in texts]
                 record["observed"] = execution.observed
-            is_needed = self._keep_outputs or trial.key is None
+                if place := record["wrong"] and worst_place(program, execution.outputs, checks):
+                    again = options | {"observe": {"last_writer": place}}
+                    record |= executor.run(program, trial.blobs, again).observed
+            is_needed = not self._is_cached or trial.key is None
             return record, outputs_of(trial, program, execution.outputs) if is_needed else {}
 
         future = self.engines.pools[result.engine].submit(execute)
@@ -240,7 +263,12 @@ class Session:
         results = [self._finish(step) for step in row]
         is_unordered = any(f.code in _UNORDERED for result in results for f in result.findings)
         first = next((result for result in results if result.outputs), None)
+        written = next(filter(None, (result.last_write for result in results)), None)
         for step, result in zip(row, results, strict=True):
+            if written and result.failure == "numbers":
+                result = replace(result, last_write=written)
+            if self._debugger:
+                self._debugger.saw(result, step.trial)
             trial = (
                 step.trial if step.trial and step.trial.key is None and not is_unordered else None
             )
@@ -277,6 +305,9 @@ class Session:
     def _read(self, result: Result, trial: Trial, record: _Record) -> Result:
         if wrong := record["wrong"]:
             result = replace(result, status="failed", failure="numbers", message=wrong)
+        if seen := record.get("last_writer"):
+            written = last_write(self._workspace, result, trial, seen, self._command)
+            result = replace(result, last_write=written)
         if "findings" not in record:
             return result
         db, findings = self._workspace.db, []

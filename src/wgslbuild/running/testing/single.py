@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, UnavailableError, suggest
 from wgslbuild.building.checks.hazards import check_hazards
@@ -24,6 +24,9 @@ from wgslbuild.running.testing.summary import Run
 from wgslbuild.running.testing.validation import Validator
 from wgslbuild.webgpu.device import DEFAULT_PROFILE
 
+if TYPE_CHECKING:
+    from wgslbuild.running.testing.debugger import Debugger
+
 
 def run_case(
     workspace: Workspace,
@@ -33,12 +36,14 @@ def run_case(
     case_name: str,
     variant: str,
     choice: str,
-    options: Mapping[str, Any] | None = None,
+    command: Sequence[str],
+    debugger: "Debugger | None" = None,
 ) -> Run:
     """Raises if the kernel or the case is at fault.
 
     `case_name` is a JSON or Python file, `FILE.py::FUNCTION`, or a function of the kernel's own
     case file. `variant` is what follows `#` in a variant's name, and is empty for the first.
+    `command` has the words that run the same again.
     """
     run, shader = Run(counts={"entries": 1}), shader_of(workspace.db, unit)
     if shader.unreflected:  # the compiler's message is better than ours
@@ -54,11 +59,20 @@ def run_case(
     validator.validate(units := list(case.trial.units.values()))
     run.counts["validated"] = 1
     run.diagnostics += (d for used in units for d in check_hazards(shader_of(workspace.db, used)))
-    session = Session(workspace, engines, keep_outputs=True, options=options, validator=validator)
+    session = Session(
+        workspace,
+        engines,
+        keep_outputs=True,
+        debugger=debugger,
+        command=command,
+        validator=validator,
+    )
     results = list(session.results([case]))
     run.note_missing(engines.missing, choice, falls_back=True)
     if results:
         _report(run, judge(results, session.rules), unit, choice, printed_notes(printed))
+    if debugger:
+        debugger.report(run)
     return run
 
 
@@ -125,14 +139,12 @@ def _report(run: Run, outcome: Outcome, unit: Unit, choice: str, printed: tuple[
     ]
     for result in ran:
         run.note_engine("ran", [result.adapter])
-        run.details |= result.observed
     run.outputs = ran[0].outputs if ran else {}
     case, wrong = outcome.results[0].case, [r for r in outcome.failures if not r.errors]
     for result in wrong[:1]:
         message = f"case '{case.name}', on {result.where}: {result.message}"
-        run.diagnostics.append(
-            Diagnostic("error", "test", message, case.file, case.line, notes=printed)
-        )
+        error = Diagnostic("error", "test", message, case.file, case.line, notes=printed)
+        run.diagnostics.append(result.last_write.added_to(error) if result.last_write else error)
     run.diagnostics += (error for result in outcome.failures for error in result.errors)
     run.diagnostics += as_warnings(error for result in outcome.doubts for error in result.errors)
     run.diagnostics += merge_findings(outcome.findings)
