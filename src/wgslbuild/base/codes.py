@@ -96,6 +96,7 @@ _OTHER_COMMANDS = {
     "bench": ("error", "A benchmark gave wrong numbers, or could not be run."),
     "skipped": ("warning or note", "A case or a check did not run."),
     "simulated": ("note", "There is no adapter, so the simulator ran the cases."),
+    "counters": ("note", "With `--counters`, a line wastes much of the modelled cost."),
     "step-limit": ("error", "A loop did not end on the simulator."),
     "application": ("error or note", "A recorded application failed, or was stopped."),
     "device": ("error; warning if caught", "The device raised an error during a recording."),

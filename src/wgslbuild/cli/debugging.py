@@ -54,12 +54,16 @@ def _npz(text: str) -> str:
     return text
 
 
+def is_wanted(args: argparse.Namespace) -> bool:
+    return bool(args.print or args.counters or args.dump)
+
+
 def debugger_from(args: argparse.Namespace, workspace: Workspace) -> "Debugger | None":
     if args.invocation and not args.print:
         raise ConfigError("--invocation goes with --print")
     if (args.print or args.counters) and args.engine in KINDS:
         raise ConfigError("--print and --counters need the simulator", hint="use --engine sim")
-    if not (args.print or args.counters or args.dump):
+    if not is_wanted(args):
         return None
     from wgslbuild.running.testing.debugger import Debugger
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.report import Report
-from wgslbuild.cli import flags, running
+from wgslbuild.cli import debugging, flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
 from wgslbuild.cli.text import strip_control_characters
@@ -26,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="with --record: replace expected values too"
     )
+    debugging.add_flags(parser)
     flags.add_project(parser)
     flags.add_checking(parser, simulator=True)
     flags.add_sharing(parser)
@@ -36,6 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.overwrite and not args.record:
         raise ConfigError("--overwrite goes with --record")
+    if (args.record or any(map(is_capture, args.folders))) and debugging.is_wanted(args):
+        raise ConfigError("--print, --counters and --dump do not go with --record or a capture")
     if any(map(is_capture, args.folders)):
         from wgslbuild.cli import capturing
 
@@ -49,16 +52,17 @@ def run(args: argparse.Namespace) -> int:
             results = record_tests(workspace, selection, args.overwrite)
         else:
             with progress_bar(lambda: progress[-1], "testing"):
-                reuse = not args.no_cache
+                reuse, debugger = not args.no_cache, debugging.debugger_from(args, workspace)
                 results = run_tests(
-                    workspace, selection, reuse, progress.append, args.engine, args.lcov
+                    workspace, selection, reuse, progress.append, args.engine, args.lcov, debugger
                 )
         if args.record and not results.counts["packages"] and not results.diagnostics:
             raise InputError("--record is for a package's test.json, and no package was chosen")
         running.require_cases(results)
         report = results.report(workspace)
     counts = ("recorded",) if args.record else ("passed", "failed", "skipped")
-    return finish(report, args, running.summary(report, args, _lines(report, args), *counts))
+    lines = [*debugging.lines(report), *_lines(report, args)]
+    return finish(report, args, running.summary(report, args, lines, *counts))
 
 
 def _lines(report: Report, args: argparse.Namespace) -> Iterator[str]:
