@@ -81,6 +81,7 @@ def test_a_build_that_checks_nothing_fails(workspace):
         report = build(workspace, files | {"wgslbuild.toml": config})
         assert (report.exit_status, list(unchecked(report))) == (2, ["a.js"])
         assert report.diagnostics[0].message.startswith("nothing was checked")
+        assert "holes that the host fills (${x})" in format_findings(report)
 
 
 class Watched(Disk):

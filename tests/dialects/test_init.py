@@ -142,7 +142,7 @@ def init_and_build(workspace, files):
         ("s/tint.wgsl", "{# a tint #}\n" + kernel("{{ a[1::2] | join }}"), "Jinja"),
         ("s/size.wgsl", kernel(size="{SIZE}"), "holes"),
         ("s/size.tmpl", kernel(size="$SIZE"), "holes"),
-        ("src/a.py", f'k = f"""{kernel(size="{n}")}"""', "holes"),
+        ("src/a.py", 'k = f"@compute @workgroup_size({n}) fn main() {{}}"', "holes"),
         ("index.html", f"<script>k = `{kernel()}`</script>", "not read"),
     ],
 )

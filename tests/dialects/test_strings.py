@@ -35,6 +35,8 @@ def test_an_error_is_on_the_hosts_line_and_the_output_is_the_strings_text(worksp
     assert {name: workspace.read(f"out/wgsl/{name}/twice.wgsl") for name in HOSTS} == texts
     assert "src/a.ts/twice.wgsl#main" in workspace.json("out/manifest.json")["entries"]
 
+    assert workspace.run("render", "src/a.rs#twice").out == texts["src/a.rs"]
+
     before = workspace.outputs()
     edit = {"src/a.ts": "// more code\n" + HOSTS["src/a.ts"] % texts["src/a.ts"]}
     assert build(workspace, config, **edit).counts["validated"] == 0

@@ -53,6 +53,9 @@ def format_diagnostic(diagnostic: Diagnostic, colour: bool = False) -> str:
 def format_findings(report: Report, colour: bool = False, notes: bool = False) -> str:
     """Errors come last, where they are still on the screen."""
     shown = [*(report.notes if notes else ()), *_share_warnings(report.diagnostics, notes)]
+    counts = report.counts
+    if not notes and counts.get("unchecked") and not (counts["entriesPassed"] or report.ok):
+        shown += [note for note in report.notes if note.code == "unchecked"][:_MOST_PLACES]
     shown.sort(key=lambda diagnostic: diagnostic.severity == "error")
     return "".join(format_diagnostic(diagnostic, colour) for diagnostic in shown)
 

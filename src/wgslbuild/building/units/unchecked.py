@@ -81,7 +81,7 @@ def unchecked_in(
 def nothing_checked(code: str) -> Diagnostic:
     """A run that passed over every shader must not look like one that passed."""
     message = "nothing was checked: no shader here can be built as it stands"
-    return Diagnostic("error", code, message, hint="-v says why, and the next step for each")
+    return Diagnostic("error", code, message, hint="-v lists them all, each with its next step")
 
 
 @query

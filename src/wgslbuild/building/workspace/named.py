@@ -16,6 +16,7 @@ from wgslbuild.base.diagnostics import (
 from wgslbuild.base.paths import is_wesl
 from wgslbuild.building.units.listing import UnitListing, list_units
 from wgslbuild.building.units.loose import host_units, loose_units
+from wgslbuild.building.units.scan import output_name
 from wgslbuild.building.units.sources import is_plain, string_of
 from wgslbuild.building.units.unchecked import Unchecked, nothing_checked, unchecked_in
 from wgslbuild.building.units.unit import Unit
@@ -25,7 +26,7 @@ from wgslbuild.inputs.project.config import CONFIG_NAME
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.language.dialects.hosts import names_strings, split_source
 
-NO_STRINGS = "the file has no string with a WGSL entry point"
+_NO_STRINGS = "the file has no string with a WGSL entry point"
 _MOST_NAMES = 8
 
 
@@ -81,7 +82,7 @@ def unchecked_strings(
         found = unchecked_in(db, project, [file], named)
         unchecked += (item for item in found if wanted in ("", item.note.variable))
         if not (found or seen & {file, path}):
-            errors += InputError(NO_STRINGS, file=name).diagnostics
+            errors += InputError(_NO_STRINGS, file=name).diagnostics
     if unchecked and not named.units:
         errors.append(nothing_checked(UnavailableError.default_code))
     return unchecked, errors
@@ -94,7 +95,7 @@ def one_unit(db: Database, project: Project, name: str) -> Unit:
         raise InputError.of(errors)
     if not units:
         unchecked = [replace(note, severity="error") for note in faults]
-        raise InputError.of(unchecked) if unchecked else InputError(NO_STRINGS, file=name)
+        raise InputError.of(unchecked) if unchecked else InputError(_NO_STRINGS, file=name)
     if len(units) > 1:
         hint = f"name one of them: {_some_names(units)}"
         raise InputError(f"this file has {len(units)} variants", file=name, hint=hint)
@@ -133,6 +134,7 @@ def find_variant(db: Database, project: Project, name: str) -> Unit:
         if unit.origin != "file" or not is_plain(unit.source)
     }
     wanted = name.replace("\\", "/")
+    wanted = output_name(wanted) if names_strings(wanted) else wanted
     if unit := variants.get(wanted) or variants.get(f"{wanted}.wgsl"):
         return unit
     problem = "no such file or variant" if variants else "no such file"
