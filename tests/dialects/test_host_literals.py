@@ -51,6 +51,7 @@ def strings(file, text):
         ("a.py", f'k = """\\\n{K}//\\d \\N{{BULLET}}"""', {"k": K + "//\\d \N{BULLET}"}),
         ("a.py", f"k = (\n r'{HEAD}'  # it's\n f'{{{{}}}}')", {"k": K}),
         ("a.py", f'k = "{HEAD}{{{{}}}}"\nprint(k.format())', {"k": K}),
+        ("a.py", f'k = \\\n  "{K}"', {"k": K}),
         ("a.py", f'def f():\n    """For example: {K}"""\n    return "{K}"', {"f": K}),
         ("a.py", f'k = "{K}"\n"""A docstring."""', {"k": K}),
     ],

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
-from wgslbuild.building.units.listing import UnitListing
+from wgslbuild.building.units.listing import UnitListing, list_units
 from wgslbuild.building.units.scan import is_listed, scan_kernels
-from wgslbuild.building.units.shader import expand
-from wgslbuild.building.units.sources import is_plain, string_of
+from wgslbuild.building.units.sources import string_of
 from wgslbuild.inputs.db.files import is_within, join
 from wgslbuild.inputs.db.lookout import Lookout, rough_text
 from wgslbuild.inputs.db.query import Database, query, stored_query
-from wgslbuild.inputs.db.trace import MARKER
+from wgslbuild.inputs.db.trace import FILE, MARKER
 from wgslbuild.inputs.project.config import NOT_OWN
 from wgslbuild.inputs.project.globs import matching_files
 from wgslbuild.inputs.project.options import Options
@@ -32,7 +31,7 @@ class Unchecked(NamedTuple):
 def unchecked_in_project(
     db: Database, project: Project, options: Options, listing: UnitListing
 ) -> list[Unchecked]:
-    """What the user has listed under `ignore` is left out."""
+    """Call it once the units are expanded. What the user lists under `ignore` is left out."""
     config = project.config
     # With `--kernels`, the folder that the command runs in may have nothing to do with them.
     names = set() if "kernels" in options.paths else {*_suspects(db, project, options.verbose)}
@@ -50,7 +49,7 @@ def unchecked_in_project(
         if not (name.startswith(packages) or is_listed(project, config.ignore, name))
         if _sightings(db, name)
     ]
-    read = _read_by(db, project, listing) if left else set()
+    read = _used_files(db, project) if left else set()
     return unchecked_in(
         db, project, [name for name in left if name not in read], listing, config.ignore
     )
@@ -93,17 +92,10 @@ def _suspects(db: Database, project: Project, afresh: bool) -> list[str]:
     return lookout.cached_suspects(project.cache, skipped, afresh)
 
 
-def _read_by(db: Database, project: Project, listing: UnitListing) -> set[str]:
-    """The files that units and packages include, and that generators make shaders from."""
-    sources = (unit for unit in listing.units if not is_plain(unit.source))
-    read = {name for unit in sources for name in expand.files_read(db, unit)}
-    read = {name for name in read if not host_language(name)}
-    for path in listing.packages:
-        from wgslbuild.building.units.passes import package_units
-        from wgslbuild.packages.folder import PackageFolder
-
-        folder = PackageFolder(db, path, project.templates)
-        read.update(package_units.files_read(db, project, folder))
+def _used_files(db: Database, project: Project) -> set[str]:
+    """Those that this run's shaders include, and that generators make shaders from."""
+    # Listing the units reads some files that it then leaves out.
+    read = db.files.trace.seen[FILE].keys() - list_units.files_read(db, project)
     for generator in project.config.generators:
         read.update(os.path.normpath(word).replace(os.sep, "/") for word in generator.command)
         for pattern in generator.inputs:

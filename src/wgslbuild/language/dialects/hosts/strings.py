@@ -18,29 +18,36 @@ _WGSL = re.compile(r"(?<![A-Za-z_])(?:fn|struct|const|var|alias|override|enable)
 _NEARBY = 300
 
 # In the code that these are matched against, each literal is a run of quotation marks.
+# First, what joins a literal to another or to a simple value, such as `+ size(n) +`.
 _OPERAND = r"(?:[\w$.]|::|->|\[[^\[\]\"]*+\]|\([^()\"]*+\)){1,80}+"
 _PLUS = r"[\s\\]*+(?:\+|<<)[\s\\]*+"
 _BETWEEN = re.compile(rf"{_PLUS}(?:({_OPERAND}){_PLUS})?")
 _MACRO = re.compile(r"[\s\\]*+([A-Z_]\w*+(?:\(\w*\))?)[\s\\]*+")
 _OPERAND_BEFORE = re.compile(rf"(?:(?<![\w$.])({_OPERAND})\s*+)?(?:\+=?|<<)[\s\\]*+\Z")
 _OPERAND_AFTER = re.compile(rf"(?:\.to_(?:owned|string)\(\))?{_PLUS}&?({_OPERAND})?")
+
+# Formatting makes `{n}` a hole: `format!("...")`, `"...".format()`, or either by a variable's name.
 _FORMAT_CALL = re.compile(r"\b(?:format\w*!?\s*[({]|write\w*!\s*\([^(),]*,)\s*\Z")
 _FORMAT_METHOD = re.compile(r"[\s)]*\.format(?:_map)?\(")
+_FORMATTED_NAMES = re.compile(r"\b\w++(?=\.format(?:_map)?\()|(?<=::format\()\w+")
+
+# Signs that the host edits a string or joins it to others: after it, before it, and by its name.
 _PATCHED = re.compile(r"[\s)]*(?:%|\.(?:replace|concat|split))")
 _COLLECTED = re.compile(
     r'(?:\b(?:push\w*|append|\w*printf|write\w*!?|concat!?)\s*\([^();]*|\[[\s",]*)\Z'
 )
-_NAME = re.compile(
-    r"(?<![\w$:])(?:(\w++)\$?\s*+(?:(?::[^=,(){};:\n]*+|\[\w*\]\s*+)?\+?=(?![=>])|:(?!:)|\{(?=\s*\Z))"
-    r"|define\s+(\w+))"
-)
-_FUNCTION = re.compile(r"\b(?:function|def|fn)\s+(\w+)")
-_FORMATTED_NAMES = re.compile(r"\b\w++(?=\.format(?:_map)?\()|(?<=::format\()\w+")
 _JOINED_NAMES = re.compile(
     r"\b\w++\s*+(?:[+%]|\.(?:replace|concat|split))|\+=?\s*+&?\w+"
     r"|\b(?:format\w*|concat\w*|replace\w*|join|push_str)!?\((?:[^()]++|\([^()]*+\)){0,20}+"
     r"|\[[\w\s,]++\]\.join"
 )
+
+# `name =`, `name: Type =`, `name[] =`, `name:`, C++'s `name{` or `#define name`.
+_NAME = re.compile(
+    r"(?<![\w$:])(?:(\w++)\$?\s*+(?:(?::[^=,(){};:\n]*+|\[\w*\]\s*+)?\+?=(?![=>])|:(?!:)|\{(?=\s*\Z))"
+    r"|define\s+(\w+))"
+)
+_FUNCTION = re.compile(r"\b(?:function|def|fn)\s+(\w+)")
 
 
 class HostString(NamedTuple):
@@ -100,8 +107,8 @@ class _Reader:
             if not _WGSL.search(self._text[start:end].replace("\\n", " ").replace("\\t", " ")):
                 continue
             before = self._code[max(start - _NEARBY, 0) : start]
-            is_statement = not (is_bracketed or before.rpartition("\n")[2].strip())
-            if self._language == "python" and is_statement and "\\" not in before[-80:]:
+            starts_line = not before.replace("\\\n", "").rpartition("\n")[2].strip()
+            if self._language == "python" and starts_line and not is_bracketed:
                 self._unread.append((start, end))  # a docstring
                 continue
             name = self._name(before, start)
