@@ -18,6 +18,7 @@ from wgslbuild.building.routing.lint import lint_rules
 from wgslbuild.building.routing.rules import parse_rules
 from wgslbuild.inputs.project.config import parse_config
 from wgslbuild.inputs.project.survey import propose_config
+from wgslbuild.language.dialects import find_dialect
 from wgslbuild.language.dialects.sightings import shaders_in
 
 TEMPLATE = '[kernel.t]\ntemplate = "t"\n'
@@ -171,3 +172,27 @@ def test_globs_match_what_their_regular_expressions_match():
         for _ in range(30):
             path = "".join(chance.choices("aab/", k=chance.randint(0, 7)))
             assert matches(path) == bool(re.fullmatch(expression, path)), (globs, path)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "line", "library"),
+    [
+        ("wesl", "import package::m::cN; const aN = cN;", "const cN = 1;"),
+        ("wesl", "import package::m::absentN;", "const cN = 1;"),
+        ("wesl", "import package::m::*; const aN = cN;", "const cN = 1;"),
+        ("wesl", "const aN = package::m::rN;", "public import super::k::aN as rN;"),
+        ("ggml", "#if A // N\n#endif", ""),
+        ("gpp", "#ifdef A // N\n#endif // N", ""),
+    ],
+)
+def test_expanding_grows_in_proportion(dialect, line, library):
+    def work(n):
+        root, module = (
+            "\n".join(t.replace("N", str(i)) for i in range(n)) for t in (line, library)
+        )
+        if "public" in library:
+            root = root.replace("const", "public const")
+        find_dialect(dialect).expand("k.wesl", {}, {"k.wesl": root, "m.wesl": module}.get)
+
+    work(1)
+    assert 4.5 * calls(work, 100) > calls(work, 400)

@@ -1,7 +1,9 @@
 """Render stages: their interface, their limits, and compatibility mode's rules."""
 
+import itertools
 import json
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -12,7 +14,9 @@ from wgslbuild.base.child import Child
 from wgslbuild.building.checks.fit import fit
 from wgslbuild.building.checks.stages import mismatches
 from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
+from wgslbuild.language.wgsl import predeclared
 from wgslbuild.language.wgsl.reflection import reflect_module
+from wgslbuild.language.wgsl.resources import no_device_allows
 
 INTERPOLATIONS = (
     *("perspective", "perspective, center", "perspective, centroid", "perspective, sample"),
@@ -141,7 +145,7 @@ def test_we_refuse_exactly_the_render_pipelines_that_dawn_refuses():
     finally:
         dawn.close()
     assert seen.keys() >= {
-        *(0, "stage-interface", "core-features-and-limits", "texture-formats-tier1"),
+        *(0, "stage-interface", "core-features-and-limits"),
         *("maxVertexAttributes", "maxInterStageShaderVariables", "maxColorAttachments"),
         "maxSamplersPerShaderStage",
     }
@@ -211,6 +215,28 @@ def test_a_storage_format_needs_its_feature_declared(workspace):
     assert (found.severity, found.code, found.line) == ("warning", "feature", 1)
     assert not findings(workspace, text, found.hint.partition(": ")[2])
     assert not findings(workspace, text, 'requires.features = ["texture-formats-tier2"]')
+
+
+def test_we_know_the_storage_formats_that_dawn_never_allows():
+    formats = [name for name in predeclared.PLAIN if re.match(r"(r|rg|rgba?|bgra)\d", name)]
+    dawn = Child("support.render_oracle")
+    try:
+        for format_, access in itertools.product(formats, ("read", "write", "read_write")):
+            text = f"""@group(0) @binding(0) var t: texture_storage_2d<{format_}, {access}>;
+                @vertex fn vs() -> @builtin(position) vec4f {{ return vec4f(); }}
+                @fragment fn fs() {{ _ = textureDimensions(t); }}"""
+            (binding,) = reflect_module(text, {})["entries"]["fs"]["bindings"]
+            dawn.send(("Every feature", text, [0]))
+            assert no_device_allows(binding) == bool(*dawn.receive(120)), (format_, access)
+    finally:
+        dawn.close()
+    assert len(formats) == 40
+
+
+def test_a_fragment_entry_with_a_format_that_no_device_allows(workspace):
+    text = "@group(0) @binding(0) var t: texture_storage_2d<rg32float, read_write>;"
+    (found,) = findings(workspace, text + "@fragment fn fs() { _ = textureDimensions(t); }")
+    assert (found.code, found.message[:23]) == ("feature", "no WebGPU device allows")
 
 
 def test_a_profile_of_ones_own_in_compatibility_mode(workspace):

@@ -4,7 +4,7 @@ from wgslbuild.building.engines import dawn
 
 
 class _Device(dawn._NullDevice):
-    def __init__(self, bindings, level):
+    def __init__(self, bindings, level, more_features=()):
         ffi, lib = self._ffi, self._lib = bindings.ffi, bindings.lib
         self._instance = lib.wgpuCreateInstance(ffi.NULL)
         wanted = {"backendType": lib.WGPUBackendType_Null}
@@ -14,6 +14,7 @@ class _Device(dawn._NullDevice):
             "RequestAdapter", lambda on: lib.wgpuInstanceRequestAdapter(self._instance, options, on)
         )
         names = ("ShaderF16", "ClipDistances", "DualSourceBlending", "Subgroups", "PrimitiveIndex")
+        names += more_features
         features = ffi.new(
             "WGPUFeatureName[]", [getattr(lib, f"WGPUFeatureName_{n}") for n in names]
         )
@@ -56,5 +57,7 @@ class _Device(dawn._NullDevice):
 def serve(channel):
     bindings = dawn._load_bindings()
     devices = {level: _Device(bindings, level) for level in ("Core", "Compatibility")}
+    formats = ("BGRA8UnormStorage", "TextureFormatsTier1", "TextureFormatsTier2")
+    devices["Every feature"] = _Device(bindings, "Core", formats)
     for level, *arguments in channel:
         channel.send([devices[level].refusal(*arguments)])

@@ -15,7 +15,7 @@ from wgslbuild.language.wgsl.demands import (
     workgroup_demands,
 )
 from wgslbuild.language.wgsl.facts import Constants, EntryFacts, PipelineFacts
-from wgslbuild.language.wgsl.resources import binding_feature
+from wgslbuild.language.wgsl.resources import binding_feature, no_device_allows
 from wgslbuild.webgpu.device import (
     DEFAULT_LIMITS,
     DEFAULT_PROFILE,
@@ -103,6 +103,14 @@ def check_limits(shader: Shader) -> Iterator[Diagnostic]:
             yield from _limits(shader, name, entry, None)
         if entry["requiredFeatures"]:
             yield from _storage_formats(shader, name, entry)
+    for name, entry in shader.entry_facts():
+        # For a compute entry, the compiler's pipeline finds these.
+        for binding in filter(no_device_allows, entry["bindings"]) if "inputs" in entry else ():
+            message = f"no WebGPU device allows '{binding['name']}' ({binding['wgslType']})"
+            hint = "use another format or access mode"
+            yield shader.diagnostic(
+                "warning", "feature", message, binding["line"], entry=name, hint=hint
+            )
 
 
 def check_profile(shader: Shader, profile: Device) -> Iterator[Diagnostic]:
@@ -212,7 +220,11 @@ def _storage_formats(shader: Shader, name: str, entry: EntryFacts) -> Iterator[D
     """Unlike an `enable`, nothing in the WGSL shows that these need a feature."""
     declared = (shader.unit.requires or DEFAULT_PROFILE).features
     for binding in entry["bindings"]:
-        if (feature := binding_feature(binding)) and feature not in declared:
+        if (
+            (feature := binding_feature(binding))
+            and feature not in declared
+            and not no_device_allows(binding)
+        ):
             declare = _declare(shader, f'features = ["{feature}"]')
             yield shader.diagnostic(
                 "warning",

@@ -22,6 +22,11 @@ _CORE_STORAGE_FORMATS = frozenset(
         ),
     )
 )
+_TIER_2_READ_WRITE_FORMATS = frozenset(
+    channels + number
+    for channels in ("r8", "rgba8", "r16", "rgba16", "rgba32")
+    for number in ("uint", "sint", "unorm" if channels.endswith("8") else "float")
+)
 
 
 class Usage(NamedTuple):
@@ -52,6 +57,16 @@ def binding_feature(binding: Binding) -> str | None:
     if texture["access"] == "read-write" and texture["format"] not in _READ_WRITE_FORMATS:
         return "texture-formats-tier2"
     return None if texture["format"] in _CORE_STORAGE_FORMATS else "texture-formats-tier1"
+
+
+def no_device_allows(binding: Binding) -> bool:
+    """Whether it is a storage texture with an access mode that its format never has."""
+    texture = binding.get("layout", {}).get("storageTexture")
+    if texture is None or texture["access"] == "write-only":
+        return False
+    if texture["access"] == "read-only":
+        return bool(texture["format"] == "bgra8unorm")
+    return texture["format"] not in (*_READ_WRITE_FORMATS, *_TIER_2_READ_WRITE_FORMATS)
 
 
 def handle_binding(type_: Type, filters: bool) -> tuple[str, dict[str, Any] | None]:

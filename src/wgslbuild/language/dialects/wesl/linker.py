@@ -12,7 +12,7 @@ from wgslbuild.language.dialects.wesl.resolver import (
     Resolver,
 )
 from wgslbuild.language.dialects.wesl.rules import (
-    check_alias,
+    check_aliases,
     check_module,
     check_reachable_by_host,
     host_role,
@@ -73,9 +73,9 @@ class _Linker:
                 if target not in self._first_use:
                     self._first_use[target] = module, identifier
                     self._add(target)
+        check_aliases(self._resolver, self._items, self._targets)
         for item in self._items:
             if isinstance(item, ResolvedDeclaration):
-                check_alias(self._resolver, item, self._targets, self._output)
                 # Code that marks nothing is from before the root had to pass these on.
                 marks = item.module.source.visibility or self._root.source.visibility
                 if marks and item not in self._exposed:

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+from wgslbuild.base.diagnostics import Suggester
 from wgslbuild.language.dialects.expanding import InputFile
 from wgslbuild.language.dialects.wesl.conditions import Conditional, Conditions
 from wgslbuild.language.dialects.wesl.syntax import (
@@ -116,6 +117,10 @@ class WeslModule:
     @functools.cached_property
     def exported(self) -> set[str]:
         return {*self.items, *self.re_exports}
+
+    @functools.cached_property
+    def suggester(self) -> Suggester:
+        return Suggester(self.items)
 
     def severity(self, rule: str, node: Attributed) -> str | None:
         """What the source says for one of WESL's rules at a declaration."""

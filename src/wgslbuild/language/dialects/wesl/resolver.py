@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import InputError, TransientError, suggest
+from wgslbuild.base.diagnostics import InputError, TransientError
 from wgslbuild.language.dialects import Params, Read
 from wgslbuild.language.dialects.expanding import ExpandedOutput, parameter_text
 from wgslbuild.language.dialects.wesl.graph import ModuleGraph, ResolvedDeclaration
@@ -156,7 +156,7 @@ class Resolver(ModuleGraph):
             if module and name in module.imports:
                 hint = "it only imports it: write 'public import' there"
             elif module:
-                hint = suggest(name, module.items)
+                hint = module.suggester.hint(name)
         raise user.source.error(offset, self._why_absent(path, location), hint)
 
     def _why_absent(self, path: tuple[str, ...], location: ModulePath) -> str:

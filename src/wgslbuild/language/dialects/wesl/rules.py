@@ -1,8 +1,7 @@
 """WESL's rules for the modules and declarations that end up in a link."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from wgslbuild.language.dialects.expanding import ExpandedOutput
 from wgslbuild.language.dialects.wesl.graph import ResolvedDeclaration
 from wgslbuild.language.dialects.wesl.module import WeslModule
 from wgslbuild.language.dialects.wesl.resolver import Item, Resolver
@@ -54,26 +53,22 @@ def check_reachable_by_host(
         raise use[0].source.error(use[1].start, message, hint)
 
 
-def check_alias(
-    resolver: Resolver,
-    item: ResolvedDeclaration,
-    targets: Mapping[tree.Identifier, Item],
-    output: ExpandedOutput,
+def check_aliases(
+    resolver: Resolver, items: Iterable[Item], targets: Mapping[tree.Identifier, Item]
 ) -> None:
-    """An alias must not make a structure more visible."""
-    module, alias = item
-    if not (isinstance(alias, tree.Alias) and module.source.visibility):
-        return
-    target: Item | None = item
-    seen = set()
-    while isinstance(target, ResolvedDeclaration) and target not in seen:
-        output.step(module.source, alias.start)
-        seen.add(target)
-        node = target.node
-        if isinstance(node, tree.Struct):
-            own, its = (_LEVELS.index(resolver.visibility(module, i)) for i in (item, target))
+    """An alias must not make a struct more visible, even through other aliases."""
+    aliases: dict[Item | None, list[ResolvedDeclaration]] = {}
+    for item in items:
+        if isinstance(item, ResolvedDeclaration) and isinstance(alias := item.node, tree.Alias):
+            target = targets.get(alias.type) if isinstance(alias.type, tree.Identifier) else None
+            aliases.setdefault(target, []).append(item)
+    for struct, direct in aliases.items():
+        if not (isinstance(struct, ResolvedDeclaration) and isinstance(struct.node, tree.Struct)):
+            continue
+        waiting = list(direct)
+        for item in waiting:
+            waiting += aliases.get(item, ())
+            own, its = (_LEVELS.index(resolver.visibility(item.module, i)) for i in (item, struct))
             if own > its:
-                message = f"'{alias.name.text}' is more visible than the struct '{node.name.text}'"
-                raise module.source.error(alias.start, message, "give both the same visibility")
-        elif isinstance(node, tree.Alias) and isinstance(node.type, tree.Identifier):
-            target = targets.get(node.type)
+                message = f"this alias is more visible than the struct '{struct.node.name.text}'"
+                raise item.module.source.error(item.node.start, message, "give both one visibility")
