@@ -1,8 +1,9 @@
 """From a package's plan to the program that is tested, timed, called and shipped."""
 
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.inputs.project.requests import OperatorCall
 from wgslbuild.packages.hub.planning.plan import Plan
-from wgslbuild.packages.hub.planning.request import Request, first_reasons
+from wgslbuild.packages.hub.planning.request import Request, Tensor, call_request, first_reasons
 from wgslbuild.packages.package import Package
 from wgslbuild.packages.uses import ENTRY
 from wgslbuild.webgpu.device import Device, limit_on_buffer
@@ -44,6 +45,13 @@ def best_plan(package: Package, request: Request, device: Device) -> Plan:
             return plan
         too_large = [f"'{name}' takes {size:,} bytes, and {limit} is {device.limits[limit]:,}"]
     raise NoPlan(too_large or first_reasons(selection.rejected), bool(too_large))
+
+
+def plan_call(package: Package, call: OperatorCall, device: Device) -> Plan:
+    """`best_plan` for a request of the config that has no named axes."""
+    inputs = {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()}
+    request = call_request(package.manifest, inputs, call.attrs, call.args, call.outputs)
+    return best_plan(package, request, device)
 
 
 def buffer_sizes(plan: Plan) -> dict[str, int]:

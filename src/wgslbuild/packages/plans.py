@@ -4,22 +4,20 @@ docs/calling.md describes the format. The planner is imported only if it has to 
 """
 
 import struct
-from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.refs import entry_digest
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.inputs.db.query import ByValue, Database, stored_query
 from wgslbuild.inputs.db.store import RENDER_STEP
-from wgslbuild.inputs.project.requests import OperatorCall
+from wgslbuild.inputs.project.requests import OperatorCall, Point
 from wgslbuild.packages.folder import PackageFolder
-from wgslbuild.packages.hub.planning.request import Tensor, call_request
 from wgslbuild.packages.targets import PlanningTarget
 from wgslbuild.packages.uses import ENTRY, ShaderUse
-from wgslbuild.webgpu.device import Device
 
 if TYPE_CHECKING:
-    from wgslbuild.packages.hub.planning.plan import BoundTensor, Plan
+    from wgslbuild.packages.hub.planning.plan import BoundTensor, PassShader, Plan, PlannedPass
     from wgslbuild.packages.package import Package
     from wgslbuild.webgpu.program import Blobs, Program
 
@@ -28,7 +26,7 @@ BUFFER_LIMITS = ("maxStorageBufferBindingSize", "maxBufferSize")
 
 class TensorJson(TypedDict):
     dtype: str
-    shape: list[int]
+    shape: NotRequired[list[int]]
     storage: NotRequired[str]
     packed: NotRequired[bool]
     narrowing: NotRequired[str]
@@ -65,12 +63,16 @@ class RequestShader(NamedTuple):
     file: str
     """Its template, as messages show it."""
     uses: list[ShaderUse[int]]
+    point: Point
+    """Sizes of the named axes that lead to it."""
 
 
 class PlannedRequest(NamedTuple):
     tensors: dict[str, TensorJson]
     results: list[str]
-    steps: Steps
+    steps: dict[str, Any]
+    """`Steps`, or with named axes the terms and cases that give them."""
+    largest_buffer: int
     shaders: dict[str, RequestShader]
     """By digest."""
     warnings: list[Diagnostic]
@@ -88,33 +90,84 @@ def plan_request(
     target: ByValue[PlanningTarget],
 ) -> PlannedRequest | Unserved:
     """Raises `RefusedRequest` for a call that no device could serve."""
-    from wgslbuild.packages.lowering import lower
+    from wgslbuild.packages.lowering import NoPlan
     from wgslbuild.packages.package import open_package
-    from wgslbuild.packages.shaders import distinct_passes, use_of
 
-    package = open_package(db, folder)
-    plan = _best_plan(package, call.value, target.value.device)
-    if isinstance(plan, Unserved):
-        return plan
-    shaders: dict[str, RequestShader] = {}
-    warnings: list[Diagnostic] = []
-    for planned in plan.passes:
-        if planned.rendered is None:
-            raise InputError(f"the template '{planned.shader}' is missing from {package.name}")
-    for planned in distinct_passes(plan):
-        if planned.rendered and all(planned.dispatch) and (source := folder.source(planned.shader)):
-            text, file = planned.rendered.wgsl, source.files[planned.shader].label
-            shader = shaders.setdefault(entry_digest(text, ENTRY), RequestShader(text, file, []))
-            shader.uses.append(use_of(plan, planned, 0, target.value.profile.name))
-            warnings += planned.rendered.rendering.warnings
+    plan = _plan_range if call.value.axes else _plan_fixed
+    try:
+        return plan(open_package(db, folder), call.value, target.value)
+    except NoPlan as error:
+        return Unserved(error.reasons)
+
+
+def _plan_fixed(package: "Package", call: OperatorCall, target: PlanningTarget) -> PlannedRequest:
+    from wgslbuild.packages.lowering import buffer_sizes, lower, plan_call
+    from wgslbuild.packages.shaders import distinct_passes
+
+    plan = plan_call(package, call, target.device)
     program, blobs = lower(package, plan)
+    passes = [planned for planned in distinct_passes(plan) if all(planned.dispatch)]
     return PlannedRequest(
         {port: _tensor_json(tensor) for port, tensor in plan.tensors.items()},
         list(program.outputs),
-        _steps(plan.variant, program, blobs),
-        shaders,
-        warnings,
+        {**_steps(plan.variant, program, blobs)},
+        max(buffer_sizes(plan).values(), default=0),
+        *_shaders(package, target, [({}, plan, passes)]),
     )
+
+
+def _plan_range(package: "Package", call: OperatorCall, target: PlanningTarget) -> PlannedRequest:
+    from wgslbuild.packages.ranges import cover
+
+    pipelines: list[PipelineJson] = []
+
+    def index_of(planned: "PlannedPass") -> int:
+        shader = entry_digest(_rendered(package, planned).wgsl, ENTRY)
+        pipeline = PipelineJson(shader=shader, bindings=[b.buffer for b in planned.bindings])
+        if pipeline not in pipelines:
+            pipelines.append(pipeline)
+        return pipelines.index(pipeline)
+
+    steps, passes, largest_buffer = cover(package, call, target.device, index_of)
+    tensors = {port: _tensor_json(tensor) for port, tensor in passes[0][1].tensors.items()}
+    for tensor in tensors.values():
+        del tensor["shape"]
+    return PlannedRequest(
+        tensors,
+        [port for port in package.manifest.outputs if port in tensors],
+        {"pipelines": pipelines, **steps},
+        largest_buffer,
+        *_shaders(package, target, passes),
+    )
+
+
+def _rendered(package: "Package", planned: "PlannedPass") -> "PassShader":
+    if planned.rendered is None:
+        raise InputError(f"the template '{planned.shader}' is missing from {package.name}")
+    return planned.rendered
+
+
+def _shaders(
+    package: "Package",
+    target: PlanningTarget,
+    plans: "list[tuple[Point, Plan, list[PlannedPass]]]",
+) -> tuple[dict[str, RequestShader], list[Diagnostic]]:
+    from wgslbuild.packages.shaders import use_of
+
+    shaders: dict[str, RequestShader] = {}
+    warnings: list[Diagnostic] = []
+    for point, plan, passes in plans:
+        for planned in passes:
+            text, rendering = _rendered(package, planned)
+            source = package.files.source(planned.shader)
+            assert source
+            first = RequestShader(text, source.files[planned.shader].label, [], point)
+            shader = shaders.setdefault(entry_digest(text, ENTRY), first)
+            # A range's first plan with a shader has its smallest buffers.
+            if shader.point == point:
+                shader.uses.append(use_of(plan, planned, 0, target.profile.name))
+                warnings += rendering.warnings
+    return shaders, warnings
 
 
 @stored_query()
@@ -125,22 +178,11 @@ def request_source_map(
     target: ByValue[PlanningTarget],
     text: str,
 ) -> SourceMap:
+    from wgslbuild.packages.lowering import plan_call
     from wgslbuild.packages.package import open_package
 
-    plan = _best_plan(open_package(db, folder), call.value, target.value.device)
-    assert not isinstance(plan, Unserved)
+    plan = plan_call(open_package(db, folder), call.value, target.value.device)
     return next(p.rendered for p in plan.passes if p.rendered and p.wgsl == text).source_map()
-
-
-def _best_plan(package: "Package", call: OperatorCall, device: Device) -> "Plan | Unserved":
-    from wgslbuild.packages.lowering import NoPlan, best_plan
-
-    inputs = {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()}
-    request = call_request(package.manifest, inputs, call.attrs, call.args, call.outputs)
-    try:
-        return best_plan(package, request, device)
-    except NoPlan as error:
-        return Unserved(error.reasons)
 
 
 def _tensor_json(tensor: "BoundTensor") -> TensorJson:

@@ -12,39 +12,42 @@ from wgslbuild.building.units.unit import NO_CONSTANTS
 from wgslbuild.inputs.db.query import Database, stored_query
 from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.packages.folder import PackageFolder
-from wgslbuild.packages.plans import BUFFER_LIMITS, PlannedRequest, Steps
+from wgslbuild.packages.plans import BUFFER_LIMITS, PlannedRequest
 from wgslbuild.packages.uses import ENTRY
 from wgslbuild.webgpu.device import DEFAULT_LIMITS
 
-PLAN_FORMAT = 1
+# A file with no named axis keeps the first format, which every runtime reads.
+_FIXED_FORMAT, _RANGE_FORMAT = 1, 2
 
 _EVERY_DEVICE = BUILT_IN_PROFILES["webgpu-compat"].limits
-
-
-class PlanJson(Steps):
-    profiles: list[str]
-    requiredFeatures: list[str]
-    requiredLimits: dict[str, int]
-    subgroupSize: int | None
 
 
 def operator_plans(
     db: Database, folder: PackageFolder, name: str, served: Sequence[ServedRequest]
 ) -> OperatorPlans:
-    requests = []
+    requests, contract = [], _contract(db, folder)
     shaders: dict[str, str] = {}
     outputs: dict[tuple[str, str], None] = {}
     for request in served:
         first = request.plans[0][1]
         described = {"tensors": first.tensors, "results": first.results}
-        requests.append({**request.call._asdict(), **described, "plans": _plans(db, request)})
+        call = request.call._asdict()
+        # The plan has refused any name that is neither a port's nor ONNX's.
+        ports = {onnx: port for port, onnx in reversed(contract["names"]["inputs"].items())}
+        call["inputs"] = {
+            given if given in first.tensors else ports[given]: tensor
+            for given, tensor in request.call.inputs.items()
+        }
+        if not request.call.axes:
+            del call["axes"]
+        requests.append({**call, **described, "plans": _plans(db, request)})
         outputs |= dict.fromkeys((port, first.tensors[port]["dtype"]) for port in first.results)
         for _, plan in request.plans:
             shaders |= {digest: shader.text for digest, shader in plan.shaders.items()}
     document = {
-        "format": PLAN_FORMAT,
+        "format": _RANGE_FORMAT if any(r.call.axes for r in served) else _FIXED_FORMAT,
         "operator": name,
-        "attributeDefaults": _attribute_defaults(db, folder) if served else {},
+        **contract,
         "requests": requests,
         "shaders": shaders,
     }
@@ -52,19 +55,26 @@ def operator_plans(
 
 
 @stored_query()
-def _attribute_defaults(db: Database, folder: PackageFolder) -> dict[str, Any]:
+def _contract(db: Database, folder: PackageFolder) -> dict[str, Any]:
     from wgslbuild.packages.package import open_package
 
-    return dict(open_package(db, folder).manifest.attribute_defaults)
+    manifest = open_package(db, folder).manifest
+    names = {
+        "inputs": {name: port.onnx or name for name, port in manifest.inputs.items()},
+        "attrs": list(manifest.attributes),
+        "args": list(manifest.args),
+        "outputs": list(manifest.outputs),
+    }
+    return {"attributeDefaults": dict(manifest.attribute_defaults), "names": names}
 
 
-def _plans(db: Database, request: ServedRequest) -> list[PlanJson]:
+def _plans(db: Database, request: ServedRequest) -> list[dict[str, Any]]:
     """Targets that lead to the same steps share one plan."""
     distinct: list[PlannedRequest] = []
     for _, planned in request.plans:
         if all(planned.steps != other.steps for other in distinct):
             distinct.append(planned)
-    plans: list[PlanJson] = []
+    plans: list[dict[str, Any]] = []
     for planned in distinct:
         targets = [target for target, other in request.plans if other.steps == planned.steps]
         features, limits = _needs(db, planned)
@@ -83,9 +93,7 @@ def _plans(db: Database, request: ServedRequest) -> list[PlanJson]:
 def _needs(db: Database, planned: PlannedRequest) -> tuple[list[str], dict[str, int]]:
     """The features and limits that a plan uses, which are often less than its profile offers."""
     steps, features = planned.steps, set[str]()
-    amounts = [
-        (limit, buffer["bytes"]) for buffer in steps["buffers"].values() for limit in BUFFER_LIMITS
-    ]
+    amounts = [(limit, planned.largest_buffer) for limit in BUFFER_LIMITS]
     for pipeline in steps["pipelines"]:
         # A layout counts all its bindings, whether or not the shader uses them.
         uniforms = pipeline["bindings"].count("uniform")

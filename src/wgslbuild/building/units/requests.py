@@ -78,10 +78,11 @@ def request_units(
             result.served.append(ServedRequest(request.call, plans))
         for target, plan in plans:
             result.diagnostics.extend(plan.warnings)
-            for digest, (text, file, anonymous) in plan.shaders.items():
+            for digest, (text, file, anonymous, point) in plan.shaders.items():
                 uses = tuple(with_case_names(use, [case]) for use in anonymous)
                 if digest not in units:
-                    source = RequestSource(folder, call, ByValue(target), file, text, case.name)
+                    sized = ByValue(request.call.at(point))
+                    source = RequestSource(folder, sized, ByValue(target), file, text, case.name)
                     name = f"{uses[0].variant}/{uses[0].pass_id}@{digest[:_DIGEST_IN_NAME]}"
                     name = f"{request.operator}/requests/{name}"
                     units[digest] = Unit(name, "pass", source, (), request.operator, (ENTRY,))

@@ -29,7 +29,8 @@ _Place = tuple[str, int, int]
 class ManifestExpression:
     """A manifest's expression. Its faults are `Fault`s, placed by the caller."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, compiler: HubExpressionCompiler | None = None) -> None:
+        self._compiler = compiler or HubExpressionCompiler()
         self._tag = "{{ " + text + " }}"
         try:
             parser = HubExpressionParser(tokenize(self._tag))
@@ -74,7 +75,7 @@ class ManifestExpression:
 
     @cached_property
     def _evaluate(self) -> Evaluator:
-        return HubExpressionCompiler().compile(self._tree)
+        return self._compiler.compile(self._tree)
 
     def check_names(self, known: Scope | set[str]) -> None:
         if unknown := self.required_names.difference(known):
@@ -122,12 +123,12 @@ class Rendering:
 class Template:
     """Its faults are `InputError`s that name the file and line, through includes."""
 
-    def __init__(self, source: TemplateSource) -> None:
+    def __init__(self, source: TemplateSource, compiler: TemplateCompiler | None = None) -> None:
         self.source = source
         self._trimmed = Trimmed(source.text)
         try:
             tree = TemplateParser(tokenize(self._trimmed.text)).template()
-            self._run = TemplateCompiler().block(tree)
+            self._run = (compiler or TemplateCompiler()).block(tree)
         except Fault as fault:
             raise self._error(fault) from None
         except RecursionError:

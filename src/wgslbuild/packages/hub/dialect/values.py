@@ -53,6 +53,13 @@ class TemplateFunction:
         self.call = call
 
 
+class Traced:
+    """A number or a boolean that depends on a named axis. Only the tracing compiler meets one."""
+
+    def imported(self) -> "Traced":
+        raise NotImplementedError
+
+
 NUMBERS = frozenset({int, float, WideInteger})
 INTEGERS = frozenset({int, WideInteger})
 SEQUENCES = (list, tuple)
@@ -100,6 +107,7 @@ _KINDS: tuple[tuple[type, str], ...] = (
     (dict, "a map"),
     (Namespace, "a namespace"),
     (TemplateFunction, "a function"),
+    (Traced, "a number"),
 )
 
 
@@ -127,6 +135,8 @@ def imported(value: Any) -> Value:
         # JavaScript objects list the keys that are array indices first, in numeric order.
         indices = sorted(filter(_is_array_index, value), key=int)
         return {key: imported(value[key]) for key in dict.fromkeys([*indices, *value])}
+    if isinstance(value, Traced):
+        return value.imported()
     raise Fault(f"a value of the Python type {kind.__name__} is not JSON data")
 
 

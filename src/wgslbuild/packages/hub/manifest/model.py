@@ -168,5 +168,11 @@ class Manifest(NamedTuple):
         """An in-place port is described by its input."""
         return {**self.inputs, **{n: p for n, p in self.outputs.items() if n not in self.inputs}}
 
+    def port_name(self, name: str) -> str:
+        """The input that ONNX calls `name`. A port's own name, or an unknown one, is unchanged."""
+        if name in self.ports:
+            return name
+        return next((port.name for port in self.inputs.values() if port.onnx == name), name)
+
     def ranked(self) -> list[OperatorVariant]:
         return sorted(self.variants, key=lambda variant: -variant.priority)

@@ -50,7 +50,7 @@ def admit(manifest: Manifest, formulas: Formulas, request: Request) -> tuple[Req
         if name not in tensors and (not port.optional or name in request.outputs)
     ]
     if wanted:
-        scope = _inference_scope(manifest, formulas, request, tensors, wanted)
+        scope = inference_scope(manifest, formulas, request, tensors, wanted)
         for port in wanted:
             dtype = _output_dtype(manifest, port, request, tensors)
             shape = request.output_shapes.get(port.name)
@@ -128,7 +128,7 @@ def _bind(manifest: Manifest, port: Port, tensor: Tensor, others: Tensors) -> Bo
     return bound
 
 
-def _inference_scope(
+def inference_scope(
     manifest: Manifest, formulas: Formulas, request: Request, tensors: Tensors, wanted: list[Port]
 ) -> Scope:
     needed = _derives_behind(manifest, formulas, [port.shape for port in wanted if port.shape])

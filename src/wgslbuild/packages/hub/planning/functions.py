@@ -14,6 +14,7 @@ from wgslbuild.packages.hub.dialect.values import (
     Namespace,
     Scope,
     TemplateFunction,
+    Traced,
     Value,
     floor,
     imported,
@@ -46,8 +47,10 @@ class _Misuse(Exception):
     """Its text continues a sentence that starts with the function's name."""
 
 
-def _number(value: Value) -> float:
+def _number(value: Value) -> Value:
     if not isinstance(value, (int, float)):
+        if isinstance(value, Traced):
+            return value
         raise _Misuse(f"needs a number, not {kind_of(value)}")
     return float(value)
 

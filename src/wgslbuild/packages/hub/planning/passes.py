@@ -61,7 +61,7 @@ class Varying:
                 self.names |= {name, "derive"}
                 self.formulas.add(id(formula))
         self.formulas.update(id(f) for f in definition.formulas() if self.names & formulas.names(f))
-        self.layout = [name for name in _layout_names(definition) if name in self.names]
+        self.layout = [name for name in layout_names(definition) if name in self.names]
         self.uniforms = [(index, b) for index, b in enumerate(definition.bindings) if b.fields]
         self.fields = {
             id(field): self._counters(formulas, filter(None, (field.value, field.default)))
@@ -322,11 +322,11 @@ def reads_of(variant: OperatorVariant, formulas: Formulas) -> set[Read]:
             reads.update(formulas.reads(item.times))
         else:
             reads.update(*map(formulas.reads, (*item.derive.values(), *item.formulas())))
-            reads.update((name, None) for name in _layout_names(item))
+            reads.update((name, None) for name in layout_names(item))
     return reads
 
 
-def _layout_names(definition: Pass) -> list[str]:
+def layout_names(definition: Pass) -> list[str]:
     references = (text for b in definition.bindings for text in (b.element_type, b.length))
     return list(filter(None, map(_referenced_name, references)))
 

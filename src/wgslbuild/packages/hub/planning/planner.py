@@ -55,6 +55,19 @@ SharedPasses = dict[str, tuple[list[PlannedPass], Scope]]
 """Passes by the values that they read. The scope keeps the functions among those alive."""
 
 
+def variant_scope(
+    manifest: Manifest, formulas: Formulas, variant: OperatorVariant, request: Request, outer: Scope
+) -> Scope:
+    tunables = {**manifest.tunables, **variant.tunables, **request.tunables}
+    return formulas.derived(variant.derive, {**outer, "tunables": imported(tunables)})
+
+
+def repeat_values(item: Repeat, outer: Scope, index: Value, count: Value) -> Scope:
+    """What `repeat` holds in one iteration."""
+    own = {item.variable: index, f"{item.variable}_count": count}
+    return {**outer, **own, "index": index, "count": count}
+
+
 class Planner:
     """`find_template` gives `None` for a template that the package lacks."""
 
@@ -167,8 +180,7 @@ class Planner:
         outer: Scope,
         shared: SharedPasses | None,
     ) -> Plan:
-        tunables = {**self._manifest.tunables, **variant.tunables, **selection.request.tunables}
-        scope = self._formulas.derived(variant.derive, {**outer, "tunables": imported(tunables)})
+        scope = variant_scope(self._manifest, self._formulas, variant, selection.request, outer)
         outputs = [tensors[name] for name in self._manifest.outputs if name in tensors]
         is_empty = bool(outputs) and all(0 in tensor.shape for tensor in outputs)
         intermediates = {
@@ -244,6 +256,5 @@ class Planner:
             count, inner = self._formulas.count(item.times, scope, MAX_REPEAT_COUNT), dict(scope)
             for index in range(count):
                 step()
-                own = {item.variable: index, f"{item.variable}_count": count}
-                inner["repeat"] = {**scope["repeat"], **own, "index": index, "count": count}
+                inner["repeat"] = repeat_values(item, scope["repeat"], index, count)
                 yield from self._expand(item.steps, f"{prefix}{item.id}[{index}].", inner)

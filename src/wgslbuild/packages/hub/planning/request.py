@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
@@ -12,6 +12,8 @@ from wgslbuild.packages.hub.dtypes import MAX_RANK
 
 if TYPE_CHECKING:
     from wgslbuild.packages.hub.manifest.model import Manifest
+
+T = TypeVar("T")
 
 _REASONS_SHOWN = 3
 _SETTINGS = ("attrs", "args", "tunables")
@@ -59,6 +61,18 @@ def first_reasons(rejected: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(rejected.values()))[:_REASONS_SHOWN]
 
 
+def by_port(manifest: "Manifest", inputs: Mapping[str, T]) -> dict[str, T]:
+    """A call's inputs under their ports' names, where it has used ONNX's."""
+    names: dict[str, str] = {}
+    for name in inputs:
+        port = manifest.port_name(name)
+        if port in manifest.outputs and port not in manifest.inputs:
+            raise RefusedRequest(f"'{name}' is an output, not an input", "list it under outputs")
+        if names.setdefault(port, name) != name:
+            raise RefusedRequest(f"'{names[port]}' and '{name}' are the same input")
+    return {port: inputs[name] for port, name in names.items()}
+
+
 def call_request(
     manifest: "Manifest",
     inputs: Mapping[str, Tensor],
@@ -67,9 +81,7 @@ def call_request(
     outputs: Mapping[str, Any],
 ) -> Request:
     """An application's call. `outputs` has those that it asks for, each with any shape it gives."""
-    for name in inputs:
-        if name in manifest.outputs and name not in manifest.inputs:
-            raise RefusedRequest(f"'{name}' is an output, not an input", "list it under outputs")
+    inputs = by_port(manifest, inputs)
     shapes = {name: tuple(shape) for name, shape in outputs.items() if isinstance(shape, list)}
     return Request(inputs, attrs, args, outputs=tuple(outputs), output_shapes=shapes)
 

@@ -6,6 +6,7 @@ from typing import Any
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.jsontext import JsonPath
+from wgslbuild.packages.hub.dialect.expressions import HubExpressionCompiler
 from wgslbuild.packages.hub.dialect.faults import Fault, LimitError, LimitFault
 from wgslbuild.packages.hub.dialect.globals import CONSTANTS
 from wgslbuild.packages.hub.dialect.printing import printed
@@ -103,13 +104,16 @@ def _cannot_evaluate(document: JsonDocument, path: JsonPath, fault: Fault) -> Di
 class Formulas:
     """Evaluates a manifest's formulas. Each distinct expression is compiled once."""
 
-    def __init__(self, document: JsonDocument) -> None:
+    def __init__(
+        self, document: JsonDocument, compiler: HubExpressionCompiler | None = None
+    ) -> None:
         self.document = document
+        self._compiler = compiler
         self._compiled: dict[str, ManifestExpression] = {}
 
     def compile(self, text: str) -> ManifestExpression:
         if text not in self._compiled:
-            self._compiled[text] = ManifestExpression(text)
+            self._compiled[text] = ManifestExpression(text, self._compiler)
         return self._compiled[text]
 
     def faults(

@@ -49,7 +49,8 @@ export class Operator<Outputs = Record<string, Tensor["data"]>> {
   readonly name: string;
   /** For each request, the plan that would run on this adapter or device. */
   plansFor(adapter: gpu.Adapter | gpu.Device): {
-    variant: string;
+    /** Absent for a request with named axes, whose variant depends on their sizes. */
+    variant?: string;
     profiles: string[];
     requiredFeatures: string[];
     requiredLimits: Record<string, number>;
@@ -57,7 +58,7 @@ export class Operator<Outputs = Record<string, Tensor["data"]>> {
   protected outputs?: Outputs;
 }
 
-/** Rejects a request that the config does not list, with the text to add to it. */
+/** Reads the inputs at once. Rejects a call that no request covers, and says what to change. */
 export function runOperator<Outputs>(
   device: gpu.Device,
   operator: Operator<Outputs>,

@@ -3,21 +3,23 @@
 import { checked, createBuffer, readBuffer, STORAGE, UNIFORM } from "./internal/gpu.js";
 import { mapValues } from "./internal/objects.js";
 import { once } from "./internal/once.js";
-import { bestPlan, findRequest, planShortfalls } from "./internal/requests.js";
+import { pipelinesOf, planAt } from "./internal/ranges.js";
+import { bestPlan, byPort, findRequest, planShortfalls } from "./internal/requests.js";
 import { sha256 } from "./internal/sha256.js";
 import { describeTensor, fromBytes, toBytes } from "./internal/tensors.js";
 
-const PLAN_FORMAT = 1;
+const PLAN_FORMATS = [1, 2];
 const COMPUTE_STAGE = 4;
 // The largest alignment that a device may ask of a uniform's offset.
 const UNIFORM_ALIGNMENT = 256;
 
 export class Operator {
-  constructor({ format, operator, attributeDefaults, requests, shaders }) {
-    if (format !== PLAN_FORMAT) {
-      throw new Error(`These plans have format ${format}, and this runtime reads ${PLAN_FORMAT}.`);
+  constructor({ format, operator, attributeDefaults, names, requests, shaders }) {
+    if (!PLAN_FORMATS.includes(format)) {
+      const known = PLAN_FORMATS.join(" and ");
+      throw new Error(`These plans have format ${format}, and this runtime reads ${known}.`);
     }
-    Object.assign(this, { name: operator, attributeDefaults, requests, shaders });
+    Object.assign(this, { name: operator, attributeDefaults, names, requests, shaders });
   }
 
   /** For `requestDevice`. A request that the adapter cannot serve fails only if it is made. */
@@ -40,34 +42,41 @@ export function readTensor(device, tensor) {
 export async function runOperator(device, operator, inputs, options = {}) {
   const given = withoutAbsent(inputs);
   const { outputs = [] } = options;
-  const request = findRequest(operator, {
+  const { request, sizes } = findRequest(operator, {
     inputs: mapValues(given, (tensor, name) => describeTensor(name, tensor)),
     attrs: withoutAbsent(options.attrs),
     args: withoutAbsent(options.args),
     outputs: Array.isArray(outputs) ? Object.fromEntries(outputs.map((n) => [n, true])) : outputs,
   });
-  const plan = bestPlan(device, request);
-  if (!plan) {
+  const best = bestPlan(device, request);
+  if (!best) {
     const lacks = planShortfalls(device, request.plans.at(-1)).join("; ");
     throw new Error(
       `${operator.name} cannot run on this device: it needs ${lacks}. ` +
         "Get the device from requestDevice(adapter, [operator]), or add a profile like it.",
     );
   }
-  const pipelines = await Promise.all(plan.pipelines.map((p) => compile(device, operator, p)));
+  const plan = request.axes ? planAt(best, sizes) : best;
+  const compiling = Promise.all(plan.pipelines.map((p) => compile(device, operator, p)));
+  // The variant's other shaders start now, so that no later size has to compile one.
+  for (const other of request.axes ? pipelinesOf(best, plan.variant) : []) {
+    compile(device, operator, other);
+  }
 
   const owned = new Set();
+  const create = (...settings) => {
+    const buffer = createBuffer(device, ...settings);
+    owned.add(buffer);
+    return buffer;
+  };
   try {
-    const buffers = await checked(device, operator.name, () => {
-      const create = (...settings) => {
-        const buffer = createBuffer(device, ...settings);
-        owned.add(buffer);
-        return buffer;
-      };
-      return submit(device, create, request, plan, pipelines, given);
-    });
+    // Nothing has been awaited yet, so the inputs are read before the caller can change them.
+    const fill = () => makeBuffers(device, create, request, plan, byPort(operator, request, given));
+    const [buffers, pipelines] = await Promise.all([checked(device, operator.name, fill), compiling]);
+    await checked(device, operator.name, () => submit(device, create, plan, pipelines, buffers));
     const results = request.results.map(async (name) => {
-      const tensor = { ...request.tensors[name], buffer: buffers[name] };
+      const port = request.tensors[name];
+      const tensor = { ...port, shape: plan.shapes?.[name] ?? port.shape, buffer: buffers[name] };
       if (options.output !== "gpu") return [name, await readTensor(device, tensor)];
       owned.delete(tensor.buffer);
       return [name, tensor];
@@ -109,9 +118,8 @@ function compile(device, { name, shaders }, { shader, bindings }) {
 }
 
 /** Gives the buffers by name. Each call has new ones, so they start as zeros and calls can overlap. */
-function submit(device, create, request, plan, pipelines, inputs) {
-  let encoder = device.createCommandEncoder();
-  const buffers = mapValues(plan.buffers, ({ bytes, written }, name) => {
+function makeBuffers(device, create, request, plan, inputs) {
+  return mapValues(plan.buffers, ({ bytes, written }, name) => {
     if (!Object.hasOwn(inputs, name)) return create(name, STORAGE, bytes);
     const [input, port] = [inputs[name], request.tensors[name]];
     if (input.data) return create(name, STORAGE, toBytes(name, input.data, port));
@@ -120,11 +128,16 @@ function submit(device, create, request, plan, pipelines, inputs) {
     }
     if (!written) return input.buffer;
     const copy = create(name, STORAGE, bytes);
+    const encoder = device.createCommandEncoder();
     encoder.copyBufferToBuffer(input.buffer, 0, copy, 0, bytes);
+    device.queue.submit([encoder.finish()]);
     return copy;
   });
-  const uniforms = uploadUniforms(create, plan.uniforms);
+}
 
+function submit(device, create, plan, pipelines, buffers) {
+  const uniforms = uploadUniforms(create, plan.uniforms);
+  let encoder = device.createCommandEncoder();
   let pass = encoder.beginComputePass();
   const finish = () => {
     pass.end();
@@ -149,7 +162,6 @@ function submit(device, create, request, plan, pipelines, inputs) {
     }
   }
   finish();
-  return buffers;
 }
 
 /** From each block as 32-bit words to its range of one buffer. */
