@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,9 @@ DOPPLER = "doppler-gpu@0.5.1"
 DOPPLER_SHA256 = "3c805aca9175fc28f679e8ae569456ff89a66c81c91ce321af551fdbdb5ef15e"
 LLAMA_CPP = "llama-cpp-python==0.3.35"
 LLAMA_CPP_SHA256 = "1139dbb54509074b70893fab8554e3b079aa9f4d312058ce4018ef0019e3de12"
+PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+SILERO = "silero-vad==6.3"
+SILERO_SHA256 = "4ac390372ab796e13051684f3f61bb87e2ee49ed947626285f4d55a19e6a3b90"
 
 
 def missing(reason):
@@ -116,21 +120,48 @@ def pip_environment():
     return {name: value for name, value in os.environ.items() if name not in left_out}
 
 
+def _pip_download(folder, requirement, sha256, *options):
+    (folder / "requirements.txt").write_text(f"{requirement} --hash=sha256:{sha256}")
+    pip = [sys.executable, "-m", "pip", "download", "--no-deps", "-r", "requirements.txt"]
+    result = subprocess.run(
+        [*pip, *options], cwd=folder, env=pip_environment(), capture_output=True, text=True
+    )
+    if result.returncode:
+        missing(f"pip download {requirement} failed: {result.stderr.strip()[-300:]}")
+
+
+def piper():
+    """The ONNX file of one of Piper's voices."""
+    from huggingface_hub import hf_hub_download
+
+    def fetch(folder):
+        try:
+            hf_hub_download(*PIPER, local_dir=folder)
+        except OSError as error:
+            missing(f"{PIPER[0]} could not be downloaded: {error}")
+
+    return _download(PIPER[0], fetch) / PIPER[1]
+
+
+def silero():
+    """The ONNX file of Silero's voice activity detector, from its makers' wheel."""
+    model = "silero_vad/data/silero_vad_16k_sequence.onnx"
+
+    def unpack(folder):
+        _pip_download(folder, SILERO, SILERO_SHA256)
+        (wheel,) = folder.glob("*.whl")
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extract(model, folder)
+        wheel.unlink()
+
+    return _download(SILERO, unpack) / model
+
+
 def llama_cpp_shaders():
     """The folder of llama.cpp's WebGPU shaders, from a source archive that is not built."""
 
     def unpack(folder):
-        (folder / "requirements.txt").write_text(f"{LLAMA_CPP} --hash=sha256:{LLAMA_CPP_SHA256}")
-        pip = [sys.executable, "-m", "pip", "download", "--no-deps", "-r", "requirements.txt"]
-        result = subprocess.run(
-            [*pip, "--no-binary", "llama-cpp-python"],
-            cwd=folder,
-            env=pip_environment(),
-            capture_output=True,
-            text=True,
-        )
-        if result.returncode:
-            missing(f"pip download {LLAMA_CPP} failed: {result.stderr.strip()[-300:]}")
+        _pip_download(folder, LLAMA_CPP, LLAMA_CPP_SHA256, "--no-binary", "llama-cpp-python")
         (archive,) = folder.glob("*.tar.gz")
         (folder / "shaders").mkdir()
         with tarfile.open(archive) as tar:

@@ -138,8 +138,8 @@ def test_our_operators_need_few_shaders_and_agree_with_the_planner(name, tmp_pat
     operator, target, request = REQUESTS[name]
     planning = Planning(needs.REPOSITORY, f"ai.onnx.{operator}", target)
     ranged = planning.compare(request, random_points(request.axes, 30), tmp_path)
-    print(name, len(ranged.shaders), len(ranged.steps["choices"]), len(json.dumps(ranged.steps)))
-    assert len(ranged.shaders) <= 20
+    # A recurrence has its own tiles for batches of 1, 2, 4 and more, in each of its stages.
+    assert len(ranged.shaders) <= (8 if operator.startswith("Conv") else 24)
 
 
 @pytest.fixture

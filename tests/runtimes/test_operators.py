@@ -224,7 +224,7 @@ ON_DEVICE = """async () => {
   return [
     [...results.map((result) => Object.values(result)[0]), await w.readTensor(device, x)].map(
       ({ data }) => [...data]),
-    await attempt({ format: 2 }, four).catch(String),
+    await attempt({ format: 3 }, four).catch(String),
     await attempt({ shaders }, four).catch(String),
     await attempt({}, { ...four, data: [1] }).catch(String),
     await attempt({}, { ...four, dtype: "float16" }).catch(String),
@@ -251,10 +251,62 @@ def test_tensors_stay_on_the_device_and_bad_calls_are_refused(double, page):
         page.goto(url)
         numbers, newer, edited, short, no_feature = page.evaluate(ON_DEVICE)
     assert numbers == [[4, 8, 12, 16], [2, 3, 4, 5], [2, 4, 6, 8], [1, 2, 3, 4]]
-    assert "have format 2, and this runtime reads 1" in newer
+    assert "have format 3, and this runtime reads 1 and 2" in newer
     assert "one of its shaders does not have the digest" in edited
     assert "x has 1 elements, and its shape is [4]" in short
     assert "cannot run on this device: it needs the feature shader-f16" in no_feature
+
+
+AT_ANY_LENGTH = """async () => {
+  const w = await import("/js/runtime.js");
+  const { com_example_Double: double } = await import("/js/operators.js");
+  const device = await w.requestDevice(await navigator.gpu.requestAdapter(), [double]);
+  const compile = device.createComputePipelineAsync.bind(device);
+  const compiled = [];
+  device.createComputePipelineAsync = (given) => compiled.push(given) && compile(given);
+  const run = (inputs, options) => w.runOperator(device, double, inputs, options).then(
+    ({ y }) => [y.shape, [...y.data]], String);
+  const ones = (...shape) => ({ data: new Float32Array(shape[0] * shape[1]).fill(1), shape });
+
+  const data = new Float32Array(2);
+  const overlapping = [1, 2, 3].map((n) => run({ x: { data: data.fill(n), shape: [1, 2] } }));
+  const results = { overlapping: await Promise.all(overlapping), first: compiled.length };
+  results.lengths = [await run({ X: ones(2, 2) }), await run({ x: ones(3, 2) })];
+  results.later = compiled.length - results.first;
+  results.errors = await Promise.all([
+    run({ x: ones(65, 2) }),
+    run({ x: ones(0, 2) }),
+    run({ input: ones(1, 2) }),
+    run({ x: ones(1, 2), X: ones(1, 2) }),
+    run({ x: ones(1, 2) }, { attrs: { mood: "a" } }),
+    run({ X: ones(1, 3) }),
+  ]);
+  return results;
+}"""
+
+
+def test_one_request_serves_a_range_of_lengths(workspace, page):
+    files = {"double.wgsl.jinja": SHADER + "// {{ size % 4 == 0 }}"}
+    ports = {"inputs": {"x": {"dtype": "T", "onnx": "X"}}, "attributes": {"mode": {}}}
+    write_package(workspace.root / "kernels/double", files, **ports)
+    workspace.write("wgslbuild.toml", FOUR.replace("x = [4]", 'X = ["n", 2]\naxes.n = [1, 64]'))
+    assert workspace.build().status == 0
+    with serve(workspace.root / "out") as url:
+        page.goto(url)
+        results = page.evaluate(AT_ANY_LENGTH)
+    assert results["overlapping"] == [[[1, 2], [n, n]] for n in (2, 4, 6)]
+    assert results["lengths"] == [[[2, 2], [2] * 4], [[3, 2], [2] * 6]]
+    assert (results["first"], results["later"]) == (2, 0)
+    expected = [
+        "the axis n is 65, outside its range, 1 to 64",
+        "the axis n is 0, outside its range",
+        "has no input 'input': it has x",
+        "'x' and 'X' are the same input",
+        "has no attribute 'mood': it has mode",
+        "inputs.x = ",
+    ]
+    for error, words in zip(results["errors"], expected, strict=True):
+        assert words in error
 
 
 def test_every_dtype_has_the_bytes_that_python_gives_it(double):
@@ -292,6 +344,11 @@ def test_every_dtype_has_the_bytes_that_python_gives_it(double):
         ("inputs.x", "input.x", 2, 3, "did you mean 'inputs'"),
         ("[4]", "[-4]", 2, 3, "must be a whole number"),
         ("[4]", "[4]\nattrs.mode = nan", 2, 4, "must be a finite number"),
+        ("[4]", '["n"]', 2, 3, "give its range, such as axes.n"),
+        ("[4]", "[4]\naxes.n = [1, 2]", 2, 4, "is in no shape"),
+        ("[4]", '["n"]\naxes.n = 9', 2, 4, "the least and the greatest size"),
+        ("[4]", '["n"]\naxes.n = [9, 1]', 2, 4, "the least size first"),
+        ("[4]", '["n"]\naxes.n = [1, 100_000_000]', 1, 1, "with n = 100000000, 'y' takes"),
         ("inputs.x", "inputs.z", 1, 1, "the operator has no tensor 'z'"),
         ("[4]", '{ dtype = "float16", shape = [4] }', 1, 1, "served on no profile"),
         ("[4]", "[100_000_000]", 1, 1, "takes 400,000,000 bytes"),
