@@ -60,6 +60,10 @@ def test_installed_outside_the_checkout(clone, tmp_path, way):
     assert "ok: 5 entries" in run(programs / "wgslbuild", "build", "--strict", cwd=project.root)
     run(programs / "wgslbuild", "report", cwd=project.root)
     assert project.outputs() == project.clean_outputs()
+    run(programs / "wgslbuild", "init", "--operator", "GRU", cwd=project.root)
+    plan = ["package", "metadata", "kernels/ai.onnx.GRU"]
+    copied = json.loads(run(programs / "wgslbuild", *plan, cwd=project.root))
+    assert copied["id"] in (clone / "digests/wgslbuild.lock").read_text()
 
 
 def test_the_public_api(workspace):

@@ -56,7 +56,10 @@ def random_points(axes, count):
     rng = random.Random(repr(axes))
     ends = [{name: sizes[end] for name, sizes in axes.items()} for end in (0, 1)]
     return ends + [
-        {name: low - 1 + round((high - low + 1) ** rng.random()) for name, (low, high) in axes.items()}
+        {
+            name: low - 1 + round((high - low + 1) ** rng.random())
+            for name, (low, high) in axes.items()
+        }
         for _ in range(count)
     ]
 
@@ -67,7 +70,9 @@ REQUESTS = {
     "vocoder": (
         "ConvTranspose",
         "webgpu-default",
-        call({"t": [1, 20000]}, {"strides": [8], "pads": [4, 4]}, x=[1, 256, "t"], w=[256, 128, 16]),
+        call(
+            {"t": [1, 20000]}, {"strides": [8], "pads": [4, 4]}, x=[1, 256, "t"], w=[256, 128, 16]
+        ),
     ),
     "decoder": (
         "ConvTranspose",
@@ -224,7 +229,9 @@ def test_a_variant_gives_way_where_its_scratch_does_not_fit(double, tmp_path):
     ],
 )
 def test_a_template_may_make_a_few_choices_by_size(double, text, shaders):
-    assert len(double(f"{SHADER}// {text}").plan(call({"n": [1, 500]}, x=["n", 2])).shaders) == shaders
+    assert (
+        len(double(f"{SHADER}// {text}").plan(call({"n": [1, 500]}, x=["n", 2])).shaders) == shaders
+    )
 
 
 @pytest.mark.parametrize("longest", [8, 4096])

@@ -16,13 +16,15 @@ LENGTHS = 20
 START = """async () => {
   const w = await import("/js/runtime.js");
   const operators = await import("/js/operators.js");
-  const device = await w.requestDevice(await navigator.gpu.requestAdapter(), Object.values(operators));
+  const adapter = await navigator.gpu.requestAdapter();
+  const device = await w.requestDevice(adapter, Object.values(operators));
   const decode = ({ bytes, shape }) =>
-    ({ shape, data: new Float32Array(Uint8Array.from(atob(bytes), (c) => c.charCodeAt()).buffer) });
-  const encode = ({ data, shape }) =>
-    ({ shape, bytes: btoa(Array.from(new Uint8Array(data.buffer), (b) => String.fromCharCode(b)).join("")) });
+    ({ shape, data: new Float32Array(Uint8Array.fromBase64(bytes).buffer) });
+  const encode = ({ data, shape }) => ({ shape, bytes: new Uint8Array(data.buffer).toBase64() });
   const each = (all, f) => Object.fromEntries(Object.entries(all).map(([k, v]) => [k, f(v)]));
-  window.upload = (given) => { window.weights = each(given, (t) => w.uploadTensor(device, decode(t))); };
+  window.upload = (given) => {
+    window.weights = each(given, (tensor) => w.uploadTensor(device, decode(tensor)));
+  };
   window.call = async ([name, given, attrs]) => each(
     await w.runOperator(device, operators[name], { ...weights, ...each(given, decode) }, { attrs }),
     encode,
@@ -46,11 +48,16 @@ class Node:
         stored = {tensor.name: tensor for tensor in model.graph.initializer}
         self.operator, self.shapes, self.names = f"ai.onnx.{node.op_type}", shapes, names
         self.attrs = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        self.weights = {f: numpy_helper.to_array(stored[n]) for f, n in names.items() if n in stored}
+        self.weights = {
+            f: numpy_helper.to_array(stored[n]) for f, n in names.items() if n in stored
+        }
         graph = helper.make_graph(
             [node],
             "node",
-            [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None) for n in names.values()],
+            [
+                helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None)
+                for n in names.values()
+            ],
             [helper.make_empty_tensor_value_info(name) for name in node.output],
         )
         alone = helper.make_model(graph, opset_imports=model.opset_import, ir_version=9)
@@ -62,7 +69,9 @@ class Node:
         return {"operator": self.operator, "inputs": inputs, "attrs": self.attrs, "axes": axes}
 
     def expected(self, inputs):
-        return self.session.run(None, {self.names[f]: a for f, a in (inputs | self.weights).items()})
+        return self.session.run(
+            None, {self.names[f]: a for f, a in (inputs | self.weights).items()}
+        )
 
 
 def real_nodes():

@@ -22,8 +22,13 @@ class Created(NamedTuple):
     next_step: str
 
 
-def create_project(root: Path, package: bool = False) -> Created:
-    """It replaces none of the user's files. A `package` can be added to a project."""
+def create_project(
+    root: Path, package: bool = False, copied: dict[str, bytes] | None = None
+) -> Created:
+    """It replaces none of the user's files. A `package` can be added to a project.
+
+    That is the starter, or else the files in `copied`, by their paths under the kernels folder.
+    """
     has_config = package and (root / CONFIG_NAME).exists()
     if not has_config:
         _refuse_existing(root / CONFIG_NAME)
@@ -31,6 +36,8 @@ def create_project(root: Path, package: bool = False) -> Created:
         files = {CONFIG_NAME: proposal.config.encode()}
     else:
         files = _starter("package_starter" if package else "starter")
+    if copied:
+        files = {CONFIG_NAME: files[CONFIG_NAME], **{f"kernels/{n}": copied[n] for n in copied}}
     if has_config:
         del files[CONFIG_NAME]
         folder = _kernels_folder(root)
@@ -52,7 +59,8 @@ def create_project(root: Path, package: bool = False) -> Created:
     for_git += _add_lines(root / ".gitattributes", [digests, "*.wgsl text=auto eol=lf"])
     if proposal:
         return Created([*files, *for_git], proposal.findings, proposal.next_step)
-    return Created([*files, *for_git], [], "run 'wgslbuild build'")
+    first = f"list your calls as [[request]] tables in {CONFIG_NAME}, and " if copied else ""
+    return Created([*files, *for_git], [], f"{first}run 'wgslbuild build'")
 
 
 def _kernels_folder(root: Path) -> Path:

@@ -35,7 +35,7 @@ class ManifestExpression:
         try:
             parser = HubExpressionParser(tokenize(self._tag))
             parser.expect("{{")
-            self._tree = parser.expression()
+            self.tree = parser.expression()
             parser.expect("}}")
             if parser.kind != "end":
                 raise Fault("an expression is written without '{{' and '}}'")
@@ -47,17 +47,17 @@ class ManifestExpression:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(node.value for node in walk(self._tree) if node.kind == "name")
+        return frozenset(node.value for node in walk(self.tree) if node.kind == "name")
 
     @cached_property
     def reads(self) -> list[Read]:
-        return list(_reads(self._tree))
+        return list(_reads(self.tree))
 
     @cached_property
     def required_names(self) -> frozenset[str]:
         """All names but those that are only ever asked whether they are defined."""
         names, probes = set(), set()
-        for node in walk(self._tree):
+        for node in walk(self.tree):
             if node.kind == "test" and node.value[0] in ("defined", "undefined"):
                 probes.add(id(node.children[0]))
             elif node.kind == "name" and id(node) not in probes:
@@ -67,7 +67,7 @@ class ManifestExpression:
     @cached_property
     def conjuncts(self) -> list[str]:
         """The text of `a` and of `b` in `a and b`; otherwise the whole text."""
-        cuts = [at for _, at in self._tree.value] if self._tree.kind == "and" else []
+        cuts = [at for _, at in self.tree.value] if self.tree.kind == "and" else []
         starts = [len("{{"), *(at + len("and") for at in cuts)]
         parts = [self._tag[a:b].strip() for a, b in zip(starts, [*cuts, -len("}}")], strict=True)]
         is_bracketed = parts[0].count("(") != parts[0].count(")")
@@ -75,7 +75,7 @@ class ManifestExpression:
 
     @cached_property
     def _evaluate(self) -> Evaluator:
-        return self._compiler.compile(self._tree)
+        return self._compiler.compile(self.tree)
 
     def check_names(self, known: Scope | set[str]) -> None:
         if unknown := self.required_names.difference(known):
