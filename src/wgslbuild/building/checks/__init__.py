@@ -14,15 +14,24 @@ from wgslbuild.building.checks.hazards import check_hazards
 from wgslbuild.building.checks.limits import check_limits
 from wgslbuild.building.checks.mislayout import check_mislayout
 from wgslbuild.building.checks.registry import check_registry
-from wgslbuild.building.checks.stages import check_stages
 from wgslbuild.building.units.shader import Shader
+
+
+def _check_stages(shader: Shader) -> Iterable[Diagnostic]:
+    """Imported on first use, since most projects have only compute entries."""
+    if "fragment" not in shader.text:
+        return ()
+    from wgslbuild.building.checks.stages import check_stages
+
+    return check_stages(shader)
+
 
 CHECKS: tuple[Callable[[Shader], Iterable[Diagnostic]], ...] = (
     check_limits,
     check_mislayout,
     check_hazards,
     check_entry_points,
-    check_stages,
+    _check_stages,
     check_registry,
     check_conformance,
 )

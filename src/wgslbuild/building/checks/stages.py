@@ -21,7 +21,7 @@ class Mismatch(NamedTuple):
 
 
 def check_stages(shader: Shader) -> Iterator[Diagnostic]:
-    if not (shader.facts and any(entry.stage == "fragment" for entry in shader.declared.values())):
+    if not shader.facts:
         return
     facts, configured = shader.facts["entries"], shader.unit.stages
     for vertex, fragment in _evident_pairs(shader) if configured is None else configured:

@@ -160,7 +160,8 @@ def _entry(
         if (pairs := texture_sampler_pairs(entry, usage)) > DEFAULT_LIMITS[SAMPLERS]:
             entry["textureSamplerPairs"] = pairs
 
-    shared = [*binding_demands(entry, DEFAULT_LIMITS), *stage_demands(entry, DEFAULT_LIMITS)]
+    shared = list(binding_demands(entry, DEFAULT_LIMITS))
+    shared += stage_demands(entry, DEFAULT_LIMITS) if stage != "compute" else ()
     demands = shared + ([] if constant_sets else workgroup_demands(defaults, DEFAULT_LIMITS))
     for constants in constant_sets:
         pipeline = defaults.copy()
@@ -178,8 +179,8 @@ def _entry(
 def _usage(scope: Scope, entry: str, resources: Sequence[tuple[tree.Variable, Typed]]) -> Usage:
     """Finding it is slow, and it matters only with these types."""
     telling = ("sampler", "buffer", "texture_depth")
-    types = (typed.type for _, typed in resources)
-    if not any(type_.kind == "opaque" and type_.name.startswith(telling) for type_ in types):
+    opaque = [typed.type.name for _, typed in resources if typed.type.kind == "opaque"]
+    if not (opaque and any(name.startswith(telling) for name in opaque)):
         return Usage.none()
     from wgslbuild.language.wgsl.usage import resource_usage
 
