@@ -61,10 +61,14 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
 
         passed = passing_products(workspace, products, report)
     db.sweep()
-    if write and passed:
-        products = passed
+    products = passed or products
+    outputs = products.outputs(project, db.files) if passed else None
+    if write and not passed:
+        from wgslbuild.building.workspace.vite import plugin_outputs
+
+        outputs = plugin_outputs(products.outputs(project, db.files), db.files)
+    if write and outputs:
         try:
-            outputs = products.outputs(project, db.files)
             report.counts["written"] = write_outputs(outputs, project.cache, db.files)
         except WgslbuildError as error:
             db.do_not_keep()

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from wgslbuild.base.diagnostics import ConfigError
@@ -72,8 +72,9 @@ class _WatchLoop:
         self._workspace = workspace
         self._waiter = waiter
         self._naga_is_done = threading.Event()
+        self._manifest: str | None = None
         self._landmarks: list[str] = []
-        """As the trace names them, if the last build passed."""
+        """The paths of those that the last build wrote, or left in place."""
         self._manifests: deque[str] = deque(maxlen=_REMEMBERED_MANIFESTS)
         workspace.on_late_verdicts(self._on_late_verdicts)
 
@@ -97,8 +98,9 @@ class _WatchLoop:
             gc.collect(0 if number % _BUILDS_PER_FULL_COLLECTION else 2)
             self._note_outputs(build)
             self._stop_generator_loop(build, baseline)
-            also = list(map(files.path, self._landmarks))
-            changes = self._waiter.wait(baseline, also, self._is_due)
+            changes = self._waiter.wait(baseline, self._landmarks, self._is_due)
+            if self._was_deleted():
+                self._let_deletion_finish()
 
     def _stop_generator_loop(self, build: Build, baseline: BuildBaseline) -> None:
         """A generator that writes among its own inputs makes every build ask for another."""
@@ -117,13 +119,16 @@ class _WatchLoop:
         self._waiter.notify()
 
     def _note_outputs(self, build: Build) -> None:
-        self._landmarks = []
-        if build.project and build.report.ok:
-            files = self._workspace.db.files
-            names = [files.display(os.path.join(build.project.out, name)) for name in _LANDMARKS]
-            if seen := files.trace.seen[OUTPUT].get(names[0]):
-                self._landmarks = names
+        paths = [os.path.join(build.project.out, n) for n in _LANDMARKS] if build.project else []
+        self._manifest, self._landmarks = None, []
+        files = self._workspace.db.files
+        if paths and build.report.ok:
+            name = files.display(paths[0])
+            if seen := files.trace.seen[OUTPUT].get(name):
+                self._manifest, self._landmarks = name, paths
                 self._manifests.append(seen[2])
+        else:
+            self._landmarks = list(filter(os.path.exists, paths))
 
     def _is_due(self) -> bool:
         return self._naga_is_done.is_set() or self._was_overtaken() or self._was_deleted()
@@ -133,23 +138,19 @@ class _WatchLoop:
 
         Outputs that were never ours are left alone, so two watchers cannot fight.
         """
-        changes = self._workspace.db.files.trace.changes(OUTPUT, self._landmarks[:1])
+        names = [self._manifest] if self._manifest else []
+        changes = self._workspace.db.files.trace.changes(OUTPUT, names)
         return any(fingerprint in self._manifests for _, (_, _, fingerprint, _) in changes)
 
     def _was_deleted(self) -> bool:
-        """Whether the outputs were. If so, it waits until no more of them go."""
-        trace = self._workspace.db.files.trace
+        return not all(map(os.path.exists, self._landmarks))
 
-        def missing(names: Iterable[str]) -> int:
-            return sum(trace.disk.stat(trace.path(name))[0] < 0 for name in names)
-
-        if not missing(self._landmarks):
-            return False
-        before = 0
-        while (now := missing(trace.seen[OUTPUT])) > before:
-            before = now
+    def _let_deletion_finish(self) -> None:
+        """A build that wrote into a folder while it was being deleted would lose files."""
+        trace, left = self._workspace.db.files.trace, -1
+        outputs = list(map(trace.path, trace.seen[OUTPUT]))
+        while left != (left := sum(map(os.path.exists, outputs))):
             time.sleep(_DELETING_SECONDS)
-        return True
 
 
 def _changed(before: Trace, after: Trace, changes: list[FileChange]) -> list[str]:
