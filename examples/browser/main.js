@@ -19,7 +19,7 @@ async function main() {
     const x = new Float32Array([1, 2, 3, 4, 5]);
     const params = { count: x.length, a: 2, bounds: [0, 50] };
     const values = { params, x, y: x.map((value) => 10 * value) };
-    const { y } = await runKernel(device, hot, values, { threads: x.length });
+    const { y } = await runKernel(device, hot, values);
     output.textContent = y.join(", ");
   }
   await show();

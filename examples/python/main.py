@@ -9,5 +9,5 @@ device = request_device(wgpu.gpu.request_adapter_sync(), [saxpy])
 
 x = np.array([1, 2, 3, 4, 5], np.float32)
 values = {"params": {"count": len(x), "a": 2, "bounds": [0, 50]}, "x": x, "y": 10 * x}
-y = run_kernel(device, saxpy, values, threads=len(x), constants={"WORKGROUP_SIZE": 128})["y"]
+y = run_kernel(device, saxpy, values, constants={"WORKGROUP_SIZE": 128})["y"]
 print(", ".join(f"{value:g}" for value in y))

@@ -42,6 +42,7 @@ exclude = { radius = 1 }
 overrides = [{ BLOCK = 64 }]
 stages = [{ vertex = "vs", fragment = "fs" }]
 requires.limits.maxBindGroups = 8
+grid = [{ threads = "len(y)" }, { entry = "sum", workgroups = [1, 2] }]
 """
 VARIANT = {"source": "a.wgsl", "params": {"N": 1}, "overrides": [{"entry": "a", "constants": {}}]}
 VARIANT["stages"] = {"vertex": "vs", "fragment": "fs"}

@@ -194,3 +194,42 @@ def test_markdown_keeps_names_as_text_and_fits_a_comment():
         [SnapshotChange(f"kernel{n}.wgsl#main", "code") for n in range(9000)]
     )
     assert len(many) < 65536 / 5 and "(9000)" in many and " more\n" in many
+
+
+def test_parameters_and_grids(tmp_path):
+    by_rows, fixed = 'grid = { workgroups = "len(data) // (rows + 1)" }', "grid = { threads = 8 }"
+    edits = {
+        "by_hand": ("", ""),
+        "by_rows": (by_rows, by_rows),
+        "same_grid": (fixed, fixed),
+        "gained": ("", fixed),
+        "lost": (fixed, ""),
+    }
+    table = '[kernel.{}]\ntemplate = "k.jinja"\nparams = {{ rows = {} }}\n{}\n'
+    old, new = Workspace(tmp_path / "old"), Workspace(tmp_path / "new")
+    for nth, (side, rows) in enumerate([(old, 4), (new, 2)]):
+        side.write("templates/k.jinja", BASE.replace("+= 1", "+= {{ rows }}"))
+        tables = (table.format(name, rows, grids[nth]) for name, grids in edits.items())
+        side.write("wgslbuild.toml", "".join(tables))
+    result = new.run("diff", old.root, "--json", "--fail-on-breaking")
+    changes = {
+        c["key"].partition(".")[0]: [c["kind"], *c["reasons"]] for c in result.report["changes"]
+    }
+    rows = "the parameter rows changed from 4 to 2"
+    assert result.status == 1
+    assert changes == {
+        "by_hand": ["code", rows],
+        "by_rows": [
+            "breaking",
+            "the grid changed from workgroups = [floor(len(data) / 5)] to workgroups = "
+            "[floor(len(data) / 3)], which breaks a host that gives its own",
+            rows,
+        ],
+        "same_grid": ["code", rows],
+        "gained": ["code", rows, "it now has the grid threads = [8]"],
+        "lost": [
+            "breaking",
+            "it no longer has the grid threads = [8], so the host must give one",
+            rows,
+        ],
+    }

@@ -62,9 +62,9 @@ def test_structs_padding_groups_and_constants_follow_the_shader(advance):
         ({"entry": "advence"}, ValueError, "did you mean 'advance'"),
         ({"unused": [1.0]}, ValueError, "advance uses no binding 'unused'"),
         ({"outputs": {}}, ValueError, "give the binding 'masses' once"),
-        ({"step": {"tims": 1}}, ValueError, "did you mean 'times'"),
-        ({"step": {"times": -1}}, ValueError, "values that uint32 cannot hold"),
-        ({"step": {"by": [1, 2, 3, 4]}}, ValueError, "too many values for vec3<f32>"),
+        ({"step": {"tims": 1}}, ValueError, "no field 'tims'; its fields are turn, by, times"),
+        ({"step": {"times": -1}}, ValueError, "a whole number that fits u32, not -1"),
+        ({"step": {"by": [1, 2, 3, 4]}}, ValueError, "step.by has too many values"),
         ({"constants": {"GAIM": 1}}, ValueError, "did you mean 'GAIN'"),
     ],
 )

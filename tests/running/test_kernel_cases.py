@@ -72,7 +72,7 @@ BAD = {
     "asks": ("input()", 1, "EOFError"),
     "no_input": ("return case | {'inputs': {}}", 0, "uses 'x', which is not in inputs"),
     "misspelt_input": ("return case | {'inputs': {'xx': [1]}}", 0, "uses no binding 'xx'"),
-    "text": ("return case | {'inputs': {'x': 'abc'}}", 0, "'x' cannot be made an array"),
+    "text": ("return case | {'inputs': {'x': 'abc'}}", 0, "x must hold only numbers"),
     "tolerances": ("return case | {'atol': np.ones(2)}", 0, "'atol' is array"),
     "not_a_dict": ("return [1]", 0, "it returns list"),
     "misspelt_key": ("return case | {'rtoll': 1}", 0, "did you mean 'rtol'"),
@@ -81,12 +81,16 @@ BAD = {
     "empty_output": ("return case | {'expected': {'y': []}}", 0, "would check nothing"),
     "too_long": ("return case | {'expected': {'y': [0, 2, 4]}}", 0, "[2] was never written"),
     "read_only": ("return case | {'expected': {'x': [0, 1]}}", 0, "cannot write it"),
-    "uneven": ("return case | {'expected': {'y': [[0], [2, 3]]}}", 0, "inhomogeneous"),
+    "uneven": (
+        "return case | {'expected': {'y': [[0], [2, 3]]}}",
+        0,
+        "y has lists of unequal lengths",
+    ),
     "in_place": ("case['inputs']['y'] = [0] * 3; return case", 0, "[3] in inputs"),
-    "large_input": ("case['inputs']['x'] = [1e39, 1]; return case", 0, "'x' holds 1e+39"),
-    "large_output": ("return case | {'expected': {'y': [1e39, 1]}}", 0, "expected 'y' holds"),
+    "large_input": ("case['inputs']['x'] = [1e39, 1]; return case", 0, "x holds 1e+39"),
+    "large_output": ("return case | {'expected': {'y': [1e39, 1]}}", 0, "expected y holds"),
     "object": ("return case | {'inputs': {'x': {1, 2}}}", 0, "not set"),
-    "no_numbers": ("return case | {'inputs': {'x': None}}", 0, "'x' is None"),
+    "no_numbers": ("return case | {'inputs': {'x': None}}", 0, "of type f32, not None"),
     "tolerance": ("return case | {'atol': -1}", 0, "'atol' is -1"),
     "workgroups": ("return case | {'workgroups': 1.5}", 0, "whole numbers"),
 }
@@ -152,10 +156,10 @@ def test_a_vector_or_matrix_of_the_wrong_size_fails(workspace):
     result = simulate(workspace)
     assert result.counts["passed"] == 2
     assert [d["message"].split(": ", 1)[1] for d in result.diagnostics] == [
-        "'turn' needs 3 columns, and has 4",
-        "'turn[0]' needs 3 numbers, and has 2",
-        "the expected 'bodies[0].place' needs 3 numbers, and has 1",
-        "'bodies' is int, not a list of its items",
+        "turn must have the shape (3, 3), not (4, 4)",
+        "turn must have the shape (3, 3), not (3, 2)",
+        "the expected bodies[0].place must have 3 numbers, not 1",
+        "bodies must be a list of elements, not 3",
     ]
 
 
@@ -233,7 +237,7 @@ def test_run_kernel_warns_of_a_number_that_does_not_fit():
     ):
         out = run("add_f16.wgsl", workgroups=1, inputs=inputs, outputs={"result": 2})
     assert [str(warning.message) for warning in warned] == [
-        "add_f16.wgsl: 'a' holds 100000, and the largest f16 is 65504"
+        "add_f16.wgsl: a holds 100000, and the largest f16 is 65504"
     ]
     assert out["result"].shape == (2,)
 

@@ -9,7 +9,7 @@ import pytest
 from support.browser import serve
 from support.bundlers import node_modules, vite_build, vite_dev, vite_running
 from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
-from support.live_watcher import eventually
+from support.live_watcher import PATIENCE, eventually
 from support.runtimes_out import node
 from support.workspace import COMMAND
 
@@ -177,6 +177,17 @@ def test_a_restart_with_the_same_plugin_object_stops_the_old_watcher(example):
     assert node(example.root, body, given) == [[False, True], [False, False]]
 
 
+def test_the_page_follows_a_grid_that_changes_while_the_wgsl_does_not(example, page):
+    config = example.read("wgslbuild.toml")
+    with vite_dev(example.root) as vite:
+        page.goto(vite.url)
+        expect_output(page, EXPECTED)
+        example.write("wgslbuild.toml", config.replace("params.count", "0"))
+        expect_output(page, "10, 20, 30, 40, 50")
+        example.write("wgslbuild.toml", config)
+        expect_output(page, EXPECTED)
+
+
 def test_the_page_outlasts_the_loss_of_out(example, page):
     with vite_dev(example.root) as vite:
         page.goto(vite.url)
@@ -189,6 +200,30 @@ def test_the_page_outlasts_the_loss_of_out(example, page):
         edit_saxpy(example, "0", before="struct Params {", after="struct Params { _pad: vec4u,")
         expect_output(page, "10, 20, 30, 40, 50")
         assert "restart" not in vite.log()
+
+
+def test_a_fresh_clone_with_a_broken_kernel_starts_with_the_overlay(example, browser):
+    for folder in ("out", ".wgslbuild"):
+        shutil.rmtree(example.root / folder)
+    edit_saxpy(example, "oops")
+    assert example.build().status == 1
+    assert not (example.root / "out/manifest.json").exists()
+    with vite_dev(example.root) as vite, browser.new_page() as page:
+        page.set_default_timeout(PATIENCE * 1000)
+        page.goto(vite.url)
+        assert "unresolved value 'oops'" in page.inner_text("vite-error-overlay .message")
+        edit_saxpy(example, "3")
+        expect_output(page, "13, 26, 39, 50, 50")
+
+        # The same again, when out/ goes while a kernel is broken.
+        edit_saxpy(example, "worse")
+        assert "unresolved value 'worse'" in page.inner_text("vite-error-overlay .message")
+        with page.expect_event("load"):
+            shutil.rmtree(example.root / "out")
+        assert "unresolved value 'worse'" in page.inner_text("vite-error-overlay .message")
+        edit_saxpy(example, "1")
+        expect_output(page, "11, 22, 33, 44, 50")
+        assert "Failed to resolve" not in vite.log()
 
 
 def test_vite_build_builds_the_kernels_and_ships_their_wgsl(example, page):

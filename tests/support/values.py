@@ -20,6 +20,8 @@ class Row(NamedTuple):
     warned: bytes | None = None
     """What the runtimes bind instead, with a warning."""
     only_in_cases: bool = False
+    size: int | None = None
+    """If it does not fill its last word."""
 
 
 def u32(*numbers):
@@ -63,7 +65,7 @@ TABLE = {
     "structs": Row("array<Item>", f"[{_ITEM}, {_ITEM}]", "", ITEM * 2),
     # Bytes.
     "bytes": Row(WORDS, "bytes([1, 2, 3, 4])", "new Uint8Array([1, 2, 3, 4]).buffer", BYTES),
-    "odd_bytes": Row(WORDS, "bytes([1, 2, 3, 4, 5])", _VIEW.format(5), BYTES + u32(5)),
+    "odd_bytes": Row(WORDS, "bytes([1, 2, 3, 4, 5])", _VIEW.format(5), BYTES + u32(5), size=5),
     "bytes_of_a_float": Row("f32", "bytes([1, 2, 3, 4])", _VIEW.format(4), BYTES),
     "bytes_in_a_struct": Row(
         "Head",

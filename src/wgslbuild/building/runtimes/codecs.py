@@ -145,7 +145,7 @@ class Numbers(Codec):
             layout.parts.append(Part(where, offset, rows, stored, self.strides))
             return len(rows) * self.strides[0]
         if self._is_packed(layout, array, where):
-            stored = array
+            stored = np.asarray(array)
         else:
             stored = self._converted(layout, array, where)
         count = math.ceil(stored.nbytes / self.type.itemsize)
@@ -162,7 +162,8 @@ class Numbers(Codec):
 
     def _array(self, value: Any, where: str) -> NDArray[Any]:
         try:
-            array = np.asarray(value)
+            # It keeps the mask of a case that does not expect every number.
+            array: NDArray[Any] = np.asanyarray(value)
         except ValueError:
             raise ValueError(f"{where} has lists of unequal lengths") from None
         if array.dtype == object and all(isinstance(item, numbers.Real) for item in array.flat):
@@ -211,6 +212,7 @@ class Numbers(Codec):
             return array.astype(self.type, copy=False)
 
     def _converted(self, layout: Layout, array: NDArray[Any], where: str) -> NDArray[Any]:
+        array = np.asarray(array)
         if self.type.kind != "f":
             stored = self._cast(array)
             if stored is not array and (misfits := array[stored != array]).size:

@@ -157,6 +157,7 @@ class _Lister:
             variants=tuple(variants),
             fallbacks=(group or source.file) if fit == "any" else None,
             written=settings.written,
+            grids=config.grids if config else (),
             stages=settings.stages,
         )
 

@@ -12,6 +12,7 @@ from wgslbuild.base.bounds import MAX_MATRIX_VARIANTS
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import Suggester, suggest
 from wgslbuild.base.paths import is_glob, path_fault
+from wgslbuild.inputs.project.grid_config import GridConfig, read_grids
 from wgslbuild.inputs.project.profiles import read_requirements
 from wgslbuild.inputs.project.variants import (
     BUNDLE_NAME,
@@ -41,7 +42,7 @@ _MATRIX_KEYS = ("matrix", "exclude", "output")
 _SOURCE_KEYS = ("dialect", "prepend", "replace", "variants")
 _KEYS = (
     *("source", "template", *_MATRIX_KEYS, *SETTING_KEYS),
-    *("variants", "requires", "fit", "cases"),
+    *("variants", "requires", "fit", "cases", "grid"),
 )
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
@@ -65,6 +66,7 @@ class KernelConfig:
     fit: str | None
     cases: str | None
     """A Python file, named from the project."""
+    grids: tuple[GridConfig, ...] = ()
 
     @property
     def has_variants(self) -> bool:
@@ -96,6 +98,7 @@ def read_kernel(name: str, table: Cursor, default_dialect: str, replaces: bool) 
         requires=read_requirements(table["requires"]) if table["requires"] else None,
         fit=table["fit"].choice(FITS),
         cases=table["cases"].text(),
+        grids=read_grids(table["grid"]),
     )
 
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.building.runtimes.codecs import Layout
+from wgslbuild.building.runtimes.grid import grid_counts
+from wgslbuild.building.units.grids import grids_of
 from wgslbuild.building.units.shader import shader_of
 from wgslbuild.language.wgsl.facts import Binding
 from wgslbuild.running.cases import packing, tensors
@@ -50,6 +53,8 @@ class Binder:
         self.bindings = {binding["name"]: binding for binding in self._facts["bindings"]}
         self.buffers: dict[str, Buffer] = {}
         self.remarks: list[Diagnostic] = []
+        self._sizes: dict[str, int] = {}
+        """Before each buffer is padded."""
         self._data: dict[str, bytes | Callable[[], bytes]] = {}
         for name, binding in self.bindings.items():
             if binding["type"] not in _BUFFER_TYPES:
@@ -64,11 +69,11 @@ class Binder:
     def scalar_type(self, name: str) -> "np.dtype[Any] | None":
         return packing.scalar_type(self.binding(name).get("shape"))
 
-    def lay_out(self, name: str, value: Any) -> packing.Layout:
+    def lay_out(self, name: str, value: Any) -> Layout:
         shape = self.binding(name).get("shape")
         return packing.lay_out(value, shape, self._module["structs"], name)
 
-    def give(self, name: str, value: Any) -> packing.Layout:
+    def give(self, name: str, value: Any) -> Layout:
         """Start a buffer with these numbers, converted to the binding's types."""
         binding, layout = self.binding(name), self.lay_out(name, value)
         shape, data = binding.get("shape"), layout.to_bytes()
@@ -105,9 +110,10 @@ class Binder:
         return [name for name, binding in self.bindings.items() if binding["type"] == "storage"]
 
     def trial(
-        self, workgroups: Extent, outputs: Iterable[str], checks: Sequence[Check] = ()
+        self, workgroups: Extent | None, outputs: Iterable[str], checks: Sequence[Check] = ()
     ) -> Trial:
-        """Every binding must have been given or left."""
+        """Every binding must have been given or left. With no `workgroups`, the grid decides."""
+        workgroups = self._workgroups_of_grid() if workgroups is None else workgroups
         if not 1 <= len(counts := extent(workgroups)) <= 3:
             raise ValueError(f"workgroups takes one to three numbers, not {workgroups}")
         x, y, z = (*counts, 1, 1)[:3]
@@ -134,7 +140,26 @@ class Binder:
             self.variant.params,
         )
 
+    def _workgroups_of_grid(self) -> list[int]:
+        grids = grids_of(self.variant.shader)
+        if (grid := grids.by_entry.get(self.variant.entry)) is None:
+            for problem, _ in grids.faults:
+                raise ValueError(f"the kernel's grid {problem}")
+            raise ValueError("the kernel has no 'grid' in the config to give its workgroups")
+        starts = {name: buffer.start for name, buffer in self.buffers.items()}
+        data = {name: self._data[s.key] for name, s in starts.items() if isinstance(s, Data)}
+        ((unit, terms),) = grid.items()
+        counts = grid_counts(terms, self._sizes, LazyBlobs(data), dict(self._constants()))
+        if unit == "workgroups":
+            return counts
+        listed = self._facts["pipelines"]
+        size = (listed[0] if listed else self._facts)["workgroupSize"] or [None]
+        if not all(size):
+            raise ValueError("its workgroup size is unknown, so its grid must give workgroups")
+        return [-(-count // (each or 1)) for count, each in zip(counts, size, strict=False)]
+
     def _allocate(self, name: str, size: int, start: Start) -> None:
+        self._sizes[name] = size
         least = self.binding(name).get("minSize") or 4
         size = max(size, least)
         self.buffers[name] = Buffer(size + -size % 4, start)

@@ -15,6 +15,7 @@ from wgslbuild.running.cases.comparison import Check, Tolerance
 from wgslbuild.running.cases.fields import Field
 from wgslbuild.running.cases.host_types import host_type_warnings
 from wgslbuild.running.cases.json_format import DTYPES, CaseBuffer, RunCase
+from wgslbuild.running.cases.packing import check_fits
 from wgslbuild.running.cases.variants import (
     KernelVariant,
     compute_entries,
@@ -80,8 +81,7 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
             faults.append(where.diagnostic(None, problem, hint and f"rename one: {hint}"))
         elif type(given.values) is dict:
             try:
-                if problems := binder.give(name, given.values).problems():
-                    raise ValueError(problems[0])
+                check_fits(binder.give(name, given.values))
             except (TypeError, ValueError, OverflowError) as error:
                 faults.append(given.at.diagnostic("values", f"do not fit: {error}"))
         elif given.size + -given.size % 4 < (least := binding.get("minSize") or 0):
@@ -99,7 +99,11 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
     if faults:
         raise InputError.of(faults)
     binder.remarks += (_unused(case, n, binder) for n in case.buffers if n not in binder.bindings)
-    trial = binder.trial(case.dispatch, binder.writable, checks)
+    try:
+        trial = binder.trial(case.dispatch, binder.writable, checks)
+    except ValueError as error:
+        fault = case.at.diagnostic(None, f"has no 'dispatch', and {error}")
+        raise InputError.of([fault]) from None
     shown = {name: fields.get(name, declared) for name, declared in trial.fields.items()}
     return replace(trial, fields=shown, result_hash=trial.key or trial.program.digest)
 

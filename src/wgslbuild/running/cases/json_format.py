@@ -46,7 +46,8 @@ class RunCase(NamedTuple):
     at: Cursor
     entry: str | None
     constants: Constants | None
-    dispatch: tuple[int, int, int]
+    dispatch: tuple[int, ...] | None
+    """With `None`, the kernel's grid decides."""
     buffers: dict[str, CaseBuffer]
 
 
@@ -55,16 +56,15 @@ def read_case(text: str, file: str) -> RunCase:
     root = Cursor.root(JsonDocument(text, file))
     if is_number(root["format"].value):  # anything else under that key is the user's own
         root.format_version(CASE_FORMAT)
-    dispatch = root.required("dispatch")
+    dispatch = root.optional("dispatch")
     counts = [item.whole(0, 2**32 - 1) or 0 for item in dispatch.one_or_many()]
     dispatch.check(1 <= len(counts) <= 3, "one to three numbers of workgroups")
-    x, y, z = (*counts, 1, 1, 1)[:3]
     given = root.optional("constants")
     constants = {name: at.constant() or 0 for name, at in given.entries().items()}
     buffers = {name: _buffer(at) for name, at in root["buffers"].entries().items()}
     entry = root.optional("entry").text()
     root.faults.raise_faults()
-    return RunCase(root, entry, constants if given else None, (x, y, z), buffers)
+    return RunCase(root, entry, constants if given else None, tuple(counts) or None, buffers)
 
 
 def _buffer(at: Cursor) -> CaseBuffer:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.building.runtimes.codecs import Layout
 from wgslbuild.running.cases import packing
 from wgslbuild.running.cases.binding import Binder, extent
 from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, Trial
@@ -19,9 +20,8 @@ from wgslbuild.running.cases.variants import KernelVariant, default_entry
 from wgslbuild.webgpu.device import Device
 from wgslbuild.webgpu.program import Garbage, Unwritten
 
-_REQUIRED = ("workgroups", "expected")
 _WORK = {"flops": ("gflops", "GFLOP/s"), "bytes": ("bandwidth", "GB/s")}
-_KEYS = (*_REQUIRED, "inputs", "garbage", "atol", "rtol", *_WORK)
+_KEYS = ("workgroups", "expected", "inputs", "garbage", "atol", "rtol", *_WORK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,7 @@ def _bind(binder: Binder, case: Any) -> Trial:
     expected = {name: _lay_out_expected(binder, name, v) for name, v in case["expected"].items()}
     for name, value in inputs.items():
         layout, wanted = binder.give(name, value), expected.get(name)
-        if problems := layout.problems():
-            raise ValueError(problems[0])
+        packing.check_fits(layout)
         if wanted and wanted.size != layout.size and not isinstance(value, dict):
             raise ValueError(
                 f"'{name}' changes in place, but has the shape {list(np.shape(value))} in inputs "
@@ -113,17 +112,16 @@ def _bind(binder: Binder, case: Any) -> Trial:
         raise ValueError(f"{binder.variant.entry} uses '{name}', which is not in inputs")
     types = [(name, binder.scalar_type(name)) for name in binder.bindings]
     values = {name: content_hash(layout.to_bytes()) for name, layout in expected.items()}
-    trial = binder.trial(case["workgroups"], expected, checks)
+    trial = binder.trial(case.get("workgroups"), expected, checks)
     return replace(trial, work=work, result_hash=content_hash(repr((types, values)).encode()))
 
 
-def _lay_out_expected(binder: Binder, name: str, value: Any) -> packing.Layout:
+def _lay_out_expected(binder: Binder, name: str, value: Any) -> Layout:
     binding = binder.binding(name)
     if binding["type"] != "storage":
         raise ValueError(f"'{name}' is in expected, but the kernel cannot write it")
     layout, shape = binder.lay_out(name, value), binding.get("shape")
-    if problems := layout.problems():
-        raise ValueError(f"the expected {problems[0]}")
+    packing.check_fits(layout, "the expected ")
     is_fixed = isinstance(shape, str) or (shape and type(shape.get("length")) is int)
     if is_fixed and layout.size != (binding["minSize"] or layout.size):
         raise ValueError(
@@ -134,10 +132,10 @@ def _lay_out_expected(binder: Binder, name: str, value: Any) -> packing.Layout:
 
 
 def _checks(
-    resource: str, layout: packing.Layout, stated: tuple[float | None, float | None]
+    resource: str, layout: Layout, stated: tuple[float | None, float | None]
 ) -> Iterator[Check]:
-    for name, offset, given, stored in layout.parts:
-        pairs = [(Field(name, stored.dtype, stored.shape, offset), given)]
+    for name, offset, given, stored, strides in layout.parts:
+        pairs = [(Field(name, stored.dtype, stored.shape, offset, strides), given)]
         if stored.dtype.names:
             pairs = list(array_fields(name, stored.copy(order="C"), offset))
         for field, values in pairs:
@@ -149,9 +147,8 @@ def _check_keys(case: Any) -> None:
         raise TypeError(f"it returns {type(case).__name__}, not a dict of {', '.join(_KEYS)}")
     for key in case.keys() - _KEYS:
         raise packing.unknown("a case has no key", key, _KEYS)
-    for key in _REQUIRED:
-        if key not in case:
-            raise ValueError(f"it gives no '{key}'")
+    if "expected" not in case:
+        raise ValueError("it gives no 'expected'")
     for key in ("inputs", "garbage", "expected"):
         if not isinstance(case.get(key, {}), dict):
             raise TypeError(f"'{key}' must be a dict by binding name")

@@ -69,7 +69,7 @@ class KernelRunner:
         kernel: str | os.PathLike[str],
         entry: str | None = None,
         *,
-        workgroups: Extent,
+        workgroups: Extent | None = None,
         inputs: Mapping[str, Any] | None = None,
         outputs: Mapping[str, Extent] | None = None,
         constants: Constants | None = None,
@@ -163,15 +163,14 @@ def _bind(
     wanted: dict[str, Field] = {}
     overflows: list[str] = []
     for name, value in inputs.items():
-        overflows += binder.give(name, value).overflows()
+        layout = binder.give(name, value)
+        overflows += layout.overflows
         if name in binder.writable and not isinstance(value, Mapping | bytes):
             array, scalar = np.asarray(value), binder.scalar_type(name)
             if array.dtype.names:
                 wanted[name] = Field(name, array.dtype, array.shape)
             elif scalar is not None:
-                wanted[name] = Field(
-                    name, packing.as_scalars(array, scalar, name).dtype, array.shape
-                )
+                wanted[name] = Field(name, layout.parts[0].stored.dtype, array.shape)
     for name, shape in {**outputs, **garbage}.items():
         if name not in binder.writable:
             raise ValueError(f"'{name}' is read-only: give it in inputs")
