@@ -94,4 +94,4 @@ def test_cases(name, in_cases):
     if TABLE[name].stored:
         assert name not in in_cases
     else:
-        assert re.search(r": v(\.at)? (must|has|holds) ", in_cases[name])
+        assert re.search(r": '?v(\.at|')? (must|has|holds) ", in_cases[name])

@@ -128,7 +128,7 @@ class _WatchLoop:
                 self._manifest, self._landmarks = name, paths
                 self._manifests.append(seen[2])
         else:
-            self._landmarks = list(filter(os.path.exists, paths))
+            self._landmarks = list(filter(self._exists, paths))
 
     def _is_due(self) -> bool:
         return self._naga_is_done.is_set() or self._was_overtaken() or self._was_deleted()
@@ -142,14 +142,17 @@ class _WatchLoop:
         changes = self._workspace.db.files.trace.changes(OUTPUT, names)
         return any(fingerprint in self._manifests for _, (_, _, fingerprint, _) in changes)
 
+    def _exists(self, path: str) -> bool:
+        return self._workspace.db.files.disk.stat(path)[0] >= 0
+
     def _was_deleted(self) -> bool:
-        return not all(map(os.path.exists, self._landmarks))
+        return not all(map(self._exists, self._landmarks))
 
     def _let_deletion_finish(self) -> None:
         """A build that wrote into a folder while it was being deleted would lose files."""
         trace, left = self._workspace.db.files.trace, -1
         outputs = list(map(trace.path, trace.seen[OUTPUT]))
-        while left != (left := sum(map(os.path.exists, outputs))):
+        while left != (left := sum(map(self._exists, outputs))):
             time.sleep(_DELETING_SECONDS)
 
 

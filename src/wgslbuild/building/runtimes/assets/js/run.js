@@ -42,7 +42,7 @@ export async function runKernel(device, target, values, options) {
 /** Gives the binding, buffer and size of all that it had to upload. */
 async function submit(device, target, values, options = {}) {
   // Every argument is read before the first `await`: the caller may then change or reuse it.
-  const given = target.pipeline ? { ...target } : { kernel: target };
+  const given = { kernel: target.pipeline ? target.kernel : target, pipeline: target.pipeline };
   const constants = { ...(target.pipeline ? target.constants : options.constants) };
   const { resources, inputs } = readValues(given.kernel, values);
   const hasNoGrid = options.threads == null && options.workgroups == null;

@@ -1,7 +1,5 @@
 """A buffer that changes in place is in both `inputs` and `expected`."""
 
-from math import ceil
-
 import numpy as np
 
 
@@ -9,7 +7,6 @@ def scale(params, count):
     dtype = {"f32": np.float32, "f16": np.float16}[params["dtype"]]
     values = np.random.default_rng(0).normal(size=count).astype(dtype)
     return {
-        "workgroups": ceil(count / params["workgroup_size"]),
         "inputs": {"params": {"count": count, "factor": -1.5}, "values": values},
         "expected": {"values": values * -1.5},
         "bytes": 2 * values.nbytes,
