@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+import needs
 from support.kernel_cases import CASES, write_kernel
 from support.workspace import kernel
 from wgslbuild.base.diagnostics import InputError
@@ -78,6 +79,20 @@ def test_test_takes_a_json_case_from_a_table_or_the_command_line(workspace):
     assert simulate(workspace, "test", "--strict").status == 0
     write(expected=[4, 5, 0])
     assert "[2] was never written" in simulate(workspace, "test").diagnostics[0]["message"]
+
+
+def test_run_says_when_an_adapter_and_the_simulator_differ(workspace):
+    """The simulator reads zero past the end of an array, and an adapter reads an element of it."""
+    needs.adapter()
+    body = "var a = array(y[0], y[0]); y[1] = a[y[0]];"
+    workspace.write("k.wgsl", KEEP_POSITIVE.partition("var kept")[0] + body + "}")
+    case = {"dispatch": [1], "buffers": {"y": {"dtype": "i32", "values": [7, 1]}}}
+    workspace.write("c.json", json.dumps(case))
+    result = workspace.run("run", "k.wgsl", "--case", "c.json", "--json")
+    if result.report["outputs"]["y"][1] == 0:
+        pytest.skip("this adapter reads zero too")
+    assert (result.status, sorted(result.codes)) == (0, ["mismatch", "out-of-bounds"])
+    assert "and 0 on sim; 1 of 2 differ" in result.out
 
 
 def test_garbage_masks_prints_and_seeds_in_a_python_case(workspace):

@@ -88,6 +88,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
+        if any(isinstance(item, np.ndarray) and np.ma.isMaskedArray(item) for item in value):
+            raise TypeError("a list of arrays would lose their masks: join them with np.ma.stack")
         return [plain(item) for item in value]
     if isinstance(value, bytearray):
         return bytes(value)
