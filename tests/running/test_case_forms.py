@@ -82,17 +82,16 @@ def test_test_takes_a_json_case_from_a_table_or_the_command_line(workspace):
 
 
 def test_run_says_when_an_adapter_and_the_simulator_differ(workspace):
-    """The simulator reads zero past the end of an array, and an adapter reads an element of it."""
+    """A compiler may assume that there are no NaNs, and the simulator does not."""
     needs.adapter()
-    body = "var a = array(y[0], y[0]); y[1] = a[y[0]];"
-    workspace.write("k.wgsl", KEEP_POSITIVE.partition("var kept")[0] + body + "}")
-    case = {"dispatch": [1], "buffers": {"y": {"dtype": "i32", "values": [7, 1]}}}
+    workspace.write("k.wgsl", kernel("f32(data[0] != data[0])", size=1))
+    case = {"dispatch": [1], "buffers": {"data": {"dtype": "f32", "values": ["nan"]}}}
     workspace.write("c.json", json.dumps(case))
     result = workspace.run("run", "k.wgsl", "--case", "c.json", "--json")
-    if result.report["outputs"]["y"][1] == 0:
-        pytest.skip("this adapter reads zero too")
-    assert (result.status, sorted(result.codes)) == (0, ["mismatch", "out-of-bounds"])
-    assert "and 0 on sim; 1 of 2 differ" in result.out
+    if result.report["outputs"] == {"data": [1]}:
+        pytest.skip("this adapter tests for NaN as the simulator does")
+    assert (result.status, "mismatch" in result.codes) == (0, True)
+    assert "and 1.0 on sim; 1 of 1 differ" in result.out
 
 
 def test_garbage_masks_prints_and_seeds_in_a_python_case(workspace):

@@ -85,12 +85,13 @@ def test_init_makes_findings_fail(workspace, kind):
     assert parse_config(workspace.read("wgslbuild.toml"), "").findings_fail
 
 
-def test_a_crash_of_the_simulator_is_an_error_beside_an_adapter_too(workspace):
+def test_a_crash_of_the_simulator_is_an_error_beside_an_adapter_too(workspace, monkeypatch):
     needs.adapter()
     write(workspace, [5, 6])
-    report = report_of(workspace, options={"no_such_option": 1})
+    monkeypatch.setattr(session, "_BUDGET_BESIDE_ADAPTER", float("nan"))
+    report = report_of(workspace)
     assert (report.exit_status, report.counts["failed"]) == (1, 1)
-    assert "the simulator itself failed: TypeError" in report.diagnostics[0].message
+    assert "the simulator itself failed: ValueError" in report.diagnostics[0].message
 
     executor = Executor("sim")
     wgsl = THROUGH_A_TILE.replace("SIZE", "2").replace("INDEX", "i")

@@ -15,7 +15,6 @@ from wgslbuild.running.benchmarks.measurement import Measurement, format_seconds
 from wgslbuild.running.benchmarks.tuning import tune
 from wgslbuild.running.benchmarks.winners import Winners
 from wgslbuild.running.cases.case import TROUBLE, Case
-from wgslbuild.running.cases.scripts import Scripts
 from wgslbuild.running.cases.selection import Selection, Work, gather
 from wgslbuild.running.executors.pool import Engines, engines_for
 from wgslbuild.running.executors.protocol import SIMULATOR
@@ -50,8 +49,7 @@ def run_benchmarks(
     measurements: list[Measurement] = []
     troubles: list[Result] = []
     with contextlib.ExitStack() as stack:
-        stack.callback((scripts := Scripts(workspace.db.files.display, options.timeout)).close)
-        work = gather(workspace, selection, BENCHES, scripts, run.diagnostics)
+        work = stack.enter_context(gather(workspace, selection, BENCHES, run.diagnostics))
         run.counts |= {"packages": len(work.packages), "kernels": len(work.kernels)}
         if not work.cases:
             if any(work) and selection.is_narrowed and not run.has_errors:

@@ -49,7 +49,7 @@ def tune(
                 search.rejected.append((setting, timed.message or ""))
             else:
                 search.timed.append(replace(timed, tunables=timed.tunables | setting))
-    tests = package_cases(case.package, TESTS, case.references, is_benchmark=False)
+    tests = package_cases(case.package, TESTS, case.references)
     for variant, search in searches.items():
         search.timed.sort(key=lambda timed: timed.median)
         for timed in search.timed:

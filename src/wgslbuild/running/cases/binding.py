@@ -174,7 +174,7 @@ class Binder:
 
 
 def extent(value: Extent) -> tuple[int, ...]:
-    sizes = np.atleast_1d(np.asarray(value))
+    sizes = np.atleast_1d(value)
     with np.errstate(invalid="ignore"):
         if (
             sizes.ndim > 1

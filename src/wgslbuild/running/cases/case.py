@@ -97,11 +97,12 @@ class GivenCase(Case):
     """A case whose one trial has already been made."""
 
     trial: Trial
+    printed: str = ""
 
     def attempts(
         self, devices: Mapping[str, Device], wants: Callable[[str], bool]
     ) -> Iterator[Attempt]:
-        yield Attempt(None, dict.fromkeys(devices, self.trial))
+        yield Attempt(None, dict.fromkeys(devices, self.trial), printed=self.printed)
 
 
 class Suite(NamedTuple):

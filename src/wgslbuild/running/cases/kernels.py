@@ -77,8 +77,7 @@ def table_suite(
         fault = table.table.diagnostic("cases", problem)
         faults.append(replace(fault, severity="warning", code="skipped"))
         return None
-    units = [u for u in list_units(workspace.db, workspace.project).units if gives(table, u)]
-    shaders = reflected_shaders(workspace, units, faults)
+    shaders = reflected_shaders(workspace, units_of(workspace, table), faults)
     try:
         suite = read_suite(workspace, table.name, case_file(workspace, table), shaders, scripts)
     except InputError as error:
@@ -114,7 +113,9 @@ def reflected_shaders(
     return shaders
 
 
-def gives(table: Table, unit: Unit) -> bool:
+def units_of(workspace: Workspace, table: Table) -> list[Unit]:
+    units = list_units(workspace.db, workspace.project).units
     if isinstance(table, KernelConfig):
-        return table.settings.written[0] in unit.written
-    return isinstance(unit.source, GeneratedSource) and unit.name.startswith(f"{table.name}/")
+        return [unit for unit in units if table.settings.written[0] in unit.written]
+    generated = (unit for unit in units if isinstance(unit.source, GeneratedSource))
+    return [unit for unit in generated if unit.name.startswith(f"{table.name}/")]

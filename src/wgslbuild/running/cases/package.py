@@ -11,6 +11,7 @@ from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import SourceMap
 from wgslbuild.building.units.unit import Expanded, Unit
 from wgslbuild.inputs.db.query import Database
+from wgslbuild.packages.folder import BENCHES
 from wgslbuild.packages.hub.cases import HubCase
 from wgslbuild.packages.hub.planning.plan import PassShader, Plan
 from wgslbuild.packages.lowering import lower
@@ -83,15 +84,11 @@ class PackageCase(Case):
             yield metric.name or metric.type, _UNITS[metric.type], float(amount)
 
 
-def package_cases(
-    package: Package, file: str, references: References, is_benchmark: bool
-) -> list[PackageCase]:
-    suite = package.suite(file)
+def package_cases(package: Package, file: str, references: References) -> list[PackageCase]:
+    suite, is_benchmark = package.suite(file), file == BENCHES
     return [
-        PackageCase(
-            package.name, case.name, suite.file, case.line, package, case, references, is_benchmark
-        )
-        for case in suite.cases
+        PackageCase(package.name, c.name, suite.file, c.line, package, c, references, is_benchmark)
+        for c in suite.cases
     ]
 
 

@@ -81,25 +81,23 @@ def _call_reference(file: str | None, *arguments: Any) -> Any:
     return answer(function, *arguments)
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, keys: tuple[Any, ...] = ()) -> Any:
     """The value as built-in types and numpy arrays, which the parent can load without the file."""
     if value is None or type(value) in (bool, int, float, str, bytes):
         return value
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, (*keys, key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        if any(isinstance(item, np.ndarray) and np.ma.isMaskedArray(item) for item in value):
-            raise TypeError("a list of arrays would lose their masks: join them with np.ma.stack")
-        return [plain(item) for item in value]
+        return [plain(item, (None,)) for item in value]
     if isinstance(value, bytearray):
         return bytes(value)
     array = np.asarray(value)
     if array.dtype.hasobject or not (array.dtype.kind in "biuf" or array.dtype.names):
         what = f"an array of {array.dtype}" if value is array else type(value).__name__
         raise TypeError(f"a case holds numbers, arrays and dicts, not {what}")
-    if np.ma.isMaskedArray(value):
-        if array.dtype.names or not array.ndim:
-            raise TypeError("only a whole array of numbers can have a mask")
+    if type(value) is not np.ndarray and np.ma.is_masked(value):
+        if keys[:1] != ("expected",) or array.dtype.names or not array.ndim:
+            raise TypeError("only a whole array of numbers in 'expected' can have a mask")
         return np.ma.array(array, mask=np.ma.getmaskarray(value))
     return array if array.ndim or array.dtype.names else array.item()
 

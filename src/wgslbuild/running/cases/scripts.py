@@ -3,6 +3,7 @@
 import os
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +18,8 @@ _REFERENCE_SECONDS = 120.0
 _PRINTED_LINES = 20
 
 
-class Scripts:
-    """Its methods raise `InputError` at the file's line. Close it when the run ends."""
+class Scripts(AbstractContextManager["Scripts"]):
+    """Its methods raise `InputError` at the file's line."""
 
     def __init__(
         self, display: Callable[[str], str] = str, timeout: float = Options.timeout
@@ -45,6 +46,9 @@ class Scripts:
     def call_reference(self, path: str | None, *arguments: Any) -> Any:
         """With no `path`, onnxruntime answers."""
         return self._ask("reference", path, arguments, None)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         if self._child:

@@ -1,11 +1,13 @@
 """Which kernels, packages, cases and variants a run covers, and each package's reference."""
 
+import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wgslbuild.base.cursor import misspelling
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, suggest
@@ -53,9 +55,11 @@ class Selection:
     cases: Sequence[str] = ()
     variants: Sequence[str] = ()
     presets: Sequence[str] = ()
+    packages_only: bool = False
 
-    def has_case(self, name: str, preset: str | None = None) -> bool:
-        return _matches(name, self.cases) and _matches(preset or "", self.presets)
+    def has_case(self, case: Case) -> bool:
+        preset = case.contents.preset if isinstance(case, PackageCase) else None
+        return _matches(case.name, self.cases) and _matches(preset or "", self.presets)
 
     def has_variant(self, variant: str) -> bool:
         """A kernel's name stands for all of its entries and sets of constants."""
@@ -96,110 +100,95 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     )
 
 
+@contextlib.contextmanager
 def gather(
-    workspace: Workspace,
-    selection: Selection,
-    file: str,
-    scripts: Scripts,
-    faults: list[Diagnostic],
-    with_kernels: bool = True,
-) -> Work:
-    """The chosen tests if `file` is `TESTS`, and otherwise the chosen benchmarks.
+    workspace: Workspace, selection: Selection, file: str, faults: list[Diagnostic]
+) -> Iterator[Work]:
+    """This shard's chosen tests if `file` is `TESTS`, and otherwise the chosen benchmarks.
 
-    What is wrong with the files is added to `faults`.
+    They can be used until the context ends. What is wrong with their files is added to `faults`.
     """
-    files, tables = workspace.db.files, workspace.project.config.kernels_with_cases
-    named, work = dict.fromkeys(selection.folders), Work([], [])
-    paths = [
-        p
-        for p in selection.cases
-        if p.lower().endswith((".json", ".py")) and files.type_of(os.path.abspath(p))
-    ]
-    suites: list[KernelSuite | None] = []
-    if paths and with_kernels:
-        selection = replace(selection, cases=[c for c in selection.cases if c not in paths])
-        suites += _suites_of_files(workspace, list(named), paths, scripts, faults)
-    else:
-        folders = [name for name in named if all(name != table.name for table in tables)]
-        if folders or not named:
-            work.packages.extend(_load_packages(workspace, folders, file, scripts, faults))
-        chosen = [table for table in tables if with_kernels and (table.name in named or not named)]
-        if chosen:
+    with Scripts(workspace.db.files.display, workspace.options.timeout) as scripts:
+        reader, names = _Reader(workspace, scripts, faults), list(dict.fromkeys(selection.folders))
+        if paths := list(filter(reader.is_case_file, selection.cases)):
+            selection = replace(selection, cases=[c for c in selection.cases if c not in paths])
+            packages, suites = [], list(reader.given_files(names, paths))
+        else:
+            packages = reader.packages(names, file)
+            suites = [] if selection.packages_only else reader.tables(names)
+        work = Work(packages, [(s, s.tests if file == TESTS else s.benchmarks) for s in suites])
+        if any(work) and not any(fault.severity == "error" for fault in faults):
+            selection.refuse_misspelt(work)
+        part, parts = workspace.options.shard or (1, 1)
+        shards = itertools.cycle(range(1, parts + 1))
+        lists: list[list[Any]] = [cases for _, cases in work.packages]
+        for cases in lists + [cases for _, cases in work.kernels]:
+            cases[:] = [case for case in cases if selection.has_case(case) and next(shards) == part]
+        yield work
+
+
+class _Reader(NamedTuple):
+    workspace: Workspace
+    scripts: Scripts
+    faults: list[Diagnostic]
+
+    def is_case_file(self, name: str) -> bool:
+        is_file = self.workspace.db.files.type_of(os.path.abspath(name)) == "file"
+        return is_file and name.lower().endswith((".json", ".py"))
+
+    def given_files(self, names: list[str], paths: list[str]) -> Iterator[KernelSuite]:
+        """Each case file that the command line names, on each kernel that it names."""
+        workspace, scripts, faults = self
+        if not names:
+            raise ConfigError(f"--case {paths[0]} needs a kernel: name its file or its table")
+        tables = {table.name: table for table in workspace.project.config.kernels}
+        for name in names:
+            table = tables.get(name)
+            units = kernels.units_of(workspace, table) if table else [named_kernel(workspace, name)]
+            shaders = kernels.reflected_shaders(workspace, units, faults)
+            for path in paths:
+                yield kernels.read_suite(workspace, name, os.path.abspath(path), shaders, scripts)
+
+    def tables(self, names: list[str]) -> list[KernelSuite]:
+        """The cases of the named tables, or else of all that have some."""
+        workspace, scripts, faults = self
+        tables = workspace.project.config.kernels_with_cases
+        if chosen := [table for table in tables if table.name in names or not names]:
             listed = list_units(workspace.db, workspace.project).diagnostics
             faults += (fault for fault in listed if fault.severity == "error")
-        suites += (kernels.table_suite(workspace, table, scripts, faults) for table in chosen)
-    work.kernels.extend((s, s.tests if file == TESTS else s.benchmarks) for s in suites if s)
-    if any(work) and not any(fault.severity == "error" for fault in faults):
-        selection.refuse_misspelt(work)
-    return Work(
-        [
-            (
-                package,
-                [case for case in cases if selection.has_case(case.name, case.contents.preset)],
-            )
-            for package, cases in work.packages
-        ],
-        [
-            (kernel, [case for case in cases if selection.has_case(case.name)])
-            for kernel, cases in work.kernels
-        ],
-    )
+        suites = (kernels.table_suite(workspace, table, scripts, faults) for table in chosen)
+        return [suite for suite in suites if suite]
 
-
-def _suites_of_files(
-    workspace: Workspace,
-    names: list[str],
-    paths: list[str],
-    scripts: Scripts,
-    faults: list[Diagnostic],
-) -> Iterator[KernelSuite]:
-    """Each case file that the command line names, on each kernel that it names."""
-    if not names:
-        raise ConfigError(
-            f"--case {paths[0]} needs a kernel to run on", hint="name its file or its table"
-        )
-    tables = {table.name: table for table in workspace.project.config.kernels}
-    for name in names:
-        if name in tables:
-            listed = list_units(workspace.db, workspace.project).units
-            units = [unit for unit in listed if kernels.gives(tables[name], unit)]
-        else:
-            units = [named_kernel(workspace, name)]
-        shaders = kernels.reflected_shaders(workspace, units, faults)
-        for path in paths:
-            yield kernels.read_suite(workspace, name, os.path.abspath(path), shaders, scripts)
-
-
-def _load_packages(
-    workspace: Workspace,
-    folders: Sequence[str],
-    file: str,
-    scripts: Scripts,
-    faults: list[Diagnostic],
-) -> list[tuple[Package, list[PackageCase]]]:
-    """The named packages, or else the project's, each with the cases in its `file`."""
-    db, project, packages = workspace.db, workspace.project, {}
-    references = _project_references(workspace, scripts)
-    for path in folders or scan_kernels(project, db.files).packages:
-        try:
-            _refuse_if_meant_as_kernel(workspace, path)
-            folder = find_folder(db, path).in_project(project)
-            package = open_package(db, folder)
-            suite = package.suite(file)
-        except InputError as error:
-            faults += error.diagnostics
-            continue
-        faults += suite.unsupported
-        if not suite.cases:
-            message = f"{package.name} has no cases in {file}"
-            faults.append(Diagnostic("warning", "skipped", message, suite.file))
-        cases = package_cases(package, file, references, is_benchmark=file != TESTS)
-        packages[db.files.real_path(folder.path)] = package, cases
-    return list(packages.values())
+    def packages(self, names: list[str], file: str) -> list[tuple[Package, list[PackageCase]]]:
+        """The named packages, or else the project's, each with the cases in its `file`."""
+        workspace, scripts, faults = self
+        db, project, packages = workspace.db, workspace.project, {}
+        references = _project_references(workspace, scripts)
+        tables = {table.name for table in project.config.kernels_with_cases}
+        folders = [name for name in names if name not in tables]
+        for path in folders if names else scan_kernels(project, db.files).packages:
+            try:
+                _refuse_if_meant_as_kernel(workspace, path)
+                folder = find_folder(db, path).in_project(project)
+                suite = (package := open_package(db, folder)).suite(file)
+            except InputError as error:
+                faults += error.diagnostics
+                continue
+            faults += suite.unsupported
+            if not suite.cases:
+                message = f"{package.name} has no cases in {file}"
+                faults.append(Diagnostic("warning", "skipped", message, suite.file))
+            cases = package_cases(package, file, references)
+            packages[db.files.real_path(folder.path)] = package, cases
+        return list(packages.values())
 
 
 def _refuse_if_meant_as_kernel(workspace: Workspace, name: str) -> None:
-    if workspace.db.files.type_of(os.path.abspath(name)):
+    if kind := workspace.db.files.type_of(os.path.abspath(name)):
+        if kind == "file" and name.lower().endswith((".wgsl", ".wesl")):
+            raise InputError(
+                "to test a kernel's file, give --case a JSON or Python file", file=name
+            )
         return
     tables = {config.name: config for config in workspace.project.config.kernels}
     if name in tables:

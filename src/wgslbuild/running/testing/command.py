@@ -3,7 +3,8 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, plural, with_ellipsis
 from wgslbuild.building.engines.engine import KINDS, usable_cores
@@ -11,7 +12,6 @@ from wgslbuild.building.workspace import Workspace
 from wgslbuild.packages.coverage import misstated_shapes
 from wgslbuild.packages.folder import TESTS
 from wgslbuild.running.cases.case import Case, Suite
-from wgslbuild.running.cases.scripts import Scripts
 from wgslbuild.running.cases.selection import Selection, Work, gather
 from wgslbuild.running.executors.pool import Engines, engines_for
 from wgslbuild.running.testing.coverage import report_coverage
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 # Each executor holds its own buffers, and a GPU runs one program at a time anyway.
 _MOST_EXECUTORS = 4
 
-T = TypeVar("T")
 Progress = Callable[[tuple[int, int]], None]
 """It is told how many cases are done, and of how many."""
 
@@ -50,10 +49,8 @@ def run_tests(
     """
     choice, selection = engine or workspace.options.engine, selection or Selection()
     run = Run(counts=count(()), details={"results": []})
-    with contextlib.closing(
-        Scripts(workspace.db.files.display, workspace.options.timeout)
-    ) as scripts:
-        work = _gather(workspace, selection, scripts, run)
+    with gather(workspace, selection, TESTS, run.diagnostics) as work:
+        run.counts |= {"packages": len(work.packages), "kernels": len(work.kernels)}
         if not work.cases:
             return run
         if debugger and len(work.cases) > 1:
@@ -108,9 +105,8 @@ def run_cases(
     position = {case: index for index, case in enumerate(cases)}
     for profile in workspace.project.chosen if settings.profiles else (None,):
         engines = Engines(engines_for(choice), profile, settings.timeout, size)
-        with contextlib.closing(
-            Session(workspace, engines, reuse=reuse, debugger=debugger)
-        ) as session:
+        session = Session(workspace, engines, reuse=reuse, debugger=debugger)
+        with contextlib.closing(session):
             results, rules = [], session.rules
             for result in session.results(cases, wants):
                 results.append(result)
@@ -133,35 +129,12 @@ def run_cases(
 def record_tests(workspace: Workspace, selection: Selection, overwrite: bool) -> Run:
     """Write references' results into packages' `test.json`. It needs no adapter."""
     run = Run(counts={"recorded": 0, "written": 0})
-    with contextlib.closing(Scripts(workspace.db.files.display)) as scripts:
-        for package, cases in _gather(workspace, selection, scripts, run, False).packages:
+    with gather(workspace, replace(selection, packages_only=True), TESTS, run.diagnostics) as work:
+        run.counts["packages"] = len(work.packages)
+        for package, cases in work.packages:
             if cases:
                 record_package(package, cases, overwrite, run)
     return run
-
-
-def _gather(
-    workspace: Workspace,
-    selection: Selection,
-    scripts: Scripts,
-    run: Run,
-    with_kernels: bool = True,
-) -> Work:
-    """This shard's cases: every Nth, counted across the packages and the kernels."""
-    part, parts = workspace.options.shard or (1, 1)
-    before = 0
-
-    def share(cases: list[T]) -> list[T]:
-        nonlocal before
-        first, before = (part - 1 - before) % parts, before + len(cases)
-        return cases[first::parts]
-
-    packages, kernels = gather(workspace, selection, TESTS, scripts, run.diagnostics, with_kernels)
-    run.counts |= {"packages": len(packages), "kernels": len(kernels)}
-    return Work(
-        [(package, share(cases)) for package, cases in packages],
-        [(kernel, share(cases)) for kernel, cases in kernels],
-    )
 
 
 def _subject(result: Result) -> str:

@@ -114,8 +114,11 @@ class Session:
         rows = (row for case in cases for row in self.rows(case, wants, adapters))
         started: deque[Row] = deque()
         for row in self._looked_up(rows) if adapters else ():
-            beside_adapter = any(step.trial and not step.result.is_simulated for step in row)
-            started.append([self._start(step, beside_adapter) for step in row])
+            steps: Row = []
+            for step in row:  # the simulator's comes last
+                runs = (s.result.status != "skipped" for s in steps)
+                steps.append(self._start(step, any(runs)))
+            started.append(steps)
             while started and (
                 all(step.future is None or step.future.done() for step in started[0])
                 or (len(started) > self.engines.size and _is_full(started))
@@ -131,28 +134,16 @@ class Session:
 
         The cases are planned for that adapter here, so a changed shader or case is a miss.
         """
-        adapters = self._reuse and stored.announced(
-            self._store, cases, engine, self.engines.profile
-        )
-        if not adapters:
+        adapters = stored.announced(self._store, cases, engine, self.engines.profile)
+        if not (adapters and self._reuse):
             return None
         pairs, results = zip(cases, adapters, strict=True), []
         rows = (row for case, adapter in pairs for row in self.rows(case, wants, {engine: adapter}))
         for (step,) in self._looked_up(rows):
-            if (result := self._cached(step)) is None:
-                try:
-                    if step.trial and (lacking := step.trial.expected().lacking):
-                        raise lacking  # such a result is never stored
-                except TROUBLE as trouble:
-                    step = Step(step.result.ended_by(trouble))
-                if step.trial and step.task:
-                    return None
-                if step.trial:
-                    step = Step(
-                        step.result.skipped("with nothing expected, it was not cached", True)
-                    )
-                result = replace(step.result, origin="remote")
-            results.append(result)
+            result = self._cached(step) or _never_stored(step)
+            if result is None:
+                return None
+            results.append(replace(result, origin="remote") if result.origin == "ran" else result)
         return results
 
     def rows(
@@ -198,9 +189,8 @@ class Session:
         has_limits = self.engines.profile or not result.is_simulated
         if has_limits and (reason := oversize(trial.program.sizes, device)):
             return Step(result.skipped(reason))
-        return Step(
-            result, trial, stored.task_of(trial, result.adapter) if self._is_cached else None
-        )
+        task = stored.task_of(trial, result.adapter) if self._is_cached else None
+        return Step(result, trial, task)
 
     def _looked_up(self, rows: Iterator[Row]) -> Iterator[Row]:
         """The same rows. A remote cache is asked about many of them in one request."""
@@ -224,15 +214,15 @@ class Session:
 
     def _start(self, step: Step, beside_adapter: bool) -> Step:
         result, trial = step.result, step.trial
-        if trial is None or (cached := self._cached(step)):
-            return Step(cached) if trial and cached else step
+        if trial is None:
+            return step
+        if cached := self._cached(step):
+            return Step(cached)
         options: dict[str, Any] = {}
         try:
             checks, lacking = trial.expected()
             if result.is_simulated:  # it can find faults with no expected values
-                self._validator.validate(
-                    [trial.units[module.code] for module in trial.program.modules]
-                )
+                self._validator.validate([trial.units[m.code] for m in trial.program.modules])
                 observe = self._debugger and self._debugger.observe(trial)
                 share = _BUDGET_BESIDE_ADAPTER if beside_adapter and not observe else 1
                 options = {"budget": share * self._workspace.options.timeout / Options.timeout}
@@ -269,14 +259,16 @@ class Session:
                 result = replace(result, last_write=written)
             if self._debugger:
                 self._debugger.saw(result, step.trial)
-            trial = (
-                step.trial if step.trial and step.trial.key is None and not is_unordered else None
-            )
-            if trial and first and result.outputs and result is not first:
-                runs = {
-                    r.engine: {n: o.data for n, o in r.outputs.items()} for r in (first, result)
-                }
-                result = replace(result, difference=difference(trial, runs))
+            if (
+                step.trial
+                and step.trial.key is None
+                and first
+                and result.outputs
+                and not is_unordered
+            ):
+                pair = (first, result)
+                runs = {r.engine: {n: o.data for n, o in r.outputs.items()} for r in pair}
+                result = replace(result, difference=difference(step.trial, runs))
             yield result if self._keep_outputs else replace(result, outputs={})
 
     def _finish(self, step: Step) -> Result:
@@ -315,9 +307,8 @@ class Session:
         for data in record["findings"]:
             finding = place_finding(finding_from_json(data, list(trial.units)), shaders)
             if result.entry:  # its variants are kernels, and the report merges what those share
-                finding = replace(
-                    finding, params={"case": result.case.name, **(finding.params or {})}
-                )
+                params = {"case": result.case.name, **(finding.params or {})}
+                finding = replace(finding, params=params)
             elif result.variant:
                 params = {"case": result.case.name, "variant": result.variant}
                 finding = replace(finding, variant=result.variant, params=params)
@@ -330,6 +321,19 @@ class Session:
             executed=list(zip(trial.units.values(), record["lines"], strict=True)),
             observed=record["observed"],
         )
+
+
+def _never_stored(step: Step) -> Result | None:
+    """The result that any machine with the step's adapter would give, and not store."""
+    if step.trial is None:
+        return step.result
+    try:
+        lacking = step.trial.expected().lacking
+    except TROUBLE as trouble:
+        return step.result.ended_by(trouble)
+    if step.task is None:
+        return step.result.skipped("it has no expected values, so it is never cached", True)
+    return step.result.ended_by(lacking) if lacking else None
 
 
 def _is_full(rows: Sequence[Row]) -> bool:

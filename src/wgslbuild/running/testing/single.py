@@ -1,14 +1,12 @@
 """`wgslbuild run`: one case on one variant of one kernel, with its outputs shown."""
 
-import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError, UnavailableError, suggest
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, UnavailableError, suggest
 from wgslbuild.building.checks.hazards import check_hazards
-from wgslbuild.building.units.listing import list_units
 from wgslbuild.building.units.shader import Shader, shader_of
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace import Workspace
@@ -17,8 +15,9 @@ from wgslbuild.running.cases.case import Case, GivenCase, Trial
 from wgslbuild.running.cases.scripts import Scripts, printed_notes
 from wgslbuild.running.executors.pool import Engines
 from wgslbuild.running.executors.protocol import Skip
-from wgslbuild.running.testing.findings import as_warnings, merge_findings
+from wgslbuild.running.testing.findings import as_warnings
 from wgslbuild.running.testing.judge import Outcome, judge
+from wgslbuild.running.testing.outcomes import diagnose
 from wgslbuild.running.testing.session import Session
 from wgslbuild.running.testing.summary import Run
 from wgslbuild.running.testing.validation import Validator
@@ -48,12 +47,10 @@ def run_case(
     run, shader = Run(counts={"entries": 1}), shader_of(workspace.db, unit)
     if shader.unreflected:  # the compiler's message is better than ours
         validator.validate([unit])
-    with contextlib.closing(
-        Scripts(workspace.db.files.display, workspace.options.timeout)
-    ) as scripts:
+    with Scripts(workspace.db.files.display, workspace.options.timeout) as scripts:
         cases = _cases(workspace, shader, case_name, scripts)
         try:
-            case, printed = _first_trial(cases, variant, run)
+            case = _first_trial(cases, variant, run)
         except Skip as reason:
             return _skipped(run, str(reason), unit)
     validator.validate(units := list(case.trial.units.values()))
@@ -70,7 +67,7 @@ def run_case(
     results = list(session.results([case]))
     run.note_missing(engines.missing, choice, falls_back=True)
     if results:
-        _report(run, judge(results, session.rules), unit, choice, printed_notes(printed))
+        _report(run, judge(results, session.rules), unit, choice)
     if debugger:
         debugger.report(run)
     return run
@@ -80,31 +77,25 @@ def _cases(workspace: Workspace, shader: Shader, name: str, scripts: Scripts) ->
     file, _, function = name.partition("::")
     path = os.path.abspath(file)
     if name.isidentifier() and not workspace.db.files.type_of(path):
-        units = [
-            u
-            for u in list_units(workspace.db, workspace.project).units
-            if u.file == shader.unit.file
-        ]
-        units = [unit for unit in units if unit.name == shader.name] or units
         for table in workspace.project.config.kernels_with_cases:
-            if any(kernels.gives(table, unit) for unit in units):
+            units = kernels.units_of(workspace, table)
+            is_loose = shader.unit.origin == "loose"  # it is then named by its path
+            if any(
+                u.file == shader.unit.file and (is_loose or u.name == shader.name) for u in units
+            ):
                 path, function = kernels.case_file(workspace, table), name
     if not workspace.db.files.type_of(path):
         hint = "--case takes a JSON or Python file, FILE.py::NAME, or one of the kernel's own cases"
         raise InputError("no such file", file=file, hint=hint)
     suite = kernels.read_suite(workspace, shader.name, path, [shader], scripts)
-    if (
-        cases := [case for case in suite.cases if case.name == function]
-        if function
-        else suite.tests
-    ):
+    if cases := [c for c in suite.cases if c.name == function] if function else suite.tests:
         return cases
     near = suggest(function, [case.name for case in suite.cases])
     raise InputError(f"it has no case {function or 'named test_...'}", file=suite.file, hint=near)
 
 
-def _first_trial(cases: list[Case], variant: str, run: Run) -> tuple[GivenCase, str]:
-    """The first case that applies to the variant, and what it printed."""
+def _first_trial(cases: list[Case], variant: str, run: Run) -> GivenCase:
+    """The first case that applies to the variant, with its trial."""
 
     def wants(name: str) -> bool:
         return not variant or f"{name},".partition("#")[2].startswith(f"{variant},")
@@ -114,53 +105,39 @@ def _first_trial(cases: list[Case], variant: str, run: Run) -> tuple[GivenCase, 
             if attempt.variant is None and case is not cases[-1]:
                 continue
             if isinstance(trial := attempt.trials[""], InputError):
-                place = {
-                    "file": case.file,
-                    "line": case.line,
-                    "notes": printed_notes(attempt.printed),
-                }
-                raise InputError.of(d if d.file else replace(d, **place) for d in trial.diagnostics)  # type: ignore[arg-type]
+                notes = printed_notes(attempt.printed)
+                raise InputError.of(
+                    fault
+                    if fault.file
+                    else replace(fault, file=case.file, line=case.line, notes=notes)
+                    for fault in trial.diagnostics
+                )
             if not isinstance(trial, Trial):
                 raise trial
             if len(cases) > 1:
                 message = f"this ran {case.name}, one of {len(cases)} cases, on {attempt.variant}"
                 hint = f"choose one with --case {case.file}::NAME"
                 run.diagnostics.append(Diagnostic("note", "skipped", message, case.file, hint=hint))
-            return GivenCase(case.suite, case.name, case.file, case.line, trial), attempt.printed
+            return GivenCase(case.suite, case.name, case.file, case.line, trial, attempt.printed)
     raise InputError(f"no case applies to the variant '{variant}'", file=cases[0].file)
 
 
-def _report(run: Run, outcome: Outcome, unit: Unit, choice: str, printed: tuple[str, ...]) -> None:
-    """Unlike `test`, it gives each error as it is, since there is only one case."""
-    ran = [
-        result
-        for result in outcome.results
-        if result.executed or result.outputs or result.status == "passed"
-    ]
+def _report(run: Run, outcome: Outcome, unit: Unit, choice: str) -> None:
+    """Unlike `test`, it gives each error as it is, and a skip may be the whole result."""
+    ran = [r for r in outcome.results if r.executed or r.outputs or r.status == "passed"]
     for result in ran:
         run.note_engine("ran", [result.adapter])
     run.outputs = ran[0].outputs if ran else {}
-    case, wrong = outcome.results[0].case, [r for r in outcome.failures if not r.errors]
-    for result in wrong[:1]:
-        message = f"case '{case.name}', on {result.where}: {result.message}"
-        error = Diagnostic("error", "test", message, case.file, case.line, notes=printed)
-        run.diagnostics.append(result.last_write.added_to(error) if result.last_write else error)
+    wrong = [result for result in outcome.failures if not result.errors]
+    run.diagnostics += diagnose([outcome._replace(failures=wrong, doubts=[], skips=[])])
     run.diagnostics += (error for result in outcome.failures for error in result.errors)
     run.diagnostics += as_warnings(error for result in outcome.doubts for error in result.errors)
-    run.diagnostics += merge_findings(outcome.findings)
-    if outcome.mismatch:
-        run.diagnostics.append(Diagnostic("warning", "mismatch", outcome.mismatch, unit.file))
-    if not (ran or outcome.failures):
-        _skipped(run, outcome.results[-1].message or "", unit)
-        return
-    for skip in outcome.skips:
-        if skip.is_simulated:
-            run.diagnostics.append(
-                Diagnostic("note", "skipped", f"not simulated: {skip.message}", unit.file)
-            )
-        elif choice == "auto":
-            message = f"not run on {skip.engine}: {skip.message}"
-            run.diagnostics.append(Diagnostic("warning", "skipped", message, unit.file))
+    for skip in outcome.skips if ran or outcome.failures else outcome.results[-1:]:
+        if (ran or outcome.failures) and (skip.is_simulated or choice == "auto"):
+            severity: Severity = "note" if skip.is_simulated else "warning"
+            how = "simulated" if skip.is_simulated else f"run on {skip.engine}"
+            message = f"not {how}: {skip.message}"
+            run.diagnostics.append(Diagnostic(severity, "skipped", message, unit.file))
         else:
             _skipped(run, skip.message or "", unit)
 
