@@ -66,7 +66,7 @@ def _run_case(workspace: Workspace, args: argparse.Namespace) -> Run:
     profile = project.chosen[0] if workspace.options.profiles else None
     with (
         contextlib.closing(
-            Engines(engines_for(choice), profile, workspace.options.timeout)
+            Engines(engines_for(choice), profile, workspace.options.timeout, in_process=True)
         ) as engines,
         contextlib.closing(Validator(workspace)) as validator,
     ):

@@ -4,7 +4,7 @@ import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wgslbuild.base.diagnostics import UnavailableError
 from wgslbuild.building.engines.engine import KINDS
@@ -12,6 +12,7 @@ from wgslbuild.building.engines.protocol import INSTALL_HINT
 from wgslbuild.running.executors.executor import Executor, NoAdapter
 from wgslbuild.running.executors.protocol import SIMULATOR, Adapter
 from wgslbuild.webgpu.device import Device
+from wgslbuild.webgpu.program import Blobs, Program
 
 T = TypeVar("T")
 
@@ -56,15 +57,58 @@ class Pool:
             self._idle.put(executor)
 
 
+class _InProcess(Executor):
+    """The simulator without a child, which would load numpy a second time."""
+
+    def start(self) -> Any:
+        """There is nothing to start."""
+
+    def _request(self, method: str, program: Program, blobs: Blobs, setting: Any) -> Any:
+        from wgslbuild.running.executors.simulator import SimulatorBackend
+
+        backend = SimulatorBackend(self.profile)
+        try:
+            return backend.run(program, blobs, setting)
+        except Exception as error:
+            raise backend.explain(error) from None
+
+
+class _InProcessPool(Pool):
+    def __init__(self, profile: Device | None) -> None:
+        self.first = _InProcess(SIMULATOR, profile)
+
+    def submit(self, work: Callable[[Executor], T]) -> Future[T]:
+        """It does the work at once, so that Ctrl-C can stop it."""
+        future: Future[T] = Future()
+        try:
+            future.set_result(work(self.first))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def close(self) -> None:
+        """There is nothing to close."""
+
+
 class Engines:
-    """It starts to open each adapter at once, and the simulator when first needed. Close it."""
+    """It starts to open each adapter at once, and the simulator when first needed. Close it.
+
+    With `in_process`, which suits a single trial, the simulator runs on the caller's thread.
+    """
 
     def __init__(
-        self, names: Sequence[str], profile: Device | None, timeout: float, size: int = 1
+        self,
+        names: Sequence[str],
+        profile: Device | None,
+        timeout: float,
+        size: int = 1,
+        in_process: bool = False,
     ) -> None:
         self.profile = profile
         self.size = size
         self.pools = {name: Pool(name, profile, timeout, size) for name in names}
+        if in_process and SIMULATOR in names:
+            self.pools[SIMULATOR] = _InProcessPool(profile)
         self.missing: dict[str, str] = {}
         """Why each engine that is not in `adapters` has none."""
         for name in self.pools.keys() - {SIMULATOR}:
