@@ -3,14 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import InputError
-from wgslbuild.packages.hub.cases import HubCase
 from wgslbuild.packages.hub.dtypes import DTYPES
 from wgslbuild.packages.hub.planning.device import device_from_json, device_from_profile
-from wgslbuild.packages.hub.planning.plan import Plan
-from wgslbuild.packages.hub.planning.request import Request
-from wgslbuild.packages.package import Package
 from wgslbuild.running.executors.protocol import (
     FEATURES,
     LANGUAGE_FEATURES,
@@ -20,6 +17,12 @@ from wgslbuild.running.executors.protocol import (
 )
 from wgslbuild.webgpu.device import DEFAULT_LIMITS, Device, unmet
 
+if TYPE_CHECKING:  # running a kernel need not load the packages' planner
+    from wgslbuild.packages.hub.cases import HubCase
+    from wgslbuild.packages.hub.planning.plan import Plan
+    from wgslbuild.packages.hub.planning.request import Request
+    from wgslbuild.packages.package import Package
+
 
 def planning_device(adapter: Adapter, profile: Device | None) -> Device:
     """What cases are planned against. The adapter's features and limits are within the profile."""
@@ -28,7 +31,7 @@ def planning_device(adapter: Adapter, profile: Device | None) -> Device:
     return replace(device, language_features=allowed.intersection(device.language_features or ()))
 
 
-def runnable_variants(package: Package, request: Request, device: Device) -> list[str]:
+def runnable_variants(package: "Package", request: "Request", device: Device) -> list[str]:
     """The chosen variant, then every other that could serve: demoted and superseded ones too."""
     selection = package.planner.select(request, device)
     if selection.winner is not None:
@@ -43,7 +46,7 @@ def runnable_variants(package: Package, request: Request, device: Device) -> lis
     raise InputError(f"no variant serves it on any device ({reasons})")
 
 
-def case_variants(package: Package, case: HubCase, device: Device) -> list[str]:
+def case_variants(package: "Package", case: "HubCase", device: Device) -> list[str]:
     if case.skip is not None:
         raise Skip(f"skipGpu: {case.skip}", expected=True)
     if lacking := unmet(case.requires, device):
@@ -63,7 +66,7 @@ def case_variants(package: Package, case: HubCase, device: Device) -> list[str]:
     return runnable_variants(package, case.request, device)
 
 
-def check_sides(package: Package, case: HubCase) -> None:
+def check_sides(package: "Package", case: "HubCase") -> None:
     """The planner takes a case's tensors as one set, so it cannot see these mistakes."""
     inputs, outputs = package.manifest.inputs, package.manifest.outputs
     for name in case.inputs:
@@ -80,7 +83,7 @@ def check_sides(package: Package, case: HubCase) -> None:
             raise InputError(f"'{name}' changes in place: list it alike under inputs and outputs")
 
 
-def plan_anywhere(package: Package, request: Request) -> Plan:
+def plan_anywhere(package: "Package", request: "Request") -> "Plan":
     """A plan for some device, which gives what all share: the tensors' types and shapes."""
     *others, last = _ideal_devices("")
     serving = (other for other in others if package.planner.select(request, other).winner)

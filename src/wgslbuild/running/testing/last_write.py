@@ -11,7 +11,6 @@ from wgslbuild.inputs.db.files import is_within
 from wgslbuild.running.cases import kernels
 from wgslbuild.running.cases.case import Trial
 from wgslbuild.running.cases.json_file import JsonCase
-from wgslbuild.running.cases.package import PackageCase
 from wgslbuild.running.cases.python_file import PythonCase
 from wgslbuild.running.testing.results import LastWrite, Result
 
@@ -41,6 +40,8 @@ def last_write(
 
 
 def _test_command(workspace: Workspace, result: Result) -> list[str]:
+    from wgslbuild.running.cases.package import PackageCase  # it is slow to load
+
     case, files = result.case, workspace.db.files
     path = files.path(case.file)
     if isinstance(case, PackageCase):
