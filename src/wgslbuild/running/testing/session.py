@@ -259,16 +259,11 @@ class Session:
                 result = replace(result, last_write=written)
             if self._debugger:
                 self._debugger.saw(result, step.trial)
-            if (
-                step.trial
-                and step.trial.key is None
-                and first
-                and result.outputs
-                and not is_unordered
-            ):
+            trial = None if is_unordered or result is first else step.trial
+            if trial and trial.key is None and first and result.outputs:
                 pair = (first, result)
                 runs = {r.engine: {n: o.data for n, o in r.outputs.items()} for r in pair}
-                result = replace(result, difference=difference(step.trial, runs))
+                result = replace(result, difference=difference(trial, runs))
             yield result if self._keep_outputs else replace(result, outputs={})
 
     def _finish(self, step: Step) -> Result:
