@@ -119,6 +119,30 @@ def test_every_setting_of_a_unit_is_in_its_results_key(built):
         assert {d["code"] for d in built.build().diagnostics if d["severity"] == "error"} == errors
 
 
+def test_one_edit_examines_one_kernel(workspace, monkeypatch):
+    from wgslbuild.building.workspace import preparing
+
+    def build():
+        examined.clear()
+        with workspace.open() as opened:
+            assert opened.build().report.ok
+        return examined
+
+    for number in range(20):
+        workspace.write(f"kernels/k{number}.wgsl", kernel(f"{number}.0"))
+    examined, examine = [], preparing.examine
+    monkeypatch.setattr(
+        preparing, "examine", lambda db, unit: examined.append(unit.name) or examine(db, unit)
+    )
+    assert (len(build()), len(build())) == (20, 0)
+    workspace.write("kernels/k3.wgsl", kernel("3.5"))
+    assert build() == ["k3.wgsl"]
+    workspace.write("kernels/k4.wgsl", kernel("4.5"))
+    assert build() == ["k3.wgsl", "k4.wgsl"]  # too little had changed for the record to be saved
+    assert build() == []
+    assert workspace.outputs() == workspace.clean_outputs()
+
+
 def test_an_absent_include_is_a_dependency(built):
     built.write("templates/t.wgsl.jinja", '{% include ["new.jinja", "part.jinja"] %}')
     built.build()
@@ -197,7 +221,7 @@ def test_the_cache_keeps_to_its_limit_and_can_be_emptied(built):
     assert stats("stats")["steps"]["validate:dawn"]["entries"] == 4
     built.write("wgslbuild.toml", CONFIG + "[cache]\nmax_megabytes = 1\n")
     for filler in "abc":
-        built.write("templates/part.jinja", f"// {filler * 50_000}\n" + kernel("{{ n }}.0"))
+        built.write("templates/part.jinja", f"// {filler * 100_000}\n" + kernel("{{ n }}.0"))
         built.build()
         assert sum(map(len, tree(built.root / ".wgslbuild").values())) <= 2**20
     assert built.build("-j", "1").counts["rendered"] == 0  # the newest were kept

@@ -29,7 +29,7 @@ def is_allowed() -> bool:
 class Fork:
     """Runs `serve(channel)` in the copy. It has as much of `subprocess.Popen` as `Child` uses."""
 
-    def __init__(self, serve: Callable[[Channel], None]) -> None:
+    def __init__(self, serve: Callable[[Channel], object]) -> None:
         import fcntl
 
         (its_in, our_in), (our_out, its_out), (our_log, its_log) = (os.pipe() for _ in range(3))

@@ -3,5 +3,6 @@
 from blake3 import blake3
 
 
-def content_hash(data: bytes) -> str:
-    return blake3(data).hexdigest()
+def content_hash(data: bytes, more: bytes = b"") -> str:
+    """Of the two joined."""
+    return (blake3(data).update(more) if more else blake3(data)).hexdigest()

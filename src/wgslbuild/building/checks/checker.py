@@ -174,7 +174,13 @@ class Checker:
                 )
         return statuses, errors
 
+    def dismiss(self) -> None:
+        """Like `close`, but it does not wait. A process with a GPU's driver is slow to end."""
+        for engine in self.engines:
+            engine.dismiss()
+
     def close(self) -> None:
+        self.dismiss()
         for engine in self.engines:
             engine.close()
 

@@ -173,6 +173,10 @@ class Engine:
         """Start a process even if none is needed. Returns what it runs on and what it printed."""
         return self._started().wait_for_hello(), self._started().log
 
+    def dismiss(self) -> None:
+        if self._pool:
+            self._pool.dismiss()
+
     def close(self) -> None:
         if self._pool:
             self._pool.close()

@@ -59,6 +59,7 @@ class Pool:
         self._changed = threading.Condition()
         self._queue: deque[CompileJob] = deque()
         self._workers: list[_EngineProcess] = []
+        self._dismissed: list[_EngineProcess] = []
         self._closed = False
         self._is_awaited = False
         self._busy = threading.Event()
@@ -96,14 +97,20 @@ class Pool:
             assert self.hello
             return self.hello
 
+    def dismiss(self) -> None:
+        """End the processes without waiting for that. The next job gets a new one."""
+        with self._changed:
+            self._dismissed += self._workers
+            self._workers = []
+        for worker in self._dismissed:
+            worker.child.kill()
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            workers, self._workers = self._workers, []
         self._busy.set()
-        for worker in workers:
-            worker.child.kill()
-        for worker in workers:
+        self.dismiss()
+        for worker in self._dismissed:
             worker.child.close()
 
     def _unavailable(self) -> bool:

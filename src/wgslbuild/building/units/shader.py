@@ -3,15 +3,15 @@
 import marshal
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, TransientError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import Lines, SourceMap, Span
 from wgslbuild.building.units.unit import ConstantSets, Expanded, Unit
-from wgslbuild.inputs.db.query import ByValue, Database, query, stored_query
+from wgslbuild.inputs.db.query import Database, key_of, query, stored_query
 from wgslbuild.language.wgsl.entry_points import EntryPoint, find_entry_points
 from wgslbuild.language.wgsl.facts import Constants, EntryFacts, ModuleFacts
 
@@ -20,7 +20,8 @@ _LINE = re.compile(r"[^\n]*")
 _INDENT = re.compile(r"[ \t]*")
 
 
-class Reflection(NamedTuple):
+@dataclass
+class Reflection:
     """Of an unchanged kernel a build needs only the small parts, so the facts stay packed."""
 
     packed_facts: bytes
@@ -30,10 +31,13 @@ class Reflection(NamedTuple):
     problem: tuple[str, int, int] | None
     """If there are no facts: why, with the line and column."""
 
-    @property
+    @cached_property
     def facts(self) -> ModuleFacts | None:
         facts: ModuleFacts | None = marshal.loads(self.packed_facts)
         return facts
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "facts"}
 
 
 class Shader:
@@ -57,7 +61,7 @@ class Shader:
         }
         """Those of `declared` that are built."""
 
-    @cached_property
+    @property
     def facts(self) -> ModuleFacts | None:
         return self.reflection.facts
 
@@ -68,7 +72,7 @@ class Shader:
     @property
     def key(self) -> str:
         """For a stored query. It is made from the whole unit, so no setting can be left out."""
-        return ByValue((self.unit, self.text_hash, self.inputs)).key
+        return key_of((self.unit.key(self.db), self.text_hash, self.inputs))
 
     def entry_facts(self) -> Iterator[tuple[str, EntryFacts]]:
         """Of each entry that is built. There are none if the text could not be reflected."""
@@ -187,7 +191,9 @@ def reflect(db: Database, WGSL: str, constants: ConstantSets) -> Reflection:
     digests = {name: entry["semanticDigest"] for name, entry in facts["entries"].items()}
     ids = {each["name"]: str(each["id"]) for each in facts["overrides"] if "id" in each}
     # From version 3 on, equal values can give different bytes.
-    return Reflection(marshal.dumps(dict(facts), 2), declared, digests, ids, None)
+    reflection = Reflection(marshal.dumps(dict(facts), 2), declared, digests, ids, None)
+    reflection.facts = facts
+    return reflection
 
 
 @query

@@ -31,7 +31,17 @@ class Unchecked(NamedTuple):
 def unchecked_in_project(
     db: Database, project: Project, options: Options, listing: UnitListing
 ) -> list[Unchecked]:
-    """Call it once the units are expanded. What the user lists under `ignore` is left out."""
+    """Call it once the units are expanded."""
+    left = files_left_over(db, project, options, listing)
+    read = _used_files(db, project) if left else set()
+    unread = [name for name in left if name not in read]
+    return unchecked_in(db, project, unread, listing, project.config.ignore)
+
+
+def files_left_over(
+    db: Database, project: Project, options: Options, listing: UnitListing
+) -> list[str]:
+    """Those with a shader that are no unit's own file, and are not listed under `ignore`."""
     config = project.config
     # With `--kernels`, the folder that the command runs in may have nothing to do with them.
     names = set() if "kernels" in options.paths else {*_suspects(db, project, options.verbose)}
@@ -43,16 +53,12 @@ def unchecked_in_project(
         names.update(db.files.display(join(project.kernels, file)) for file in found)
     names -= {unit.file for unit in listing.units if not host_language(unit.file)}
     packages = tuple(f"{db.files.display(folder)}/" for folder in listing.packages)
-    left = [
+    return [
         name
         for name in sorted(names)
         if not (name.startswith(packages) or is_listed(project, config.ignore, name))
         if _sightings(db, name)
     ]
-    read = _used_files(db, project) if left else set()
-    return unchecked_in(
-        db, project, [name for name in left if name not in read], listing, config.ignore
-    )
 
 
 def unchecked_in(

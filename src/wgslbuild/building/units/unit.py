@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import SourceMap
-from wgslbuild.inputs.db.query import ByValue, Database
+from wgslbuild.inputs.db.query import ByValue, Database, key_of
 from wgslbuild.inputs.project.grid_config import GridConfig
 from wgslbuild.inputs.project.registry import RegistryVariant
 from wgslbuild.inputs.project.variants import Written
@@ -76,6 +76,11 @@ class Unit(NamedTuple):
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    def key(self, db: Database) -> str:
+        """Of all its fields. `variants` are long, so the file that they came from stands in."""
+        registry = self.registry and db.files.fingerprint(self.registry)
+        return key_of((self._replace(variants=()), registry))
 
     @property
     def file(self) -> str:

@@ -132,14 +132,19 @@ class Workspace:
         """Run every check on these units, and on no others."""
         return [self.checker.wait(started) for started in self.checker.start(units)]
 
-    def build(self, write: bool = True, wait_for_naga: bool = True) -> "Build":
-        """Faults come back in the report. Nothing is written unless it is `ok`."""
+    def build(
+        self, write: bool = True, wait_for_naga: bool = True, is_last: bool = False
+    ) -> "Build":
+        """Faults come back in the report. Nothing is written unless it is `ok`.
+
+        With `is_last`, the engines' processes end while the outputs are being written.
+        """
         from wgslbuild.building.workspace.build import Build, run_build
         from wgslbuild.building.workspace.products import Products
 
         try:
             self.begin(wait_for_naga)
-            return run_build(self, write)
+            return run_build(self, write, is_last)
         except WgslbuildError as error:
             return Build(self.report(error.diagnostics), Products(), self._project)
 
@@ -163,7 +168,7 @@ class Workspace:
             self.db.files.known_outputs = stored.trace.seen[OUTPUT]
         if self._project and self.db.store.cache.is_new and not options.shard:
             start_engines(name for name, _ in ROLES[self._engine()])
-        build = self.build()
+        build = self.build(is_last=True)
         if build.project and build.products.out:
             self.saved = replay.save(options, build, self.db, is_first)
         return build.report

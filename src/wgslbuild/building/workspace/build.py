@@ -1,5 +1,6 @@
 """One build, stage by stage."""
 
+import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +14,12 @@ from wgslbuild.building.outputs.writer import write_outputs
 from wgslbuild.building.units.listing import NothingToBuild, UnitListing, list_units
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.building.units.sources import is_plain
-from wgslbuild.building.units.unchecked import Unchecked, nothing_checked, unchecked_in_project
+from wgslbuild.building.units.unchecked import (
+    Unchecked,
+    files_left_over,
+    nothing_checked,
+    unchecked_in_project,
+)
 from wgslbuild.building.workspace.preparing import examine_once, prepare
 from wgslbuild.building.workspace.products import Products
 from wgslbuild.building.workspace.spreading import unit_batches
@@ -37,7 +43,7 @@ class Build(NamedTuple):
     """`None` if the config could not be read."""
 
 
-def run_build(workspace: "Workspace", write: bool) -> Build:
+def run_build(workspace: "Workspace", write: bool, is_last: bool) -> Build:
     db, project, options = workspace.db, workspace.project, workspace.options
     products, unchecked = _make_and_account(workspace)
     if options.check and all(
@@ -60,6 +66,8 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
         from wgslbuild.building.workspace.partial import passing_products
 
         passed = passing_products(workspace, products, report)
+    if is_last:
+        workspace.checker.dismiss()
     db.sweep()
     products = passed or products
     outputs = products.outputs(project, db.files) if passed else None
@@ -79,30 +87,32 @@ def run_build(workspace: "Workspace", write: bool) -> Build:
 def _make_and_account(workspace: "Workspace") -> tuple[Products, list[Unchecked]]:
     """Also the shaders that the build passed over, even if there is nothing else."""
     db, project, options = workspace.db, workspace.project, workspace.options
+    unchecked: list[Unchecked]
     try:
         listing = list_units(db, project)
     except NothingToBuild:
-        products, listing = Products(), UnitListing([], [], [])
+        products, listing, unchecked = Products(), UnitListing([], [], []), []
         # With no config either, the command was run in the wrong folder or before `init`.
-        is_project = db.files.read(CONFIG_NAME) is not None
-        unchecked = unchecked_in_project(db, project, options, listing) if is_project else []
+        if db.files.read(CONFIG_NAME) is not None:
+            unchecked = unchecked_in_project(db, project, options, listing)
         if not unchecked:
             raise
     else:
-        products = _make(workspace)
-        unchecked = unchecked_in_project(db, project, options, listing)
+        products, unchecked = _make(workspace, listing)
     if unchecked and not products.checked and Report(products.diagnostics).ok:
         products.diagnostics.append(nothing_checked(NothingToBuild.default_code))
     products.diagnostics += (item.note for item in unchecked)
     return products, unchecked
 
 
-def _make(workspace: "Workspace") -> Products:
+def _make(workspace: "Workspace", listing: UnitListing) -> tuple[Products, list[Unchecked]]:
     db, project, checker = workspace.db, workspace.project, workspace.checker
-    listing = list_units(db, project)
+    options = workspace.options
+    look_around = functools.partial(files_left_over, db, project, options, listing)
     started: list[Started] = []
+    db.bundle.open(db.store.cache, ascii((options.paths, options.profiles)))
     with db.store.cache.reading():
-        for batch in unit_batches(workspace, listing.units):
+        for batch in unit_batches(workspace, listing.units, look_around):
             started += checker.start(batch, examine_once)
     shaders = [item.shader for item in started if item.shader]
     by_unit = (prepare(db, shader.unit).entries for shader in shaders)
@@ -133,6 +143,8 @@ def _make(workspace: "Workspace") -> Products:
     if listing.packages:
         passes = sum(item.shader is not None for item in started) - len(shaders)
         products.counts |= {"packages": len(listing.packages), "shaders": passes}
+    unchecked = unchecked_in_project(db, project, options, listing)
+    db.bundle.save([item.unit.name for item in started])
     db.store.cache.write_pending()
 
     products.checked = checked = list(map(checker.wait, started))
@@ -141,7 +153,7 @@ def _make(workspace: "Workspace") -> Products:
     broken |= {diagnostic.kernel for diagnostic in listing.diagnostics if diagnostic.kernel}
     diagnostics += (diagnostic for result in checked for diagnostic in result.diagnostics)
     diagnostics += (diagnostic for diagnostic in together if diagnostic.kernel not in broken)
-    return products
+    return products, unchecked
 
 
 def _check_host(

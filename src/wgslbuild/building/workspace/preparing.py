@@ -1,4 +1,4 @@
-"""All of a build's own work on one unit, as one stored result."""
+"""All of a build's own work on one unit, as one result in the bundle."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from wgslbuild.building.checks.examining import Examined, examine
 from wgslbuild.building.outputs.entries import Entry, entries_of
 from wgslbuild.building.units.shader import shader_of
 from wgslbuild.building.units.unit import Unit
-from wgslbuild.inputs.db.query import Database, stored_query
+from wgslbuild.inputs.db.query import Database, query
 
 
 class Prepared(NamedTuple):
@@ -16,8 +16,12 @@ class Prepared(NamedTuple):
     """By key. A package's shader has none."""
 
 
-@stored_query()
+@query
 def prepare(db: Database, unit: Unit) -> Prepared:
+    return db.bundled(unit.name, unit.key(db), lambda: _prepare(db, unit))
+
+
+def _prepare(db: Database, unit: Unit) -> Prepared:
     examined = examine(db, unit)
     has_entries = unit.is_output and examined.reflection
     return Prepared(examined, entries_of(shader_of(db, unit)) if has_entries else {})

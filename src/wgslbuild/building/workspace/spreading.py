@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from wgslbuild.base import fork
@@ -24,9 +24,8 @@ _JOBS_PER_BUILD = 80
 _MOST_WORKERS = 8
 # A new interpreter's. A fork has already imported and read all that it needs.
 _STARTING_SECONDS = 0.12
-# How much work must be left for workers to gain. On two cores the engines keep one busy already.
+# How much work must be left for workers to gain, besides twice the time that they take to start.
 _WORTH_SECONDS = 0.05
-_WORTH_SECONDS_ON_TWO_CORES = 3.0
 _LEAST_SECONDS_PER_NEW_UNIT = 0.001
 
 
@@ -37,29 +36,35 @@ def spare_cores(db: Database, options: Options) -> int:
     return (options.jobs or usable_cores()) - 1
 
 
-def unit_batches(workspace: "Workspace", units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
-    """As soon as it is clear that much work is left, workers prepare the remaining batches."""
+def unit_batches(
+    workspace: "Workspace", units: Sequence[Unit], later_work: Callable[[], object]
+) -> Iterator[Sequence[Unit]]:
+    """As soon as it is clear that much work is left, workers prepare the remaining batches.
+
+    `later_work` asks stored queries that the caller will need next, so a worker can take it too.
+    """
     db, options = workspace.db, workspace.options
-    spare = spare_cores(db, options)
     size = min(max(len(units) // _JOBS_PER_BUILD, _LEAST_UNITS_PER_JOB), _MOST_UNITS_PER_JOB)
     # Each batch ends with a wait for the remote cache.
     jobs = list(batches(units, _MOST_UNITS_PER_JOB if options.remote_cache else size))
+    # A single spare core is kept busy by the engines.
+    if (spare := spare_cores(db, options)) < 2 or not jobs:
+        yield from jobs
+        return
     starting = 0 if fork.is_allowed() else _STARTING_SECONDS
-    worth = _WORTH_SECONDS + 2 * starting if spare > 1 else _WORTH_SECONDS_ON_TWO_CORES
     is_cold = db.store.cache.is_new
-    least = _LEAST_SECONDS_PER_NEW_UNIT * len(jobs[0]) if jobs and is_cold else 0.0
-    seconds = least
+    seconds = least = _LEAST_SECONDS_PER_NEW_UNIT * len(jobs[0]) if is_cold else 0.0
     for done, job in enumerate(jobs):
-        if spare and seconds * (len(jobs) - done) > worth:
-            from wgslbuild.inputs.db.workers import prepared
+        if seconds * (len(jobs) - done) > _WORTH_SECONDS + 2 * starting:
+            from wgslbuild.inputs.db.workers import alongside, prepared
 
-            workers = min(max(spare, 2), _MOST_WORKERS)
-            kept = round(starting / seconds)  # while the workers start
-            expect = functools.partial(workspace.checker.expect, len(units) * is_cold)
-            yield from prepared(db, prepare_units, jobs[done:], workers, kept, expect)
+            workers, kept = min(spare, _MOST_WORKERS), round(starting / seconds)
+            start_engines = functools.partial(workspace.checker.expect, len(units) * is_cold)
+            with alongside(db, later_work):
+                yield from prepared(db, prepare_units, jobs[done:], workers, kept, start_engines)
             return
-        began, runs = time.thread_time(), db.store.runs.total()
+        began, made = time.thread_time(), len(db.bundle.new)
         yield job
         # The first batch also pays for imports, so it says little about the others.
-        was_new = done > 0 and db.store.runs.total() - runs >= len(job) / 2
+        was_new = done > 0 and len(db.bundle.new) - made >= len(job) / 2
         seconds = time.thread_time() - began if was_new else least

@@ -42,7 +42,7 @@ class Row(NamedTuple):
 
 def seal(key: str, data: bytes) -> bytes:
     """`data` prefixed with a checksum of both the data and its key."""
-    return content_hash(key.encode() + data).encode() + data
+    return _checksum(key, data) + data
 
 
 def unseal(key: str, sealed: object) -> bytes | None:
@@ -50,7 +50,11 @@ def unseal(key: str, sealed: object) -> bytes | None:
     if not isinstance(sealed, bytes):
         return None
     data = sealed[_HASH_LENGTH:]
-    return data if seal(key, data) == sealed else None
+    return data if _checksum(key, data) == sealed[:_HASH_LENGTH] else None
+
+
+def _checksum(key: str, data: bytes) -> bytes:
+    return content_hash(key.encode(), data).encode()
 
 
 class Cache:

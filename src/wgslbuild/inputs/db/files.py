@@ -66,6 +66,11 @@ class Files:
         data: bytes | None = self.depend_on(FILE, self.display(path))
         return data
 
+    def fingerprint(self, path: str) -> object:
+        """It changes when the file's content does."""
+        self.read(path)
+        return self.observe(FILE, self.display(path))[2]
+
     def text(self, path: str) -> str:
         """The normalised text of a file that must exist."""
         data, name = self.read(path), self.display(path)

@@ -15,6 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, TransientError, WgslbuildError
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.inputs.db.bundle import Bundle
 from wgslbuild.inputs.db.disk import Disk
 from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.db.store import Store, Task
@@ -112,7 +113,7 @@ class Query(Generic[*Arguments, T]):
         return db.files_read((self, *arguments))
 
     def task(self, arguments: tuple[Any, ...]) -> Task:
-        parts = dict(zip(self._parameters, map(_argument_key, arguments), strict=True))
+        parts = dict(zip(self._parameters, map(key_of, arguments), strict=True))
         parts["wgslbuild"] = tool_hash() + self._name
         return Task(self.step or self.function.__name__.strip("_"), parts)
 
@@ -140,6 +141,7 @@ class Database:
     def __init__(self, root: str, disk: Disk | None = None) -> None:
         self.files = Files(root, disk)
         self.store = Store()
+        self.bundle = Bundle()
         self._results: dict[_Key, _QueryResult] = {}
         self._run = 1
 
@@ -158,6 +160,26 @@ class Database:
     def do_not_keep(self) -> None:
         """The running query's result may be different next time, as after a crash."""
         self.files.depend_on(TRANSIENT)
+
+    def bundled(self, name: str, key: str, work: Callable[[], T]) -> T:
+        """For the whole body of a query: it is stored like a `stored_query`, but in the bundle."""
+        value: T
+        if (known := self.bundle.results.get(name)) and known[0] == key:
+            _, read, value = known
+            if self._fingerprints(read) == read:
+                self._depend_on(read)
+                return value
+        value = work()
+        if (TRANSIENT, "") not in (read := _inputs(self.files.dependencies)):
+            self.bundle.add({name: (key, read, value)})
+        return value
+
+    def _fingerprints(self, inputs: dict[_Input, object]) -> dict[_Input, object]:
+        return {(kind, name): self.files.peek(kind, name)[2] for kind, name in inputs}
+
+    def _depend_on(self, inputs: dict[_Input, object]) -> None:
+        for kind, name in inputs:
+            self.files.dependencies[kind, name] = self.files.observe(kind, name)[2]
 
     def is_known(self, key: _Key) -> bool:
         return key in self._results or self.store.has(key[0].task(key[1:]))
@@ -210,11 +232,9 @@ class Database:
         """
         task = key[0].task(key[1:])
         if latest := self.store.load(task):
-            peek = self.files.peek
-            now = {(kind, name): peek(kind, name)[2] for kind, name in latest[0]}
+            now = self._fingerprints(latest[0])
             if known := latest if now == latest[0] else self.store.load(_with_inputs(task, now)):
-                for kind, name in now:
-                    self.files.dependencies[kind, name] = self.files.observe(kind, name)[2]
+                self._depend_on(now)
                 return known[1]
         value = self._execute(key)
         read = _inputs(self.files.dependencies)
@@ -246,7 +266,7 @@ def _contents(inputs: dict[_Input, object]) -> dict[str, str]:
     return {f"{kind} '{name}'": repr(value) for (kind, name), value in inputs.items()}
 
 
-def _argument_key(argument: object) -> str:
+def key_of(argument: object) -> str:
     if isinstance(argument, str) and len(argument) > _LONGEST_UNHASHED:
         return content_hash(argument.encode(errors="surrogatepass"))
     key = _encode(argument)

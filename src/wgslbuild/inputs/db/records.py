@@ -15,7 +15,7 @@ _FOLDER = "wgslbuild-records"
 _FORMAT = 4
 # Later versions look for repeated objects, which a record has few of, and load more slowly.
 _MARSHAL_VERSION = 2
-_KEPT_FILES = 12
+_KEPT_FILES = 20
 
 
 def load(cache: str, key: str) -> "Any":

@@ -73,10 +73,7 @@ class Store:
     def load(self, task: Task) -> Any:
         """A local result, or `None`."""
         row = self.cache.get(task.key)
-        try:
-            return _Unpickler(io.BytesIO(row.data)).load() if row and not row.remote else None
-        except Exception:  # whatever is wrong with it, it is a miss
-            return None
+        return unpickle(row.data) if row and not row.remote else None
 
     def save(self, task: Task, value: object, outdated: bool = False) -> None:
         if self.cache.folder:
@@ -142,6 +139,13 @@ class Store:
                 self._shared[key] = SharedResult(json.loads(row.data), row.remote)
             except ValueError:
                 return
+
+
+def unpickle(data: bytes) -> Any:
+    try:
+        return _Unpickler(io.BytesIO(data)).load()
+    except Exception:  # whatever is wrong with it, it is a miss
+        return None
 
 
 class _Unpickler(pickle.Unpickler):

@@ -54,7 +54,8 @@ def _read_install() -> Install:
 def code_hash(*parts: str) -> str:
     """Of some of our folders and files. It is the same on every system."""
     sources = (Disk().read(path) for part in parts for path in _source_files(part))
-    return content_hash(b"\0".join(sources).replace(b"\r\n", b"\n"))[:16]
+    texts = (data.replace(b"\r\n", b"\n") if b"\r" in data else data for data in sources)
+    return content_hash(b"\0".join(texts))[:16]
 
 
 @functools.cache

@@ -1,12 +1,13 @@
 """Running stored queries in worker processes, for projects large enough to gain from it.
 
-A worker has its own database. It only sends back cache entries, which this process then finds as
+A worker has its own database. It only sends back stored results, which this process then finds as
 it would after an earlier build. So a worker that fails, or sees a newer file, only makes the build
 slower.
 """
 
 import contextlib
 import functools
+import gc
 import itertools
 import pickle
 from collections import deque
@@ -39,16 +40,14 @@ def prepared(
     The first `kept` jobs are left to the caller, who would otherwise only wait. Each worker is sent
     at least as many, so that it stays busy meanwhile.
     """
-    store, handed = db.store, jobs[kept:]
+    handed = jobs[kept:]
     with contextlib.ExitStack() as stack:
         workers = []
         with contextlib.suppress(OSError):  # it goes on with those that could start
             for _ in range(min(processes, len(handed))):
-                workers.append(_start(db))
-                stack.callback(workers[-1].close)
+                workers.append(stack.enter_context(contextlib.closing(_start(db))))
         for worker in workers:  # all at once, since each takes a while to end
             stack.callback(worker.kill)
-        on_started()
         unsent = zip(itertools.cycle(workers), handed)
         sent: deque[Child] = deque()
         for index, job in enumerate(jobs):
@@ -56,23 +55,48 @@ def prepared(
             for worker, later in itertools.islice(unsent, room):
                 worker.send(pickle.dumps((work, later)))
                 sent.append(worker)
+            if index == 0:
+                on_started()
             if index >= kept and sent:
-                with contextlib.suppress(ChildEnded):
-                    entries, log = sent.popleft().receive(_JOB_SECONDS)
-                    for key, step, data, outdated in entries:
-                        store.cache.put(key, step, Row(data, False, outdated))
-                    for ran in log:
-                        store.count(*ran)
+                _receive(db, sent.popleft())
             yield job
+
+
+@contextlib.contextmanager
+def alongside(db: Database, work: Callable[[], object]) -> Iterator[None]:
+    """If a fork is allowed, one runs `work`, and the block ends once its results are in."""
+    with contextlib.ExitStack() as stack:
+        worker = None
+        if fork.is_allowed():
+            with contextlib.suppress(OSError):
+                worker = _fork(db, lambda channel: _answer(db, channel, work))
+                stack.callback(worker.close)
+        yield
+        if worker:
+            _receive(db, worker)
 
 
 def _start(db: Database) -> Child:
     if fork.is_allowed():
-        db.store.cache.disconnect()  # SQLite's locks go wrong if a copy shares the connection
-        return Child(fork.Fork(functools.partial(_work, db)))
+        return _fork(db, functools.partial(_work, db))
     child = Child(__name__)
     child.send((db.files.root, db.store.cache.folder))
     return child
+
+
+def _fork(db: Database, serve: Callable[[Channel], object]) -> Child:
+    db.store.cache.disconnect()  # SQLite's locks go wrong if a copy shares the connection
+    return Child(fork.Fork(serve))
+
+
+def _receive(db: Database, worker: Child) -> None:
+    with contextlib.suppress(ChildEnded):
+        entries, bundled, log = worker.receive(_JOB_SECONDS)
+        for key, step, data, outdated in entries:
+            db.store.cache.put(key, step, Row(data, False, outdated))
+        db.bundle.receive(bundled)
+        for ran in log:
+            db.store.count(*ran)
 
 
 def serve(channel: Channel) -> None:
@@ -83,22 +107,26 @@ def serve(channel: Channel) -> None:
 
 
 def _work(db: Database, channel: Channel) -> None:
-    import gc
-
     gc.freeze()
     gc.enable()
     gc.set_threshold(100_000)  # as in the parent: a build makes many objects and few cycles
-    store = db.store
-    store.cache.take_pending()
     for message in channel:
         work, job = pickle.loads(message)
         db.begin()
-        store.log = []
-        try:
-            work(db, job)
-        except TransientError:
-            return  # such as a time limit, which the parent would wait for again in each later job
-        except WgslbuildError:
-            pass  # the parent meets it too, and reports it
-        channel.send((store.cache.take_pending(), store.log))
+        if not _answer(db, channel, functools.partial(work, db, job)):
+            return
         db.sweep()
+
+
+def _answer(db: Database, channel: Channel, work: Callable[[], object]) -> bool:
+    """False after a time limit, which the parent would wait for again in each later job."""
+    db.store.cache.take_pending()  # a fork starts with its parent's
+    db.store.log, db.bundle.new = [], {}
+    try:
+        work()
+    except TransientError:
+        return False
+    except WgslbuildError:
+        pass  # the parent meets it too, and reports it
+    channel.send((db.store.cache.take_pending(), db.bundle.take_new(), db.store.log))
+    return True

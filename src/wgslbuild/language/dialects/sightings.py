@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, first_few
 from wgslbuild.base.text import line_and_column
@@ -10,8 +10,10 @@ from wgslbuild.language.dialects import detect
 from wgslbuild.language.dialects.editing import replaced
 from wgslbuild.language.dialects.expanding import InputFile
 from wgslbuild.language.dialects.hosts import host_language
-from wgslbuild.language.dialects.hosts.strings import HostString, read_host
 from wgslbuild.language.wgsl.lexer import without_comments
+
+if TYPE_CHECKING:
+    from wgslbuild.language.dialects.hosts.strings import HostString
 
 CAPTURE = "run the program under 'wgslbuild capture'"
 INCOMPLETE = "the host seems to add to it"
@@ -93,7 +95,7 @@ def foreign_syntax(text: str) -> Obstacle | None:
 
 
 def string_obstacle(
-    string: HostString, replace: Mapping[str, str], is_completed: bool = False
+    string: "HostString", replace: Mapping[str, str], is_completed: bool = False
 ) -> Obstacle | None:
     """If `is_completed`, the config gives it a dialect or prepends something to it."""
     if not string.is_closed:
@@ -132,6 +134,8 @@ def undeclared_names(text: str) -> list[str]:
 
 
 def _in_host(file: str, text: str, language: str) -> list[Sighting]:
+    from wgslbuild.language.dialects.hosts.strings import read_host
+
     strings, rest = read_host(text, language)
     found = [
         Sighting(name, string.line, string.entries, string_obstacle(string, {}) or UNLISTED_STRING)
