@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.building.checks.accepted import lines_at_fault
 from wgslbuild.running.capture import sampling
 from wgslbuild.running.capture.contents import Flow
 from wgslbuild.running.capture.running import Record
@@ -12,6 +13,7 @@ from wgslbuild.running.executors.protocol import SIMULATOR
 from wgslbuild.running.testing.findings import finding_from_json, merge_findings, place_finding
 
 _MOST_DEVICE_ERRORS = 5
+_SEVERITIES = ("error", "warning", "note")
 
 
 def at_call(found: Diagnostic, site: CallSite, what: str) -> Diagnostic:
@@ -55,15 +57,7 @@ def device_errors(errors: Sequence[DeviceError]) -> Iterator[Diagnostic]:
 
 def findings(record: Record, recording: Recording, flow: Flow) -> Iterator[Diagnostic]:
     launches = {launch.number: launch for launch in flow.inputs}
-    placed = []
-    for number, data in record["findings"]:
-        shader = launches[number].kernel.module.shader
-        finding = finding_from_json(data, [shader.text])
-        found = replace(place_finding(finding, [shader]), dispatch=number)
-        placed.append(replace(found, severity="note") if finding.discarded else found)
-    placed.sort(key=lambda found: found.severity == "note")
-    for found in merge_findings(placed):
-        yield at_launch(found, launches[found.dispatch or 0], recording)
+    yield from _simulator_findings(record, launches, recording)
     yield from _host_types(record, launches, recording, flow)
     for engine, download, number, slot, words in record["mismatches"]:
         variable, shader = (
@@ -90,6 +84,24 @@ def findings(record: Record, recording: Recording, flow: Flow) -> Iterator[Diagn
             found = Diagnostic("note" if record["simulated"] else "warning", "skipped", message)
             launch = launches.get(number)
             yield at_launch(found, launch, recording) if launch else replace(found, dispatch=number)
+
+
+def _simulator_findings(
+    record: Record, launches: dict[int, Launch], recording: Recording
+) -> Iterator[Diagnostic]:
+    """Each is given, and counted, for the first dispatch that shows it at its worst."""
+    placed: dict[int, list[Diagnostic]] = {}
+    for number, data in record["findings"]:
+        shader = launches[number].kernel.module.shader
+        found = place_finding(finding := finding_from_json(data, [shader.text]), [shader])
+        found = replace(found, severity="note") if finding.discarded else found
+        placed.setdefault(number, []).append(found)
+    merged = [(found, number) for number, some in placed.items() for found in merge_findings(some)]
+    firsts: dict[object, Diagnostic] = {}
+    for found, number in sorted(merged, key=lambda pair: _SEVERITIES.index(pair[0].severity)):
+        if (key := (found.code, found.variable, lines_at_fault(found))) not in firsts:
+            firsts[key] = at_launch(found, launches[number], recording)
+    yield from firsts.values()
 
 
 def _host_types(
