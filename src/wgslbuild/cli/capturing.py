@@ -9,22 +9,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, plural, with_ellipsis
+from wgslbuild.base.diagnostics import ConfigError, Diagnostic, first_few, plural, with_ellipsis
 from wgslbuild.base.report import Report
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.cli import flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.progress import progress_bar
+from wgslbuild.cli.terminal import write
 from wgslbuild.cli.text import format_engines, strip_control_characters
 from wgslbuild.inputs.db.files import is_within
+from wgslbuild.running.benchmarks.baseline import Baseline
+from wgslbuild.running.benchmarks.measurement import Measurement, format_seconds
 from wgslbuild.running.capture.folder import Folder
+from wgslbuild.running.testing.summary import Run
 
 _MOST_NAMED = 3
+_COSTLIEST = 15
 _NOT_FOR_CAPTURES = ("cases", "variants", "record", "lcov", "shard", "tune", "set", "preset")
 
 
-def named_capture(args: argparse.Namespace) -> str:
-    """The capture that `test` or `bench` was given."""
+def _named_capture(args: argparse.Namespace) -> str:
     path: str = args.folders[0]
     if args.folders[1:]:
         raise ConfigError("a capture must be named alone", hint="run the command once for each")
@@ -35,11 +39,12 @@ def named_capture(args: argparse.Namespace) -> str:
 
 
 @contextlib.contextmanager
-def open_workspace(args: argparse.Namespace, capture: str) -> Iterator[Workspace]:
+def open_workspace(args: argparse.Namespace) -> Iterator[Workspace]:
     """Outside a project, results are cached for the user, since the capture cannot be trusted to.
 
     For the same reason, a project that lies inside the capture is ignored.
     """
+    capture = args.to if "to" in args else _named_capture(args)
     options, root = flags.options_from(args), os.path.realpath(args.project or ".")
     with contextlib.ExitStack() as stack:
         if is_inside := is_within(root, os.path.realpath(capture)):
@@ -60,7 +65,7 @@ def check(
     workspace: Workspace, args: argparse.Namespace, path: str, faults: Sequence[Diagnostic] = ()
 ) -> int:
     """Check the capture and print the report."""
-    from wgslbuild.running.capture.check import check_capture
+    from wgslbuild.running.capture.checking.check import check_capture
 
     progress, reuse = [(0, 0)], not getattr(args, "no_cache", False)
     with progress_bar(lambda: progress[-1], "simulating"):
@@ -89,3 +94,34 @@ def _lines(report: Report) -> Iterator[str]:
         yield f"  {len(partly)} of them on a sample of their workgroups: {listed}"
     yield from ("  {dispatches} not run: {reason}".format(**n) for n in capture["notSimulated"])
     yield f"capture: {capture['path']}"
+
+
+def bench(
+    workspace: Workspace, args: argparse.Namespace, baseline: Baseline | None
+) -> tuple[Run, list[Measurement]]:
+    """Time the capture's dispatches, and print the costliest."""
+    from wgslbuild.running.capture.checking.bench import bench_capture
+
+    run, costs = bench_capture(workspace, Folder(args.folders[0]), args.seconds)
+    measurements = [cost.measurement for cost in costs]
+    if baseline:
+        measurements = [replace(timed, speedup=baseline.speedup(timed)) for timed in measurements]
+        run.diagnostics += baseline.diagnose(measurements)
+    run.details["benchmarks"] = [
+        timed.to_json()
+        | {"dispatch": cost.first, "dispatches": cost.dispatches, "totalMs": cost.seconds * 1e3}
+        for timed, cost in zip(measurements, costs, strict=True)
+    ]
+    for engine in () if args.json else dict.fromkeys(m.adapter["engine"] for m in measurements):
+        own = [cost for cost in costs if cost.measurement.adapter["engine"] == engine]
+        total = sum(cost.seconds for cost in own)
+        rows = [
+            f"{cost.seconds / total:6.1%} {format_seconds(cost.seconds):>9} = "
+            f"{cost.dispatches:>4} x {format_seconds(cost.measurement.median):<9} "
+            f"{cost.measurement.variant}, first in dispatch {cost.first}"
+            for cost in own
+        ]
+        head = f"{args.folders[0]} [{engine}]: {format_seconds(total)} in all"
+        lines = [head, *(rows if args.verbose else first_few(rows, _COSTLIEST))]
+        write(sys.stdout, "".join(f"{strip_control_characters(line)}\n" for line in lines))
+    return run, measurements

@@ -9,7 +9,7 @@ from typing import Any
 
 from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.writing import write_atomically
-from wgslbuild.cli import flags, running
+from wgslbuild.cli import capturing, flags, running
 from wgslbuild.cli.output import finish
 from wgslbuild.cli.terminal import write
 from wgslbuild.cli.text import strip_control_characters
@@ -22,6 +22,7 @@ from wgslbuild.running.benchmarks.measurement import (
     format_tunables,
 )
 from wgslbuild.running.benchmarks.plot import plot
+from wgslbuild.running.capture import is_capture
 from wgslbuild.running.cases.selection import Selection
 
 
@@ -59,8 +60,9 @@ def run(args: argparse.Namespace) -> int:
                 sys.stdout, "".join(strip_control_characters(line) + "\n" for line in _table(case))
             )
 
+    is_captured = any(map(is_capture, args.folders))
     selection = Selection(args.folders, args.cases, args.variants, args.preset)
-    with running.open_workspace(args) as workspace:
+    with (capturing if is_captured else running).open_workspace(args) as workspace:
         baseline = None
         workspace.begin()
         if args.baseline:
@@ -68,8 +70,11 @@ def run(args: argparse.Namespace) -> int:
                 workspace.db.files.text(os.path.abspath(args.baseline)), args.baseline
             )
         settings = Settings(args.seconds, dict(args.set), args.tune, baseline)
-        results, measurements = run_benchmarks(workspace, selection, settings, show)
-        running.require_cases(results)
+        if is_captured:
+            results, measurements = capturing.bench(workspace, args, baseline)
+        else:
+            results, measurements = run_benchmarks(workspace, selection, settings, show)
+            running.require_cases(results)
         written = [results.details["tuningFile"]] if "tuningFile" in results.details else []
         for path, form in ((args.save, saved), (args.plot, plot)):
             if path and measurements:

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("name either a page, or a command after --", hint=hint)
     if args.command and (args.eval or args.show or args.browser):
         raise ConfigError("--eval, --show and --browser are for a page, not a command")
-    with capturing.open_workspace(args, args.to) as workspace:
+    with capturing.open_workspace(args) as workspace:
         profile = None
         if args.shown_as:
             asked = replace(workspace.options, profiles=(args.shown_as,))

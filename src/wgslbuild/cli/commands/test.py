@@ -42,8 +42,8 @@ def run(args: argparse.Namespace) -> int:
     if any(map(is_capture, args.folders)):
         from wgslbuild.cli import capturing
 
-        with capturing.open_workspace(args, path := capturing.named_capture(args)) as workspace:
-            return capturing.check(workspace, args, path)
+        with capturing.open_workspace(args) as workspace:
+            return capturing.check(workspace, args, args.folders[0])
     selection = Selection(args.folders, args.cases, args.variants)
     progress = [(0, 0)]
     with running.open_workspace(args) as workspace:

@@ -20,6 +20,10 @@ class Output(NamedTuple):
     launch: Launch
     slot: int
 
+    @property
+    def size(self) -> int:
+        return self.launch.bindings[self.slot].size
+
 
 class Piece(NamedTuple):
     """The bytes from `start` to `end` are those of `source` from `offset` on."""

@@ -39,8 +39,8 @@ class Call(NamedTuple):
 class Folder(Mapping[str, bytes]):
     """As a mapping, it is the data of its programs. Raises `InputError` for any damage."""
 
-    def __init__(self, path: str) -> None:
-        self.shown = os.path.normpath(path).replace(os.sep, "/")
+    def __init__(self, path: str, shown: str | None = None) -> None:
+        self.shown = shown or os.path.normpath(path).replace(os.sep, "/")
         self.path = os.path.realpath(path)
         self._sizes: dict[str, int] = {}
         file = self.show(HEADER)

@@ -147,6 +147,10 @@ class _Reader:
         at = self._call.get("at")
         return self._stacks[at] if type(at) is int and 0 <= at < len(self._stacks) else ()
 
+    @property
+    def _ran_on_naga(self) -> bool:
+        return self._is_naga and str(self._call["gives"]) not in self._refused
+
     def _demand(self, limit: str, amount: int, what: str, launch: Launch | None = None) -> None:
         demands = self._recording.demands
         if limit not in demands or amount > demands[limit].amount:
@@ -202,7 +206,7 @@ class _Reader:
         if (key := self._call["data"]) not in modules:
             shader = self._shader_for(self._folder.shader_file(self._call), label)
             modules[key] = RecordedModule(shader, label, self._site)
-        modules[key].ran_on_naga |= self._is_naga and str(self._call["gives"]) not in self._refused
+        modules[key].ran_on_naga |= self._ran_on_naga
         return modules[key]
 
     def _on_create_buffer(self, _: None, descriptor: Any) -> BufferRange:
@@ -251,7 +255,8 @@ class _Reader:
     def _on_create_render_pipeline(self, _: None, descriptor: Any) -> _Pipeline:
         stages = [kind for kind in ("vertex", "fragment") if descriptor.get(kind)]
         variables = [v for kind in stages for v in self._stage(descriptor[kind], kind)[1]]
-        self._recording.render_pipelines.append(RenderPipeline(descriptor, self._site))
+        recorded = RenderPipeline(descriptor, self._site, self._ran_on_naga)
+        self._recording.render_pipelines.append(recorded)
         return _Pipeline(_label(descriptor), None, variables, _declared(descriptor))
 
     # The queue and mapped memory.

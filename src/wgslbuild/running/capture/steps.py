@@ -1,6 +1,6 @@
 """A recording as plain data: the commands of a `Program`, and what is known about each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -57,6 +57,7 @@ class RenderPipeline(NamedTuple):
     descriptor: dict[str, Any]
     """As WebGPU takes it, but with a `RecordedModule` in each stage."""
     site: CallSite
+    ran_on_naga: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,10 @@ class Launch:
     def inputs(self) -> list[BufferRange]:
         is_indirect = isinstance(self.workgroups, BufferRange)
         return [*self.bindings, *([self.workgroups] if is_indirect else [])]  # type: ignore[list-item]
+
+    @property
+    def sizes(self) -> Hashable:
+        return tuple(bound.size for bound in self.bindings), self.workgroups
 
     @property
     def outputs(self) -> dict[int, BufferRange]:

@@ -14,6 +14,7 @@ from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.project.config import GeneratorConfig
 from wgslbuild.inputs.project.kernel_config import KernelConfig
+from wgslbuild.running.capture import is_capture
 from wgslbuild.running.cases.case import Case, Suite
 from wgslbuild.running.cases.json_file import JsonCase
 from wgslbuild.running.cases.json_format import read_case
@@ -49,7 +50,7 @@ def _is_benchmark(case: Case) -> bool:
 def read_suite(
     workspace: Workspace, name: str, path: str, shaders: Sequence[Shader], scripts: Scripts
 ) -> KernelSuite:
-    """The cases in a Python or JSON file, on these shaders. Raises `InputError`."""
+    """The cases in a Python or JSON file or a capture, on these shaders. Raises `InputError`."""
     files = workspace.db.files
     file, variants = files.display(path), [v for shader in shaders for v in variants_of(shader)]
     cases: list[Case]
@@ -58,6 +59,10 @@ def read_suite(
             PythonCase(name, function, file, line, path, arguments, variants, scripts)
             for function, line, arguments in scripts.list_cases(path)
         ]
+    elif files.type_of(path) == "folder":
+        from wgslbuild.running.cases.captured import captured_case
+
+        cases = [captured_case(workspace, name, path, shaders)]
     else:
         contents = read_case(files.text(path), file)
         cases = [JsonCase(name, PurePath(path).stem, file, None, contents, shaders)]
@@ -92,7 +97,7 @@ def table_suite(
 
 def case_file(workspace: Workspace, table: Table) -> str:
     files, path = workspace.db.files, workspace.project.path(table.cases or "")
-    if files.type_of(path) != "file":
+    if files.type_of(path) != "file" and not is_capture(path):
         folder, name = os.path.split(path)
         hint = suggest(name, [neighbour for neighbour, *_ in files.listing(folder)])
         problem = f"names {files.display(path)}, which does not exist"

@@ -15,7 +15,13 @@ from typing import Any, ClassVar, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 from urllib.request import url2pathname
 
-from wgslbuild.base.diagnostics import ConfigError, Diagnostic, InputError, UnavailableError
+from wgslbuild.base.diagnostics import (
+    ConfigError,
+    Diagnostic,
+    InputError,
+    Severity,
+    UnavailableError,
+)
 from wgslbuild.running.capture.folder import MAX_BYTES
 from wgslbuild.running.capture.recording.browser import Browser, find_browser, start_browser
 from wgslbuild.running.capture.recording.hooks.writer import Log
@@ -54,7 +60,7 @@ def record_page(visit: Visit, settings: Settings, echo: Callable[[str], None]) -
                     f"the browser did not start: {last_words}", hint=hint
                 ) from None
             if not visit.show:
-                session.report("error", f"the browser ended early: {last_words}")
+                session.report(f"the browser ended early: {last_words}")
         finally:
             for log in session.logs.values():
                 log.close()
@@ -85,7 +91,7 @@ class _Session:
         self._first_submit: float | None = None
         self._has_ended = False
 
-    def report(self, severity: Any, message: str, hint: str | None = None) -> None:
+    def report(self, message: str, hint: str | None = None, severity: Severity = "error") -> None:
         self.faults.append(Diagnostic(severity, "application", message, hint=hint))
 
     def run(self) -> None:
@@ -124,7 +130,7 @@ class _Session:
         if now < end or not (self._visit.seconds or not self._visit.show):
             return False
         message = f"the page was still busy after {now - self._started:.0f} s, so recording ended"
-        self.report("note", message, "choose the time with --seconds")
+        self.report(message, "choose the time with --seconds", "note")
         return True
 
     def _poll(self, now: float) -> None:
@@ -161,7 +167,7 @@ class _Session:
                 self._forget(lambda context: context[0] == params["sessionId"])
                 self._has_ended |= params["sessionId"] == self.page
             case "Inspector.targetCrashed" if session == self.page:
-                self.report("error", "the page crashed", "it may have run out of memory")
+                self.report("the page crashed", "it may have run out of memory")
                 self._forget(lambda context: True)
                 self._has_ended = True
             case "Runtime.consoleAPICalled":
@@ -249,7 +255,7 @@ class _Session:
             place = f" ({details['url']}:{details['lineNumber'] + 1})" if details.get("url") else ""
             hint = "what it did until then was recorded and checked"
             thrown = self._site.with_paths(text.partition("\n")[0] + place)
-            self.report("error", f"the page threw {thrown}", hint)
+            self.report(f"the page threw {thrown}", hint)
 
 
 def _describe(value: dict[str, Any]) -> str:

@@ -27,8 +27,7 @@ def choose(
     """Each kernel's candidates, the best first, and why each other dispatch is none."""
     groups: dict[Kernel, dict[Hashable, dict[Hashable, list[Launch]]]] = {}
     for launch in launches:
-        sizes = tuple(bound.size for bound in launch.bindings), launch.workgroups
-        by_uniforms = groups.setdefault(launch.kernel, {}).setdefault(sizes, {})
+        by_uniforms = groups.setdefault(launch.kernel, {}).setdefault(launch.sizes, {})
         by_uniforms.setdefault(_parameters(launch, flow.inputs[launch], folder), []).append(launch)
     left_out = dict.fromkeys(launches, REPEAT)
     ranked = []

@@ -1,18 +1,17 @@
 """Running one dispatch at a time on the simulator, with the data that it really had."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from wgslbuild.base.hashing import content_hash
-from wgslbuild.running.capture import host_types
-from wgslbuild.running.capture.contents import Flow, Known, Output, assemble
+from wgslbuild.running.capture.checking import host_types
+from wgslbuild.running.capture.contents import Flow, Known, Output
 from wgslbuild.running.capture.folder import Folder
-from wgslbuild.running.capture.steps import Launch, program_of
+from wgslbuild.running.capture.programs import program_alone
+from wgslbuild.running.capture.steps import Launch
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.protocol import DeviceFault, Skip
 from wgslbuild.running.sim.findings import Finding, KernelError
-from wgslbuild.webgpu.program import Buffer, BufferRange, Data, Resource
+from wgslbuild.webgpu.program import Data
 
 DISPATCH_STEPS = 1_000_000
 """A dispatch that would take more runs on a sample of its workgroups."""
@@ -36,24 +35,17 @@ def simulate_launch(
     executor: Executor, launch: Launch, flow: Flow, folder: Folder, known: Known, scale: float
 ) -> tuple[Simulated, Known]:
     """Its outputs are given only if all its workgroups ran."""
-    inputs, sizes = flow.inputs[launch], [-(-place.size // 4) * 4 for place in launch.inputs]
-    if sum(sizes) > MAX_DISPATCH_BYTES:
+    if (size := sum(place.size for place in launch.inputs)) > MAX_DISPATCH_BYTES:
         return Simulated(skipped=f"binding more than {MAX_DISPATCH_BYTES >> 20} MiB"), {}
-    data = [
-        assemble(pieces, size, folder, known) for pieces, size in zip(inputs, sizes, strict=True)
-    ]
-    keys = list(map(content_hash, data))
-    resources: dict[str, Resource] = {str(n): Buffer(sizes[n], Data(k)) for n, k in enumerate(keys)}
-    places = [BufferRange(str(n), 0, place.size) for n, place in enumerate(launch.inputs)]
-    counts = launch.workgroups if isinstance(launch.workgroups, tuple) else places.pop()
-    alone = replace(launch, bindings=tuple(places), workgroups=counts)
-    program = program_of([alone], resources, list(map(str, launch.outputs)))
-    suspects = host_types.suspects(launch, inputs, data)
+    program, blobs = program_alone(launch, flow, folder, known)
+    starts = (program.resources[str(slot)].start for slot in range(len(launch.bindings)))
+    data = [blobs[start.key] for start in starts if isinstance(start, Data)]
+    suspects = host_types.suspects(launch, flow.inputs[launch], data)
     options: dict[str, Any] = {"sample_steps": int(DISPATCH_STEPS * scale), "budget": scale / 4}
     if suspects:
         options["observe"] = {"touched": sorted({str(suspect.slot) for suspect in suspects})}
     try:
-        execution = executor.run(program, dict(zip(keys, data, strict=True)), options)
+        execution = executor.run(program, blobs, options)
     except (Skip, KernelError) as reason:
         return Simulated(skipped=str(reason)), {}
     except DeviceFault as fault:
@@ -64,7 +56,7 @@ def simulate_launch(
         list(host_types.confirmed(suspects, execution.observed.get("touched", ()))),
         (ran["workgroups"], ran["total"]),
         ran["skipped"],
-        cost=_LEAST_STEPS + ran.get("steps", 0) + sum(sizes) // _BYTES_PER_STEP,
+        cost=_LEAST_STEPS + ran["steps"] + size // _BYTES_PER_STEP,
     )
     if ran["skipped"] or ran["workgroups"] < ran["total"]:
         return simulated, {}

@@ -1,13 +1,13 @@
 """Whether an engine's replay gives what the application read back."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
-from wgslbuild.running.capture.contents import Flow, Known, Output, Piece, computed, known_part
+from wgslbuild.running.capture.contents import Flow, Known, computed, known_part
 from wgslbuild.running.capture.folder import Folder
-from wgslbuild.running.capture.steps import Download, Kernel, Recording, program_of
+from wgslbuild.running.capture.steps import Kernel, Recording, program_of
+from wgslbuild.running.cases.captured import ReadBack, fields_of
 from wgslbuild.running.cases.case import Trial
-from wgslbuild.running.cases.fields import Field, declared_fields
 from wgslbuild.running.testing.outputs import difference
 
 
@@ -32,7 +32,8 @@ def compare(
     for index, (download, contents) in enumerate(flow.downloads):
         is_whole = True
         for output, piece in computed([contents]):
-            replayed, recorded = known_part(piece, known), recorded_part(download, piece, folder)
+            read_back = ReadBack(download, output, piece)
+            replayed, recorded = known_part(piece, known), read_back.recorded(folder)
             is_whole &= replayed is not None
             key = output.launch.kernel, output.slot
             if replayed is None or replayed == recorded or key in settled:
@@ -45,29 +46,12 @@ def compare(
             program = program_of(
                 {one.kernel: one for one in upstream}.values(), recording.resources
             )
-            trial = Trial(program, {}, {}, fields={"": list(fields_of(output))})
+            trial = Trial(program, {}, {}, fields={"": fields_of(output)})
             runs = {"the recorded device": recorded, engine: bytes(replayed)}
-            placed = {name: {"": in_binding(data, output, piece)} for name, data in runs.items()}
+            placed = {name: {"": read_back.in_binding(data)} for name, data in runs.items()}
             if words := difference(trial, placed):
                 settled.add(key)
                 compared.mismatches.append((index, output.launch.number, output.slot, words))
         if is_whole:
             compared.downloads.add(index)
     return compared
-
-
-def recorded_part(download: Download, piece: Piece, folder: Folder) -> bytes:
-    size = piece.end - piece.start
-    return folder.part(download.data.key, piece.start, size).ljust(size, b"\0")
-
-
-def in_binding(data: bytes, output: Output, piece: Piece) -> bytes:
-    """The piece at its place in the binding, with zeros around it."""
-    return (bytes(piece.offset) + data).ljust(output.launch.bindings[output.slot].size, b"\0")
-
-
-def fields_of(output: Output) -> Iterator[Field]:
-    kernel, size = output.launch.kernel, output.launch.bindings[output.slot].size
-    variable, facts = kernel.variables[output.slot], kernel.module.shader.facts
-    assert facts
-    return declared_fields(variable["name"], variable.get("shape"), facts["structs"], size)

@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from wgslbuild.building.engines.engine import KINDS
-from wgslbuild.running.capture import sampling
-from wgslbuild.running.capture.comparing import compare
+from wgslbuild.running.capture.checking import sampling
+from wgslbuild.running.capture.checking.comparing import compare
+from wgslbuild.running.capture.checking.replay import Replay
+from wgslbuild.running.capture.checking.simulation import DISPATCH_STEPS, Simulated, simulate_launch
 from wgslbuild.running.capture.contents import Flow, Known, computed, is_known, known_part
 from wgslbuild.running.capture.folder import Folder
-from wgslbuild.running.capture.replay import Replay, parts_of
-from wgslbuild.running.capture.simulation import DISPATCH_STEPS, Simulated, simulate_launch
+from wgslbuild.running.capture.programs import parts_of
 from wgslbuild.running.capture.steps import Kernel, Launch, RecordedModule, Recording
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.pool import Engines

@@ -16,12 +16,14 @@ from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
 from wgslbuild.inputs.db.tool import tool_hash
 from wgslbuild.inputs.project.options import Options
-from wgslbuild.running.capture import wording
+from wgslbuild.running.capture.checking import wording
+from wgslbuild.running.capture.checking.modules import check_modules, check_sizes
+from wgslbuild.running.capture.checking.render_pipelines import check_render_pipelines
+from wgslbuild.running.capture.checking.running import Record, Runner
 from wgslbuild.running.capture.contents import Flow
 from wgslbuild.running.capture.folder import Folder
-from wgslbuild.running.capture.modules import Shaders, check_modules, check_sizes
 from wgslbuild.running.capture.reader import read_recording
-from wgslbuild.running.capture.running import Record, Runner
+from wgslbuild.running.capture.shaders import Shaders
 from wgslbuild.running.capture.steps import RecordedModule, Recording
 from wgslbuild.running.executors.pool import Engines, Pool, engines_for, no_adapter
 from wgslbuild.running.executors.protocol import SIMULATOR
@@ -51,6 +53,7 @@ def check_capture(
         profiles = project.chosen or ((shown,) if shown else ())
         checked, diagnostics = check_modules(workspace, recording, profiles)
         diagnostics += (*faults, *check_sizes(recording, profiles))
+        diagnostics += check_render_pipelines(workspace, recording.render_pipelines, checked)
         diagnostics += wording.device_errors(recording.errors)
         diagnostics += (
             Diagnostic("warning", "skipped", gap) for gap in dict.fromkeys(recording.gaps)

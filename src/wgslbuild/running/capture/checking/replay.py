@@ -1,41 +1,23 @@
 """Running a recording on an adapter, to get the outputs of its dispatches."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from wgslbuild.running.capture.contents import Flow, Known, Output, Piece
+from wgslbuild.running.capture.contents import Flow, Known
 from wgslbuild.running.capture.folder import Folder
+from wgslbuild.running.capture.programs import Parts, output_name, replay_program
 from wgslbuild.running.capture.steps import (
-    Download,
     Launch,
-    Lost,
     RecordedModule,
     Recording,
-    Upload,
-    narrowed,
     places_of,
-    program_of,
 )
 from wgslbuild.running.cases.eligibility import planning_device
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.protocol import DeviceFault
 from wgslbuild.webgpu.device import Device, Needs, unmet
-from wgslbuild.webgpu.program import Buffer, Command, Copy, Program, Submit
 
 MAX_REPLAY_BYTES = 4 * 2**30
 _TOO_LARGE = f"a replay would need more than {MAX_REPLAY_BYTES >> 30} GiB of buffers"
-
-Parts = dict[Output, tuple[int, int]]
-"""The start and end of what is wanted of each output."""
-
-
-def parts_of(pieces: Iterable[tuple[Output, Piece]]) -> Parts:
-    parts: Parts = {}
-    for output, piece in pieces:
-        start, end = piece.offset, piece.offset + piece.end - piece.start
-        known = parts.get(output, (start, end))
-        parts[output] = min(start, known[0]) // 4 * 4, -(-max(end, known[1]) // 4) * 4
-    return parts
 
 
 class Replay:
@@ -60,7 +42,10 @@ class Replay:
                 outputs = self._executor.run(
                     replay_program(self._recording, self._flow, parts), folder
                 ).outputs
-                return {output: (part[0], outputs[_name(output)]) for output, part in parts.items()}
+                return {
+                    output: (part[0], outputs[output_name(output)])
+                    for output, part in parts.items()
+                }
             except DeviceFault as fault:
                 if fault.kind != "compile" or fault.code in self._refused:
                     raise
@@ -107,40 +92,3 @@ def _unfit(launch: Launch, recording: Recording, device: Device) -> str | None:
     if isinstance(launch.workgroups, tuple):
         limits["maxComputeWorkgroupsPerDimension"] = max(launch.workgroups)
     return unmet(Needs(frozenset(entry["requiredFeatures"]), limits), device)
-
-
-def replay_program(recording: Recording, flow: Flow, parts: Parts) -> Program:
-    """The commands that lead to these parts, each of which is copied into an output."""
-    needed = set(flow.needed_for(output.launch for output in parts))
-    resources = dict(recording.resources)
-    backwards: list[Command | Launch | Upload] = []
-    used: set[str] = set()
-    for step in reversed(recording.steps):
-        if isinstance(step, Launch) and step in needed:
-            for slot, bound in step.outputs.items():
-                if part := parts.get(output := Output(step, slot)):
-                    source = narrowed(bound, part[0], part[1] - part[0])
-                    resources[name := _name(output)] = Buffer(source.size)
-                    backwards.append(Copy(source, replace(source, resource=name, offset=0)))
-        elif isinstance(step, Submit):
-            if not (backwards and isinstance(backwards[-1], Launch | Copy)):
-                continue
-        elif isinstance(step, Launch | Download | Lost) or step.target.resource not in used:
-            continue
-        backwards.append(step)
-        used.update(place.resource for place in places_of(step))
-    # Weights would take twice the memory as commands.
-    steps = []
-    touched: set[str] = set()
-    for kept in reversed(backwards):
-        if isinstance(kept, Upload) and not (kept.target.resource in touched or kept.target.offset):
-            name = kept.target.resource
-            resources[name] = replace(resources[name], start=kept.data)
-        else:
-            steps.append(kept)
-        touched.update(place.resource for place in places_of(kept))
-    return program_of(steps, resources, list(map(_name, parts)))
-
-
-def _name(output: Output) -> str:
-    return f"output {output.slot} of dispatch {output.launch.number}"

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.building.checks.accepted import lines_at_fault
-from wgslbuild.running.capture import sampling
+from wgslbuild.running.capture.checking import sampling
+from wgslbuild.running.capture.checking.running import Record
 from wgslbuild.running.capture.contents import Flow
-from wgslbuild.running.capture.running import Record
 from wgslbuild.running.capture.steps import CallSite, DeviceError, Launch, Recording, Upload
 from wgslbuild.running.executors.protocol import SIMULATOR
 from wgslbuild.running.testing.findings import finding_from_json, merge_findings, place_finding

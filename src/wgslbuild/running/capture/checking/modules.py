@@ -1,54 +1,18 @@
 """A capture's modules and sizes, put through the checks of a build."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
-from wgslbuild.base.diagnostics import Diagnostic, WgslbuildError
+from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.building.checks.checker import Checked
-from wgslbuild.building.units.listing import list_units
-from wgslbuild.building.units.shader import Shader, expand, shader_of
-from wgslbuild.building.units.sources import FileSource, IncludeFolder
-from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.query import ByValue
-from wgslbuild.inputs.project.config import CONFIG_NAME
-from wgslbuild.running.capture.folder import Folder
+from wgslbuild.running.capture.checking.wording import at_call, at_launch
 from wgslbuild.running.capture.steps import RecordedModule, Recording
-from wgslbuild.running.capture.wording import at_call, at_launch
 from wgslbuild.webgpu.device import Device
 
 _LIMIT = re.compile(r"\((max\w+)\)$")
-
-
-class Shaders:
-    """Gives a recorded module the source of the project's kernel with its text, if there is one."""
-
-    def __init__(self, workspace: Workspace, folder: Folder) -> None:
-        self._workspace = workspace
-        self._folder = IncludeFolder(workspace.db.files.display(folder.path), folder.show(""))
-        self._names: set[str] = set()
-
-    @cached_property
-    def _own(self) -> dict[str | None, Unit]:
-        db, project = self._workspace.db, self._workspace.project
-        if not any(map(db.files.type_of, (CONFIG_NAME, project.kernels))):
-            return {}
-        try:
-            return {expand(db, unit).text: unit for unit in reversed(list_units(db, project).units)}
-        except WgslbuildError:  # a build reports that
-            return {}
-
-    def __call__(self, file: str, label: str) -> Shader:
-        db, stem = self._workspace.db, os.path.basename(file).removesuffix(".wgsl")
-        name = f"{label} {stem}".strip() if not label or label in self._names else label
-        self._names.add(name)
-        unit = Unit(name, "loose", FileSource(self._folder, file), ())
-        if own := self._own.get(expand(db, unit).text or ""):
-            unit = Unit(own.name, own.origin, own.source, (), own.group, requires=own.requires)
-        return shader_of(db, unit)
 
 
 def check_modules(
@@ -58,7 +22,10 @@ def check_modules(
     modules = list(recording.modules.values())
     units = [
         module.shader.unit._replace(
-            devices=profiles, entries=tuple(module.entries), constants=ByValue(module.entries)
+            devices=profiles,
+            entries=tuple(module.entries),
+            constants=ByValue(module.entries),
+            stages=(),  # the render pipelines themselves are created
         )
         for module in modules
     ]

@@ -1,0 +1,202 @@
+"""A capture as a kernel's case: its present text replaces the recorded one."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.hashing import content_hash
+from wgslbuild.building.units.shader import Shader
+from wgslbuild.building.workspace import Workspace
+from wgslbuild.running.capture.contents import Flow, Output, Piece, computed
+from wgslbuild.running.capture.folder import Folder
+from wgslbuild.running.capture.programs import output_name, replay_program
+from wgslbuild.running.capture.reader import read_recording
+from wgslbuild.running.capture.shaders import Shaders
+from wgslbuild.running.capture.steps import Download, Launch, RecordedModule, Recording
+from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, Expected, Trial
+from wgslbuild.running.cases.comparison import Check, Tolerance
+from wgslbuild.running.cases.fields import Field, declared_fields
+from wgslbuild.running.cases.variants import KernelVariant, variants_of
+from wgslbuild.running.executors.protocol import Skip
+from wgslbuild.webgpu.device import Device, Needs
+
+# By a float's size in bytes. The recording was made on another device, often through many kernels.
+_TOLERANCES = {4: 1e-4, 2: 1e-2}
+_MOST_COMPARED_BYTES = 256 * 2**20
+_LEAST_LIKENESS = 0.6
+
+
+class ReadBack(NamedTuple):
+    """A part of a dispatch's output that the application read back."""
+
+    download: Download
+    output: Output
+    piece: Piece
+
+    def recorded(self, folder: Folder) -> bytes:
+        size = self.piece.end - self.piece.start
+        return folder.part(self.download.data.key, self.piece.start, size).ljust(size, b"\0")
+
+    def in_binding(self, data: bytes) -> bytes:
+        """The part at its place in the binding, with zeros around it."""
+        return (bytes(self.piece.offset) + data).ljust(self.output.size, b"\0")
+
+
+def fields_of(output: Output) -> list[Field]:
+    kernel = output.launch.kernel
+    variable, facts = kernel.variables[output.slot], kernel.module.shader.facts
+    assert facts
+    shape = variable.get("shape")
+    return list(declared_fields(variable["name"], shape, facts["structs"], output.size))
+
+
+@dataclass(frozen=True, eq=False)
+class CapturedCase(Case):
+    workspace: Workspace
+    folder: Folder
+    replacements: Mapping[str, Shader]
+    """By the text of the recorded module."""
+
+    def attempts(
+        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
+    ) -> Iterator[Attempt]:
+        for text, shader in self.replacements.items():
+            recording = read_recording(
+                self.folder, Shaders(self.workspace, self.folder, {text: shader})
+            )
+            flow = Flow(recording)
+            own = [launch for launch in flow.inputs if launch.kernel.module.shader is shader]
+            if wants((variant := _variant(shader, own)).name):
+                trial: Trial | Exception
+                try:
+                    trial = self._trial(recording, flow, own, shader)
+                except TROUBLE as trouble:
+                    trial = trouble
+                yield Attempt(variant.name, dict.fromkeys(devices, trial), variant.key)
+
+    def _trial(self, recording: Recording, flow: Flow, own: list[Launch], shader: Shader) -> Trial:
+        if not own:
+            problem = (
+                f"the capture's dispatches do not fit the entries and bindings of {shader.name}"
+            )
+            raise InputError(problem, code="test", file=self.file, hint="record it again")
+        blocked, affected = flow.blocked(lambda _: None), set(own)
+        for launch in flow.inputs:
+            affected.update([launch] if not affected.isdisjoint(flow.producers(launch)) else ())
+        if not (runnable := [launch for launch in own if launch not in blocked]):
+            raise Skip(f"its dispatches depend on {blocked[own[0]]}")
+        read_backs: dict[Output, ReadBack] = {}
+        room = _MOST_COMPARED_BYTES
+        for download, contents in flow.downloads:
+            for output, piece in computed([contents]):
+                if output.launch in affected and output.launch not in blocked and room > 0:
+                    room -= 0 if output in read_backs else output.size
+                    read_backs.setdefault(output, ReadBack(download, output, piece))
+        # With nothing to compare, the engines are compared with each other on its first dispatch.
+        outputs = list(read_backs) or [Output(runnable[0], slot) for slot in runnable[0].outputs]
+        program = replay_program(recording, flow, {output: (0, output.size) for output in outputs})
+        shaders = {module.shader.text: module.shader for module in recording.modules.values()}
+        used = [shaders[module.code] for module in program.modules]
+        features = (
+            f for one in used for _, entry in one.entry_facts() for f in entry["requiredFeatures"]
+        )
+        parts = [
+            (one.download.data, one.piece[:2], one.piece.offset) for one in read_backs.values()
+        ]
+        return Trial(
+            program,
+            self.folder,
+            {one.text: one.unit for one in used},
+            content_hash(repr(parts).encode()) if read_backs else None,
+            lambda: Expected([c for one in read_backs.values() for c in _checks(one, self.folder)]),
+            {output_name(output): fields_of(output) for output in outputs},
+            Needs(frozenset(features)),
+        )
+
+
+def _variant(shader: Shader, launches: Sequence[Launch]) -> KernelVariant:
+    """The one that is nearest to what the application ran."""
+    ran = {(launch.kernel.entry, launch.kernel.constants) for launch in launches}
+    entries = {entry for entry, _ in ran}
+    return max(
+        variants_of(shader),
+        key=lambda v: ((v.entry, tuple(sorted(v.constants.items()))) in ran, v.entry in entries),
+    )
+
+
+def _checks(read_back: ReadBack, folder: Folder) -> Iterator[Check]:
+    data, (start, end, _, offset) = (
+        read_back.in_binding(read_back.recorded(folder)),
+        read_back.piece,
+    )
+    for field in fields_of(read_back.output):
+        values, offsets = field.read(data), field.offsets().reshape(field.shape)
+        is_read = (offset <= offsets) & (offsets < offset + end - start)
+        tolerance = Tolerance()
+        if values.dtype.kind == "f":
+            sizes = np.abs(values[is_read & np.isfinite(values) & (values != 0)], dtype=np.float64)
+            # A small number may be a sum of typical ones that cancelled.
+            share, typical = _TOLERANCES[values.itemsize], np.median(sizes) if sizes.size else 1
+            tolerance = Tolerance(share * float(typical), share, allow_nan=True)
+        yield Check(
+            output_name(read_back.output), field, np.ma.array(values, mask=~is_read), tolerance
+        )
+
+
+def captured_case(
+    workspace: Workspace, suite: str, path: str, shaders: Sequence[Shader]
+) -> CapturedCase:
+    """Raises `InputError` if the capture is damaged, or has no module like one of the shaders."""
+    file = workspace.db.files.display(path)
+    recording = read_recording(folder := Folder(path, file), own := Shaders(workspace, folder))
+    texts = {shader.text for shader in shaders}
+    # A module that is still some other kernel's is not an old version of this one.
+    modules = [
+        module
+        for module in recording.modules.values()
+        if module.shader.text in texts or module.shader.text not in own.project_units
+    ]
+    if not (replacements := _match(modules, shaders)) and shaders:
+        hint = "record it again, or label the module with the kernel's file name"
+        raise InputError(f"the capture has no module like {suite}", file=file, hint=hint)
+    return CapturedCase(suite, file.rpartition("/")[2], file, None, workspace, folder, replacements)
+
+
+def _match(modules: Collection[RecordedModule], shaders: Sequence[Shader]) -> dict[str, Shader]:
+    """Pairs each module with at most one shader, and the reverse, the most alike first."""
+    scored = [
+        (_likeness(module, shader), module.shader.text, shader)
+        for module in modules
+        for shader in shaders
+        if any(variant.entry in module.entries for variant in variants_of(shader))
+    ]
+    pairs: dict[str, Shader] = {}
+    for likeness, text, shader in sorted(scored, key=lambda item: -item[0]):
+        if likeness >= _LEAST_LIKENESS and text not in pairs and shader not in pairs.values():
+            pairs[text] = shader
+    return pairs
+
+
+def _likeness(module: RecordedModule, shader: Shader) -> float:
+    """The share of phrases in common, plus one for the same label and one for the same bindings."""
+    if module.shader.text == shader.text:
+        return float("inf")
+    old, new = _phrases(module.shader), _phrases(shader)
+    share = len(old & new) / len(old | new)
+    names = shader.name, shader.name.rpartition("/")[2].removesuffix(".wgsl"), shader.unit.group
+    is_labelled = module.label.partition("#")[0] in (*names, f"{names[1]}.wgsl")
+    return share + is_labelled + (_bindings(module.shader) == _bindings(shader))
+
+
+def _phrases(shader: Shader) -> set[tuple[str, ...]]:
+    tokens = re.findall(r"\w+|\S", shader.text)
+    return set(zip(tokens, tokens[1:], tokens[2:], strict=False))
+
+
+def _bindings(shader: Shader) -> set[tuple[object, ...]]:
+    used = (binding for _, entry in shader.entry_facts() for binding in entry["bindings"])
+    return {(one["group"], one["binding"], one["name"], one["wgslType"]) for one in used}
