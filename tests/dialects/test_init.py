@@ -140,18 +140,32 @@ def init_and_build(workspace, files):
     [
         ("s/oil.wgsl", "#import a::b as c\n" + kernel("c::d"), "naga_oil"),
         ("s/tint.wgsl", "{# a tint #}\n" + kernel("{{ a[1::2] | join }}"), "Jinja"),
-        ("s/size.wgsl", kernel(size="{SIZE}"), "holes"),
+        ("s/size.wgsl", '#include "part.wgsl"\n' + kernel(size="{SIZE}"), "holes"),
         ("s/size.tmpl", kernel(size="$SIZE"), "holes"),
         ("src/a.py", 'k = f"@compute @workgroup_size({n}) fn main() {{}}"', "holes"),
         ("index.html", f"<script>k = `{kernel()}`</script>", "not read"),
     ],
 )
 def test_it_says_what_it_will_not_check_and_so_does_the_build(workspace, name, text, why):
-    said, report = init_and_build(workspace, {"s/good.wgsl": kernel(), name: text})
+    files = {"s/good.wgsl": kernel(), "s/part.wgsl": "const PART = 1;", name: text}
+    said, report = init_and_build(workspace, files)
     assert re.search(f"will not check 1 shader in {name}: .*{why}.*\n.*capture", said), said
     assert (report.diagnostics, report.counts["entriesPassed"]) == ([], 1)
     assert [(note.file, why in note.message) for note in report.notes] == [(name, True)]
     assert "wesl" not in (said + workspace.read("wgslbuild.toml")).lower()
+
+
+def test_wesl_that_needs_its_hosts_values_is_unchecked_and_other_faults_fail(workspace):
+    files = {
+        "s/lib.wesl": "@if(A) const X = 1.0;",
+        "s/constant.wesl": kernel("f32(constants::N)"),
+        "s/flag.wesl": kernel("package::X"),
+        "s/no_entry.wesl": "@if(A) @compute @workgroup_size(1) fn main() {}",
+        "s/wrong.wesl": kernel("package::typo"),
+    }
+    said, report = init_and_build(workspace, files)
+    assert "will not check 3 shaders" in said and report.counts["unchecked"] == 3
+    assert [error.file for error in report.diagnostics] == ["s/wrong.wesl"]
 
 
 def test_it_builds_strings_and_joins_a_fragment_but_hides_no_mistake(workspace):

@@ -137,7 +137,7 @@ def _obstacle(db: Database, project: Project, file: str, seen: "Sighting") -> "O
         return Obstacle("no variant uses this template", "name it as a [kernel.NAME]'s 'template'")
     is_unlisted = seen.obstacle in (UNLISTED_FILE, UNLISTED_STRING)
     if is_listed(project, project.config.unchecked, name):
-        hint = "give it what its host adds, with 'prepend' or 'replace'"
+        hint = "give it what its host does, with 'params', 'prepend' or 'replace'"
         listed = Obstacle("the config lists it under 'unchecked'", hint)
         obstacle = listed if is_unlisted else seen.obstacle
         return obstacle._replace(hint=f"{obstacle.hint}; then take it out of 'unchecked'")

@@ -15,7 +15,7 @@ from wgslbuild.inputs.db.records import DEFAULT_CACHE
 from wgslbuild.inputs.project.config import NOT_OWN
 from wgslbuild.inputs.project.globs import literal_glob
 from wgslbuild.inputs.project.output_names import LOCK, OWNED_LIST
-from wgslbuild.inputs.project.triage import Triage, triage
+from wgslbuild.inputs.project.triage import NEEDS_VALUES, Triage, lacks_host_values, triage
 from wgslbuild.language.dialects.detect import (
     NAGA_OIL,
     count_entry_points,
@@ -77,11 +77,17 @@ def propose_config(root: str) -> Proposal | None:
         found = lookout.suspects(list(filter(host_language, names)), test)
         return {name: _text(files, name) for name in found}
 
-    sorted_out = triage(texts, others, [name for name in unused if name not in foreign], hosts)
+    triaged = triage(texts, others, [name for name in unused if name not in foreign], hosts)
     held = {
         name: NAGA_OIL_OBSTACLE for name in sorted(foreign) if count_entry_points(texts[name])
-    } | sorted_out.held
-    sorted_out = sorted_out._replace(held=held)
+    } | triaged.held
+    crates = {crate: folder for folder in folders if (crate := _crate_of(files, folder))}
+    tops = set(searched)
+    for name in filter(is_wesl, texts):
+        is_root = name not in held and count_entry_points(texts[name])
+        if is_root and lacks_host_values(files, name, _innermost(name, tops), crates):
+            held[name] = NEEDS_VALUES
+    triaged = triaged._replace(held=held)
     built = {
         folder: [name for name in inside if name not in held and name not in foreign]
         for folder, inside in folders.items()
@@ -90,6 +96,32 @@ def propose_config(root: str) -> Proposal | None:
         folder: guess_dialect([texts[name] for name in inside if not is_wesl(name)])
         for folder, inside in built.items()
     }
+    ignored = {
+        "Not part of the repository's shaders.": _strays(files, folders, texts),
+        "No entry point. If the host joins one to a kernel, name it in that kernel's `prepend`.": (
+            unused
+        ),
+    }
+    lines = _settings(files, searched, dialects, triaged, ignored, paths)
+    config = re.sub("\n{3,}", "\n\n", "\n".join([*lines, *_wesl_settings(texts, crates)]) + "\n")
+    found = list(_found_files(built, {*unused}, dialects))
+    findings = [*found, *triaged.findings()]
+    if unused:
+        findings.append(f"will ignore {plural(len(unused), 'file')} with no entry point")
+    if triaged.strings or found:
+        return Proposal(config, paths, findings, "run 'wgslbuild build --keep-going'")
+    findings.append("found no shader that can be built as it stands")
+    return Proposal(config, paths, findings, f"{CAPTURE}, or add a .wgsl file to kernels/")
+
+
+def _settings(
+    files: Files,
+    searched: list[str],
+    dialects: dict[str, str | None],
+    triaged: Triage,
+    ignored: dict[str, list[str]],
+    paths: dict[str, str],
+) -> list[str]:
     # Kernels are named from a single folder, or else from the project.
     base = searched[0] if len(searched) == 1 else ""
     lines = ["# Proposed by `wgslbuild init`, from the shaders that it found.", ""]
@@ -104,14 +136,8 @@ def propose_config(root: str) -> Proposal | None:
     if "wgpu" in _text(files, "Cargo.toml"):
         lines += ["# If the shaders run only on native wgpu, let its compiler judge them:"]
         lines += ['# engine = "naga"']
-    lines += _string_settings(sorted_out)
-    lines += _commented_list("unchecked", _unchecked(held, texts), base)
-    ignored = {
-        "Not part of the repository's shaders.": _strays(files, folders, texts),
-        "No entry point. If the host joins one to a kernel, name it in that kernel's `prepend`.": (
-            unused
-        ),
-    }
+    lines += _string_settings(triaged)
+    lines += _commented_list("unchecked", _unchecked(triaged.held), base)
     lines += _commented_list("ignore", ignored, base)
     lines += ["", "[paths]"]
     if named := [folder.rstrip("/") or "." for folder in searched]:
@@ -123,21 +149,11 @@ def propose_config(root: str) -> Proposal | None:
             lines += ["", f"[kernel.{_quote(folder.rstrip('/'))}]"]
             source = _quote(literal_glob(folder) + "**")
             lines += [f"source = {source}", f"dialect = {_quote(dialect)}"]
-    for name, fragment in sorted_out.prepend.items():
+    for name, fragment in triaged.prepend.items():
         source, fragment = _quote(name.removeprefix(base)), _quote(fragment.removeprefix(base))
         lines += ["", f"[kernel.{source}]", f"source = {source}"]
         lines.append(f"prepend = [{fragment}]  # it declares the names that the source lacks")
-    lines += _wesl_settings(files, texts, folders)
-    config = re.sub("\n{3,}", "\n\n", "\n".join(lines) + "\n")
-
-    found = list(_found_files(built, {*unused}, dialects))
-    findings = [*found, *sorted_out.findings()]
-    if unused:
-        findings.append(f"will ignore {plural(len(unused), 'file')} with no entry point")
-    if sorted_out.strings or found:
-        return Proposal(config, paths, findings, "run 'wgslbuild build --keep-going'")
-    findings.append("found no shader that can be built as it stands")
-    return Proposal(config, paths, findings, f"{CAPTURE}, or add a .wgsl file to kernels/")
+    return lines
 
 
 def is_occupied(files: Files, folder: str) -> bool:
@@ -182,17 +198,17 @@ def _foreign(texts: dict[str, str], folders: dict[str, list[str]]) -> set[str]:
     return foreign
 
 
-def _string_settings(sorted_out: Triage) -> list[str]:
-    names = (split_source(name) for name in (*sorted_out.strings, *sorted_out.held))
+def _string_settings(triaged: Triage) -> list[str]:
+    names = (split_source(name) for name in (*triaged.strings, *triaged.held))
     hosts = sorted({file for file, string in names if string and not is_bundle(file)})
     return [f"strings = {_list(map(literal_glob, hosts))}"] if hosts else []
 
 
-def _unchecked(held: dict[str, Obstacle], shader_files: Container[str]) -> dict[str, list[str]]:
+def _unchecked(held: dict[str, Obstacle]) -> dict[str, list[str]]:
     """By comment, those that would fail a build. It passes over the others by itself."""
     listed: dict[str, list[str]] = {}
     for name, (reason, hint, _) in held.items():
-        if name in shader_files or reason == INCOMPLETE:
+        if name.lower().endswith(_ENDINGS) or reason == INCOMPLETE:
             comment = f"{reason[0].upper()}{reason[1:]}: {hint}."
             listed.setdefault(comment, []).append(name)
     return listed
@@ -306,6 +322,7 @@ def _unused(searched: list[str], texts: dict[str, str], foreign: Container[str])
     included = {
         posixpath.normpath(_innermost(name, folders) + file)
         for name, text in texts.items()
+        if name not in foreign
         for file in included_files(text)
     }
     segments = {
@@ -323,9 +340,8 @@ def _unused(searched: list[str], texts: dict[str, str], foreign: Container[str])
     ]
 
 
-def _wesl_settings(files: Files, texts: dict[str, str], folders: Iterable[str]) -> list[str]:
+def _wesl_settings(texts: dict[str, str], crates: dict[str, str]) -> list[str]:
     lines = []
-    crates = {crate: folder for folder in folders if (crate := _crate_of(files, folder))}
     if crates and any(map(is_wesl, texts)):
         lines += ["", "[wesl.packages]"]
         lines += (f"{_quote(name)} = {_quote(path[:-1])}" for name, path in crates.items())

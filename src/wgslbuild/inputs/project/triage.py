@@ -1,15 +1,20 @@
 """For `init`: which of a repository's shaders can be built as they stand, and why others cannot."""
 
+import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import plural, with_ellipsis
+from wgslbuild.base.diagnostics import InputError, plural, with_ellipsis
 from wgslbuild.base.paths import is_wesl
+from wgslbuild.inputs.db.files import Files, join
 from wgslbuild.language.dialects import detect, sightings
 from wgslbuild.language.dialects.hosts import host_language, split_source
 from wgslbuild.language.dialects.hosts.strings import HostString, read_host
 from wgslbuild.language.dialects.sightings import Obstacle
+from wgslbuild.language.dialects.wesl import Wesl
+from wgslbuild.language.dialects.wesl.packages import Site
 from wgslbuild.language.wgsl.lexer import without_comments
 
 Search = Callable[[Callable[[str], bool]], dict[str, str]]
@@ -18,6 +23,11 @@ Search = Callable[[Callable[[str], bool]], dict[str, str]]
 _DECLARATION = re.compile(r"\b(?:fn|struct|const|override|alias|var(?:<[\w, ]*+>)?)\s+(\w+)")
 _REPLACED = re.compile(r"""replace\w*+\(\s*+(?:\w++,\s*+)?(?:["'`]|/(?:\\b)?)(\w+)""")
 _MOST_NAMED = 3
+
+NEEDS_VALUES = Obstacle(
+    "it needs flags or constants from its host",
+    "name it in a [kernel.NAME] with 'params', and fill in any [wesl.constants]",
+)
 
 
 class Triage(NamedTuple):
@@ -73,6 +83,22 @@ def triage(
         elif sources or not by_host.isdisjoint(missing):
             held[name] = sightings.incomplete(missing)
     return Triage([n for n in whole if n not in held and n not in shader_files], held, prepend)
+
+
+def lacks_host_values(files: Files, name: str, folder: str, crates: Mapping[str, str]) -> bool:
+    """Whether a WESL root in a kernels folder links only with flags or constants from its host."""
+    top = files.path(folder.rstrip("/") or ".")
+
+    def read(module: str) -> str | None:
+        path = os.path.normpath(join(top, module))
+        return None if files.read(path) is None else files.text(path)
+
+    packages = [(crate, posixpath.relpath(path, folder or ".")) for crate, path in crates.items()]
+    wesl = Wesl(packages, Site(top, files.root, files.real_path))
+    try:
+        return not detect.count_entry_points(wesl.expand(name[len(folder) :], {}, read).text)
+    except InputError as error:  # any other fault is for the build to report
+        return str(error).endswith(("has no value", "with these flags"))
 
 
 def _strings(file: str, text: str) -> dict[str, HostString]:
