@@ -13,6 +13,7 @@ fn pcg(v: u32) -> u32 {
   return (word >> 22u) ^ word;
 }
 var<private> n: u32;
+var<workgroup> best: array<vec2f, 8>;
 var<private> seed: u32;
 fn next() -> u32 { seed = seed * 1664525u + 1013904223u; return seed; }
 """
@@ -53,6 +54,7 @@ def findings(body, n=6):
         ("y[i] = u32(f32(big + i));", "f32(big + i)"),
         ("y[i] = u32(max(f32(big + i), 1.0) + 1.0);", "f32(big + i)"),
         ("y[i] = u32(floor(f32(big - i) / 1024.0));", "f32(big - i)"),
+        ("best[i] = vec2(1.0, f32(big + i)); y[i] = u32(best[i].y);", "f32(big + i)"),
         ("y[i] = u32(f16(2048u + i));", "f16(2048u + i)"),
     ],
 )

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 _OPERAND = r"[A-Za-z_]\w*+(?:\.\w++|\[(?:[^][]|\[[^][]*+\])*+\]|\((?:[^()]|\([^()]*+\))*+\))*+"
 # Each pattern starts with one fixed character, which makes it many times quicker.
-_EQUALS_NAME = re.compile(rf"=(?<=[!=]=)\s*+({_OPERAND})", re.ASCII)
+_EQUALS_NAME = re.compile(rf"=(?<=[!=<>]=)\s*+({_OPERAND})", re.ASCII)
+_OR_COMPARISON = re.compile(rf"\|\|[\s(]*+({_OPERAND})\s*+[<>=]=?\s*+([-\w.]++)", re.ASCII)
 _ZERO_ON_RIGHT = tuple(re.compile(rf"{sign}\s*+0u?(?![\w.])") for sign in ("<(?<!<<)", ">="))
 _ZERO_ON_LEFT = re.compile(r"0(?<![\w.]0)u?\s*+(?:<=|>(?![=>]))")
 _LARGEST = re.compile(r"(?:0x[fF]{8}|4294967295)u?\b")
@@ -26,6 +27,12 @@ def has_suspects(body: str) -> bool:
     """A quick scan of a function's body, so that few need to be parsed."""
     for match in _EQUALS_NAME.finditer(body):
         if _before(body, match.start() - 1, len(match[1])).endswith(match[1]):
+            return True
+    for match in _OR_COMPARISON.finditer(body):
+        before = _before(body, match.start()).rstrip(") ")
+        if before.endswith(match[2]) and before.removesuffix(match[2]).rstrip("<>= ").endswith(
+            match[1]
+        ):
             return True
     for pattern in _ZERO_ON_RIGHT:
         if not all(_is_signed(body, match.start()) for match in pattern.finditer(body)):
@@ -60,7 +67,7 @@ def doubtful_comparisons(program: "Program", function: str) -> Iterator[tuple[st
             empty_loops.add(node.condition)  # a generator's loop over nothing
         if not isinstance(node, tree.Binary) or node.left not in program.expressions:
             continue
-        if node.operator in ("==", "!=") and _is_nan_test(program, node):
+        if _is_nan_test(program, node):
             message = "a compiler may assume that no float is NaN, and fold this test for one away"
             hint = "test the bits: `(bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u`"
             yield "portability", message, hint, node.start
@@ -92,10 +99,41 @@ def _decided(program: "Program", node: tree.Binary) -> tuple[int, bool, int] | N
 
 
 def _is_nan_test(program: "Program", node: tree.Binary) -> bool:
-    typed = program.expressions[node.left]
+    """`x != x`, or alternatives that leave out only NaN, as in `x < 0.0 || x >= 0.0`."""
+    if node.operator in ("==", "!=", "<=", ">="):
+        return _is_plain_float(program, node.left) and tree.alike(node.left, node.right)
+    if node.operator != "||":
+        return False
+    last, *others = _alternatives(node)[::-1]
+    if not isinstance(last, tree.Binary) or not _is_plain_float(program, last.left):
+        return False
+    signs = "".join(
+        other.operator
+        for other in others
+        if isinstance(other, tree.Binary) and other.operator in (*_MIRRORED, "==")
+        if tree.alike(other.left, last.left) and tree.alike(other.right, last.right)
+    )
+    return last.operator in (*_MIRRORED, "==") and set(signs) < set(signs + last.operator) == set(
+        "<=>"
+    )
+
+
+def _alternatives(node: tree.Expression) -> list[tree.Expression]:
+    found, waiting = [], [node]
+    while waiting:
+        if isinstance(node := waiting.pop(), tree.Parenthesised):
+            waiting.append(node.inner)
+        elif isinstance(node, tree.Binary) and node.operator == "||":
+            waiting += node.right, node.left
+        else:
+            found.append(node)
+    return found
+
+
+def _is_plain_float(program: "Program", node: tree.Expression) -> bool:
+    """A float that is known only at run time, and is the same each time that it is evaluated."""
+    typed = program.expressions[node]
     if typed.type.scalar not in ("f32", "f16") or typed.phase != "runtime":
         return False
     calls = (program.calls.get(part) for part in tree.walk(node) if isinstance(part, tree.Call))
-    if any(callee is None or callee.function for callee in calls):
-        return False
-    return tree.alike(node.left, node.right)
+    return not any(callee is None or callee.function for callee in calls)

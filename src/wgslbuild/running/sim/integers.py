@@ -297,7 +297,8 @@ def _follower(name: str, kinds: tuple[str | None, str | None], role: _Role, site
             exact = wide(*wides)
             if name in ("+", "*") and kinds[1] == "u32":
                 exact = np.where(exact >= 2**32, wide(*map(_signed, wides)), exact)
-        inherits = functools.reduce(operator.or_, map(operator.ne, wides, numbers))
+        changed = ((x != y) & (y == y) for x, y in zip(wides, numbers, strict=True))
+        inherits = functools.reduce(operator.or_, changed)
         wrong = (exact != number) & m.mask
         if not role.starts or (name == _CONVERT and kinds[1] == "i32"):
             wrong = wrong & inherits
@@ -309,7 +310,9 @@ def _follower(name: str, kinds: tuple[str | None, str | None], role: _Role, site
             return result
         start = carried[0].site if carried and np.count_nonzero(inherits & wrong) else site
         if ends:
-            return m.tracer.trace(result, _lost_bits(m, start, site, wrong, number, exact))
+            return m.tracer.trace(
+                result, _lost_bits(m, start, f"`{site.text}`", wrong, number, exact)
+            )
         shadow = Exact(np.where(wrong, exact, number), start)
         return Traced(number, origin_of(result), m.tracer, shadow)
 
@@ -323,10 +326,19 @@ def _follower(name: str, kinds: tuple[str | None, str | None], role: _Role, site
     return follow_product if name == "*" and kinds[1] in _INTEGERS else follow
 
 
-def _lost_bits(m: Machine, start: Site, end: Site, mask: Array, held: Array, exact: Array) -> Array:
+def stored_float(m: Machine, scalar: Value) -> Value:
+    """Memory does not keep `exact`, so a float that will be an integer again is judged now."""
+    if type(scalar) is not Traced or not scalar.exact or scalar.dtype.kind != "f":
+        return scalar
+    (exact, start), held = scalar.exact, scalar.value
+    wrong = (exact != held) & np.isfinite(held) & m.mask
+    return m.tracer.trace(scalar, _lost_bits(m, start, "what is stored", wrong, held, exact))
+
+
+def _lost_bits(m: Machine, start: Site, end: str, mask: Array, held: Array, exact: Array) -> Array:
     def problem() -> str:
         _, (actual, wanted) = m.first(mask, held, exact)
-        return f"loses low bits, so that `{end.text}` is {actual} and not {wanted}"
+        return f"loses low bits, so that {end} is {actual:.17g} and not {wanted:.17g}"
 
     hint = "keep it an integer: an f32 holds them only up to 2^24, and an f16 up to 2048"
     return m.suspect(start, mask, problem, code="integer", hint=hint)

@@ -9,6 +9,7 @@ import numpy as np
 from wgslbuild.language.wgsl.layout import Type
 from wgslbuild.running.sim import atomics
 from wgslbuild.running.sim.findings import Finding, Site
+from wgslbuild.running.sim.integers import stored_float
 from wgslbuild.running.sim.machine import ALL, SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.running.sim.memory import Access, Memory
 from wgslbuild.running.sim.observer import Transfer
@@ -19,6 +20,7 @@ from wgslbuild.running.sim.values import (
     Traced,
     Value,
     element_count,
+    map_scalars,
     origin_of,
     plain,
     where,
@@ -314,10 +316,13 @@ def _memory_storer(
     variable.is_written = True
     variable.first_store = variable.first_store or site
     locate, accesses = _address(place, writing=True), _accesses(place, site, tag)
+    holds_floats = any(access.scalar in ("f32", "f16") for access in accesses)
 
     def store(m: Machine) -> None:
         cell, component, mask, origin = locate(m)
         value = m.tracer.trace(evaluate(m), m.tracer.merge(origin, m.control))
+        if holds_floats:
+            value = map_scalars(lambda scalar: stored_float(m, scalar), value)
         memory: Memory = m.slots[variable.slot]
         m.steps += 16 * len(accesses)
         for access, part in zip(accesses, to_cells(place.type, value), strict=True):
