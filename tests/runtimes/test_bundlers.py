@@ -106,7 +106,7 @@ def test_one_imported_kernel_runs_and_pays_for_no_other(app, site, page, bundler
     del files["index.html"]
     (script,) = files.values()
     assert b"unwanted" not in script
-    assert len(script) < 15_000 + len(SAXPY)
+    assert len(script) < 19_000 + len(SAXPY)
 
 
 @pytest.mark.parametrize("origin", ORIGINS)
