@@ -417,8 +417,8 @@ def test_a_long_job_is_refused_after_its_first_batch():
     [
         (
             "y[i] = textureLoad(t, id.xy, 0).x;",
-            "@group(1) @binding(0) var t: texture_2d<f32>;",
-            "textures",
+            "@group(1) @binding(0) var t: texture_multisampled_2d<f32>;",
+            "texture_multisampled_2d",
         ),
         ("var m: subgroup_matrix_left<f32, 8, 8>;", "", "subgroup matrices"),
         ("let m = subgroup_matrix_left<f32, 8, 8>();", "", "subgroup matrices"),

@@ -4,13 +4,16 @@ A program holds no bulk data. It names bytes by a hash, and travels with a mappi
 hashes to the bytes, so equal data is stored and sent once and a cached result needs none of it.
 """
 
+import itertools
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.webgpu.formats import FORMATS
 
 Blobs = Mapping[str, bytes]
 """The bytes of each `Data` of a program, by its key."""
@@ -76,7 +79,12 @@ class Slot:
     group: int
     binding: int
     type: str
-    """`uniform`, `storage` or `read-only-storage`."""
+    """`uniform`, `storage` or `read-only-storage`; or `texture`, `depth-texture`, or a storage
+    texture's access, as in `write-only-texture`."""
+
+    @property
+    def is_writable(self) -> bool:
+        return self.type in ("storage", "write-only-texture", "read-write-texture")
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,69 @@ class BufferRange:
     offset: int
     """In a binding, this includes any dynamic offset."""
     size: int
+
+    def overlaps(self, other: "BufferRange") -> bool:
+        is_apart = (
+            self.offset + self.size <= other.offset or other.offset + other.size <= self.offset
+        )
+        return self.resource == other.resource and not is_apart
+
+
+@dataclass(frozen=True)
+class TextureView(BufferRange):
+    """Bytes that are bound as a texture. So a texture is written and copied as any buffer is.
+
+    Within a mip level, texels, rows and layers follow each other with no gaps.
+    """
+
+    format: str
+    """One of `formats.FORMATS`."""
+    dimension: str
+    """`1d`, `2d`, `2d-array` or `3d`."""
+    extent: tuple[int, int, int]
+    """The first level's width, height, and depth or number of layers."""
+    levels: tuple[int, ...] = (0,)
+    """The offset of each mip level in the range, in rising order."""
+
+    @staticmethod
+    def packed(
+        resource: str, format_: str, dimension: str, extent: tuple[int, int, int], levels: int = 1
+    ) -> "TextureView":
+        """A whole texture at the start of a buffer, with its levels one after another."""
+        view = TextureView(resource, 0, 0, format_, dimension, extent)
+        *starts, end = itertools.accumulate(map(view.level_bytes, range(levels)), initial=0)
+        return replace(view, size=end + -end % 4, levels=tuple(starts))
+
+    @property
+    def axes(self) -> int:
+        """How many coordinates name a texel. A layer counts as one."""
+        return {"1d": 1, "2d": 2}.get(self.dimension, 3)
+
+    def level_extent(self, level: int) -> tuple[int, int, int]:
+        width, height, depth = (max(1, size >> level) for size in self.extent)
+        return width, height, depth if self.dimension == "3d" else self.extent[2]
+
+    def level_bytes(self, level: int) -> int:
+        return math.prod(self.level_extent(level)) * FORMATS[self.format].size
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The members of a `GPUSamplerDescriptor`, under WebGPU's names."""
+
+    addressModeU: str = "clamp-to-edge"
+    addressModeV: str = "clamp-to-edge"
+    addressModeW: str = "clamp-to-edge"
+    magFilter: str = "nearest"
+    minFilter: str = "nearest"
+    mipmapFilter: str = "nearest"
+    lodMinClamp: float = 0
+    lodMaxClamp: float = 32
+    compare: str | None = None
+
+    @property
+    def filters(self) -> bool:
+        return "linear" in (self.magFilter, self.minFilter, self.mipmapFilter)
 
 
 @dataclass(frozen=True)
@@ -120,6 +191,8 @@ class Dispatch:
     """One for each slot of the pipeline's layout."""
     workgroups: tuple[int, int, int] | BufferRange
     """The counts, or for an indirect dispatch the 12 bytes that hold them."""
+    samplers: tuple[tuple[int, int, Sampler], ...] = ()
+    """Each one's group, binding and settings. They hold no data, so they have no slots."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +240,7 @@ class Program:
         """The ranges that a command may change."""
         if isinstance(command, Dispatch):
             slots = zip(self.pipelines[command.pipeline].layout, command.bindings, strict=True)
-            yield from (bound for slot, bound in slots if slot.type == "storage")
+            yield from (bound for slot, bound in slots if slot.is_writable)
         elif not isinstance(command, Submit):
             yield command.target
 

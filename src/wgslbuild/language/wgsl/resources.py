@@ -100,3 +100,12 @@ def handle_binding(type_: Type, filters: bool) -> tuple[str, dict[str, Any] | No
             "multisampled": multisampled,
         }
     }
+
+
+def slot_type(binding: Binding) -> str:
+    """Its `type`, made exact for a texture, as a program's `Slot` has it."""
+    layout = binding.get("layout", {})
+    if "storageTexture" in layout:
+        return f"{layout['storageTexture']['access']}-texture"
+    is_depth = layout.get("texture", {}).get("sampleType") == "depth"
+    return "depth-texture" if is_depth else binding["type"]

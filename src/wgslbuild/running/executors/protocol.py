@@ -17,6 +17,8 @@ SIMULATOR = "sim"
 SUBGROUP_MATRIX = "chromium-experimental-subgroup-matrix"
 # Native-only features stay off, so that nothing runs here that a browser would refuse.
 FEATURES = {
+    "bgra8unorm-storage",
+    "float32-filterable",
     "shader-f16",
     "subgroups",
     "subgroup-size-control",
@@ -36,7 +38,7 @@ LANGUAGE_FEATURES = (
     "uniform_buffer_standard_layout",
     "unrestricted_pointer_parameters",
 )
-_SIMULATOR_FEATURES = frozenset(("shader-f16", "subgroups", "subgroup-size-control"))
+_SIMULATOR_FEATURES = frozenset(FEATURES - {"timestamp-query", SUBGROUP_MATRIX})
 # Those of a large desktop GPU, so that a kernel for any device can run.
 _SIMULATOR_LIMITS = {
     **DEFAULT_LIMITS,
@@ -44,6 +46,8 @@ _SIMULATOR_LIMITS = {
     "maxBufferSize": 2**32,
     "maxStorageBufferBindingSize": 2**32,
     "maxStorageBuffersPerShaderStage": 64,
+    "maxSampledTexturesPerShaderStage": 64,
+    "maxStorageTexturesPerShaderStage": 64,
     "maxComputeWorkgroupStorageSize": 2**16,
     "maxComputeInvocationsPerWorkgroup": 1024,
     "maxComputeWorkgroupSizeX": 1024,

@@ -130,7 +130,8 @@ class Execution:
             read = [at for variable, at in bound.items() if variable.is_read or kernel.atomics]
             written = [at for variable, at in bound.items() if variable.first_store]
             grid, limit = Grid(counts, kernel.size), self._plan.step_limit
-            launch = Launch(kernel, grid, bound, self._resources, self._subgroup_size, limit)
+            size, samplers = self._subgroup_size, dispatch.samplers
+            launch = Launch(kernel, grid, bound, self._resources, size, limit, samplers)
             done, steps = self._launch(index, launch)
         except (NotSimulated, KernelError) as error:
             if isinstance(error, KernelError):
@@ -160,7 +161,7 @@ class Execution:
         for variable, bound in launch.bound.items():
             self._resources[bound.resource].drop_empty_shadows()
             known = bound.resource in self.writers
-            if variable.first_store or (variable.space == "storage" and not known):
+            if variable.first_store or (variable.space != "uniform" and not known):
                 self.writers[bound.resource] = Writer(variable, bound.offset, bound.size, index)
         snapshot = launch.snapshot() if self._reruns or kernel.atomics else {}
         observers, conflicts = self._observers, None

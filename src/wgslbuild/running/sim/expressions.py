@@ -87,6 +87,13 @@ class ExpressionCompiler(ABC):
     def type_of(self, node: Expression) -> Type:
         return self.program.expressions[node].type
 
+    def is_indirect(self, node: Expression) -> bool:
+        """Whether it is a pointer, a texture or a sampler, which stands for a variable."""
+        type_ = self.type_of(node)
+        return bool(type_.memory) or (
+            type_.kind == "opaque" and type_.name.startswith(("texture", "sampler"))
+        )
+
     def unsupported(self, what: str, node: Node) -> NotSimulated:
         return NotSimulated(f"the simulator does not cover {what} (`{self.site(node).text}`)")
 
@@ -141,7 +148,7 @@ class ExpressionCompiler(ABC):
     def place(self, node: Expression) -> Place | None:
         """What a reference names, or a pointer points to."""
         typed = self.program.expressions[node]
-        if not typed.reference and not typed.type.memory:
+        if not typed.reference and not self.is_indirect(node):
             return None
         if isinstance(node, tree.Parenthesised):
             return self.place(node.inner)
@@ -249,7 +256,11 @@ class ExpressionCompiler(ABC):
                 return False
             if isinstance(part, tree.Call):
                 callee = self.program.calls[part]
-                if callee.function or callee.name in subgroups.OPERATIONS:
+                if (
+                    callee.function
+                    or callee.name in subgroups.OPERATIONS
+                    or "texture" in callee.name
+                ):
                     return False
             typed = isinstance(part, Expression) and self.program.expressions.get(part)
             memory = typed and (typed.reference or typed.type.memory)
@@ -265,7 +276,9 @@ class ExpressionCompiler(ABC):
         if name.startswith(("subgroupMatrix", "subgroup_matrix")):
             raise self.unsupported("subgroup matrices", node.callee)
         if name.startswith("texture") and name != "textureBarrier":
-            raise self.unsupported("textures", node.callee)
+            from wgslbuild.running.sim import textures
+
+            return textures.call(self, node, name)
         if callee.kind == "builtin":
             self.builtins.setdefault(name, self.site(node))
         if name.endswith("Barrier"):

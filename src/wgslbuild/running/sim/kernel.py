@@ -88,7 +88,8 @@ class Kernel:
         self._slot_count, self._private = compiler.slot_count, compiler.private
         self.variables = compiler.variables
         self.access_sites = compiler.access_sites
-        self.has_storage_barrier = "storageBarrier" in compiler.builtins
+        self.barriers = {n.removesuffix("Barrier") for n in compiler.builtins if "Barrier" in n}
+        """The address spaces that it has a barrier for."""
         self.atomics = compiler.atomics
         self.uses_atomic_counter = compiler.uses_atomic_counter
         self.has_collectives = not OPERATIONS.keys().isdisjoint(compiler.builtins)

@@ -13,9 +13,10 @@ from wgslbuild.running.sim.machine import Grid, Log, Machine
 from wgslbuild.running.sim.memory import ByteBlock, Memory
 from wgslbuild.running.sim.races import StorageRaces
 from wgslbuild.running.sim.resources import Resources
+from wgslbuild.running.sim.texture_memory import BoundTexture, TextureMemory
 from wgslbuild.running.sim.values import Array
 from wgslbuild.running.sim.variables import CompiledVariable
-from wgslbuild.webgpu.program import BufferRange, Dispatch, Program
+from wgslbuild.webgpu.program import BufferRange, Dispatch, Program, Sampler, TextureView
 
 INVOCATIONS_PER_STEP = 1024
 """An operation on this many invocations takes about as long as starting one does."""
@@ -31,18 +32,23 @@ class Launch(NamedTuple):
     resources: Resources
     subgroup_size: int
     step_limit: int
+    samplers: Sequence[tuple[int, int, Sampler]]
 
     def bind(self, copies: Mapping[CompiledVariable, ByteBlock], races: bool) -> Buffers:
         """The variables in `copies` use those blocks in place of the program's buffers."""
-        buffers, barriers = {}, self.kernel.has_storage_barrier
+        buffers = {}
         for variable, bound in self.bound.items():
             block, offset = copies.get(variable), 0
             if block is None:
                 block, offset = self.resources[bound.resource], bound.offset
-            memory = Memory(variable, block, offset, bound.size, self.kernel.access_sites)
+            kind = TextureMemory if variable.space == "texture" else Memory
+            memory = kind(variable, block, offset, bound.size, self.kernel.access_sites)
             memory.bound = bound
             if races and variable.is_written:
-                cells = bound.size // variable.unit
+                cells, barriers = (
+                    bound.size // variable.unit,
+                    variable.space in self.kernel.barriers,
+                )
                 memory.races = StorageRaces(cells, barriers, memory.report_read)
             buffers[variable.slot] = memory
         return buffers
@@ -74,7 +80,9 @@ class Launch(NamedTuple):
 
     def machine(self, log: Log, batch: Array) -> Machine:
         size = self.kernel.fixed_subgroup_size or self.subgroup_size
-        return Machine(log, self.grid, batch, size, self.step_limit // self.weight(len(batch)))
+        m = Machine(log, self.grid, batch, size, self.step_limit // self.weight(len(batch)))
+        m.samplers = {(group, binding): sampler for group, binding, sampler in self.samplers}
+        return m
 
 
 def bindings(
@@ -93,6 +101,8 @@ def bindings(
         if resource.size < (least := variable.type.size or 0):
             message = f"'{variable.name}' needs {least} bytes, and its buffer has {resource.size}"
             raise KernelError("pipeline", message, variable.site)
+        if isinstance(resource, TextureView):
+            variable = BoundTexture(variable, resource)
         bound[variable] = resource
     return bound
 

@@ -1,7 +1,7 @@
 """The state of one batch of workgroups, whose invocations all run each statement together."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +20,7 @@ from wgslbuild.running.sim.values import (
     untraced_if_reliable,
 )
 from wgslbuild.running.sim.variables import CompiledVariable
+from wgslbuild.webgpu.program import Sampler
 
 if TYPE_CHECKING:
     from wgslbuild.running.sim.observer import Observer
@@ -162,6 +163,8 @@ class Machine:
         self.rounds_up = False
         """In such a run, every f32 is rounded away from zero."""
         self.observers: tuple[Observer, ...] = ()
+        self.samplers: Mapping[tuple[int, int] | None, Sampler] = {}
+        """By group and binding."""
         self.is_part = False
         """It runs only some of each workgroup's invocations: see `atomic_order.py`."""
         self._active: dict[bool, Active] = {}

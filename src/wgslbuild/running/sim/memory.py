@@ -20,7 +20,7 @@ from wgslbuild.running.sim.values import DTYPES, RELIABLE, Array, Value, origin_
 from wgslbuild.running.sim.variables import CompiledVariable
 from wgslbuild.webgpu.program import BufferRange
 
-_STORED = {"bool": np.uint32, **{name: DTYPES[name] for name in ("i32", "u32", "f32", "f16")}}
+_STORED = {**DTYPES, "bool": np.uint32, "u8": np.uint8}
 _COMPONENT_BITS = 2**SITE_SHIFT - 1
 
 
@@ -184,10 +184,18 @@ class Memory:
             return origins.take(flat)
         return m.tracer.merge(origins.take(flat * 2), origins.take(flat * 2 + 1))
 
+    def numbers(self, offset: int, scalar: str, size: int) -> Array:
+        """What some bytes hold, for showing."""
+        view = self.views[scalar]
+        return view[offset // view.itemsize :][: size // view.itemsize]
+
+    def is_unwritten(self, access: Access, index: Array) -> Array:
+        return _by_scalar(self._unwritten, access.scalar).take(index)
+
     def check_written(self, m: Machine, access: Access, index: Array, mask: Array) -> None:
         if self._unwritten is None:
             return
-        unwritten = _by_scalar(self._unwritten, access.scalar).take(index)
+        unwritten = self.is_unwritten(access, index)
         if not np.count_nonzero(unwritten) or not np.count_nonzero(bad := (unwritten != 0) & mask):
             return
 
@@ -250,8 +258,10 @@ class Memory:
     def mark_written(self, access: Access, flat: Array, origins: Array | None) -> None:
         if self._unwritten is not None:
             _by_scalar(self._unwritten, access.scalar)[flat] = 0
-        if origins is None:
-            return
+        if origins is not None:
+            self.mark_origins(access, flat, origins)
+
+    def mark_origins(self, access: Access, flat: Array, origins: Array) -> None:
         if self.block.origins is None:
             self.block.origins = np.zeros(len(self.block.data) // 2, np.uint32)
         halves = self.block.origins[self._halves]

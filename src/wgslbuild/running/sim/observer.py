@@ -33,12 +33,17 @@ class Transfer(NamedTuple):
         """For each access: its byte offset in the variable, its scalar type, and its size."""
         pieces = []
         for access in self.accesses:
-            size = 2 if access.scalar == "f16" else 4
+            size = width(access.scalar)
             offset = (self.cell + access.offset) * self.memory.variable.unit
             if self.component is not None:
                 offset = offset + self.component * size
             pieces.append((offset, access.scalar, size * (access.components or 1)))
         return pieces
+
+
+def width(scalar: str) -> int:
+    """In bytes."""
+    return {"u8": 1, "f16": 2}.get(scalar, 4)
 
 
 class Observer:

@@ -18,7 +18,7 @@ import numpy as np
 from wgslbuild.running.sim.counters import Counters
 from wgslbuild.running.sim.findings import Site
 from wgslbuild.running.sim.machine import Machine
-from wgslbuild.running.sim.observer import Observer, Transfer
+from wgslbuild.running.sim.observer import Observer, Transfer, width
 from wgslbuild.running.sim.printing import Printer
 from wgslbuild.running.sim.values import Array
 from wgslbuild.webgpu.program import BufferRange, Clear, Copy, Program, Write
@@ -59,18 +59,18 @@ class Touched(Observer):
         if bound is None or bound.resource not in self._resources:
             return
         for offset, scalar, size in transfer.pieces():
-            key, width = (variable.name, scalar, transfer.writes), _width(scalar)
+            key, unit = (variable.name, scalar, transfer.writes), width(scalar)
             if key not in self._flags:
-                self._flags[key] = np.zeros(bound.size // width, bool), bound, transfer.site
-            indices, mask = np.broadcast_arrays(offset // width, transfer.mask)
+                self._flags[key] = np.zeros(bound.size // unit, bool), bound, transfer.site
+            indices, mask = np.broadcast_arrays(offset // unit, transfer.mask)
             indices = indices[mask]
-            for component in range(size // width):
+            for component in range(size // unit):
                 self._flags[key][0][indices + component] = True
 
     def _collect(self) -> None:
         for (name, scalar, writes), (flags, bound, site) in self._flags.items():
             changes = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-            ranges = changes[: 2 * _MOST_RANGES].reshape(-1, 2) * _width(scalar) + bound.offset
+            ranges = changes[: 2 * _MOST_RANGES].reshape(-1, 2) * width(scalar) + bound.offset
             if len(ranges):
                 self._found.append(
                     {
@@ -80,7 +80,7 @@ class Touched(Observer):
                         "variable": name,
                         "scalar": scalar,
                         "access": "write" if writes else "read",
-                        "bytes": int(np.count_nonzero(flags)) * _width(scalar),
+                        "bytes": int(np.count_nonzero(flags)) * width(scalar),
                         "ranges": ranges.tolist(),
                     }
                 )
@@ -89,10 +89,6 @@ class Touched(Observer):
     def result(self) -> list[dict[str, Any]]:
         self._collect()
         return self._found
-
-
-def _width(scalar: str) -> int:
-    return 2 if scalar == "f16" else 4
 
 
 class LastWriter(Observer):

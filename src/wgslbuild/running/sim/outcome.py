@@ -9,7 +9,7 @@ from wgslbuild.running.sim.findings import Finding, Site
 from wgslbuild.running.sim.machine import Log
 from wgslbuild.running.sim.memory import ByteBlock
 from wgslbuild.running.sim.values import Array
-from wgslbuild.running.sim.variables import CompiledVariable, occupied
+from wgslbuild.running.sim.variables import CompiledVariable
 from wgslbuild.webgpu.program import Program, Unwritten
 
 _PART = 2**20
@@ -76,10 +76,11 @@ def _unwritten(
         message = f"nothing writes the output `{name}`"
         return entry and Finding("unwritten", "error", message, entry, hint, name)
     variable, offset, size, command = writer
-    halves = block.unwritten[offset // 2 : (offset + size) // 2] & occupied(variable.type, size)
-    if not (count := int(np.count_nonzero(halves)) * 2 // variable.unit):
+    flags = block.unwritten[offset // 2 : (offset + size) // 2]
+    count, first_offset = variable.left_unwritten(flags, size)
+    if not count:
         return None
-    first, element = variable.describe(2 * int(halves.argmax()))
+    first, element = variable.describe(first_offset)
     others = f", nor {count - 1:,} more of its numbers" if count > 1 else ""
     message, site = f"nothing writes `{first}`{others}", variable.first_store or variable.site
     finding = Finding("unwritten", "error", message, site, hint, variable.name, element)

@@ -90,7 +90,7 @@ class PrintingCompiler(Compiler):
                 bound = self.bound.get(target)
                 if isinstance(bound, int):
                     found[target.name.text] = self.program.declared(target).type, bound
-                elif bound and not bound.variable.in_memory:
+                elif bound and not (bound.variable.in_memory or bound.variable.binding):
                     name = bound.variable.name if bound.steps else target.name.text
                     found[name] = bound.variable.type, bound.variable.slot
         return found
@@ -148,8 +148,8 @@ class Printer(Observer):
         base = 0 if memory.base is None else self._own(m, memory.base) * variable.unit
         moved = self._moved[transfer.site, transfer.accesses[0].tag] = {}
         for offsets, scalar, size in transfer.pieces():
-            offset, view = int(self._own(m, offsets)), memory.views[scalar]
-            numbers = view[(base + offset) // view.itemsize :][: size // view.itemsize]
+            offset = int(self._own(m, offsets))
+            numbers = memory.numbers(base + offset, scalar, size)
             values = [_json(number != 0 if scalar == "bool" else number) for number in numbers]
             name = variable.describe(offset)[0]
             if transfer.component is not None:

@@ -22,7 +22,7 @@ class Resources(dict[str, ByteBlock]):
             repeated = bytearray(start.pattern) * -(-size // len(start.pattern))
             block = ByteBlock(np.frombuffer(repeated, np.uint8, size))
             block.unwritten = np.zeros(size // 2, np.uint8)
-            block.unwritten[: start.size // 2] = 1
+            block.unwritten[: start.size // 2] = 0b11  # a bit for each byte
         else:
             block = ByteBlock(np.zeros(size, np.uint8))
         self[name] = block

@@ -137,7 +137,7 @@ def refuse_if_too_large(program: Program, sampling: bool = False) -> None:
             refuse_invocations(math.prod(dispatch.workgroups) * math.prod(kernel.size))
         needed = kernel.bytes_per_workgroup
         for variable, bound in bindings(program, kernel, dispatch).items():
-            count = (3 if variable.is_read else 1) * (2 if kernel.has_storage_barrier else 1)
+            count = (3 if variable.is_read else 1) * (2 if variable.space in kernel.barriers else 1)
             cells = bound.size // variable.unit
             needed += variable.is_written * count * cells * np.int64().itemsize
         tables, compared = max(tables, needed), compared or bool(kernel.subgroup_uses)

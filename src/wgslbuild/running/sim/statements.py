@@ -1,5 +1,6 @@
 """Compiles an entry point's statements, and the functions that it calls."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from wgslbuild.running.sim.variables import CompiledVariable
 
 # A larger variable goes in memory, where an index that differs between invocations costs less.
 _LARGEST_IN_SLOT = 256
+_COVERED_HANDLE = re.compile(r"sampler\w*|texture_(storage_|depth_)?[123]d(_array)?")
 
 
 class Compiler(ExpressionCompiler):
@@ -37,18 +39,20 @@ class Compiler(ExpressionCompiler):
         variable = self._new_variable(declaration)
         if variable.space == "private" and not variable.in_memory:
             self.private.append((variable, self._initial(declaration, variable.type)))
-        elif variable.space in ("storage", "uniform"):
+        elif variable.space in ("storage", "uniform", "texture", "sampler"):
             group, number = (self.program.attribute(declaration, a) for a in ("group", "binding"))
             variable.binding = group or 0, number or 0
         elif variable.space not in ("private", "workgroup"):
-            what = "textures" if variable.space == "handle" else f"var<{variable.space}>"
-            raise self.unsupported(what, declaration.name)
+            raise self.unsupported(f"var<{variable.space}>", declaration.name)
         return Place(variable, variable.type)
 
     def _new_variable(self, declaration: tree.Variable) -> CompiledVariable:
         type_, _, _, reference = self.program.declared(declaration)
         assert reference
-        if type_.kind == "opaque" and reference.space != "handle":
+        space = reference.space
+        if space == "handle" and _COVERED_HANDLE.fullmatch(type_.name):
+            space = type_.name.partition("_")[0]
+        elif type_.kind == "opaque" or space == "handle":
             matrix = type_.name.startswith("subgroup_matrix")
             raise self.unsupported("subgroup matrices" if matrix else type_.name, declaration.name)
         if type_.kind == "array" and type_.length is None and declaration.type:
@@ -56,9 +60,7 @@ class Compiler(ExpressionCompiler):
         if (type_.scalar and type_.scalar not in DTYPES) or "subgroup_matrix" in type_.name:
             raise self.unsupported("subgroup matrices", declaration.name)
         site = self.site(declaration)
-        variable = CompiledVariable(
-            declaration.name.text, reference.space, type_, site, self.slot(2)
-        )
+        variable = CompiledVariable(declaration.name.text, space, type_, site, self.slot(2))
         if variable.size > _LARGEST_IN_SLOT and not declaration.initialiser:
             variable.in_memory = True
         if variable.in_memory:
@@ -90,7 +92,7 @@ class Compiler(ExpressionCompiler):
         values: list[Evaluate] = []
         bound: list[Place | int] = []
         for argument in node.arguments:
-            if self.type_of(argument).memory:
+            if self.is_indirect(argument):
                 place, indices = self._pointer(argument)
                 bound.append(place)
             else:
@@ -192,7 +194,7 @@ class Compiler(ExpressionCompiler):
             return None
         if node.keyword == "let":
             assert node.initialiser
-            if self.type_of(node.initialiser).memory:
+            if self.is_indirect(node.initialiser):
                 self.bound[node], indices = self._pointer(node.initialiser)
                 return after(indices, lambda m: None)
             value = self.expression(node.initialiser)
@@ -220,7 +222,7 @@ class Compiler(ExpressionCompiler):
             value_type = self.type_of(node.target)
             one = DTYPES[value_type.scalar](1)
             value: Evaluate = lambda m: one  # noqa: E731
-        elif target is None and self.program.expressions[node.value].type.memory:
+        elif target is None and self.is_indirect(node.value):
             return after(self._pointer(node.value)[1], lambda m: None)
         elif target is None and self._names_resource(node.value):
             return lambda m: None

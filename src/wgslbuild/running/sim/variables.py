@@ -20,7 +20,7 @@ class CompiledVariable:
         self.site = site
         self.slot = slot
         """An index into `Machine.slots`. The next slot holds the mask it was declared under."""
-        self.in_memory = space not in ("function", "private")
+        self.in_memory = space not in ("function", "private", "sampler")
         self.unit = 2 if _holds(type_, "f16") else 4
         """The size of its smallest scalar. Addresses in it are in multiples of this many bytes."""
         self.binding: tuple[int, int] | None = None
@@ -47,6 +47,11 @@ class CompiledVariable:
                 text, type_ = f"{text}.{member.name}", member.type
                 offset -= member.offset or 0
         return text, indices[0] if indices else None
+
+    def left_unwritten(self, flags: Array, size: int) -> tuple[int, int]:
+        """How many of its numbers a buffer's flags mark, and the byte offset of the first."""
+        halves = (flags != 0) & occupied(self.type, size)
+        return int(np.count_nonzero(halves)) * 2 // self.unit, 2 * int(halves.argmax())
 
 
 def _holds(type_: Type, scalar: str) -> bool:

@@ -1,12 +1,13 @@
 """A program made ready on the device: its buffers, pipelines and bind groups."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from wgslbuild.building.engines.naga import without_subgroups_directive
 from wgslbuild.running.executors.adapter.device import OpenDevice
+from wgslbuild.running.executors.adapter.textures import Move, Textures, layout_entry
 from wgslbuild.running.executors.adapter.zeroing import with_zeroed_workgroup_memory
 from wgslbuild.running.executors.protocol import DeviceFault
 from wgslbuild.webgpu.program import (
@@ -14,13 +15,17 @@ from wgslbuild.webgpu.program import (
     Buffer,
     BufferRange,
     Clear,
+    Command,
     Copy,
     Data,
     Dispatch,
     Garbage,
     Pipeline,
     Program,
+    Sampler,
+    Slot,
     Submit,
+    TextureView,
     Write,
 )
 
@@ -29,44 +34,43 @@ _CHUNK_BYTES = 32 * 2**20
 _USAGE = "STORAGE|UNIFORM|INDIRECT|COPY_SRC|COPY_DST"
 
 
+Bound = dict[tuple[int, int], tuple[Slot, BufferRange | Sampler]]
+"""What a dispatch binds, by group and binding."""
+
+
 class PipelineCache:
     """Compiles each distinct pipeline once: most cases of a package share their shaders."""
 
     def __init__(self, opened: OpenDevice) -> None:
         self._opened = opened
-        self._compiled: dict[tuple[str, Pipeline], tuple[Any, list[Any]]] = {}
+        self._compiled: dict[tuple[str, Pipeline, str], tuple[Any, list[Any]]] = {}
 
-    def get(self, code: str, wanted: Pipeline) -> tuple[Any, list[Any]]:
+    def get(self, code: str, wanted: Pipeline, bound: Bound) -> tuple[Any, list[Any]]:
         """The pipeline, and the layout of each of its bind groups."""
-        key = code, replace(wanted, module=0)
+        groups: list[list[Any]] = [[] for _ in range(max((g + 1 for g, _ in bound), default=0))]
+        for slot, given in bound.values():
+            entry: dict[str, Any] = {"buffer": {"type": slot.type}}
+            if isinstance(given, TextureView | Sampler):
+                entry = layout_entry(slot, given, self._opened.device.features)
+            groups[slot.group].append({"binding": slot.binding, "visibility": "COMPUTE", **entry})
+        key = code, replace(wanted, module=0), repr(groups)
         if key not in self._compiled:
             if len(self._compiled) >= _KEPT_PIPELINES:
                 del self._compiled[next(iter(self._compiled))]
             try:
-                self._compiled[key] = self._compile(code, wanted)
+                self._compiled[key] = self._compile(code, wanted, groups)
             except self._opened.wgpu.GPUError as error:
                 raise DeviceFault("compile", str(error), code) from None
         return self._compiled[key]
 
-    def _compile(self, code: str, wanted: Pipeline) -> tuple[Any, list[Any]]:
+    def _compile(
+        self, code: str, wanted: Pipeline, groups: list[list[Any]]
+    ) -> tuple[Any, list[Any]]:
         device, constants = self._opened.device, dict(wanted.constants)
         if self._opened.engine == "naga":
             code = with_zeroed_workgroup_memory(code, wanted.entry, constants)
             code = without_subgroups_directive(code)
-        layouts = [
-            device.create_bind_group_layout(
-                entries=[
-                    {
-                        "binding": slot.binding,
-                        "visibility": "COMPUTE",
-                        "buffer": {"type": slot.type},
-                    }
-                    for slot in wanted.layout
-                    if slot.group == index
-                ]
-            )
-            for index in range(max((slot.group + 1 for slot in wanted.layout), default=0))
-        ]
+        layouts = [device.create_bind_group_layout(entries=entries) for entries in groups]
         pipeline = device.create_compute_pipeline(
             layout=device.create_pipeline_layout(bind_group_layouts=layouts),
             compute={
@@ -86,31 +90,38 @@ class DeviceProgram:
         self.program = program
         self._alive = alive
         self.buffers: dict[str, Any] = {}
+        self._textures = Textures(self._device, self.buffers)
         self._staged: dict[tuple[Data, int], Any] = {}
         self._first_contents: dict[str, Any] = {}
         self._stretches: list[
-            list[tuple[Any, list[Any], Dispatch]] | Write | Copy | Clear | Submit
+            list[tuple[Any, list[Any], Dispatch]] | Write | Copy | Clear | Submit | Move
         ] = []
         """The commands, with each run of dispatches ready to be encoded as one compute pass."""
         self._fence = self._device.create_buffer(size=4, usage="COPY_SRC")
 
     def prepare(self, pipelines: PipelineCache, blobs: Blobs) -> None:
-        program, compiled = self.program, []
-        for wanted in program.pipelines:
-            compiled.append(pipelines.get(program.code(wanted), wanted))
-            self._alive()
+        program = self.program
         for name, buffer in program.resources.items():
             self.buffers[name] = self._allocate(name, buffer, blobs)
-        groups: dict[tuple[int, tuple[BufferRange, ...]], list[Any]] = {}
+        self._textures.create(
+            pair for dispatch in program.dispatches for pair in self._bound(dispatch).values()
+        )
+        self._move(self._textures.first_moves())
+        ready: dict[Dispatch, tuple[Any, list[Any]]] = {}
         steps: list[tuple[Any, list[Any], Dispatch]] = []
         for command in program.commands:
+            if moves := self._textures.moves_before(_used(command), program.targets(command)):
+                self._stretches += moves
+                steps = []
             if isinstance(command, Dispatch):
-                pipeline, layouts = compiled[command.pipeline]
-                if (key := (command.pipeline, command.bindings)) not in groups:
-                    groups[key] = self._bind(command, layouts)
+                if (key := replace(command, workgroups=(0, 0, 0))) not in ready:
+                    wanted, bound = program.pipelines[command.pipeline], self._bound(command)
+                    pipeline, layouts = pipelines.get(program.code(wanted), wanted, bound)
+                    ready[key] = pipeline, self._bind(bound, layouts)
+                    self._alive()
                 if not steps:
                     self._stretches.append(steps)
-                steps.append((pipeline, groups[key], command))
+                steps.append((*ready[key], command))
                 continue
             steps = []
             self._stretches.append(command)
@@ -139,6 +150,8 @@ class DeviceProgram:
             if isinstance(stretch, list):
                 timestamps = _timestamp_writes(queries, index == 0, index == len(stretches) - 1)
                 self._encode_pass(encoder, stretch, timestamps)
+            elif isinstance(stretch, Move):
+                self._textures.encode(encoder, stretch)
             elif isinstance(stretch, Submit):
                 finished.append(encoder.finish())
                 encoder = self._device.create_command_encoder()
@@ -171,12 +184,15 @@ class DeviceProgram:
             for name, copy in self._first_contents.items():
                 encoder.copy_buffer_to_buffer(copy, 0, self.buffers[name], 0, copy.size)
             self.submit([encoder.finish()])
+            self._move(self._textures.first_moves())
 
     def read_outputs(self) -> dict[str, bytes]:
+        self._move(self._textures.last_moves())
         read = self._device.queue.read_buffer
         return {name: bytes(read(self.buffers[name])) for name in self.program.outputs}
 
     def release(self) -> None:
+        self._textures.release()
         for buffer in (
             *self.buffers.values(),
             *self._staged.values(),
@@ -206,12 +222,30 @@ class DeviceProgram:
                 self._wait()
         return buffer
 
-    def _bind(self, dispatch: Dispatch, layouts: list[Any]) -> list[Any]:
+    def _move(self, moves: list[Move]) -> None:
+        if moves:
+            encoder = self._device.create_command_encoder()
+            for move in moves:
+                self._textures.encode(encoder, move)
+            self.submit([encoder.finish()])
+
+    def _bound(self, dispatch: Dispatch) -> Bound:
+        slots = zip(
+            self.program.pipelines[dispatch.pipeline].layout, dispatch.bindings, strict=True
+        )
+        bound: Bound = {(slot.group, slot.binding): (slot, given) for slot, given in slots}
+        for group, binding, sampler in dispatch.samplers:
+            bound[group, binding] = Slot(group, binding, "sampler"), sampler
+        return bound
+
+    def _bind(self, bound: Bound, layouts: list[Any]) -> list[Any]:
         entries: list[list[Any]] = [[] for _ in layouts]
-        slots = self.program.pipelines[dispatch.pipeline].layout
-        for slot, bound in zip(slots, dispatch.bindings, strict=True):
-            buffer = self.buffers[bound.resource]
-            resource = {"buffer": buffer, "offset": bound.offset, "size": bound.size}
+        for slot, given in bound.values():
+            if isinstance(given, TextureView | Sampler):
+                resource = self._textures.binding(given)
+            else:
+                buffer = self.buffers[given.resource]
+                resource = {"buffer": buffer, "offset": given.offset, "size": given.size}
             entries[slot.group].append({"binding": slot.binding, "resource": resource})
         return [
             self._device.create_bind_group(layout=layout, entries=group_entries)
@@ -247,6 +281,12 @@ class DeviceProgram:
             else:
                 compute.dispatch_workgroups(*counts)
         compute.end()
+
+
+def _used(command: Command) -> Iterator[BufferRange]:
+    places = (getattr(command, name, None) for name in ("source", "target", "workgroups"))
+    yield from (place for place in places if isinstance(place, BufferRange))
+    yield from command.bindings if isinstance(command, Dispatch) else ()
 
 
 def _timestamp_writes(queries: Any, first: bool, last: bool) -> dict[str, Any] | None:
