@@ -208,12 +208,12 @@ def test_by_default_the_simulator_runs_what_the_adapter_cannot(run):
 
 def test_what_cannot_be_simulated_is_a_skip_with_the_status_3(run):
     huge = {"x": buffer("iota", 2**40), "y": buffer("zeros")}
-    texture = "@group(0) @binding(2) var t: texture_2d<f32>;"
+    texture = "@group(0) @binding(2) var t: texture_cube<f32>;"
     texture += REVERSE.replace("BARRIER", "_ = textureDimensions(t);")
     for result, reason in (
         (run(wgsl=SOUND, buffers=huge), "the limit is 768 MiB"),
         (run(dispatch=[65535, 65535]), "the limit is 67,108,864"),
-        (run(wgsl=texture), "texture_2d"),
+        (run(wgsl=texture), "texture_cube"),
     ):
         assert (result.status, result.counts["skipped"]) == (3, 1)
         assert reason in result.diagnostics[0]["message"]

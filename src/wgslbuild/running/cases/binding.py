@@ -1,6 +1,8 @@
 """Builds the trial that dispatches one entry point, from values given by binding name."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,15 @@ from wgslbuild.building.runtimes.grid import grid_counts
 from wgslbuild.building.units.grids import grids_of
 from wgslbuild.building.units.shader import shader_of
 from wgslbuild.language.wgsl.facts import Binding
-from wgslbuild.running.cases import packing, tensors
+from wgslbuild.language.wgsl.resources import slot_type
+from wgslbuild.running.cases import packing, tensors, textures
 from wgslbuild.running.cases.case import Expected, LazyBlobs, Trial
-from wgslbuild.running.cases.comparison import Check
+from wgslbuild.running.cases.comparison import Check, Tolerance
 from wgslbuild.running.cases.fields import Field, array_fields, declared_fields
 from wgslbuild.running.cases.host_types import host_type_warnings
 from wgslbuild.running.cases.variants import KernelVariant, reflected
-from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.webgpu.device import Needs
+from wgslbuild.webgpu.formats import format_feature
 from wgslbuild.webgpu.program import (
     Buffer,
     BufferRange,
@@ -29,11 +32,15 @@ from wgslbuild.webgpu.program import (
     Module,
     Pipeline,
     Program,
+    Sampler,
     Slot,
     Start,
+    TextureView,
 )
 
 Extent = int | Sequence[int]
+Tolerances = tuple[float | None, float | None]
+"""The absolute and the relative one, where a case states them."""
 
 _BUFFER_TYPES = ("uniform", "storage", "read-only-storage")
 
@@ -56,10 +63,18 @@ class Binder:
         self._sizes: dict[str, int] = {}
         """Before each buffer is padded."""
         self._data: dict[str, bytes | Callable[[], bytes]] = {}
-        for name, binding in self.bindings.items():
-            if binding["type"] not in _BUFFER_TYPES:
-                what = f"'{name}' is a {binding['wgslType']}"
-                raise Skip(f"{what}, and textures and samplers are not covered")
+        self._views: dict[str, TextureView] = {}
+        self._samplers: dict[str, Sampler] = {}
+        self.handles = [n for n, b in self.bindings.items() if b["type"] not in _BUFFER_TYPES]
+        """The names of the textures and samplers."""
+        for name in self.handles:
+            textures.refuse_if_not_covered(self.bindings[name])
+
+    @property
+    def missing(self) -> list[str]:
+        """The bindings that have no contents yet. A sampler has default settings."""
+        required = (name for name, binding in self.bindings.items() if binding["type"] != "sampler")
+        return [name for name in required if name not in self.buffers]
 
     def binding(self, name: str) -> Binding:
         if name not in self.bindings:
@@ -93,6 +108,41 @@ class Binder:
         self._data[key] = data
         self._allocate(name, size, Data(key))
 
+    def give_handle(self, name: str, value: Any) -> None:
+        if (binding := self.binding(name))["type"] == "sampler":
+            self._samplers[name] = textures.sampler_of(binding, value)
+        else:
+            self._give_texture(textures.texture_of(binding, value))
+
+    def leave_texture(self, name: str, fill: str, shape: tuple[int, ...]) -> None:
+        self._give_texture(textures.old_texture(self.binding(name), fill, shape))
+
+    def expect_texels(self, name: str, values: Any, stated: Tolerances) -> Check:
+        """A texture that has not been given starts unwritten. `None` stands for any number."""
+        if name not in self.writable:
+            raise ValueError(f"'{name}' is expected to change, but the kernel cannot write it")
+        array = np.asarray(values)
+        if name not in self._views:
+            self.leave_texture(name, "unwritten", array.shape)
+        (field,), view = self.fields(name), self._views[name]
+        ignored = np.equal(array, np.array(None))
+        array = np.where(ignored, 0, array).astype(float) if array.dtype == object else array
+        if array.size != math.prod(field.shape) or ignored.all():
+            raise ValueError(f"the expected '{name}' must have the shape {list(field.shape)}")
+        numbers = textures.numbers_of(name, view.format, array).reshape(field.shape)
+        dtype = "float16" if view.format.endswith(("16float", "ufloat")) else field.dtype.name
+        tolerance = Tolerance.of(dtype, *stated, allow_nan=True)
+        if field.step and stated == (None, None):
+            tolerance = replace(tolerance, absolute=field.step)
+        return Check(name, field, np.ma.masked_array(numbers, mask=ignored), tolerance)
+
+    def _give_texture(self, texture: textures.Texture) -> None:
+        view, start, data = texture
+        self._views[view.resource] = view
+        self._allocate(view.resource, view.size, start)
+        if isinstance(start, Data):
+            self._data[start.key] = data
+
     def leave(
         self, name: str, kind: type[Garbage], count: int, dtype: "np.dtype[Any] | None" = None
     ) -> None:
@@ -102,12 +152,14 @@ class Binder:
         self._allocate(name, count * len(pattern), kind(pattern, count * len(pattern)))
 
     def fields(self, name: str) -> list[Field]:
+        if name in self._views:
+            return [textures.texel_field(self._views[name])]
         shape, size = self.binding(name).get("shape"), self.buffers[name].size
         return list(declared_fields(name, shape, self._module["structs"], size))
 
     @property
     def writable(self) -> list[str]:
-        return [name for name, binding in self.bindings.items() if binding["type"] == "storage"]
+        return [name for name, binding in self.bindings.items() if _slot(binding).is_writable]
 
     def trial(
         self, workgroups: Extent | None, outputs: Iterable[str], checks: Sequence[Check] = ()
@@ -117,14 +169,19 @@ class Binder:
         if not 1 <= len(counts := extent(workgroups)) <= 3:
             raise ValueError(f"workgroups takes one to three numbers, not {workgroups}")
         x, y, z = (*counts, 1, 1)[:3]
-        shader, bindings = self.shader, self.bindings.values()
-        layout = tuple(Slot(b["group"] or 0, b["binding"] or 0, b["type"]) for b in bindings)
-        bound = tuple(BufferRange(name, 0, self.buffers[name].size) for name in self.bindings)
+        shader, layout, bound, samplers = self.shader, [], [], []
+        for name, binding in self.bindings.items():
+            if (slot := _slot(binding)).type == "sampler":
+                sampler = self._samplers.get(name) or textures.sampler_of(binding, {})
+                samplers.append((slot.group, slot.binding, sampler))
+            else:
+                layout.append(slot)
+                bound.append(self._views.get(name) or BufferRange(name, 0, self.buffers[name].size))
         program = Program(
             (Module(shader.text, shader.name),),
-            (Pipeline(0, self.variant.entry, layout, self._constants()),),
+            (Pipeline(0, self.variant.entry, tuple(layout), self._constants()),),
             self.buffers,
-            (Dispatch(0, bound, (x, y, z)),),
+            (Dispatch(0, tuple(bound), (x, y, z), tuple(samplers)),),
             tuple(outputs),
         )
         return Trial(
@@ -134,11 +191,25 @@ class Binder:
             content_hash(repr([check.key for check in checks]).encode()) if checks else None,
             lambda: Expected(checks),
             {name: self.fields(name) for name in program.outputs},
-            # Language features are left to the compiler, as naga has some that it cannot name.
-            Needs(frozenset(self._facts["requiredFeatures"]), self._facts["requiredLimits"]),
+            self._needs(),
             self.remarks,
             self.variant.params,
         )
+
+    def _needs(self) -> Needs:
+        """Language features are left to the compiler, as naga has some that it cannot name."""
+        features, limits = set(self._facts["requiredFeatures"]), dict(self._facts["requiredLimits"])
+        filters = any(sampler.filters for sampler in self._samplers.values())
+        for name, view in self._views.items():
+            is_sampled = (
+                self.bindings[name]["layout"].get("texture", {}).get("sampleType") == "float"
+            )
+            if filters and is_sampled and view.format.endswith("32float"):
+                features.add("float32-filterable")
+            features.update(filter(None, [format_feature(view.format)]))
+            limit = f"maxTextureDimension{view.dimension[0]}D"
+            limits[limit] = max(limits.get(limit, 0), *view.extent[: int(view.dimension[0])])
+        return Needs(frozenset(features), limits)
 
     def _workgroups_of_grid(self) -> list[int]:
         grids = grids_of(self.variant.shader)
@@ -171,6 +242,10 @@ class Binder:
         for name in constants.keys() - keys.keys() - {*keys.values()}:
             raise packing.unknown("there is no override", name, keys)
         return tuple((keys.get(name, name), float(value)) for name, value in constants.items())
+
+
+def _slot(binding: Binding) -> Slot:
+    return Slot(binding["group"] or 0, binding["binding"] or 0, slot_type(binding))
 
 
 def extent(value: Extent) -> tuple[int, ...]:

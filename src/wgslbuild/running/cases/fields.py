@@ -1,5 +1,6 @@
 """Where the numbers of each type lie in a buffer, from reflection or from an array's dtype."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from wgslbuild.language.wgsl.facts import Shape, StructFacts
 from wgslbuild.running.cases.json_format import DTYPES
 from wgslbuild.running.cases.packing import scalar_type
 from wgslbuild.running.cases.tensors import Array
+from wgslbuild.running.sim import texels
+from wgslbuild.webgpu.formats import FORMATS
 
 
 class Field(NamedTuple):
@@ -20,14 +23,30 @@ class Field(NamedTuple):
     offset: int = 0
     strides: tuple[int, ...] | None = None
     """In bytes. With `None`, the numbers lie together."""
+    format: str | None = None
+    """If the numbers are the channels of a texture, its format."""
+
+    @property
+    def step(self) -> float:
+        """How far apart two right numbers may be, as devices round to a texel in different ways."""
+        return FORMATS[self.format].step if self.format else 0
 
     def read(self, data: bytes) -> Array:
+        if self.format:
+            format_ = FORMATS[self.format]
+            size = math.prod(self.shape) // len(format_.bits) * format_.size
+            return texels.from_bytes(format_, data[self.offset :][:size]).reshape(self.shape)
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
         return np.ndarray(self.shape, self.dtype, data, self.offset, self.strides)
 
     def offsets(self) -> Array:
         """The byte offset of each number."""
+        if self.format:
+            format_ = FORMATS[self.format]
+            return (
+                self.offset + np.arange(math.prod(self.shape)) // len(format_.bits) * format_.size
+            )
         strides = self.strides or np.empty(self.shape, self.dtype).strides
         axes = zip(np.indices(self.shape, sparse=True), strides, strict=True)
         return np.ravel(self.offset + sum(index * stride for index, stride in axes))

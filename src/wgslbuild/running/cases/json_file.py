@@ -16,6 +16,7 @@ from wgslbuild.running.cases.fields import Field
 from wgslbuild.running.cases.host_types import host_type_warnings
 from wgslbuild.running.cases.json_format import DTYPES, CaseBuffer, RunCase
 from wgslbuild.running.cases.packing import check_fits
+from wgslbuild.running.cases.textures import OLD_DATA
 from wgslbuild.running.cases.variants import (
     KernelVariant,
     compute_entries,
@@ -23,9 +24,7 @@ from wgslbuild.running.cases.variants import (
     reflected,
 )
 from wgslbuild.webgpu.device import Device
-from wgslbuild.webgpu.program import Garbage, Unwritten
 
-_OLD_DATA = {"unwritten": Unwritten, "garbage": Garbage}
 _SCALARS_SAMPLED = 4096
 
 
@@ -74,11 +73,24 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
     """It makes no large array, so that a case that is too large can be refused first."""
     checks, faults, fields = [], [], {}
     for name, binding in binder.bindings.items():
-        if (given := case.buffers.get(name)) is None:
+        given = case.buffers.get(name)
+        if given is None and binding["type"] == "sampler":
+            continue
+        if given is None:
             hint = suggest(name, case.buffers.keys() - binder.bindings.keys())
             problem = f"lacks '{name}', which {binder.variant.entry} uses"
             where = case.at["buffers"] or case.at
             faults.append(where.diagnostic(None, problem, hint and f"rename one: {hint}"))
+        elif name in binder.handles:
+            try:
+                binder.give_handle(name, given.at.value if given.handle is None else given.handle)
+                if given.expected:
+                    checks.append(binder.expect_texels(name, given.expected, given.tolerances))
+            except (TypeError, ValueError) as error:
+                faults.append(given.at.diagnostic(None, f"does not suit the kernel: {error}"))
+        elif given.handle is not None:
+            problem = "is a buffer, so it takes 'dtype' with 'length' and 'fill', or 'values'"
+            faults.append(given.at.diagnostic(None, problem))
         elif type(given.values) is dict:
             try:
                 check_fits(binder.give(name, given.values))
@@ -102,7 +114,8 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
     try:
         trial = binder.trial(case.dispatch, binder.writable, checks)
     except ValueError as error:
-        fault = case.at.diagnostic(None, f"has no 'dispatch', and {error}")
+        problem = "does not suit the kernel:" if case.dispatch else "has no 'dispatch', and"
+        fault = case.at.diagnostic(None, f"{problem} {error}")
         raise InputError.of([fault]) from None
     shown = {name: fields.get(name, declared) for name, declared in trial.fields.items()}
     return replace(trial, fields=shown, result_hash=trial.key or trial.program.digest)
@@ -110,8 +123,8 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
 
 def _start(binder: Binder, name: str, given: CaseBuffer) -> None:
     dtype, binding = np.dtype(DTYPES[given.dtype]), binder.bindings[name]
-    if isinstance(given.fill, str) and given.fill in _OLD_DATA:
-        binder.leave(name, _OLD_DATA[given.fill], given.length, dtype)
+    if isinstance(given.fill, str) and given.fill in OLD_DATA:
+        binder.leave(name, OLD_DATA[given.fill], given.length, dtype)
         return
     key = content_hash(repr((given.dtype, given.length, given.fill, given.values)).encode())
     binder.give_bytes(name, given.size, key, partial(_first_bytes, given, given.length))

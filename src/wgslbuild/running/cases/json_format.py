@@ -17,6 +17,8 @@ _FILLS: Mapping[str, str | float] = {
     "zeros": 0,
     "ones": 1,
 }
+_BUFFER_KEYS = ("dtype", "length", "fill", "values")
+_CHECK_KEYS = ("expected", "atol", "rtol")
 _RANGES = {
     "f32": (-3.4028235e38, 3.4028235e38),
     "f16": (-65504, 65504),
@@ -36,6 +38,8 @@ class CaseBuffer(NamedTuple):
     expected: Sequence[float | None] = ()
     """What its first numbers should become. `None` stands for any value."""
     tolerances: tuple[float | None, float | None] = None, None
+    handle: Mapping[str, Any] | None = None
+    """A texture or a sampler, which is checked once its binding is known."""
 
     @property
     def size(self) -> int:
@@ -69,11 +73,18 @@ def read_case(text: str, file: str) -> RunCase:
 
 def _buffer(at: Cursor) -> CaseBuffer:
     values = at["values"]
+    is_texture = bool(at["format"] or at["size"])
+    if is_texture or (type(at.value) is dict and not any(at[key] for key in _BUFFER_KEYS)):
+        handle = {key: item for key, item in at.value.items() if key not in _CHECK_KEYS}
+        expected = [None if x.value is None else x.number() for x in at["expected"].items()]
+        return CaseBuffer(
+            at, "u32", 0, handle.get("fill", 0), None, expected, _tolerances(at), handle
+        )
     if type(values.value) is dict:
         at.is_object(("values",))
         return CaseBuffer(at, "u32", 0, 0, values.value)
     keys = ("dtype", "values") if values else ("dtype", "length", "fill")
-    at.is_object((*keys, "expected", "atol", "rtol"), required=keys)
+    at.is_object((*keys, *_CHECK_KEYS), required=keys)
     dtype = at["dtype"].choice(DTYPES) or "f32"
     if values:
         numbers = [_number(item, dtype) for item in values.items()]
@@ -86,10 +97,13 @@ def _buffer(at: Cursor) -> CaseBuffer:
     expected = [None if x.value is None else _number(x, dtype) for x in at["expected"].items()]
     if len(expected) > buffer.length or set(expected) == {None}:
         at["expected"].fault(f"must have from 1 to {buffer.length} numbers")
+    return buffer._replace(expected=expected, tolerances=_tolerances(at))
+
+
+def _tolerances(at: Cursor) -> tuple[float | None, float | None]:
     for tolerance in at["atol"], at["rtol"]:
         tolerance.check(is_number(tolerance.value) and tolerance.value >= 0, "a number from 0 up")
-    tolerances = at["atol"].number(), at["rtol"].number()
-    return buffer._replace(expected=expected, tolerances=tolerances)
+    return at["atol"].number(), at["rtol"].number()
 
 
 def _number(at: Cursor, dtype: str, alternatives: str = "") -> float:

@@ -80,8 +80,16 @@ def _bind(binder: Binder, case: Any) -> Trial:
     _check_keys(case)
     inputs, garbage = case.get("inputs", {}), case.get("garbage", {})
     work = [(*_WORK[key], _amount(key, case[key])) for key in _WORK if key in case]
-    expected = {name: _lay_out_expected(binder, name, v) for name, v in case["expected"].items()}
+    texels = {name: value for name, value in case["expected"].items() if name in binder.handles}
+    expected = {
+        name: _lay_out_expected(binder, name, value)
+        for name, value in case["expected"].items()
+        if name not in texels
+    }
     for name, value in inputs.items():
+        if name in binder.handles:
+            binder.give_handle(name, value)
+            continue
         layout, wanted = binder.give(name, value), expected.get(name)
         packing.check_fits(layout)
         if wanted and wanted.size != layout.size and not isinstance(value, dict):
@@ -93,8 +101,12 @@ def _bind(binder: Binder, case: Any) -> Trial:
     for name, shape in garbage.items():
         if name in inputs:
             raise ValueError(f"give '{name}' once: in inputs or in garbage")
-        binder.leave(name, Garbage, math.prod(extent(shape)))
-    checks: list[Check] = []
+        if name in binder.handles:
+            binder.leave_texture(name, "garbage", extent(shape))
+        else:
+            binder.leave(name, Garbage, math.prod(extent(shape)))
+    checks = [binder.expect_texels(n, v, _stated_tolerances(case, n)) for n, v in texels.items()]
+    values = {check.resource: check.key for check in checks}
     for name, layout in expected.items():
         if name not in binder.buffers:
             if (scalar := binder.scalar_type(name)) is None:
@@ -108,11 +120,11 @@ def _bind(binder: Binder, case: Any) -> Trial:
         if not any(np.ma.count(check.values) for check in own):
             raise ValueError(f"the expected '{name}' is empty, so it would check nothing")
         checks += own
-    for name in (binding for binding in binder.bindings if binding not in binder.buffers):
+    for name in binder.missing:
         raise ValueError(f"{binder.variant.entry} uses '{name}', which is not in inputs")
     types = [(name, binder.scalar_type(name)) for name in binder.bindings]
-    values = {name: content_hash(layout.to_bytes()) for name, layout in expected.items()}
-    trial = binder.trial(case.get("workgroups"), expected, checks)
+    values |= {name: content_hash(layout.to_bytes()) for name, layout in expected.items()}
+    trial = binder.trial(case.get("workgroups"), case["expected"], checks)
     return replace(trial, work=work, result_hash=content_hash(repr((types, values)).encode()))
 
 

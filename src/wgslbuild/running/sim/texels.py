@@ -5,8 +5,10 @@ A texel's bits are a list of unsigned words: one, unless the texel has more than
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wgslbuild.running.sim.values import DTYPES, Array
 from wgslbuild.webgpu.formats import Format
@@ -54,7 +56,7 @@ def encode(format_: Format, channels: Sequence[Array]) -> list[Array]:
     return [word.astype(word_type(format_)) for word in words]
 
 
-def from_bytes(format_: Format, data: bytes | Array) -> Array:
+def from_bytes(format_: Format, data: bytes | Array) -> NDArray[Any]:
     """A row of channels for each texel."""
     words = np.frombuffer(data, word_type(format_)).reshape(-1, -(-format_.size // 4))
     return np.stack(decode(format_, list(words.T)), axis=-1)

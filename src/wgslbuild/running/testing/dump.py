@@ -12,8 +12,9 @@ from wgslbuild.building.units.shader import shader_of
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.running.cases.case import Trial
 from wgslbuild.running.cases.fields import Field, declared_fields
+from wgslbuild.running.cases.textures import texel_field
 from wgslbuild.running.testing.results import Result
-from wgslbuild.webgpu.program import BufferRange, Data
+from wgslbuild.webgpu.program import Data, TextureView
 
 
 def write_dump(db: Database, file: str, result: Result, trial: Trial) -> None:
@@ -45,9 +46,9 @@ def _input_fields(db: Database, trial: Trial) -> Iterator[tuple[str, Field]]:
             (b["group"], b["binding"]): b for b in facts["entries"][pipeline.entry]["bindings"]
         }
         for slot, bound in zip(pipeline.layout, dispatch.bindings, strict=True):
-            if isinstance(bound, BufferRange) and (
-                binding := declared.get((slot.group, slot.binding))
-            ):
+            if isinstance(bound, TextureView):
+                yield bound.resource, texel_field(bound)
+            elif binding := declared.get((slot.group, slot.binding)):
                 name, shape = bound.resource, binding.get("shape")
                 for field in declared_fields(
                     name, shape, facts["structs"], bound.size, bound.offset

@@ -158,11 +158,15 @@ def _bind(
 ) -> tuple[dict[str, Field], list[str]]:
     """The arrays to read back, and a sentence on each input that overflows its type."""
     names = [binder.binding(name)["name"] for name in (*inputs, *outputs, *garbage)]
-    for name in (binding for binding in binder.bindings if names.count(binding) != 1):
+    for name in (binding for binding in binder.missing if names.count(binding) != 1):
         raise ValueError(f"give the binding '{name}' once: in inputs or in outputs")
     wanted: dict[str, Field] = {}
     overflows: list[str] = []
     for name, value in inputs.items():
+        if name in binder.handles:
+            binder.give_handle(name, value)
+            wanted |= {name: binder.fields(name)[0]} if name in binder.writable else {}
+            continue
         layout = binder.give(name, value)
         overflows += layout.overflows
         if name in binder.writable and not isinstance(value, Mapping | bytes):
@@ -174,6 +178,10 @@ def _bind(
     for name, shape in {**outputs, **garbage}.items():
         if name not in binder.writable:
             raise ValueError(f"'{name}' is read-only: give it in inputs")
+        if name in binder.handles:
+            binder.leave_texture(name, "unwritten" if name in outputs else "garbage", extent(shape))
+            wanted[name] = binder.fields(name)[0]._replace(shape=extent(shape))
+            continue
         if (scalar := binder.scalar_type(name)) is None:
             raise ValueError(
                 f"'{name}' holds structs or padding: give a structured array in inputs"

@@ -76,7 +76,7 @@ def difference(trial: Trial, runs: Mapping[str, Mapping[str, bytes]]) -> str | N
     )
     for name, field in ((n, f) for n in differing for f in trial.fields[n]):
         first, second = field.read(outputs[name]), field.read(other_outputs[name])
-        if first.size and (apart := _apart(first.ravel(), second.ravel(), code)).any():
+        if first.size and (apart := _apart(first.ravel(), second.ravel(), code, field)).any():
             at = np.unravel_index(apart.argmax(), first.shape)
             place = f"{field.name}{list(map(int, at)) if at else ''}"
             return (
@@ -86,7 +86,7 @@ def difference(trial: Trial, runs: Mapping[str, Mapping[str, bytes]]) -> str | N
     return None
 
 
-def _apart(first: Array, second: Array, code: str) -> Array:
+def _apart(first: Array, second: Array, code: str, field: Field) -> Array:
     with np.errstate(all="ignore"):
         a, b = first.astype(np.float64), second.astype(np.float64)
         gaps = np.abs(a - b)
@@ -98,7 +98,10 @@ def _apart(first: Array, second: Array, code: str) -> Array:
     if first.dtype.kind == "f":
         # A small number may be a sum of typical ones that cancelled.
         sizes = np.where(finite, np.maximum(np.abs(a), np.abs(b)), 0)
-        allowed = _ROUNDING[first.itemsize] * (1 + sizes + np.median(sizes))
+        # A device blends texels with weights of eight bits.
+        is_coarse = "textureSample" in code or str(field.format).endswith(("16float", "ufloat"))
+        rounding = _ROUNDING[2 if is_coarse else first.itemsize]
+        allowed = field.step + rounding * (1 + sizes + np.median(sizes))
     elif _HAS_FLOATS.search(code):  # the integer may have been rounded from a float
         allowed = np.inf if _FLOATS_AS_BITS.search(code) else 1 + 1e-6 * np.abs(a)
     else:
