@@ -85,7 +85,8 @@ def format_summary(report: Report, colour: bool = False, notes: bool = False) ->
     work = [
         f"{counts[name]} {name}"
         for name in ("rendered", "validated", "written")
-        if counts.get(name)
+        # It counts what was compiled. Beside a failure, it would read as "found valid".
+        if counts.get(name) and not (name == "validated" and counts.get("entriesFailed"))
     ]
     parts = [plural(counts["entries"], "entry", "entries")] if counts.get("entries") else []
     is_bare = counts.get("kernels") and not counts.get("entries")

@@ -242,12 +242,10 @@ class Engine:
         if self._pool is None:
             from wgslbuild.building.engines.pool import Pool
 
-            self._pool = Pool(
-                module_of(self.name),
-                self._options.jobs or usable_cores(),
-                usable_cores(),
-                self._kind.jobs_per_worker,
-                self._options.timeout,
-            )
+            size, per_worker = self._options.jobs or usable_cores(), self._kind.jobs_per_worker
+            if self.role == "quick":  # opening an adapter takes as long as a hundred such jobs
+                size, per_worker = max(size // 2, 1), 2 * per_worker
+            module, timeout = module_of(self.name), self._options.timeout
+            self._pool = Pool(module, size, usable_cores(), per_worker, timeout)
         self._pool.on_idle = self.on_idle
         return self._pool
