@@ -68,7 +68,8 @@ class Pool:
     def expect(self, jobs: int) -> None:
         """Start processes for this many jobs, while the caller prepares them."""
         with self._changed:
-            wanted = min(self._size, math.ceil(jobs / self._jobs_per_worker))
+            most = self._size if self._is_awaited else min(self._size, self._size_until_awaited)
+            wanted = min(most, math.ceil(jobs / self._jobs_per_worker))
             for _ in range(wanted - len(self._workers)):
                 if not self._unavailable():
                     self._start_worker()
@@ -76,7 +77,7 @@ class Pool:
     def submit(self, job: CompileJob, urgent: bool = False) -> None:
         with self._changed:
             (self._queue.appendleft if urgent else self._queue.append)(job)
-            self.expect(len(self._queue) + sum(len(worker.sent) for worker in self._workers))
+            self.expect(self._backlog())
             self._dispatch()
 
     def withdraw(self, jobs: set[CompileJob]) -> None:
@@ -87,6 +88,7 @@ class Pool:
         with self._changed:
             if not job.done:
                 self._is_awaited = True
+                self.expect(self._backlog())
                 self._dispatch()
             self._changed.wait_for(lambda: job.done)
 
@@ -112,6 +114,9 @@ class Pool:
         self.dismiss()
         for worker in self._dismissed:
             worker.child.close()
+
+    def _backlog(self) -> int:
+        return len(self._queue) + sum(len(worker.sent) for worker in self._workers)
 
     def _unavailable(self) -> bool:
         return self._closed or (self.hello is not None and "unavailable" in self.hello)
