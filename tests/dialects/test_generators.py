@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import select
 import signal
 import subprocess
@@ -249,3 +250,21 @@ def test_odd_file_names(workspace, names, problem):
         assert (fault.code, fault.line, problem in fault.message) == ("generator", 2, True)
     else:
         assert (report.diagnostics, report.counts["entries"]) == ([], 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wherever_outputs_move_it_runs_once_for_each_edit(workspace, seed):
+    pick, edits = random.Random(seed).choice, 0
+    folders = ["out", "made", "data", "data/made", "tools/deep/out", "."]
+    paths = {name: pick(folders) for name in ("out", "digests")}
+    paths["cache"] = pick([".wgslbuild", "cache", "data/cache"])
+    inputs = ["data/*.txt", pick(["**/*.*", "**/*.py", "data/**"])]
+    table = "\n".join(f"{name} = '{folder}'" for name, folder in paths.items())
+    configure(workspace, SCRIPT, f"inputs = {json.dumps(inputs)}\n[paths]\n{table}")
+    for step in range(6):
+        if step == 0 or pick([True, False]):
+            edits += 1
+            workspace.write("data/a.txt", kernel(f"{edits}.0"))
+        assert build(workspace).diagnostics == []
+        assert len(workspace.read("runs")) == edits, paths
+        assert workspace.read(f"{paths['out']}/wgsl/gen/a.wgsl") == kernel(f"{edits}.0")

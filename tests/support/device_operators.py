@@ -10,6 +10,7 @@ import onnx
 
 import needs
 from wgslbuild.base.hashing import content_hash
+from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.project.profiles import BUILT_IN_PROFILES
 from wgslbuild.packages.hub.planning.request import Request, Tensor
 from wgslbuild.packages.package import load_package
@@ -25,7 +26,7 @@ from wgslbuild.running.executors.executor import Executor
 ENGINE = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
 _TIMEOUT_SECONDS = 300
 
-_scripts = Scripts()
+_scripts = Scripts(Files(str(needs.REPOSITORY)))
 _references = References(_scripts)
 atexit.register(_scripts.close)
 

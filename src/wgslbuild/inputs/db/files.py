@@ -4,6 +4,7 @@ A file is read once per run, so the bytes that were hashed are the bytes that ar
 a file that does not exist is a dependency too.
 """
 
+import contextlib
 import os
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
@@ -27,6 +28,8 @@ class Files:
         self.display, self.path = self.trace.name, self.trace.path
         self.known_outputs: dict[str, Seen] = {}
         """As the last build that wrote them saw them, so that unchanged ones are not read again."""
+        self.read_by_scripts: set[str] = set()
+        """The files that the user's cases and references have opened, in their own process."""
         self.begin()
 
     def begin(self) -> None:
@@ -146,8 +149,11 @@ class Files:
 
     def refuse_to_overwrite_input(self, path: str, what: str) -> None:
         """For a file that the user asked a command to write."""
-        if self.real_path(path) in map(self.real_path, self.contents()):
-            raise ConfigError(f"{what} would overwrite this input", file=self.display(path))
+        for name in (*self.trace.seen[FILE], *self.read_by_scripts):
+            with contextlib.suppress(OSError):
+                # Links, and other letter cases on some systems, are names for the same file.
+                if os.path.samefile(path, self.path(name)):
+                    raise ConfigError(f"{what} would overwrite this input", file=self.display(path))
 
     def check_output(self, name: str, data: bytes) -> tuple[Signature, bool]:
         """An output file's signature, and whether it already has the right contents."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import inspect
 import io
 import os
@@ -135,9 +136,24 @@ def serve(channel: Channel) -> None:
     main = threading.get_ident()
     reply: tuple[str, Any, int | None]
 
+    opened: list[str] = []
+
+    def note_open(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int):
+            path = os.path.abspath(os.fsdecode(arguments[0]))
+            # An import that finds compiled code never opens the source.
+            with contextlib.suppress(ValueError):
+                path = importlib.util.source_from_cache(path)
+            opened.append(path)
+
+    def side_effects() -> tuple[str, list[str]]:
+        """What the script has printed and opened since the last answer."""
+        paths, opened[:] = opened[:], []
+        return _take_printed(log), paths
+
     def give_up(file: str, seconds: float) -> None:
         line = _line_in(file, sys._current_frames()[main])
-        channel.send(("hung", f"it gave no answer in {seconds:g} s", line, _take_printed(log)))
+        channel.send(("hung", f"it gave no answer in {seconds:g} s", line, *side_effects()))
         os._exit(0)
 
     with tempfile.TemporaryFile(buffering=0) as log:
@@ -145,6 +161,7 @@ def serve(channel: Channel) -> None:
             assert isinstance(stream, io.TextIOWrapper)
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
             os.dup2(log.fileno(), stream.fileno())
+        sys.addaudithook(note_open)
         for message in channel:
             task, file, arguments, seconds = pickle.loads(message)
             alarm = threading.Timer(seconds, give_up, (file, seconds))
@@ -155,4 +172,4 @@ def serve(channel: Channel) -> None:
                 reply = "error", f"{type(error).__name__}: {error}", _line_in(file, error)
             alarm.cancel()
             alarm.join()
-            channel.send((*reply, _take_printed(log)))
+            channel.send((*reply, *side_effects()))

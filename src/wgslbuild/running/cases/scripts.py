@@ -2,13 +2,14 @@
 
 import os
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.child import Child, ChildEnded
 from wgslbuild.base.diagnostics import InputError
+from wgslbuild.inputs.db.files import Files
 from wgslbuild.inputs.project.options import Options
 
 # The child keeps the time limit itself, so that it can say where it was. This is for when it
@@ -21,12 +22,10 @@ _PRINTED_LINES = 20
 class Scripts(AbstractContextManager["Scripts"]):
     """Its methods raise `InputError` at the file's line."""
 
-    def __init__(
-        self, display: Callable[[str], str] = str, timeout: float = Options.timeout
-    ) -> None:
+    def __init__(self, files: Files, timeout: float = Options.timeout) -> None:
         self.printed = ""
         """The end of what the last call printed."""
-        self._display = display
+        self._files = files
         self._timeout = timeout
         self._child: Child | None = None
         self._folder = ""
@@ -66,7 +65,8 @@ class Scripts(AbstractContextManager["Scripts"]):
         seconds = _REFERENCE_SECONDS if task == "reference" else self._timeout
         self._child.send(pickle.dumps((task, path, arguments, seconds)))
         try:
-            status, answer, at, self.printed = self._child.receive(seconds + _GRACE_SECONDS)
+            status, answer, at, self.printed, read = self._child.receive(seconds + _GRACE_SECONDS)
+            self._files.read_by_scripts.update(read)
         except ChildEnded as ended:
             status = "hung" if "no answer" in str(ended) else "crashed"
             answer, at, self.printed = f"it {ended}", None, ""
@@ -76,7 +76,7 @@ class Scripts(AbstractContextManager["Scripts"]):
             self.close()
         error = InputError(
             f"the {'reference' if task == 'reference' else 'case file'} failed: {answer}",
-            file=path and self._display(path),
+            file=path and self._files.display(path),
             line=at or line,
             hint="--timeout gives it longer" if status == "hung" and task != "reference" else None,
         )

@@ -108,7 +108,7 @@ def gather(
 
     They can be used until the context ends. What is wrong with their files is added to `faults`.
     """
-    with Scripts(workspace.db.files.display, workspace.options.timeout) as scripts:
+    with Scripts(workspace.db.files, workspace.options.timeout) as scripts:
         reader, names = _Reader(workspace, scripts, faults), list(dict.fromkeys(selection.folders))
         if paths := list(filter(reader.is_case_file, selection.cases)):
             selection = replace(selection, cases=[c for c in selection.cases if c not in paths])

@@ -47,7 +47,7 @@ def run_case(
     run, shader = Run(counts={"entries": 1}), shader_of(workspace.db, unit)
     if shader.unreflected:  # the compiler's message is better than ours
         validator.validate([unit])
-    with Scripts(workspace.db.files.display, workspace.options.timeout) as scripts:
+    with Scripts(workspace.db.files, workspace.options.timeout) as scripts:
         cases = _cases(workspace, shader, case_name, scripts)
         try:
             case = _first_trial(cases, variant, run)
