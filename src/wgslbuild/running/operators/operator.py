@@ -16,6 +16,7 @@ from wgslbuild.packages.hub.planning.request import (
     RefusedRequest,
     Request,
     Tensor,
+    by_port,
     call_request,
 )
 from wgslbuild.packages.lowering import NoPlan, best_plan, buffer_sizes, lower
@@ -81,6 +82,7 @@ class Operator:
             for name, value in _by_name("inputs", inputs).items()
             if value is not None
         }
+        given = by_port(self._package.manifest, given)
         # Through JSON, tuples and numpy's numbers become what a manifest's expressions expect.
         key = json.dumps(
             [
