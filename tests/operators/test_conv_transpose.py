@@ -67,6 +67,23 @@ def test_non_finite_values_reach_only_the_outputs_that_they_are_summed_into(seed
     CONV.check(inputs, attrs, expected=expected, tolerance=1e-4, rel_tolerance=1e-3, allow_nan=True)
 
 
+@pytest.mark.parametrize(
+    ("x", "w", "attrs", "is_finite"),
+    [
+        ((2, 6, 9, 4), (6, 2, 5, 3), {"strides": [3, 2], "pads": [4, 0, 1, 1], "group": 2}, True),
+        ((1, 3, 8, 7), (3, 64, 4, 3), {"strides": [2, 2], "pads": [1, 3, 1, 0]}, True),
+        ((1, 2, 9, 9), (2, 1, 3, 3), {"strides": [2, 2], "output_padding": [1, 1]}, False),
+    ],
+    ids=["groups", "a batch for each phase", "infinities"],
+)
+def test_toom_cook_blocks_overlap_and_crop_like_the_rest(x, w, attrs, is_finite):
+    rng = np.random.default_rng(0)
+    inputs = {"x": np.float16(rng.uniform(-1, 1, x)), "w": np.float16(rng.uniform(-1, 1, w))}
+    if not is_finite:
+        inputs["x"][0, 0, [3, 6], [4, 8]] = np.inf, np.nan
+    assert "toom" in CONV.check(inputs, attrs, tolerance=1e-4, rel_tolerance=1e-3, allow_nan=True)
+
+
 def test_the_bias_under_both_names_is_refused():
     one = np.ones((1, 1, 1), "f")
     with pytest.raises(InputError):
