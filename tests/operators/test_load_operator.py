@@ -52,6 +52,19 @@ def test_conv_transpose_takes_arrays_and_attributes_as_numpy_gives_them():
     )
 
 
+def test_inputs_may_go_by_onnxs_names_and_a_new_length_compiles_nothing():
+    convolve, weights = operator("ConvTranspose"), draw(w=(3, 2, 3), bias=(2,))
+    convolve({**draw(x=(1, 3, 4)), **weights})
+    compiled = len(convolve._device.pipelines._compiled)
+    inputs = {**draw(x=(2, 3, 7)), **weights}
+    result = convolve({"X": inputs["x"], "W": inputs["w"], "B": inputs["bias"]})
+    assert_matches_onnxruntime("ConvTranspose", result, inputs)
+    assert len(convolve._device.pipelines._compiled) == compiled
+    for wrong, message in [("X", "'x' and 'X' are the same input"), ("Z", "no tensor 'Z'")]:
+        with pytest.raises(wgslbuild.WgslbuildError, match=message):
+            convolve({**inputs, wrong: inputs["x"]})
+
+
 def test_state_can_stay_on_the_device_between_calls():
     lstm, inputs = operator("LSTM"), draw(x=(6, 2, 3), w=(1, 16, 3), r=(1, 16, 4))
     weights, state, results = {name: lstm.upload(inputs[name]) for name in "wr"}, {}, []

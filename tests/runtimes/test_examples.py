@@ -6,10 +6,12 @@ import subprocess
 import sys
 import time
 
+from playwright.sync_api import expect
+
 import needs
 from support.browser import serve
 from support.example import EXPECTED, copy_example, edit_saxpy, expect_output
-from support.live_watcher import Watcher
+from support.live_watcher import PATIENCE, Watcher
 
 
 def test_the_browser_example_follows_each_save_with_no_bundler(tmp_path, page):
@@ -23,6 +25,9 @@ def test_the_browser_example_follows_each_save_with_no_bundler(tmp_path, page):
         page.goto(f"{url}/browser/?watcher={watcher.first['url']}")
         expect_output(page, EXPECTED)
         page.evaluate("window.isSamePage = true")
+        for length, text in [("4", "0, 0.5, 1, 2.5, 4, 6.5, 9"), ("1001", "outside its range")]:
+            page.fill("#length", length)
+            expect(page.locator("#upsampled")).to_contain_text(text, timeout=PATIENCE * 1000)
         edit_saxpy(example, "3")
         expect_output(page, "13, 26, 39, 50, 50")
         assert page.evaluate("window.isSamePage")
