@@ -112,9 +112,10 @@ class Query(Generic[*Arguments, T]):
         """The names of the files that the result depends on, absent ones too."""
         return db.files_read((self, *arguments))
 
-    def task(self, arguments: tuple[Any, ...]) -> Task:
+    def task(self, arguments: tuple[Any, ...], store: Store) -> Task:
         parts = dict(zip(self._parameters, map(key_of, arguments), strict=True))
-        parts["wgslbuild"] = tool_hash() + self._name
+        # Hashing our source takes a while, and matters only to a result that outlasts the process.
+        parts["wgslbuild"] = (tool_hash() if store.cache.folder else "") + self._name
         return Task(self.step or self.function.__name__.strip("_"), parts)
 
 
@@ -182,7 +183,7 @@ class Database:
             self.files.dependencies[kind, name] = self.files.observe(kind, name)[2]
 
     def is_known(self, key: _Key) -> bool:
-        return key in self._results or self.store.has(key[0].task(key[1:]))
+        return key in self._results or self.store.has(key[0].task(key[1:], self.store))
 
     def files_read(self, key: _Key | None = None) -> list[str]:
         """By one query, or else by the running one so far, through all that it has asked."""
@@ -230,7 +231,7 @@ class Database:
         A result that a newer one replaces moves to a key that includes its inputs. So it is still
         found when an edit is undone, and the usual case takes one lookup.
         """
-        task = key[0].task(key[1:])
+        task = key[0].task(key[1:], self.store)
         if latest := self.store.load(task):
             now = self._fingerprints(latest[0])
             if known := latest if now == latest[0] else self.store.load(_with_inputs(task, now)):
