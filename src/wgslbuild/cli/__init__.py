@@ -10,7 +10,7 @@ from wgslbuild.cli.terminal import write
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 # Like `build`, these leave no thread, device or temporary file for an exit handler to end.
-_NEED_NO_CLEAN_UP = ("check", "package", "reflect", "render")
+_NEED_NO_CLEAN_UP = ("check", "package", "reflect", "render", "run")
 # A build makes many objects and next to no cycles, so frequent collections find nothing.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 

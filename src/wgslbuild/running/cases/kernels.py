@@ -3,11 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePath
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
-from wgslbuild.building.units.generated import GeneratedSource
 from wgslbuild.building.units.listing import list_units
 from wgslbuild.building.units.shader import Shader, shader_of
 from wgslbuild.building.units.unit import Unit
@@ -65,7 +63,8 @@ def read_suite(
         cases = [captured_case(workspace, name, path, shaders)]
     else:
         contents = read_case(files.text(path), file)
-        cases = [JsonCase(name, PurePath(path).stem, file, None, contents, shaders)]
+        stem = os.path.splitext(os.path.basename(path))[0]
+        cases = [JsonCase(name, stem, file, None, contents, shaders)]
     return KernelSuite(name, file, variants, cases)
 
 
@@ -122,5 +121,7 @@ def units_of(workspace: Workspace, table: Table) -> list[Unit]:
     units = list_units(workspace.db, workspace.project).units
     if isinstance(table, KernelConfig):
         return [unit for unit in units if table.settings.written[0] in unit.written]
+    from wgslbuild.building.units.generated import GeneratedSource  # it is slow to load
+
     generated = (unit for unit in units if isinstance(unit.source, GeneratedSource))
     return [unit for unit in generated if unit.name.startswith(f"{table.name}/")]

@@ -1,5 +1,6 @@
 """The child process that runs the simulator, on WGSL that a compiler has already accepted."""
 
+import gc
 from typing import Any
 
 from wgslbuild.base.channel import Channel
@@ -55,4 +56,7 @@ class SimulatorBackend:
 
 
 def serve(channel: Channel) -> None:
+    # Loading a kernel makes many objects and no cycles, so frequent collections find nothing.
+    gc.freeze()
+    gc.set_threshold(100_000)
     serve_backend(channel, lambda _, profile: SimulatorBackend(profile))

@@ -32,6 +32,7 @@ ATOMICS = ("atomicLoad", "atomicCompareExchangeWeak", *atomics.UPDATES)
 LARGE_ARRAY = 256
 """In bytes. A compiler keeps a smaller one in registers, once it has unrolled the loops."""
 _IDLE_POLLS = 2000
+_U32 = np.dtype(np.uint32)
 
 
 class Step(NamedTuple):
@@ -87,7 +88,7 @@ def checked_index(
             origin = m.tracer.merge(origin, _wrapped(m, step, index.value, index.exact, count))
         index, origin = index.value, m.tracer.merge(origin, index.origin)
     if type(index) is np.ndarray:
-        unsigned = index.view(np.uint32)
+        unsigned = index if index.dtype is _U32 else index.view(_U32)
         if unsigned.item(unsigned.argmax()) < count:
             return unsigned.astype(np.intp), mask, origin
         outside = (unsigned >= np.uint32(count)) & mask

@@ -199,7 +199,11 @@ class Compiler(ExpressionCompiler):
                 return after(indices, lambda m: None)
             value = self.expression(node.initialiser)
             slot = self.bound[node] = self.slot()
-            return lambda m: m.slots.__setitem__(slot, value(m))
+
+            def bind(m: Machine) -> None:
+                m.slots[slot] = value(m)
+
+            return bind
         variable = self._new_variable(node)
         slot = variable.slot
         if variable.in_memory:
