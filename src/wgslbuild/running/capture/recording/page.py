@@ -249,7 +249,7 @@ class _Session:
         self._has_ended |= log.is_cut
 
     def _note_exception(self, details: dict[str, Any]) -> None:
-        text = _describe(details.get("exception", {})) or details["text"]
+        text = _describe(details["exception"]) if "exception" in details else details["text"]
         self._echo(f"Uncaught {text}")
         if len(self.faults) < _MOST_EXCEPTIONS:
             place = f" ({details['url']}:{details['lineNumber'] + 1})" if details.get("url") else ""
@@ -259,7 +259,8 @@ class _Session:
 
 
 def _describe(value: dict[str, Any]) -> str:
-    return str(value.get("value", value.get("description", "")))
+    shown = value.get("description", value.get("value", value.get("type", "")))
+    return shown if isinstance(shown, str) else json.dumps(shown)
 
 
 class _Handler(http.server.SimpleHTTPRequestHandler):

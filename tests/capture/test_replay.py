@@ -1,0 +1,152 @@
+"""`test DIR` and `bench DIR`, and a capture as a kernel's cases."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import needs
+from support.captures import findings, write_capture
+from support.workspace import NO_ADAPTER, kernel
+
+IOTA = np.arange(64, dtype="f4")
+TWICE = kernel("data[id.x] * 2.0")
+PLUS = kernel("data[id.x] + 1.0")
+
+
+def twice_then_plus(recorded):
+    def calls(host):
+        data = host.buffer(IOTA)
+        host.dispatch(host.pipeline(TWICE), [data])
+        host.dispatch(host.pipeline(PLUS), [data])
+        host.read(data, recorded)
+
+    return calls
+
+
+def test_a_second_check_of_a_copy_comes_from_the_cache(workspace, tmp_path):
+    write_capture(workspace.root / "one", twice_then_plus(IOTA * 2 + 1))
+    shutil.copytree(workspace.root / "one", workspace.root / "two")
+    cache = "--cache", tmp_path / "cache"
+    first, second = (workspace.run("test", name, "--json", *cache) for name in ("one", "two"))
+    assert [each.report["capture"]["cached"] for each in (first, second)] == [False, True]
+    assert (second.status, second.counts["passed"], second.counts["validated"]) == (0, 1, 0)
+    assert second.counts["simulated"] == 2
+
+
+@pytest.mark.parametrize("engine", ["naga", "sim"])
+def test_a_replay_that_differs_from_the_recording(workspace, engine):
+    needs.adapter()
+    write_capture(workspace.root / "c", twice_then_plus(np.where(IOTA == 5, 0, IOTA * 2 + 1)))
+    result = workspace.run("test", "c", "--json", "--engine", engine, "--strict")
+    (found,) = result.diagnostics
+    assert (result.status, found["code"], found["dispatch"]) == (1, "mismatch", 1)
+    assert f"`data[5]` is 0.0 on the recorded device, and 11.0 on {engine}" in found["message"]
+
+
+LARGE = """@group(0) @binding(0) var<storage, read_write> to: array<u32>;
+@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+  var index = id.x;
+  for (var round = 0; round < 100; round++) { index ^= 1; }
+  to[id.x] = index;
+}"""
+SCATTER = """@group(0) @binding(0) var<storage> to: array<u32>;
+@group(0) @binding(1) var<storage, read_write> y: array<u32>;
+@compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+  y[to[100000 + i * 512] / 512 % 64] = i;
+}"""
+
+
+def large_then_scatter(host):
+    """The scatter would race on the zeros that a sample of the first dispatch leaves."""
+    to = host.buffer(4 * (2**20 - 1))
+    host.dispatch(host.pipeline(LARGE, "large"), [to], 2**14)
+    host.dispatch(host.pipeline(SCATTER, "scatter"), [to, host.buffer(256)])
+
+
+@pytest.mark.parametrize("has_adapter", [True, False])
+def test_a_sampled_dispatch_does_not_spoil_the_next_ones_data(workspace, has_adapter):
+    needs.adapter()
+    write_capture(workspace.root / "c", large_then_scatter)
+    environment = None if has_adapter else NO_ADAPTER
+    result = workspace.run("test", "c", "--json", "--engine", "sim", env=environment)
+    (partly,) = result.report["capture"]["partlySimulated"]
+    assert partly["workgroups"] < partly["of"] == 2**14
+    unchecked = {} if has_adapter else {"scatter": {("note", "skipped")}}
+    assert findings(result) == {"large": {("error", "out-of-bounds")}, **unchecked}
+    assert result.counts["simulated"] == 1 + has_adapter
+
+
+def test_every_set_of_uniforms_is_simulated_and_sizes_are_held_to_the_profile(workspace):
+    def calls(host):
+        code = f"@group(0) @binding(1) var<uniform> n: u32;\n{kernel('1.0')}"
+        pipeline = host.pipeline(code.replace("id.x]", "id.x + u32(n == 37)]"), "shift")
+        data, uniform = host.buffer(IOTA), host.buffer(4)
+        for n in range(50):
+            host.write(uniform, 0, np.uint32([n]))
+            host.dispatch(pipeline, [data, uniform])
+        host.dispatch(host.pipeline(kernel(), "wide"), [host.buffer(512)], 2)
+
+    limits = "maxComputeWorkgroupsPerDimension = 1, maxStorageBufferBindingSize = 256"
+    workspace.write("wgslbuild.toml", f"[profile.tiny]\nlimits = {{ {limits} }}")
+    write_capture(workspace.root / "c", calls)
+    result = workspace.run("test", "c", "--json", "--engine", "sim", "--profile", "tiny")
+    found = sorted((each["dispatch"], each["code"]) for each in result.diagnostics)
+    assert found == [(37, "out-of-bounds"), (50, "limit"), (50, "limit")]
+
+
+TEMPLATE = "{# two lines #}\n{# of comment #}\n" + kernel("data[id.x] * {{ by }}")
+CONFIG = """[kernel.scale]
+template = "scale.wgsl.jinja"
+matrix = { by = ["2.0", "3.0"] }
+cases = "c"
+"""
+
+
+def test_a_projects_module_is_placed_in_its_template(workspace):
+    workspace.write("wgslbuild.toml", CONFIG)
+    workspace.write("templates/scale.wgsl.jinja", TEMPLATE)
+    assert workspace.build().status == 0
+    text = min((workspace.root / "out/wgsl").iterdir()).read_text()
+    write_capture(workspace.root / "c", lambda h: h.dispatch(h.pipeline(text), [h.buffer(8)]))
+    result = workspace.run("test", "c", "--json", "--engine", "sim")
+    assert {(d["file"], d["line"]) for d in result.diagnostics} == {
+        ("templates/scale.wgsl.jinja", 6)
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "failed"),
+    [
+        (kernel("data[id.x] + data[id.x]"), 0),
+        (kernel("data[id.x] * 2.01"), 1),
+        (TWICE.replace("binding(0)", "binding(1)"), 1),
+    ],
+    ids=["rewritten", "wrong", "other bindings"],
+)
+def test_a_kernels_present_text_replaces_the_recorded_one(workspace, text, failed):
+    workspace.write("wgslbuild.toml", '[kernel.twice]\nsource = "twice.wgsl"\ncases = "c"')
+    workspace.write("kernels/twice.wgsl", text)
+    workspace.write("kernels/plus.wgsl", PLUS)
+    write_capture(workspace.root / "c", twice_then_plus(IOTA * 2 + 1))
+    result = workspace.run("test", "--json")
+    assert (result.status, result.counts["failed"], result.counts["passed"]) == (
+        failed,
+        failed,
+        1 - failed,
+    )
+
+
+def test_bench_lists_the_costliest_first(workspace):
+    def calls(host):
+        twice_then_plus(IOTA)(host)
+        large, to = host.pipeline(LARGE, "large"), host.buffer(2**22)
+        for _ in range(20):
+            host.dispatch(large, [to], 2**14)
+
+    needs.adapter()
+    write_capture(workspace.root / "c", calls)
+    result = workspace.run("bench", "c", "--json", "--seconds", "0.01", "--save", "base.json")
+    first, *others = result.report["benchmarks"]
+    assert (first["variant"], first["dispatch"], first["dispatches"]) == ("large#main", 2, 20)
+    assert (result.status, len(others), (workspace.root / "base.json").exists()) == (0, 2, True)
