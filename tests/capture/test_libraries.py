@@ -1,4 +1,5 @@
 """Real libraries from npm, unedited, each under one command."""
+# ruff: noqa: E501 (the hosts are JavaScript)
 
 import json
 import shutil
@@ -19,9 +20,8 @@ def capture(workspace, package, folder, script, *arguments):
     return workspace.run("capture", "index.html", "--json", *arguments)
 
 
-def assert_all_replayed(result):
-    report = result.report["capture"]
-    assert max(replay["compared"] for replay in report["replays"]) == report["readBacks"] > 0
+def compared(result):
+    return sum(replay["compared"] for replay in result.report["capture"]["replays"])
 
 
 JAX = """import { init, defaultDevice, numpy as np, nn, lax } from "./node_modules/library/index.js";
@@ -65,7 +65,7 @@ def test_playcanvas_requires_subgroup_id_only_after_testing_for_it(workspace):
     result = capture(workspace, "playcanvas@2.24.3", "build", PLAYCANVAS, "--strict")
     assert (result.status, list(findings(result).values())) == (0, [{("note", "portability")}])
     assert "tested for subgroup_id" in result.report["notes"][0]["hint"]
-    assert_all_replayed(result)
+    assert compared(result) == 1
 
 
 def weights(*shape):
@@ -108,5 +108,7 @@ def test_onnxruntime_web_has_no_error_in_34_operators(workspace):
         workspace.write(f"{name}.onnx", model.SerializeToString())
     script = ONNX_RUNTIME.replace("NAMES", json.dumps([name for name, *_ in OPERATORS]))
     result = capture(workspace, "onnxruntime-web@1.31.1", "dist", script)
-    assert (result.status, result.diagnostics) == (0, [])
+    # It tests u32s for being negative, and takes the logarithm of a vector's padding.
+    assert (result.status, set(result.codes)) == (0, {"always-false", "non-finite"})
     assert result.counts["simulated"] == result.counts["dispatches"] >= len(OPERATORS) == 34
+    assert compared(result) >= 33

@@ -1,4 +1,5 @@
 """`capture PAGE`, in Chromium."""
+# ruff: noqa: E501 (the hosts are JavaScript)
 
 import json
 import socket
@@ -121,6 +122,9 @@ submit((encoder) => {
 run("stored", `${X}@group(0) @binding(1) var<storage, read_write> drawn: array<f32>;
   ${MAIN} { drawn[id.x] *= 2; x[id.x] = drawn[id.x]; }`, [y, drawn]);
 console.log(drawn.usage, texture.usage, (await read(y)).join());
+run("attachment", `${X}@group(0) @binding(1) var t: texture_2d<f32>;
+  ${MAIN} { x[id.x] = textureLoad(t, id.xy, 0).r; }`, [y, texture.createView()]);
+await read(y);
 submit((encoder) => encoder.copyBufferToBuffer(drawn, 0, y, 0, 4));"""
 
 
@@ -129,12 +133,63 @@ def test_what_a_render_pass_leaves_is_kept_and_the_devices_errors_are_reported(w
     assert result.err.splitlines()[0] == "136 20 1,3,5,7,9,11,13,15"
     assert result.counts["simulated"] == result.counts["dispatches"]
     capture = result.report["capture"]
-    assert capture["readBacks"] == capture["replays"][0]["compared"] > 0
+    assert capture["readBacks"] == capture["replays"][0]["compared"] == 2
     assert findings(result) == {
         "draw": {("error", "pipeline")},
         None: {("warning", "device"), ("error", "device")},
     }
     assert any("CopySrc" in each["message"] for each in result.diagnostics)
+
+
+TEXTURES = """const { device, buffer, submit, run, read } = await open();
+const make = (format, size, more) => device.createTexture({ format, size, usage: 1 | 2 | 4, ...more });
+const bytes = (length) => Uint8Array.from({ length }, (_, i) => i * 7);
+async function load(label, type, value, ...resources) {
+  const x = buffer(floats(8));
+  const sampler = resources[1] ? "@group(0) @binding(2) var s: sampler;" : "";
+  run(label, `${X}@group(0) @binding(1) var t: ${type};${sampler}${MAIN} { x[id.x] = ${value}; }`, [x, ...resources]);
+  await read(x);
+}
+
+const layered = make("rgba8unorm", [16, 4, 3], { mipLevelCount: 2 });
+const region = { texture: layered, mipLevel: 1, origin: { x: 1, z: 1 } };
+device.queue.writeTexture(region, bytes(400), { offset: 8, bytesPerRow: 40, rowsPerImage: 3 }, [6, 2, 2]);
+const part = layered.createView({ dimension: "2d", baseMipLevel: 1, baseArrayLayer: 2 });
+const sampler = device.createSampler({ addressModeU: "mirror-repeat" });
+await load("sampled", "texture_2d<f32>", "textureSampleLevel(t, s, vec2f(f32(id.x) / 4 + 0.06, 0.7), 0).g", part, sampler);
+
+const narrow = make("r8unorm", [5, 3]);
+submit((encoder) => encoder.copyBufferToTexture({ buffer: buffer(bytes(1024)), bytesPerRow: 256 }, { texture: narrow }, [5, 3]));
+await load("narrow", "texture_2d<f32>", "textureLoad(t, vec2u(id.x % 5, 2), 0).r", narrow.createView());
+
+const image = make("rgba8unorm", [8, 1], { usage: 2 | 4 | 16 });
+const source = await createImageBitmap(new ImageData(new Uint8ClampedArray(32).fill(255), 8));
+device.queue.copyExternalImageToTexture({ source }, { texture: image }, [8, 1]);
+await load("image", "texture_2d<f32>", "textureLoad(t, id.xy, 0).b", image.createView());
+
+const [stored, copy, out] = [make("r32float", [8, 2], { usage: 1 | 8 }), make("r32float", [8, 8]), buffer(floats(128))];
+run("store", `@group(0) @binding(0) var t: texture_storage_2d<r32float, write>;
+  ${MAIN} { textureStore(t, vec2u(id.x, id.x % 2), vec4f(f32(id.x))); }`, [stored.createView()]);
+submit((encoder) => {
+  encoder.copyTextureToTexture({ texture: stored, origin: [2] }, { texture: copy, origin: [1, 3] }, [6, 2]);
+  encoder.copyTextureToBuffer({ texture: copy, origin: [0, 3] }, { buffer: out, bytesPerRow: 256 }, [8, 2]);
+});
+await read(out);
+
+await load("past-the-edge", "texture_2d<f32>", "textureLoad(t, vec2u(id.x + 1, 3), 0).r", copy.createView());
+const cube = make("rgba8unorm", [1, 1, 6]).createView({ dimension: "cube" });
+await load("cube", "texture_cube<f32>", "textureSampleLevel(t, s, vec3f(1), 0).r", cube, sampler);"""
+
+
+def test_textures_are_replayed_and_what_cannot_be_is_named(workspace):
+    result = workspace.run("capture", page(workspace, TEXTURES), *QUICK)
+    assert findings(result) == {
+        "past-the-edge": {("error", "out-of-bounds")},
+        None: {("note", "skipped")},
+    }
+    capture = result.report["capture"]
+    assert capture["notSimulated"] == [{"reason": "using a cube texture", "dispatches": 1}]
+    assert sum(replay["compared"] for replay in capture["replays"]) >= 4
 
 
 def test_a_page_that_never_idles_and_throws_is_stopped_and_still_checked(workspace):

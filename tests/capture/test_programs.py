@@ -1,4 +1,5 @@
 """`capture -- COMMAND`, for wgpu-py and for npm's webgpu."""
+# ruff: noqa: E501 (the hosts are JavaScript)
 
 import shutil
 import signal
@@ -30,6 +31,14 @@ def test_a_python_program_behaves_as_before_and_is_replayed(workspace):
     assert (result.status, result.codes) == (0, ["device"])
     assert result.report["capture"]["replays"][0]["compared"] == 1
     assert (result.counts["dispatches"], result.counts["simulated"]) == (1, 1)
+
+
+def test_what_a_python_program_draws_is_kept(workspace):
+    needs.adapter()
+    result = workspace.run("capture", "--json", "--strict", "--", sys.executable, HOSTS / "draw.py")
+    assert "[0.5, 2.5, 4.5, 6.5, 4.5, 6.5, 8.5, 10.5]" in result.err
+    assert (result.status, result.report["notes"], result.counts["simulated"]) == (0, [], 1)
+    assert result.report["capture"]["replays"][0]["compared"] == 1
 
 
 def test_a_failing_program_is_still_checked_and_as_hides_features(workspace):
@@ -96,7 +105,7 @@ def test_a_full_disk_stops_the_recording_but_not_the_program(workspace):
 def test_data_is_stored_once_up_to_a_limit(tmp_path):
     for name in ("calls", "data"):
         (tmp_path / name).mkdir()
-    log = Log(str(tmp_path), 3000)
+    log = Log(str(tmp_path), 2500, 1000)
     for data in (b"a" * 1000, b"a" * 1000, b"b" * 1000, b"c" * 1000, b"d"):
         log.write({"call": "writeBuffer"}, data)
     (written,) = (tmp_path / "calls").iterdir()

@@ -47,7 +47,7 @@ def test_a_replay_that_differs_from_the_recording(workspace, engine):
 LARGE = """@group(0) @binding(0) var<storage, read_write> to: array<u32>;
 @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
   var index = id.x;
-  for (var round = 0; round < 100; round++) { index ^= 1; }
+  for (var round = 0; round < 600; round++) { index ^= 1; }
   to[id.x] = index;
 }"""
 SCATTER = """@group(0) @binding(0) var<storage> to: array<u32>;
@@ -69,7 +69,7 @@ def test_a_sampled_dispatch_does_not_spoil_the_next_ones_data(workspace, has_ada
     needs.adapter()
     write_capture(workspace.root / "c", large_then_scatter)
     environment = None if has_adapter else NO_ADAPTER
-    result = workspace.run("test", "c", "--json", "--engine", "sim", env=environment)
+    result = workspace.run("test", "c", "--json", "--engine", "sim", "--no-cache", env=environment)
     (partly,) = result.report["capture"]["partlySimulated"]
     assert partly["workgroups"] < partly["of"] == 2**14
     unchecked = {} if has_adapter else {"scatter": {("note", "skipped")}}
@@ -142,7 +142,7 @@ def test_bench_lists_the_costliest_first(workspace):
         twice_then_plus(IOTA)(host)
         large, to = host.pipeline(LARGE, "large"), host.buffer(2**22)
         for _ in range(20):
-            host.dispatch(large, [to], 2**14)
+            host.dispatch(large, [to], 2**10)
 
     needs.adapter()
     write_capture(workspace.root / "c", calls)

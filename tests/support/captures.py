@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import needs
-from wgslbuild.running.capture.folder import MAX_BYTES
+from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES
 from wgslbuild.running.capture.recording.destination import new_capture
 from wgslbuild.running.capture.recording.hooks.writer import Log
 
@@ -74,6 +74,6 @@ class Calls:
 
 def write_capture(path, make_calls):
     with new_capture(str(path), None) as folder:
-        make_calls(Calls(log := Log(folder, MAX_BYTES)))
+        make_calls(Calls(log := Log(folder, MAX_BYTES, MAX_LOG_BYTES)))
         log.close()
     return path

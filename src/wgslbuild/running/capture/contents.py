@@ -11,7 +11,7 @@ from wgslbuild.running.capture.folder import Folder
 from wgslbuild.running.capture.steps import Download, Launch, Lost, Recording, Upload
 from wgslbuild.webgpu.program import BufferRange, Clear, Copy
 
-_MOST_PIECES = 2**14
+_MOST_PIECES = 2**16
 
 
 class Output(NamedTuple):
@@ -93,6 +93,11 @@ class Flow:
             if isinstance(step, Launch):
                 self.inputs[step] = list(map(read, step.inputs))
                 for slot, place in step.outputs.items():
+                    if step.kernel.layout[slot].type == "write-only-texture":
+                        old = self.inputs[step][slot]  # the dispatch cannot read it
+                        self.inputs[step][slot] = tuple(
+                            p for p in old if not isinstance(p.source, Lost)
+                        )
                     fill(place, Output(step, slot))
             elif isinstance(step, Upload | Lost):
                 fill(step.target, step)
@@ -148,7 +153,7 @@ def is_known(inputs: list[Contents], known: Known) -> bool:
 def assemble(contents: Contents, size: int, folder: Folder, known: Known) -> bytes:
     """What is not known is left as zeros."""
     data = bytearray(size)
-    for piece in contents:
+    for piece in (whole.within(0, size) for whole in contents if whole.start < size):
         part: bytes | memoryview | None = None
         if isinstance(piece.source, Upload):
             part = folder.part(piece.source.data.key, piece.offset, piece.end - piece.start)

@@ -9,13 +9,14 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wgslbuild.base.bounds import MAX_FILE_BYTES
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument
+from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.text import decode
 from wgslbuild.running.capture import HEADER
 from wgslbuild.running.capture.recording.hooks.writer import data_path
@@ -25,7 +26,7 @@ KIND = "wgslbuild capture"
 SUBFOLDERS = ("calls", "data", "shaders")
 MAX_BYTES = 8 * 2**30
 """Of one log's data."""
-MAX_LOG_BYTES = 256 * 2**20
+MAX_LOG_BYTES = 128 * 2**20
 
 _HASH = re.compile("[0-9a-f]{64}")
 _RECORD_AGAIN = "copy the capture again, or record a new one"
@@ -43,6 +44,7 @@ class Folder(Mapping[str, bytes]):
         self.shown = shown or os.path.normpath(path).replace(os.sep, "/")
         self.path = os.path.realpath(path)
         self._sizes: dict[str, int] = {}
+        self._gathered: dict[str, tuple[str, Sequence[tuple[int, int]]]] = {}
         file = self.show(HEADER)
         root = Cursor.root(JsonDocument(decode(self._read(HEADER, MAX_FILE_BYTES), file), file))
         root.format_version(FORMAT)
@@ -71,7 +73,7 @@ class Folder(Mapping[str, bytes]):
         return [f"calls/{name}" for name in sorted(names)]
 
     def calls(self, log: str) -> Iterator[Call]:
-        data = self._read(log, MAX_LOG_BYTES)
+        data = self._read(log, 2 * MAX_LOG_BYTES)
         # git may have changed the line ends.
         data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         if self.is_finished and log_hash(data) != self._logs[os.path.basename(log)]:
@@ -104,7 +106,21 @@ class Folder(Mapping[str, bytes]):
                 self._sizes[key] = stream.tell()
         return self._sizes[key]
 
+    def gather(self, key: str, spans: Sequence[tuple[int, int]]) -> str:
+        """A key for the parts of some data, each an offset and a size, joined together."""
+        if any(offset + size > self.size_of(key) for offset, size in spans):
+            raise ValueError
+        if spans == [(0, self.size_of(key))]:
+            return key
+        self._gathered[joined := content_hash(repr((key, spans)).encode())] = key, spans
+        self._sizes[joined] = sum(size for _, size in spans)
+        return joined
+
     def part(self, key: str, offset: int, size: int) -> bytes:
+        if key in self._gathered:
+            whole, spans = self._gathered[key]
+            view = memoryview(self[whole])
+            return b"".join(view[at : at + length] for at, length in spans)[offset : offset + size]
         with self._open(f"data/{key}", MAX_BYTES) as stream:
             stream.seek(offset)
             data: bytes = stream.read(size)

@@ -17,7 +17,6 @@ from wgslbuild.running.capture.steps import (
 )
 from wgslbuild.webgpu.program import (
     Buffer,
-    BufferRange,
     Command,
     Copy,
     Data,
@@ -87,7 +86,7 @@ def program_alone(
         size = -(-place.size // 4) * 4
         data = Data.stored_in(blobs, assemble(contents, size, folder, known))
         resources[str(index)] = Buffer(size, data)
-        places.append(BufferRange(str(index), 0, place.size))
+        places.append(replace(place, resource=str(index), offset=0))
     counts = launch.workgroups if isinstance(launch.workgroups, tuple) else places.pop()
     alone = replace(launch, bindings=tuple(places), workgroups=counts)
     return program_of([alone], resources, list(map(str, launch.outputs))), blobs

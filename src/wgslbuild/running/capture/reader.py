@@ -1,17 +1,25 @@
 """Turns the logged calls into a `Recording`. This is the one place that knows what they mean."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from typing import Any, NamedTuple
 
-from wgslbuild.base.spans import Span
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.language.wgsl.facts import Binding
-from wgslbuild.running.capture.folder import MAX_BYTES, Folder
+from wgslbuild.language.wgsl.resources import slot_type
+from wgslbuild.running.capture.arguments import (
+    INVALID,
+    buffer_range,
+    call_site,
+    checked,
+    label_of,
+    whole_number,
+    whole_words,
+)
+from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES, Folder
 from wgslbuild.running.capture.steps import (
     CallSite,
     Demand,
@@ -25,14 +33,22 @@ from wgslbuild.running.capture.steps import (
     RenderPipeline,
     Step,
     Upload,
+    is_written,
 )
+from wgslbuild.running.capture.textures import Texture, Unsupported, extent_of, runs, sampler_of
 from wgslbuild.webgpu.device import SUBGROUP_KEYS, SUBGROUP_SIZES
-from wgslbuild.webgpu.program import Buffer, BufferRange, Clear, Copy, Data, Slot, Submit
+from wgslbuild.webgpu.program import (
+    Buffer,
+    BufferRange,
+    Clear,
+    Copy,
+    Data,
+    Sampler,
+    Slot,
+    Submit,
+    TextureView,
+)
 
-T = TypeVar("T")
-
-_FRAME = re.compile(r"(?:\s*at (?:async )?(?:.*? \()?|[^@/]*@)?(.+?):(\d+)(?::(\d+))?\)?")
-_LIBRARY = re.compile(r"node_modules|(site|dist)-packages|\.min\.m?js|^https?://(?!127|localhost)")
 _BINDING_LIMITS = {
     "uniform": "maxUniformBufferBindingSize",
     "storage": "maxStorageBufferBindingSize",
@@ -40,10 +56,9 @@ _BINDING_LIMITS = {
 }
 _CUT = {
     "unwritable": "the disk was full or could not be written, so recording stopped early",
-    "too-large": f"recording stopped at its limit of {MAX_BYTES >> 30} GiB of data",
+    "too-large": f"recording stopped at its limit of {MAX_BYTES >> 30} GiB of data "
+    f"or {MAX_LOG_BYTES >> 20} MiB of calls",
 }
-# What a call gives if the device refused it, or if it names an object from before the recording.
-_INVALID = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 _REFUSED = "invalid, or using objects made before the recording"
 _DRAWN = "a render pass, a query or an image that was not kept"
 
@@ -127,7 +142,7 @@ class _Reader:
                 if "gives" in self._call:
                     self._objects[self._call["gives"]] = made
                     self._sites[self._call["gives"]] = self._site
-            except (*_INVALID, RecursionError):
+            except INVALID:
                 encoder = this.encoder if isinstance(this, _Pass) else this
                 if isinstance(encoder, _Encoder):  # the device drops a command buffer as a whole
                     encoder.is_valid = False
@@ -159,13 +174,13 @@ class _Reader:
     # The recorder's own remarks, and the device's.
 
     def _on_stack(self, _: None, *lines: str) -> None:
-        self._stacks.append(_call_site(map(str, lines)))
+        self._stacks.append(call_site(map(str, lines)))
 
     def _on_tested(self, _: None, feature: str) -> None:
         self._recording.tested.add(str(feature))
 
     def _on_subgroup_sizes(self, _: None, *sizes: int) -> None:
-        smallest, largest = map(_whole, sizes)
+        smallest, largest = map(whole_number, sizes)
         if SUBGROUP_SIZES[0] <= smallest <= largest <= SUBGROUP_SIZES[1]:
             self._recording.subgroup_sizes = dict(
                 zip(SUBGROUP_KEYS, (smallest, largest), strict=True)
@@ -177,7 +192,7 @@ class _Reader:
     def _on_request_device(self, _: None, descriptor: Any = None) -> None:
         requested = self._recording.requested
         for limit, amount in ((descriptor or {}).get("requiredLimits") or {}).items():
-            requested[limit] = max(requested.get(limit, 0), _whole(amount or 0))
+            requested[limit] = max(requested.get(limit, 0), whole_number(amount or 0))
 
     def _on_queue(self, _: None, adapter: dict[str, Any]) -> None:
         self._is_naga = adapter.get("engine") == "naga"
@@ -202,7 +217,7 @@ class _Reader:
         if "data" not in self._call:
             self._recording.gaps.append("a module that is not WGSL was not recorded")
             return None
-        modules, label = self._recording.modules, _label(descriptor)
+        modules, label = self._recording.modules, label_of(descriptor)
         if (key := self._call["data"]) not in modules:
             shader = self._shader_for(self._folder.shader_file(self._call), label)
             modules[key] = RecordedModule(shader, label, self._site)
@@ -210,10 +225,15 @@ class _Reader:
         return modules[key]
 
     def _on_create_buffer(self, _: None, descriptor: Any) -> BufferRange:
-        name, size = f"{self._prefix}{self._call['gives']}", _whole(descriptor["size"])
-        self._recording.resources[name] = Buffer(max(4, -(-size // 4) * 4))
-        self._recording.labels[name] = label = _label(descriptor)
+        size, label = whole_number(descriptor["size"]), label_of(descriptor)
         self._demand("maxBufferSize", size, f"the buffer '{label}'" if label else "a buffer")
+        return self._new_buffer(self._call["gives"], size, label)
+
+    def _new_buffer(self, number: object, size: int, label: str = "") -> BufferRange:
+        self._recording.resources[name := f"{self._prefix}{number}"] = Buffer(
+            max(4, size + -size % 4)
+        )
+        self._recording.labels[name] = label
         return BufferRange(name, 0, size)
 
     def _on_create_buffer_with_data(self, _: None, descriptor: Any) -> BufferRange:
@@ -232,7 +252,7 @@ class _Reader:
 
     def _stage(self, stage: dict[str, Any], kind: str) -> tuple[str, list[Binding]]:
         """Notes the use of the stage's entry, and gives its name and variables."""
-        module: RecordedModule = _checked(stage["module"], RecordedModule)
+        module: RecordedModule = checked(stage["module"], RecordedModule)
         declared = module.shader.declared
         fitting = (name for name, entry in declared.items() if entry.stage == kind)
         entry = str(stage.get("entryPoint") or next(fitting, ""))
@@ -246,25 +266,26 @@ class _Reader:
     def _on_create_compute_pipeline(self, _: None, descriptor: Any) -> _Pipeline:
         stage, declared = descriptor["compute"], _declared(descriptor)
         entry, variables = self._stage(stage, "compute")
-        layout = tuple(_slot(variable, declared) for variable in variables)
+        with_slots = [variable for variable in variables if variable["type"] != "sampler"]
+        layout = tuple(_slot(variable, declared) for variable in with_slots)
         parts = stage["module"], entry, tuple(stage["constants"].items()), layout
-        kernel = self._kernels.setdefault(parts, Kernel(*parts, variables))
+        kernel = self._kernels.setdefault(parts, Kernel(*parts, with_slots))
         is_known = stage["module"].shader.facts and entry in stage["module"].entries
-        return _Pipeline(_label(descriptor), kernel if is_known else None, variables, declared)
+        return _Pipeline(label_of(descriptor), kernel if is_known else None, variables, declared)
 
     def _on_create_render_pipeline(self, _: None, descriptor: Any) -> _Pipeline:
         stages = [kind for kind in ("vertex", "fragment") if descriptor.get(kind)]
         variables = [v for kind in stages for v in self._stage(descriptor[kind], kind)[1]]
         recorded = RenderPipeline(descriptor, self._site, self._ran_on_naga)
         self._recording.render_pipelines.append(recorded)
-        return _Pipeline(_label(descriptor), None, variables, _declared(descriptor))
+        return _Pipeline(label_of(descriptor), None, variables, _declared(descriptor))
 
     # The queue and mapped memory.
 
     def _data(self, buffer: BufferRange, offset: int, key: str = "") -> tuple[BufferRange, Data]:
         key = key or self._call["data"]
         size = -(-self._folder.size_of(key) // 4) * 4
-        return _range(buffer, offset, size), Data(key)
+        return buffer_range(buffer, offset, size), Data(key)
 
     def _on_wrote(self, buffer: BufferRange, offset: int, *_: Any) -> None:
         target, data = self._data(buffer, offset)
@@ -285,9 +306,7 @@ class _Reader:
 
     def _on_submit(self, _: None, command_buffers: list[_Encoder | None]) -> None:
         recording = self._recording
-        encoders = [
-            _checked(each or _Encoder(is_valid=False), _Encoder) for each in command_buffers
-        ]
+        encoders = [checked(each or _Encoder(is_valid=False), _Encoder) for each in command_buffers]
         is_valid = all(encoder.is_valid for encoder in encoders)
         for step in itertools.chain.from_iterable(encoder.steps for encoder in encoders):
             if isinstance(step, Launch | _Unrunnable):
@@ -326,8 +345,8 @@ class _Reader:
         if isinstance(rest[0], BufferRange):  # the short form, which has no offsets
             rest = 0, rest[0], 0, *rest[1:]
         start, target, offset, size = (*rest, None)[:4]
-        origin = _range(source, start, size)
-        copy = Copy(_words(origin), _words(_range(target, offset, origin.size)))
+        origin = buffer_range(source, start, size)
+        copy = Copy(whole_words(origin), whole_words(buffer_range(target, offset, origin.size)))
         if copy.source.resource == copy.target.resource:
             raise ValueError
         encoder.steps += [copy] if origin.size else []
@@ -335,37 +354,105 @@ class _Reader:
     def _on_clear_buffer(
         self, encoder: _Encoder, buffer: BufferRange, offset: int = 0, size: int | None = None
     ) -> None:
-        if (target := _words(_range(buffer, offset, size))).size:
+        if (target := whole_words(buffer_range(buffer, offset, size))).size:
             encoder.steps.append(Clear(target))
 
     def _on_resolve_query_set(
         self, encoder: _Encoder, _: None, first: int, count: int, buffer: BufferRange, offset: int
     ) -> None:
-        encoder.steps.append(Lost(_range(buffer, offset, 8 * _whole(count)), _DRAWN))
+        encoder.steps.append(Lost(buffer_range(buffer, offset, 8 * whole_number(count)), _DRAWN))
 
-    def _on_copy_texture_to_buffer(self, encoder: _Encoder, _: Any, target: Any, size: Any) -> None:
-        encoder.steps.append(Lost(_checked(target["buffer"], BufferRange), "a texture"))
-
-    def _on_keep(self, encoder: _Encoder, resource: Any, *layout: int) -> None:
-        key = self._kept.get(str(self._call["gives"]))
-        if not (key and isinstance(resource, BufferRange)) or self._runs_nothing:
+    def _on_keep(self, encoder: _Encoder, kept: Any, level: int = 0, stride: int = 0) -> None:
+        if not (key := self._kept.get(str(self._call["gives"]))) or self._runs_nothing:
             return
-        upload = Upload(*self._data(resource, 0, key), None, ())
+        if isinstance(kept, Texture):
+            place, extent = {"texture": kept, "mipLevel": level}, kept.whole.level_extent(level)
+            uploads = self._texture_uploads(key, place, {"bytesPerRow": stride}, extent)
+        else:
+            uploads = [Upload(*self._data(kept, 0, key), None, ())]
         # The copy was made after the pass. If the pass only read it, it held the same before.
         in_pass = encoder.steps[encoder.pass_start :]
         changes = [step.target for step in in_pass if isinstance(step, Lost)]
         changes += (at for s in in_pass if isinstance(s, Launch) for at in s.outputs.values())
-        is_changed = any(place.resource == resource.resource for place in changes)
-        encoder.steps.insert(len(encoder.steps) if is_changed else encoder.pass_start, upload)
+        is_changed = any(place.overlaps(upload.target) for place in changes for upload in uploads)
+        at = len(encoder.steps) if is_changed else encoder.pass_start
+        encoder.steps[at:at] = uploads
+
+    # Textures. Each is a buffer of texels, so their commands become those of buffers.
+
+    def _on_create_texture(self, _: None, descriptor: Any) -> Texture | Unsupported:
+        texture = Texture.described(name := f"{self._prefix}{self._call['gives']}", descriptor)
+        if isinstance(texture, Texture):
+            self._recording.resources[name] = Buffer(texture.whole.size)
+            self._recording.labels[name] = label_of(descriptor)
+        width, height, depth = extent_of(descriptor["size"])
+        kind = {"1d": "1D", "3d": "3D"}.get(descriptor.get("dimension"), "2D")
+        layers = "maxTextureDimension3D" if kind == "3D" else "maxTextureArrayLayers"
+        self._demand(f"maxTextureDimension{kind}", max(width, height), "a texture")
+        self._demand(layers, depth, "a texture")
+        return texture
+
+    _on_get_current_texture = _on_create_texture
+
+    def _on_import_external_texture(self, *_: Any) -> Unsupported:
+        return Unsupported("an external texture")
+
+    def _on_create_view(self, texture: Any, descriptor: Any = None) -> TextureView | Unsupported:
+        if isinstance(texture, Texture):
+            return texture.view(descriptor or {})
+        return texture if isinstance(texture, Unsupported) else Unsupported("a canvas's texture")
+
+    def _on_create_sampler(self, _: None, descriptor: Any = None) -> Sampler:
+        return sampler_of(descriptor or {})
+
+    def _texture_uploads(self, key: str, place: Any, layout: Any, size: Any) -> list[Upload]:
+        texture, extent = checked(place["texture"], Texture), extent_of(size)
+        rows, uploads = texture.linear_rows(layout, extent), []
+        targets = texture.rows(place, extent)
+        for _, offset, length in runs(targets, targets):
+            own, rows = rows[: (count := length // rows[0][1])], rows[count:]
+            data = Data(self._folder.gather(key, [(at, n) for at, _, n in runs(own, own)]))
+            target = texture.padded(BufferRange(texture.whole.resource, offset, length))
+            uploads.append(Upload(target, data, None, self._site))
+        return uploads
+
+    def _on_write_texture(self, _: None, place: Any, data: None, layout: Any, size: Any) -> None:
+        self._recording.steps += self._texture_uploads(self._call["data"], place, layout, size)
+
+    def _on_copy_external_image_to_texture(
+        self, _: None, image: Any, place: Any, size: Any
+    ) -> None:
+        self._recording.steps.append(Lost(checked(place["texture"], Texture).whole, _DRAWN))
+
+    def _on_read_texture(self, _: None, place: Any, layout: Any, size: Any) -> None:
+        if isinstance(place["texture"], Texture):
+            length = self._folder.size_of(self._call["data"])
+            staging = self._new_buffer(f"read {len(self._recording.steps)}", length)
+            self._recording.steps += _texture_copies(place, {**layout, "buffer": staging}, size)
+            self._on_read(staging, 0)
+
+    def _on_copy_buffer_to_texture(
+        self, encoder: _Encoder, source: Any, target: Any, size: Any
+    ) -> None:
+        encoder.steps += _texture_copies(source, target, size)
+
+    _on_copy_texture_to_buffer = _on_copy_texture_to_texture = _on_copy_buffer_to_texture
 
     # Passes.
 
     def _on_begin_compute_pass(self, encoder: _Encoder, descriptor: Any = None) -> _Pass:
         encoder.pass_start = len(encoder.steps)
-        return _Pass(encoder, _label(descriptor))
+        return _Pass(encoder, label_of(descriptor))
 
     def _on_begin_render_pass(self, encoder: _Encoder, descriptor: Any) -> _Pass:
-        return self._on_begin_compute_pass(encoder, descriptor)
+        this = self._on_begin_compute_pass(encoder, descriptor)
+        targets = [*descriptor["colorAttachments"], descriptor.get("depthStencilAttachment")]
+        for target in filter(None, targets):
+            for member in ("view", "resolveTarget"):
+                view = target.get(member)
+                view = view.whole if isinstance(view, Texture) else view
+                encoder.steps += [Lost(view, _DRAWN)] if isinstance(view, TextureView) else []
+        return this
 
     def _on_execute_bundles(self, this: _Pass, bundles: list[_Encoder]) -> None:
         this.encoder.steps += {step for bundle in bundles for step in bundle.steps}
@@ -387,71 +474,89 @@ class _Reader:
 
     def _note_draws(self, this: _Pass) -> None:
         """Draws are not logged, so any state of a render pass counts as drawn with."""
-        for variable in (
-            this.pipeline.variables if this.pipeline and not this.pipeline.kernel else ()
-        ):
-            try:
-                bound = _bound(this, variable)
-            except _INVALID:
-                continue  # its group is yet to be set
-            if limit := _BINDING_LIMITS.get(variable["type"]):
-                self._demand(limit, bound.size, f"the binding of `{variable['name']}`")
-            if variable["type"] == "storage":
-                this.encoder.steps.append(Lost(bound, _DRAWN))
+        if this.pipeline is None or this.pipeline.kernel:
+            return
+        for variable in this.pipeline.variables:
+            with contextlib.suppress(*INVALID):  # its group is yet to be set
+                bound = checked(_bound(this, variable), BufferRange)
+                if limit := _BINDING_LIMITS.get(variable["type"]):
+                    self._demand(limit, bound.size, f"the binding of `{variable['name']}`")
+                if is_written(variable):
+                    this.encoder.steps.append(Lost(bound, _DRAWN))
 
     def _on_dispatch_workgroups(self, this: _Pass, *counts: int | None) -> None:
-        x, y, z = (1 if count is None else _whole(count) for count in (*counts, 1, 1)[:3])
+        x, y, z = (1 if count is None else whole_number(count) for count in (*counts, 1, 1)[:3])
         self._dispatch(this, (x, y, z))
 
     def _on_dispatch_workgroups_indirect(self, this: _Pass, buffer: Any, offset: int) -> None:
-        self._dispatch(this, _range(buffer, offset, 12))
+        self._dispatch(this, buffer_range(buffer, offset, 12))
 
     def _dispatch(self, this: _Pass, counts: tuple[int, int, int] | BufferRange) -> None:
-        pipeline, steps = _checked(this.pipeline, _Pipeline), this.encoder.steps
+        pipeline, steps = checked(this.pipeline, _Pipeline), this.encoder.steps
         if (kernel := pipeline.kernel) is None:
-            steps.append(_Unrunnable("from a module that could not be reflected"))
+            steps.append(_Unrunnable("from a module that does not compile"))
+            steps += _all_lost(this, "a dispatch that does not compile")
             return
-        buffers = [v for v in kernel.variables if v["type"] in _BINDING_LIMITS]
-        bindings = tuple(_bound(this, variable) for variable in buffers)
-        if this.has_immediates or len(buffers) < len(kernel.variables):
-            what = "immediate data" if this.has_immediates else "textures"
+        bound = [(variable, _bound(this, variable)) for variable in pipeline.variables]
+        lacking = next((given.what for _, given in bound if isinstance(given, Unsupported)), None)
+        if what := "immediate data" if this.has_immediates else lacking:
             steps.append(_Unrunnable(f"using {what}"))
-            written = (b for v, b in zip(buffers, bindings, strict=True) if v["type"] == "storage")
-            steps += (Lost(bound, f"a dispatch that uses {what}") for bound in written)
+            written = (
+                given for v, given in bound if is_written(v) and isinstance(given, BufferRange)
+            )
+            steps += (Lost(place, f"a dispatch that uses {what}") for place in written)
             return
+        bindings = tuple(
+            checked(given, BufferRange) for v, given in bound if v["type"] != "sampler"
+        )
+        samplers = tuple(
+            (*_place(v), checked(given, Sampler)) for v, given in bound if v["type"] == "sampler"
+        )
+        _refuse_mixed_use(kernel, bindings)
         named = ("module", kernel.module.label), ("pipeline", pipeline.label), ("pass", this.label)
         labels = ", ".join(f"{kind} '{label}'" for kind, label in named if label)
-        steps.append(Launch(0, kernel, bindings, counts, labels, self._site))
+        steps.append(Launch(0, kernel, bindings, samplers, counts, labels, self._site))
 
 
-def _checked(value: Any, kind: type[T]) -> T:
-    if not isinstance(value, kind):
-        raise TypeError
-    return value
+def _all_lost(this: _Pass, why: str) -> Iterator[Lost]:
+    for entries, _ in this.groups.values():
+        for given in entries.values():
+            place = given.get("buffer") if isinstance(given, dict) else given
+            yield from [Lost(place, why)] if isinstance(place, BufferRange) else ()
 
 
-def _whole(value: Any) -> int:
-    if not 0 <= (number := int(value)) < 2**53:
+def _refuse_mixed_use(kernel: Kernel, bindings: tuple[BufferRange, ...]) -> None:
+    """A dispatch may not have one buffer both as writable storage and as anything else."""
+    uses = {
+        (bound.resource, slot.type) for slot, bound in zip(kernel.layout, bindings, strict=True)
+    }
+    if any((name, "storage") in uses for name, kind in uses if kind != "storage"):
         raise ValueError
-    return number
 
 
-def _label(descriptor: Any) -> str:
-    return str((descriptor or {}).get("label") or "")[:200]
-
-
-def _range(buffer: Any, offset: Any, size: Any) -> BufferRange:
-    start, whole = _whole(offset or 0), _checked(buffer, BufferRange).size
-    length = whole - start if size is None else _whole(size)
-    if not start <= start + length <= -(-whole // 4) * 4 or start % 4:
+def _texture_copies(source: Any, target: Any, size: Any) -> list[Copy | Lost]:
+    """Each end is a `GPUTexelCopyTextureInfo` or a `GPUTexelCopyBufferInfo`."""
+    ends = [end.get("texture", end.get("buffer")) for end in (source, target)]
+    wholes = [end.whole if isinstance(end, Texture) else end for end in ends]
+    if not all(isinstance(whole, BufferRange) for whole in wholes):
+        why = next((end.what for end in ends if isinstance(end, Unsupported)), "a canvas's texture")
+        return [Lost(wholes[1], why)] if isinstance(wholes[1], BufferRange) else []
+    texture, extent = checked(ends[isinstance(ends[1], Texture)], Texture), extent_of(size)
+    rows = [
+        end.rows(given, extent) if isinstance(end, Texture) else texture.linear_rows(given, extent)
+        for end, given in zip(ends, (source, target), strict=True)
+    ]
+    if any(
+        sum(row) > whole.size for whole, own in zip(wholes, rows, strict=True) for row in own[-1:]
+    ):
         raise ValueError
-    return BufferRange(buffer.resource, start, length)
-
-
-def _words(place: BufferRange) -> BufferRange:
-    if place.size % 4:
-        raise ValueError
-    return place
+    return [
+        Copy(
+            BufferRange(wholes[0].resource, start, length),
+            BufferRange(wholes[1].resource, at, length),
+        )
+        for start, at, length in runs(*rows)
+    ]
 
 
 def _declared(descriptor: Any) -> dict[int, dict[int, dict[str, Any]]]:
@@ -459,34 +564,33 @@ def _declared(descriptor: Any) -> dict[int, dict[int, dict[str, Any]]]:
     return layout if isinstance(layout, dict) else {}
 
 
+def _place(variable: Binding) -> tuple[int, int]:
+    return whole_number(variable["group"]), whole_number(variable["binding"])
+
+
 def _slot(variable: Binding, declared: dict[int, dict[int, dict[str, Any]]]) -> Slot:
-    group, binding = _whole(variable["group"]), _whole(variable["binding"])
+    group, binding = _place(variable)
     # A layout may give write access to a variable that only reads.
     is_widened = declared.get(group, {}).get(binding, {}).get("type") == "storage"
-    return Slot(group, binding, "storage" if is_widened else variable["type"])
+    return Slot(group, binding, "storage" if is_widened else slot_type(variable))
 
 
-def _bound(this: _Pass, variable: Binding) -> BufferRange:
-    group, binding = _whole(variable["group"]), _whole(variable["binding"])
+def _bound(this: _Pass, variable: Binding) -> BufferRange | Sampler | Unsupported:
+    group, binding = _place(variable)
     entries, offsets = this.groups[group]
     given = entries[binding]
+    if variable["type"] not in _BINDING_LIMITS:
+        given = given.view({}) if isinstance(given, Texture) else given
+        if not isinstance(given, TextureView | Sampler | Unsupported):
+            raise TypeError
+        return (
+            Unsupported("an external texture") if variable["type"] == "external-texture" else given
+        )
     given = {"buffer": given} if isinstance(given, BufferRange) else given
-    static = _range(given["buffer"], given.get("offset"), given.get("size"))
-    layout = _checked(this.pipeline, _Pipeline).declared.get(group, {})
+    static = buffer_range(given["buffer"], given.get("offset"), given.get("size"))
+    layout = checked(this.pipeline, _Pipeline).declared.get(group, {})
     dynamic = sorted(number for number, entry in layout.items() if entry.get("hasDynamicOffset"))
-    shift = _whole(offsets[dynamic.index(binding)]) if binding in dynamic else 0
+    shift = whole_number(offsets[dynamic.index(binding)]) if binding in dynamic else 0
     if static.size < max(1, variable.get("minSize") or 0):
         raise ValueError
-    return _range(given["buffer"], static.offset + shift, static.size)
-
-
-def _call_site(lines: Iterator[str]) -> CallSite:
-    frames = []
-    for line in lines:
-        match = _FRAME.fullmatch(line[:2000])
-        if match and not re.search(r"^node:|node_modules/webgpu/|<anonymous>|^wasm:", match[1]):
-            file = match[1]
-            file = url2pathname(urlsplit(file).path) if file.startswith("file:") else file
-            frames.append(Span(file, int(match[2]), int(match[3]) if match[3] else None))
-    own = next((frame for frame in frames if not _LIBRARY.search(frame.file)), None)
-    return tuple(dict.fromkeys(frames[:1] + ([own] if own else [])))
+    return buffer_range(given["buffer"], static.offset + shift, static.size)

@@ -8,6 +8,7 @@ from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import Span
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.language.wgsl.facts import Binding
+from wgslbuild.language.wgsl.resources import slot_type
 from wgslbuild.webgpu.program import (
     BufferRange,
     Clear,
@@ -19,6 +20,7 @@ from wgslbuild.webgpu.program import (
     Pipeline,
     Program,
     Resource,
+    Sampler,
     Slot,
     Submit,
     Write,
@@ -67,24 +69,27 @@ class Launch:
     number: int
     kernel: Kernel
     bindings: tuple[BufferRange, ...]
+    samplers: tuple[tuple[int, int, Sampler], ...]
     workgroups: tuple[int, int, int] | BufferRange
     labels: str
     site: CallSite
 
     @property
     def inputs(self) -> list[BufferRange]:
-        is_indirect = isinstance(self.workgroups, BufferRange)
-        return [*self.bindings, *([self.workgroups] if is_indirect else [])]  # type: ignore[list-item]
+        counts = [self.workgroups] if isinstance(self.workgroups, BufferRange) else []
+        return [*self.bindings, *counts]
 
     @property
     def sizes(self) -> Hashable:
-        return tuple(bound.size for bound in self.bindings), self.workgroups
+        return tuple(
+            replace(bound, resource="", offset=0) for bound in self.bindings
+        ), self.workgroups
 
     @property
     def outputs(self) -> dict[int, BufferRange]:
         """By slot."""
         pairs = enumerate(zip(self.kernel.variables, self.bindings, strict=True))
-        return {slot: bound for slot, (variable, bound) in pairs if variable["type"] == "storage"}
+        return {slot: bound for slot, (variable, bound) in pairs if is_written(variable)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +185,7 @@ def program_of(
         if isinstance(step, Launch):
             modules.setdefault(step.kernel.module, len(modules))
             pipeline = kernels.setdefault(step.kernel, len(kernels))
-            commands.append(Dispatch(pipeline, step.bindings, step.workgroups))
+            commands.append(Dispatch(pipeline, step.bindings, step.workgroups, step.samplers))
         else:
             commands.append(Write(step.target, step.data) if isinstance(step, Upload) else step)
     return Program(
@@ -198,5 +203,9 @@ def places_of(step: Step | Command) -> list[BufferRange]:
     return [getattr(step, end) for end in ("source", "target") if hasattr(step, end)]
 
 
+def is_written(variable: Binding) -> bool:
+    return Slot(0, 0, slot_type(variable)).is_writable
+
+
 def narrowed(place: BufferRange, offset: int, size: int) -> BufferRange:
-    return replace(place, offset=place.offset + offset, size=size)
+    return BufferRange(place.resource, place.offset + offset, size)

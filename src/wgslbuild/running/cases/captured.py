@@ -23,6 +23,8 @@ from wgslbuild.running.cases.fields import Field, declared_fields
 from wgslbuild.running.cases.variants import KernelVariant, variants_of
 from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.webgpu.device import Device, Needs
+from wgslbuild.webgpu.formats import FORMATS
+from wgslbuild.webgpu.program import TextureView
 
 # By a float's size in bytes. The recording was made on another device, often through many kernels.
 _TOLERANCES = {4: 1e-4, 2: 1e-2}
@@ -50,8 +52,19 @@ def fields_of(output: Output) -> list[Field]:
     kernel = output.launch.kernel
     variable, facts = kernel.variables[output.slot], kernel.module.shader.facts
     assert facts
+    if isinstance(view := output.launch.bindings[output.slot], TextureView):
+        return list(_channels(variable["name"], view))
     shape = variable.get("shape")
     return list(declared_fields(variable["name"], shape, facts["structs"], output.size))
+
+
+def _channels(name: str, view: TextureView) -> Iterator[Field]:
+    """There are none for a format that packs channels of several sizes."""
+    kind, bits, *_ = FORMATS[view.format]
+    if len(set(bits)) == 1 and bits[0] % 8 == 0:
+        letter = "f" if kind == "float" else "i" if kind in ("sint", "snorm") else "u"
+        shape = (*reversed(view.extent), len(bits))
+        yield Field(name, np.dtype(f"{letter}{bits[0] // 8}"), shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +106,11 @@ class CapturedCase(Case):
         room = _MOST_COMPARED_BYTES
         for download, contents in flow.downloads:
             for output, piece in computed([contents]):
-                if output.launch in affected and output.launch not in blocked and room > 0:
+                if (
+                    output.launch in affected
+                    and output.launch not in blocked
+                    and output.size <= room
+                ):
                     room -= 0 if output in read_backs else output.size
                     read_backs.setdefault(output, ReadBack(download, output, piece))
         # With nothing to compare, the engines are compared with each other on its first dispatch.

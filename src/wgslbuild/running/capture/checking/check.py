@@ -69,7 +69,7 @@ def check_capture(
         else:
             runner = Runner(recording, flow, folder, refused, options.timeout / Options.timeout)
             record = runner.run(engines, on_progress)
-            if not record["troubles"]:
+            if not (record["troubles"] or runner.may_differ_later):
                 store.record_shared(task, folder.shown, record)
         if choice != "auto" and engines.missing and flow.inputs:
             diagnostics += no_adapter(list(engines.missing)).diagnostics

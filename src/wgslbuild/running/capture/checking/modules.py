@@ -55,7 +55,7 @@ def _in_context(
             return replace(found, severity="note", hint=hint)
         return replace(found, hint=_as_hint(found.message, profiles))
     if found.code in ("feature", "portability") and (feature := _tested(found, module, recording)):
-        profile = _named_in(found.message, profiles) or "PROFILE"
+        profile = _named_in(found.message, profiles) or "PROFILE (one that lacks it)"
         hint = f"it tested for {feature} first; capture --as {profile} shows what it does without"
         return replace(found, severity="note", hint=hint)
     if found.code == "feature":

@@ -9,12 +9,14 @@ from wgslbuild.running.capture.steps import (
     Launch,
     RecordedModule,
     Recording,
+    Upload,
     places_of,
 )
 from wgslbuild.running.cases.eligibility import planning_device
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.protocol import DeviceFault
 from wgslbuild.webgpu.device import Device, Needs, unmet
+from wgslbuild.webgpu.program import Copy, TextureView
 
 MAX_REPLAY_BYTES = 4 * 2**30
 _TOO_LARGE = f"a replay would need more than {MAX_REPLAY_BYTES >> 30} GiB of buffers"
@@ -57,12 +59,23 @@ class Replay:
         resources, engine = self._recording.resources, self._executor.engine
         used: set[str] = set()
         total, too_late = 0, set()
+        ragged: set[str] = set()
+        uses_ragged = set()
         for step in self._recording.steps:
-            new = {place.resource for place in places_of(step)} - used
+            places = places_of(step)
+            new = {place.resource for place in places} - used
             used |= new
             total += sum(resources[name].size for name in new)
             if total > MAX_REPLAY_BYTES and isinstance(step, Launch):
                 too_late.add(step)
+            # An adapter copies whole words, and the rows of a texture need not be.
+            odd = (p for p in places if p.resource in ragged or (p.offset | p.size) % 4)
+            if isinstance(step, Copy | Upload) and any(odd):
+                ragged.add(step.target.resource)
+            elif isinstance(step, Launch) and any(
+                p.resource in ragged or p.offset % 4 for p in places
+            ):
+                uses_ragged.add(step)
 
         def obstacle(launch: Launch) -> str | None:
             name = launch.kernel.module.shader.name
@@ -70,6 +83,10 @@ class Replay:
                 return f"{engine} cannot run {name}, which {lacking}"
             if launch.kernel.module.shader.text in self._refused:
                 return f"{engine} does not compile {name}"
+            if launch in uses_ragged:
+                return (
+                    f"{name} uses texels that {engine} cannot be given, as they are no whole words"
+                )
             return _TOO_LARGE if launch in too_late else None
 
         return self._flow.blocked(obstacle)
@@ -84,6 +101,8 @@ def _unfit(launch: Launch, recording: Recording, device: Device) -> str | None:
         size = recording.resources[place.resource].size
         limits["maxBufferSize"] = max(limits.get("maxBufferSize", 0), size)
     for slot, bound in zip(launch.kernel.layout, launch.bindings, strict=True):
+        if isinstance(bound, TextureView):
+            continue
         kind = "Uniform" if slot.type == "uniform" else "Storage"
         limit = f"max{kind}BufferBindingSize"
         limits[limit] = max(limits.get(limit, 0), bound.size)

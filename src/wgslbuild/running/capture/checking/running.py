@@ -23,7 +23,7 @@ from wgslbuild.running.testing.findings import finding_to_json
 _KERNEL_STEPS = 3 * DISPATCH_STEPS
 _REPLAY_STEPS = 20 * DISPATCH_STEPS
 """For dispatches that the simulator runs only because no adapter gave their outputs."""
-_UNORDERED = ("race", "atomic-order", "subgroup-size", "out-of-bounds")
+_UNORDERED = ("race", "subgroup-size", "out-of-bounds")
 _NOT_REPLAYED = "an earlier dispatch that is too large to simulate, and that no adapter ran"
 
 
@@ -69,6 +69,8 @@ class Runner:
         self._blocked: dict[Launch, str] = {}
         self._simulated: dict[Launch, Simulated] = {}
         self._troubles: list[tuple[str, str]] = []
+        self.may_differ_later = False
+        """It lacked an adapter that the cache's key knows nothing of."""
 
     def run(self, engines: Engines, on_progress: Callable[[tuple[int, int]], None]) -> Record:
         replayed = {
@@ -79,6 +81,7 @@ class Runner:
         if list(engines.pools) == [SIMULATOR] and not all(map(self._is_ready, self._candidates)):
             # An adapter is not asked for its verdict, but only it can give these their inputs.
             with contextlib.closing(Engines(list(KINDS), None, simulator.first.timeout)) as spare:
+                self.may_differ_later = not spare.adapters
                 for name in spare.adapters:
                     self._replay(spare, name, False)
         futures = [
@@ -172,7 +175,7 @@ class Runner:
             launch.kernel
             for launch, result in ran
             if any(f.code in _UNORDERED and f.severity == "error" for f in result.findings)
-            or any(f.code == "atomic-order" for f in result.findings)
+            or any(f.code in ("atomic-order", "non-finite") for f in result.findings)
         }
         record: Record = {
             "simulated": [(one.number, *r.workgroups) for one, r in ran if not r.skipped],

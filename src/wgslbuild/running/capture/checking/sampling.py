@@ -15,6 +15,7 @@ SAMPLED = "left out to bound the work for each pipeline (--timeout raises the bo
 
 # A small read-only buffer often holds parameters, as a uniform does.
 _PARAMETER_BYTES = 256
+_MOST_UNIFORM_BYTES = 2**16
 _MOST_FOR_A_KERNEL = 512
 _MOST_COMPUTED_BYTES = 256 * 2**20
 # To get a late repeat's inputs, all before it must be replayed, so repeats are taken from these.
@@ -62,7 +63,9 @@ def _parameters(launch: Launch, inputs: list[Contents], folder: Folder) -> Hasha
         if kind == "uniform" and is_computed:
             parts.append(contents)
         elif kind == "uniform" or (kind == "read-only-storage" and place.size <= _PARAMETER_BYTES):
-            parts.append(hash(assemble(contents, place.size, folder, nothing)))
+            parts.append(
+                hash(assemble(contents, min(place.size, _MOST_UNIFORM_BYTES), folder, nothing))
+            )
     return tuple(parts)
 
 

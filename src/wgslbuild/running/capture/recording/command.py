@@ -35,7 +35,12 @@ def record_command(
             "WGSLBUILD_RECORDING": settings.to_json(),
         }
         stdout = sys.stderr if output_to_stderr else None
-        with process_tree([program, *command[1:]], env=environment, stdout=stdout) as process:
+        with contextlib.ExitStack() as stack:
+            try:
+                tree = process_tree([program, *command[1:]], env=environment, stdout=stdout)
+                process = stack.enter_context(tree)
+            except OSError as error:
+                raise ConfigError(f"cannot run '{command[0]}': {error.strerror}") from None
             try:
                 status = process.wait(seconds)
             except subprocess.TimeoutExpired:
@@ -44,6 +49,9 @@ def record_command(
             except KeyboardInterrupt:
                 _interrupt(process)
                 raise
+            finally:
+                # What it left running would go on writing to the capture.
+                _signal_all(process, "SIGKILL")
     if not status:
         return []
     how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
@@ -51,11 +59,14 @@ def record_command(
     return [Diagnostic("error", "application", f"'{command[0]}' {how}", hint=hint)]
 
 
+def _signal_all(process: "subprocess.Popen[bytes]", name: str) -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, getattr(signal, name))
+
+
 def _interrupt(process: "subprocess.Popen[bytes]") -> None:
     """It has a session of its own, so the terminal's Ctrl-C does not reach it."""
-    if sys.platform != "win32":
-        os.killpg(process.pid, signal.SIGINT)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_TO_STOP)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+    _signal_all(process, "SIGINT")
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_STOP)

@@ -22,7 +22,7 @@ from wgslbuild.base.diagnostics import (
     Severity,
     UnavailableError,
 )
-from wgslbuild.running.capture.folder import MAX_BYTES
+from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES
 from wgslbuild.running.capture.recording.browser import Browser, find_browser, start_browser
 from wgslbuild.running.capture.recording.hooks.writer import Log
 from wgslbuild.running.capture.recording.settings import Settings
@@ -234,7 +234,7 @@ class _Session:
     def _store(self, context: tuple[str, int], lines: str) -> None:
         self._last_busy = time.monotonic()
         if context not in self.logs:
-            self.logs[context] = Log(self._folder, MAX_BYTES)
+            self.logs[context] = Log(self._folder, MAX_BYTES, MAX_LOG_BYTES)
         log = self.logs[context]
         for line in lines.split("\n")[:-1]:
             if line.startswith("="):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wgslbuild.building.runtimes.rendering import fixed_files
-from wgslbuild.running.capture.folder import MAX_BYTES
+from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES
 from wgslbuild.webgpu.device import Device
 
 HOOKS = Path(__file__).with_name("hooks")
@@ -28,7 +28,8 @@ class Settings(NamedTuple):
                 "limits": dict(profile.limits),
                 "language": None if language is None else sorted(language),
             }
-        return json.dumps({"folder": self.folder, "maxBytes": MAX_BYTES, "profile": shown})
+        limits = MAX_BYTES, MAX_LOG_BYTES
+        return json.dumps({"folder": self.folder, "limits": limits, "profile": shown})
 
     def script(self, hook: str) -> str:
         """recorder.js and a hook as one classic script, which can run before any module does."""

@@ -290,7 +290,7 @@ function logCalls(scope, emit, profile) {
     const at = WITH_CALL_SITE.test(method) ? callSite(above) : undefined;
     if (self instanceof scope.GPUBuffer) return noteMapping(self, method, given, result, at);
     const call = { call: method, on: name(self), at };
-    const args = [...given];
+    const args = method === "getCurrentTexture" ? [descriptorOf(result)] : [...given];
     const bytes = dataOf(call, args);
     call.args = args.map((argument) => plain(argument));
     if (result instanceof Promise) {
@@ -534,6 +534,10 @@ function keepDrawn(scope, { name, emit, track, quietly }) {
   }
 
   return { before, after };
+}
+
+function descriptorOf({ format, width, height }) {
+  return { format, size: [width, height] };
 }
 
 /** 0 for a format that cannot be copied in one piece. */

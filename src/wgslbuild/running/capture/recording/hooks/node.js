@@ -6,7 +6,7 @@ const nodeCrypto = require("node:crypto");
 function openLog() {
   const log = path.join(settings.folder, "calls", `${Date.now()}-${nodeCrypto.randomUUID()}`);
   let file = fs.openSync(`${log}.jsonl`, "a");
-  let room = settings.maxBytes;
+  let [room, logRoom] = settings.limits;
 
   function write(call, bytes) {
     if (bytes) {
@@ -19,7 +19,7 @@ function openLog() {
       }
     }
     const line = `${JSON.stringify(call)}\n`;
-    if ((room -= line.length) < 0) return "too-large";
+    if ((logRoom -= line.length) < 0) return "too-large";
     fs.writeFileSync(file, line);
     return undefined;
   }

@@ -268,5 +268,5 @@ def _feature_name(name: str) -> str:
 
 def record(api: Any, writer: Any, drawn: Any) -> None:
     settings = json.loads(os.environ["WGSLBUILD_RECORDING"])
-    log = writer.Log(settings["folder"], settings["maxBytes"])
+    log = writer.Log(settings["folder"], *settings["limits"])
     Recorder(api, log, drawn, settings["profile"]).install()

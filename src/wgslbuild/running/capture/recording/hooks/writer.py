@@ -17,11 +17,11 @@ def data_path(call: dict[str, Any]) -> str:
 
 
 class Log:
-    """After a full disk or `max_bytes` it ignores further calls, and its file's name says why."""
+    """After a full disk or a limit it ignores further calls, and its file's name says why."""
 
-    def __init__(self, folder: str, max_bytes: int) -> None:
+    def __init__(self, folder: str, max_bytes: int, max_log_bytes: int) -> None:
         self._folder = folder
-        self._room = max_bytes
+        self._room = {"data": max_bytes, "log": max_log_bytes}
         self._stem = os.path.join(folder, "calls", f"{time.time_ns()}-{os.getpid()}")
         # Unbuffered, so that a program that crashes loses nothing.
         self._file = open(f"{self._stem}.jsonl", "ab", buffering=0)  # noqa: SIM115
@@ -38,7 +38,7 @@ class Log:
                 call["data"] = hashlib.sha256(data).hexdigest()
                 self._store(os.path.join(self._folder, data_path(call)), data)
             line = f"{json.dumps(call, separators=(',', ':'))}\n".encode()
-            self._spend(len(line))
+            self._spend("log", len(line))
             if self._file.write(line) != len(line):
                 raise OSError
         except (OSError, OverflowError) as error:
@@ -54,12 +54,12 @@ class Log:
 
     def _store(self, path: str, data: bytes | memoryview) -> None:
         if not os.path.exists(path):
-            self._spend(len(data))
+            self._spend("data", len(data))
             with open(f"{self._stem}.part", "wb") as stream:
                 stream.write(data)
             os.replace(f"{self._stem}.part", path)
 
-    def _spend(self, size: int) -> None:
-        self._room -= size
-        if self._room < 0:
+    def _spend(self, kind: str, size: int) -> None:
+        self._room[kind] -= size
+        if self._room[kind] < 0:
             raise OverflowError
