@@ -18,7 +18,6 @@ VARIANTS = 24
     params=[False, True][: 1 + (sys.platform == "linux")], ids=["new", "forked"].__getitem__
 )
 def project(workspace, monkeypatch, request):
-    monkeypatch.setattr(spreading, "_LEAST_UNITS_PER_JOB", 4)
     monkeypatch.setattr(workers, "_JOBS_SENT_AHEAD", 1)
     monkeypatch.setattr(spreading, "_STARTING_SECONDS", 0)
     monkeypatch.setattr(spreading, "_WORTH_SECONDS", 0)
@@ -51,6 +50,19 @@ def test_workers_do_the_work_and_it_is_counted(project, run_here):
     assert (run_here.count("render"), run_here.count("plan")) == (0, 0)
     assert [row["step"] for row in report.details["explain"]].count("render") == VARIANTS + 2
     assert project.outputs() == project.clean_outputs("-j", "1")
+
+
+def test_a_fork_looks_for_unchecked_shaders_meanwhile(project, monkeypatch):
+    from wgslbuild.language.dialects import sightings
+
+    project.write("app.js", f"const code = `{kernel()}`;")
+    read_here, shaders_in = [], sightings.shaders_in
+    monkeypatch.setattr(
+        sightings, "shaders_in", lambda file, text: read_here.append(file) or shaders_in(file, text)
+    )
+    with project.open(jobs=2) as opened:
+        assert opened.build().report.counts["unchecked"] == 1
+    assert ("app.js" in read_here) != fork.is_allowed()
 
 
 def test_on_two_cores_a_worker_plans_half_of_the_packages(project, run_here):

@@ -180,7 +180,6 @@ class Checker:
             engine.dismiss()
 
     def close(self) -> None:
-        self.dismiss()
         for engine in self.engines:
             engine.close()
 

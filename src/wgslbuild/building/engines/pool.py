@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import threading
 import time
 from collections import deque
@@ -59,7 +60,6 @@ class Pool:
         self._changed = threading.Condition()
         self._queue: deque[CompileJob] = deque()
         self._workers: list[_EngineProcess] = []
-        self._dismissed: list[_EngineProcess] = []
         self._closed = False
         self._is_awaited = False
         self._busy = threading.Event()
@@ -101,19 +101,22 @@ class Pool:
 
     def dismiss(self) -> None:
         """End the processes without waiting for that. The next job gets a new one."""
-        with self._changed:
-            self._dismissed += self._workers
-            self._workers = []
-        for worker in self._dismissed:
-            worker.child.kill()
+        if os.name != "nt":  # there a process keeps its working folder from being removed
+            self._kill_all()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
         self._busy.set()
-        self.dismiss()
-        for worker in self._dismissed:
+        for worker in self._kill_all():
             worker.child.close()
+
+    def _kill_all(self) -> list[_EngineProcess]:
+        with self._changed:
+            workers, self._workers = self._workers, []
+        for worker in workers:
+            worker.child.kill()
+        return workers
 
     def _backlog(self) -> int:
         return len(self._queue) + sum(len(worker.sent) for worker in self._workers)

@@ -1,5 +1,6 @@
 """Spreading the work of a large build over the machine's cores."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +18,11 @@ from wgslbuild.inputs.project.options import Options
 if TYPE_CHECKING:
     from wgslbuild.building.workspace import Workspace
 
-_LEAST_UNITS_PER_JOB = 8
+_LEAST_UNITS_PER_JOB = 4
 _MOST_UNITS_PER_JOB = 128
 _JOBS_PER_BUILD = 80
-# Loading a worker's results takes an eighth of the time to make them, so more would only wait.
-_MOST_WORKERS = 8
+# Loading a worker's results takes a twelfth of the time to make them, so more would only wait.
+_MOST_WORKERS = 12
 # A new interpreter's. A fork has already imported and read all that it needs.
 _STARTING_SECONDS = 0.12
 # How much work must be left for workers to gain, besides twice the time that they take to start.
@@ -39,29 +40,41 @@ def spare_cores(db: Database, options: Options) -> int:
 def unit_batches(
     workspace: "Workspace", units: Sequence[Unit], later_work: Callable[[], object]
 ) -> Iterator[Sequence[Unit]]:
-    """As soon as it is clear that much work is left, workers prepare the remaining batches.
+    """The units in batches, which workers prepare if there are cores and enough work for them.
 
-    `later_work` asks stored queries that the caller will need next, so a worker can take it too.
+    `later_work` asks stored queries that the caller needs next, so that a worker can take it too.
     """
     db, options = workspace.db, workspace.options
+    spare = spare_cores(db, options)
     size = min(max(len(units) // _JOBS_PER_BUILD, _LEAST_UNITS_PER_JOB), _MOST_UNITS_PER_JOB)
     # Each batch ends with a wait for the remote cache.
     jobs = list(batches(units, _MOST_UNITS_PER_JOB if options.remote_cache else size))
-    # A single spare core is kept busy by the engines.
-    if (spare := spare_cores(db, options)) < 2 or not jobs:
-        yield from jobs
-        return
+    is_large = db.store.cache.is_new and len(units) * _LEAST_SECONDS_PER_NEW_UNIT > _WORTH_SECONDS
+    with contextlib.ExitStack() as stack:
+        if is_large and spare >= len(workspace.checker.engines):
+            from wgslbuild.inputs.db.workers import alongside
+
+            stack.enter_context(alongside(db, later_work))
+        # A single spare core is kept busy by the engines.
+        yield from _spread(workspace, jobs, spare) if jobs and spare > 1 else jobs
+
+
+def _spread(
+    workspace: "Workspace", jobs: list[Sequence[Unit]], spare: int
+) -> Iterator[Sequence[Unit]]:
+    """As soon as it is clear that much work is left, workers take the remaining jobs."""
+    db = workspace.db
     starting = 0 if fork.is_allowed() else _STARTING_SECONDS
     is_cold = db.store.cache.is_new
     seconds = least = _LEAST_SECONDS_PER_NEW_UNIT * len(jobs[0]) if is_cold else 0.0
     for done, job in enumerate(jobs):
         if seconds * (len(jobs) - done) > _WORTH_SECONDS + 2 * starting:
-            from wgslbuild.inputs.db.workers import alongside, prepared
+            from wgslbuild.inputs.db.workers import prepared
 
             workers, kept = min(spare, _MOST_WORKERS), round(starting / seconds)
-            start_engines = functools.partial(workspace.checker.expect, len(units) * is_cold)
-            with alongside(db, later_work):
-                yield from prepared(db, prepare_units, jobs[done:], workers, kept, start_engines)
+            expected = sum(map(len, jobs)) if is_cold else 0
+            start_engines = functools.partial(workspace.checker.expect, expected)
+            yield from prepared(db, prepare_units, jobs[done:], workers, kept, start_engines)
             return
         began, made = time.thread_time(), len(db.bundle.new)
         yield job

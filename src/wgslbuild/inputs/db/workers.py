@@ -23,7 +23,7 @@ from wgslbuild.inputs.db.query import Database
 
 T = TypeVar("T")
 
-_JOBS_SENT_AHEAD = 3
+_JOBS_SENT_AHEAD = 5
 _JOB_SECONDS = 600.0
 
 
@@ -40,19 +40,21 @@ def prepared(
     The first `kept` jobs are left to the caller, who would otherwise only wait. Each worker is sent
     at least as many, so that it stays busy meanwhile.
     """
-    handed = jobs[kept:]
-    with contextlib.ExitStack() as stack:
-        workers = []
+    workers: list[Child] = []
+
+    def start_workers() -> Iterator[Child]:
+        """One at a time, so that each has a job while the next starts."""
         with contextlib.suppress(OSError):  # it goes on with those that could start
-            for _ in range(min(processes, len(handed))):
-                workers.append(stack.enter_context(contextlib.closing(_start(db))))
-        for worker in workers:  # all at once, since each takes a while to end
-            stack.callback(worker.kill)
-        unsent = zip(itertools.cycle(workers), handed)
-        sent: deque[Child] = deque()
+            for _ in range(processes):
+                workers.append(_start(db))
+                yield workers[-1]
+
+    unsent = zip(jobs[kept:], itertools.cycle(start_workers()))
+    sent: deque[Child] = deque()
+    try:
         for index, job in enumerate(jobs):
-            room = max(_JOBS_SENT_AHEAD, kept) * len(workers) - len(sent)
-            for worker, later in itertools.islice(unsent, room):
+            room = max(_JOBS_SENT_AHEAD, kept) * processes - len(sent)
+            for later, worker in itertools.islice(unsent, room):
                 worker.send(pickle.dumps((work, later)))
                 sent.append(worker)
             if index == 0:
@@ -60,6 +62,11 @@ def prepared(
             if index >= kept and sent:
                 _receive(db, sent.popleft())
             yield job
+    finally:
+        for worker in workers:  # all at once, since each takes a while to end
+            worker.kill()
+        for worker in workers:
+            worker.close()
 
 
 @contextlib.contextmanager
