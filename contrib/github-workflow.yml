@@ -87,3 +87,20 @@ jobs:
         with:
           name: release
           path: dist/
+
+  # The digests must not depend on the system. Dawn and the simulator need no GPU, whereas naga's
+  # adapter on Windows may lack f16 and subgroups, which would fail `--engine all`.
+  systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install -r requirements.txt
+      - run: wgslbuild build --check --engine dawn --format github
+      - run: wgslbuild test --engine sim --format github

@@ -11,6 +11,7 @@ import pytest
 
 import needs
 from support.device_operators import ENGINE, shared_gpu
+from wgslbuild.running.executors.adapter.device import vendor_of
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.protocol import DeviceFault
 from wgslbuild.webgpu.program import (
@@ -107,3 +108,16 @@ def test_the_hosts_clock_stands_in_for_timestamps_and_a_lost_device_is_told_from
     command = [sys.executable, "-c", IN_THE_CHILD, ENGINE, *jobs]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.stdout.split() == ["wall", "True", "True", "lost", "lost"], done.stderr
+
+
+@pytest.mark.parametrize(
+    ("number", "device", "vendor"),
+    [
+        (0x10DE, "H100", "nvidia"),
+        (0, "Apple M2", "apple"),
+        (0, "Intel(R) UHD", "intel"),
+        (0, "", ""),
+    ],
+)
+def test_the_vendor_of_an_adapter_that_may_report_none(number, device, vendor):
+    assert vendor_of({"vendor_id": number, "vendor": "", "device": device}) == vendor

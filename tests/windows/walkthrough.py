@@ -1,6 +1,7 @@
 """A user's first day, in a new folder. scripts/test-windows runs it on two systems."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -73,7 +74,7 @@ def language_server(text):
     scheme, _, path = KERNEL.as_uri().partition(":///")
     uri = f"{scheme}:///{path[0].lower()}{path[1:].replace(':', '%3A')}"
     with start("lsp", *DAWN) as process:
-        send("initialize", {"processId": None, "rootUri": None, "capabilities": {}}, id=1)
+        send("initialize", {"processId": os.getpid(), "rootUri": None, "capabilities": {}}, id=1)
         receive(lambda message: message.get("id") == 1)
         send("initialized", {})
         document = {"uri": uri, "languageId": "wgsl", "version": 1, "text": f"oops\r\n{text}"}

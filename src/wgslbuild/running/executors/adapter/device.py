@@ -88,7 +88,7 @@ class OpenDevice:
 
     def describe(self) -> Adapter:
         info = self._adapter.info
-        vendor = _VENDORS.get(info["vendor_id"], info["vendor"].lower())
+        vendor = vendor_of(info)
         return {
             "engine": self.engine,
             "name": info["device"],
@@ -170,6 +170,14 @@ class OpenDevice:
                 for config in properties.get("subgroup_matrix_configs", ())
             ]
         }
+
+
+def vendor_of(info: Mapping[str, Any]) -> str:
+    """As a browser names it. On Metal wgpu reports none, but the device's name starts with it."""
+    if vendor := _VENDORS.get(info["vendor_id"], info["vendor"].lower()):
+        return str(vendor)
+    maker = info["device"].lower().partition(" ")[0].removesuffix("(r)")
+    return maker if maker in _VENDORS.values() else ""
 
 
 def _native_name(limit: str) -> str:
