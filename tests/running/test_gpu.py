@@ -5,6 +5,7 @@ import pickle
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -21,12 +22,15 @@ from wgslbuild.webgpu.program import (
     Copy,
     Data,
     Dispatch,
+    Garbage,
     Module,
     Pipeline,
     Program,
     Slot,
     Submit,
+    Unwritten,
     Write,
+    Zeros,
 )
 
 ADD_ONE = """
@@ -40,6 +44,15 @@ def job(workgroups=1, code=ADD_ONE):
     pipeline = Pipeline(0, "main", (Slot(0, 0, "storage"),))
     dispatch = Dispatch(0, (BufferRange("y", 0, 4),), (workgroups, 1, 1))
     return Program((Module(code),), (pipeline,), {"y": Buffer(4, Data("y"))}, (dispatch,), ("y",))
+
+
+def test_a_programs_digest_covers_its_work_and_data_but_not_its_labels():
+    program = job()
+    starts = Data("other"), Zeros(), Garbage(b"\1", 4), Unwritten(b"\1", 4), Unwritten(b"\2", 4)
+    others = [job(workgroups=2), job(code=ADD_ONE + " "), replace(program, outputs=())]
+    others += (program.starting_with({"y": start}) for start in starts)
+    assert len({each.digest for each in (program, *others)}) == 9
+    assert replace(program, modules=(Module(ADD_ONE, "a label"),)).digest == program.digest
 
 
 def test_commands_run_in_order_with_groups_offsets_and_indirect_counts():

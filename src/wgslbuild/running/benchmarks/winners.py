@@ -34,7 +34,7 @@ class Winner(TypedDict):
 
 
 class Winners:
-    """It reads the file at once, so that a damaged one is refused before anything is timed."""
+    """The tuning file. It is read at once, so a damaged one is refused before any timing."""
 
     def __init__(self, workspace: Workspace) -> None:
         files = workspace.db.files

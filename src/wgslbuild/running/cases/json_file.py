@@ -70,7 +70,7 @@ def _variants(case: RunCase, shader: Shader) -> list[KernelVariant]:
 
 
 def _bind(case: RunCase, binder: Binder) -> Trial:
-    """It makes no large array, so that a case that is too large can be refused first."""
+    """Make the trial but none of its large arrays, so that too large a case is refused first."""
     checks, faults, fields = [], [], {}
     for name, binding in binder.bindings.items():
         given = case.buffers.get(name)

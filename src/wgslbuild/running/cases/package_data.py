@@ -24,7 +24,7 @@ def output_field(name: str, port: BoundTensor) -> Field:
 
 
 class CaseData:
-    """It makes each array when first asked, which a cached result never does.
+    """A case's arrays, each made when first needed. A cached result needs none.
 
     `plan` may be any variant's.
     """

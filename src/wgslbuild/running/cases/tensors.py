@@ -57,7 +57,7 @@ def poison(element: "np.dtype[Any]", expected: Array | None = None) -> bytes:
 
 
 def scratch_poison(element: "np.dtype[Any]") -> bytes:
-    """It differs from an output's, so that copying it there does not look like writing nothing."""
+    """Poison unlike an output's, so that copying it there does not look like writing nothing."""
     return (int.from_bytes(poison(element), "little") - 1).to_bytes(element.itemsize, "little")
 
 

@@ -91,7 +91,7 @@ class _InProcessPool(Pool):
 
 
 class Engines:
-    """It starts to open each adapter at once, and the simulator when first needed. Close it.
+    """A pool for each engine. Adapters start at once, and the simulator when needed. Close it.
 
     With `in_process`, which suits a single trial, the simulator runs on the caller's thread.
     """
@@ -116,7 +116,7 @@ class Engines:
 
     @cached_property
     def adapters(self) -> dict[str, Adapter]:
-        """By engine. It waits for them to open."""
+        """The adapter of each engine that has one. It waits for them to open."""
         adapters = {}
         for name, pool in self.pools.items():
             try:

@@ -1,4 +1,4 @@
-"""From a package's folder to its operator."""
+"""Loads the operator of a package's folder."""
 
 import os
 from pathlib import Path

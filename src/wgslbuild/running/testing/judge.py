@@ -21,11 +21,11 @@ class Outcome(NamedTuple):
     results: list[Result]
     """Each engine's, with the simulator's failed if its findings fail it."""
     failures: list[Result]
-    """Those to report as errors."""
+    """The results to report as errors."""
     doubts: list[Result]
-    """Those to report as warnings: the simulator could not run what an adapter passed."""
+    """The results to report as warnings: the simulator could not run what an adapter passed."""
     skips: list[Result]
-    """Those to report as skipped."""
+    """The results to report as skipped."""
     findings: list[Diagnostic]
     mismatch: str | None
     """How two engines that both ran disagree."""

@@ -38,7 +38,7 @@ def _conform(name: str, array: Any, dtype: str) -> Any:
 def answer(
     function: Callable[..., Any] | None, question: Question, inputs: Arrays
 ) -> Arrays | NoReference:
-    """With no `function`, onnxruntime is the reference."""
+    """The outputs that `function` gives, or that onnxruntime gives if there is none."""
     try:
         if function is None:
             from wgslbuild.running.cases.references.onnx_bridges import evaluate
