@@ -7,6 +7,8 @@ from wgslbuild.language.wgsl.tree import Identifier, Named, Node, Tree
 
 # WESL's conditions name features, which are in no scope.
 CONDITIONS = ("if", "elif")
+_LEAVES = frozenset((tree.Name, tree.Literal))
+_SCOPES = (tree.Block, tree.For)
 
 
 class Names:
@@ -73,9 +75,16 @@ class Names:
                     self._used[target] = None
                 else:
                     self.free.append(node)
+                if not node.template:
+                    continue
+            elif type(node) is tree.Binary:
+                waiting += node.right, node.left
+                continue
+            elif type(node) in _LEAVES:
+                continue
             elif node in self._dropped:
                 continue
-            elif isinstance(node, tree.Block | tree.For):
+            elif isinstance(node, _SCOPES):
                 self._scope(node.children())
                 continue
             elif isinstance(node, tree.Attribute) and node.name in CONDITIONS:

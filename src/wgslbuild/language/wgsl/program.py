@@ -80,8 +80,9 @@ class Program(Typer):
             if isinstance(node, tree.Function):
                 self._result = declared.type
         for child in node.children():
-            self._visit(child)
-        if isinstance(node, tree.Statement | tree.Branch):
+            if type(child) is not tree.Name and child not in self.expressions:
+                self._visit(child)
+        if isinstance(node, _CONVERTING):
             self._convert_parts(node)
 
     def _convert_parts(self, node: Node) -> None:
@@ -103,4 +104,5 @@ class Program(Typer):
             self._convert(node.condition, BOOL)
 
 
+_CONVERTING = (tree.Statement, tree.Branch)
 _CONDITIONAL = (tree.Branch, tree.For, tree.While, tree.BreakIf, tree.ConstAssert)

@@ -164,11 +164,16 @@ def return_(value: Evaluate | None, slot: int) -> Execute:
 def call(
     parameters: Sequence[int], arguments: Sequence[Evaluate], body: Execute, result: int
 ) -> Evaluate:
+    only = arguments[0] if len(arguments) == 1 else None
+
     def evaluate(m: Machine) -> object:
         slots, mask, control = m.slots, m.mask, m.control
         # An argument may call the same function, so none is stored before all are known.
-        for slot, value in zip(parameters, [argument(m) for argument in arguments], strict=True):
-            slots[slot] = value
+        if only:
+            slots[parameters[0]] = only(m)
+        else:
+            for slot, value in zip(parameters, [given(m) for given in arguments], strict=True):
+                slots[slot] = value
         slots[result] = None
         body(m)
         m.mask, value = mask, slots[result]

@@ -20,7 +20,6 @@ from wgslbuild.language.wgsl import tree
 from wgslbuild.language.wgsl.layout import Type
 from wgslbuild.language.wgsl.program import Program
 from wgslbuild.language.wgsl.tree import Node
-from wgslbuild.language.wgsl.values import Numeric
 from wgslbuild.running.sim.dataflow import Dataflow
 from wgslbuild.running.sim.findings import Site
 from wgslbuild.running.sim.machine import Machine
@@ -91,10 +90,12 @@ class Integers:
 
     def _constants(self, node: Node) -> list[int]:
         """The magnitudes of its operands that are integer const-expressions."""
-        operands = map(self._program.expressions.get, node.children())  # type: ignore[arg-type]
-        values = [typed.value for typed in operands if typed and typed.phase == "const"]
-        numbers = [n for value in values if isinstance(value, Numeric) for n in value.components]
-        return [abs(number) for number in numbers if isinstance(number, int)]
+        numbers: list[int] = []
+        for operand in node.children():
+            typed = self._program.expressions.get(operand)  # type: ignore[call-overload]
+            if typed and typed.phase == "const" and typed.type.scalar in _INTEGERS:
+                numbers += map(abs, getattr(typed.value, "components", ()))
+        return numbers
 
     def _scrambles(self, node: Node) -> bool:
         name = self._name(node)
@@ -137,9 +138,8 @@ class Integers:
             for source in self._flow.sources(node):
                 waiting.append((source, lossy))
         if starting := {node for node, role in roles.items() if role.starts}:
-            scrambled = self._scrambled(roles)
-            ahead = self._flow.ahead(starting - scrambled, seen.keys() - scrambled)
-            self._roles = {node: roles[node] for node in ahead & roles.keys()}
+            ahead = self._flow.ahead(starting, seen) & roles.keys()
+            self._roles = {node: roles[node] for node in ahead - self._scrambled(ahead)}
 
     def _follow_floats(self) -> None:
         ends = [

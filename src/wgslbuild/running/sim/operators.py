@@ -42,6 +42,8 @@ def componentwise(function: Function, parameters: Sequence[Type]) -> Function:
         return function
     inner = [type_.element or type_ for type_ in parameters]
     on_parts = componentwise(function, inner)
+    if whole == [True, False] and inner[0].kind == "scalar":
+        return lambda vector, scalar: tuple([function(part, scalar) for part in vector])
     if all(whole):
         return lambda *operands: tuple(map(on_parts, *operands))
     count = max(type_.count for type_ in parameters)
