@@ -1,6 +1,6 @@
 """Times the simulator. docs/performance.md gives the method.
 
-python benchmarks/simulator.py [--only races|growth|operators] [--runs N]
+python benchmarks/simulator.py [--only races|growth|operators] [--runs N] [--against CHECKOUT]
 """
 
 import argparse
@@ -12,7 +12,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from timing import Paired, Run, command, paired, print_amount, print_head, print_row, timed
+from timing import (
+    Paired,
+    Run,
+    command,
+    paired,
+    print_amount,
+    print_head,
+    print_row,
+    timed,
+    two_cores,
+    using,
+)
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 GROUPS = ("races", "growth", "operators")
@@ -77,7 +88,9 @@ def races(kernel: Path, packages: Path, scratch: Path, runs: int) -> None:
         assert json.loads(run.out) == {"races": [], "errors": [], "last": SIDE}, run.out
         return run.seconds
 
-    print_row("matmul at N = 128, against detectRaces", paired(ours, theirs, runs), 0.033)
+    print_row(
+        "matmul at N = 128, against detectRaces", paired(ours, theirs, runs), round(1 / 95, 4)
+    )
 
 
 def growth(scratch: Path) -> None:
@@ -104,10 +117,27 @@ def operators(runs: int) -> None:
     print_row("the operators' tests, against lavapipe", result, 2)
 
 
+def against_release(checkout: Path, runs: int) -> None:
+    """Wall time, on the operators as that release has them, so that both run the same cases."""
+
+    def run(folder: Path) -> float:
+        with tempfile.TemporaryDirectory() as cache, using(folder), two_cores():
+            flags = "--engine", "sim", "--cache", cache, "--json"
+            return timed([command(), "test", *flags], checkout).seconds
+
+    result = paired(
+        lambda: run(Path(sys.executable).parent), lambda: run(checkout / ".venv/bin"), runs
+    )
+    print_row("the operators' tests, against the baseline", result, 0.6)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=GROUPS, help="a group (repeatable)")
     parser.add_argument("--runs", type=int, default=3, help="pairs for each row (default: 3)")
+    parser.add_argument(
+        "--against", type=Path, metavar="CHECKOUT", help="compare with another checkout's .venv"
+    )
     args = parser.parse_args()
     groups = args.only or GROUPS
 
@@ -124,7 +154,9 @@ def main() -> None:
             print(f"skipped the comparison with detectRaces: it needs {matmul}")
         if "growth" in groups:
             growth(Path(folder))
-    if "operators" in groups:
+    if "operators" in groups and args.against:
+        against_release(args.against.resolve(), args.runs)
+    elif "operators" in groups:
         operators(args.runs)
 
 

@@ -80,9 +80,7 @@ class Names:
             elif type(node) is tree.Binary:
                 waiting += node.right, node.left
                 continue
-            elif type(node) in _LEAVES:
-                continue
-            elif node in self._dropped:
+            elif type(node) in _LEAVES or node in self._dropped:
                 continue
             elif isinstance(node, _SCOPES):
                 self._scope(node.children())
