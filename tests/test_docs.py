@@ -72,6 +72,12 @@ def test_the_simulators_example_which_the_readme_quotes(workspace):
     assert re.search(r"\$ wgslbuild run .*?```", readme, re.DOTALL)[0] in page
 
 
+def test_the_capture_example(workspace):
+    needs.program("chromium", "chromium")
+    workspace.write("wgslbuild.toml", "")  # so that results are cached here
+    follow("capture.md", workspace, until="## Recording")
+
+
 def test_the_api_example(workspace, monkeypatch):
     workspace.run("init")
     monkeypatch.chdir(workspace.root)

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import http.server
 import json
+import math
 import os
 import posixpath
 import re
@@ -29,8 +30,9 @@ from wgslbuild.running.capture.recording.settings import Settings
 
 # A page may compile WebAssembly or parse a model for a while before it first uses the GPU.
 _IDLE_SECONDS_AT_FIRST = 8
-_MOST_SECONDS_AT_FIRST = 120
-_MOST_SECONDS_AT_WORK = 30
+_MOST_SECONDS = 180
+# An animation submits for ever, but soon has no new shader to show.
+_MOST_SECONDS_REPEATING = 20
 _POLL_SECONDS = 0.2
 _SECONDS_TO_SETTLE = 3
 _MOST_EXCEPTIONS = 3
@@ -88,7 +90,9 @@ class _Session:
         self._requests: set[str] = set()
         self._prepared = self._navigation = self._evaluation = 0
         self._started = self._last_busy = time.monotonic()
-        self._first_submit: float | None = None
+        self._last_submit: float | None = None
+        self._shaders: set[str | None] = set()
+        self._last_new_shader = math.inf
         self._has_ended = False
 
     def report(self, message: str, hint: str | None = None, severity: Severity = "error") -> None:
@@ -113,21 +117,20 @@ class _Session:
 
     def _is_idle(self, now: float) -> bool:
         is_late = any(now - sent > 2 * _POLL_SECONDS for _, sent in self._polls.values())
-        if is_late or not self._navigation or (self._requests and not self._first_submit):
+        if is_late or not self._navigation or (self._requests and not self._last_submit):
             self._last_busy = now
         wait = self._visit.idle
-        if not (self._first_submit or self.faults):
+        if not (self._last_submit or self.faults):
             wait = max(wait, _IDLE_SECONDS_AT_FIRST)
         return not self._visit.show and now - self._last_busy > wait
 
     def _is_out_of_time(self, now: float) -> bool:
+        is_repeating = (self._last_submit or 0) > self._last_new_shader + _MOST_SECONDS_REPEATING
         if self._visit.seconds:
-            end = self._started + self._visit.seconds
-        elif self._first_submit:
-            end = self._first_submit + _MOST_SECONDS_AT_WORK
+            is_over = now > self._started + self._visit.seconds
         else:
-            end = self._started + _MOST_SECONDS_AT_FIRST
-        if now < end or not (self._visit.seconds or not self._visit.show):
+            is_over = not self._visit.show and (is_repeating or now > self._started + _MOST_SECONDS)
+        if not is_over:
             return False
         message = f"the page was still busy after {now - self._started:.0f} s, so recording ended"
         self.report(message, "choose the time with --seconds", "note")
@@ -245,7 +248,10 @@ class _Session:
                 call["args"] = list(map(self._site.with_paths, call["args"]))
             log.write(call, None if parts is None else b"".join(parts))
             if call["call"] == "submit":
-                self._first_submit = self._first_submit or self._last_busy
+                self._last_submit = self._last_busy
+            elif call["call"] == "createShaderModule" and call.get("data") not in self._shaders:
+                self._shaders.add(call.get("data"))
+                self._last_new_shader = self._last_busy
         self._has_ended |= log.is_cut
 
     def _note_exception(self, details: dict[str, Any]) -> None:
