@@ -74,7 +74,7 @@ def unrecorded() -> tuple[float, str]:
 
 
 def check(*arguments: str) -> tuple[str, dict]:
-    """The command's time, with the CPU time and peak memory of all its processes, and its report."""
+    """Its time, with the CPU time and peak memory of all its processes, and its report."""
     start, peak, cpu = time.perf_counter(), 0, {}
     with tempfile.TemporaryFile() as out:
         process = psutil.Popen([*COMMAND, "test", *arguments, "--json"], stdout=out, cwd=SITE)

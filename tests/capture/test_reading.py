@@ -171,3 +171,22 @@ def test_a_project_inside_a_capture_is_not_run(workspace):
 )
 def test_which_values_show_a_wrong_type(declared, written, array_type, is_wrong):
     assert host_types._looks_wrong(written.view(declared), array_type).all() == is_wrong
+
+
+@pytest.mark.parametrize(
+    ("field", "body", "is_used"),
+    [
+        ("x", "y[i] = x[i] + 1;", True),
+        ("x", "y[i] = z[x[i]];", True),
+        ("x", "y[i] = x[to[i]];", False),
+        ("x", "let bits = x[i]; y[i] = bitcast<f32>(bits);", False),
+        (
+            "x",
+            "y[i] = as_float(x[i]); } fn as_float(v: u32) -> f32 { return bitcast<f32>(v);",
+            False,
+        ),
+        ("p.n", "if i < p.n { y[i] = bitcast<f32>(p.bits); }", True),
+    ],
+)
+def test_which_kernels_use_bits_as_their_declared_type(field, body, is_used):
+    assert host_types._is_used_as_declared(f"fn main() {{ {body} }}", field) == is_used

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -105,3 +106,21 @@ def test_constants_are_recorded_with_their_entry(recorded, workspace):
     ]
     assert one["overrides"] == [{"ON": 1}]
     assert build(workspace, files).counts["entries"] == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "is_kept"),
+    [
+        ("// no @compute function\nconst a = 1;", False),
+        ("/* a /* nested */ @compute */ const a = 1;", False),
+        ("// /*\n@ /* */ compute @workgroup_size(1) fn main() {}", True),
+    ],
+)
+def test_an_entry_point_in_a_comment_is_none(tmp_path, code, is_kept):
+    shutil.copy(RECORDER, tmp_path / "recorder.mjs")
+    script = """import { recordShaders } from "./recorder.mjs";
+    const device = { createShaderModule: () => ({}) }, recorder = recordShaders(device);
+    device.createShaderModule({ code: process.argv[1] });
+    console.log(Object.keys(await recorder.files()).length);"""
+    command = [needs.program("node", "nodejs"), "--input-type=module", "-e", script, code]
+    assert int(subprocess.check_output(command, cwd=tmp_path)) == 1 + is_kept

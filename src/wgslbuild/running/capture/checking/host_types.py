@@ -57,7 +57,7 @@ def suspects(launch: Launch, inputs: Sequence[Contents], data: Sequence[bytes]) 
                     & (numbers.view(np.uint32) != 0)
                 )
                 is_wrong = _looks_wrong(numbers[own], _array_type(piece))
-                if is_wrong.any() and not _is_reinterpreted(shader.text, field.name):
+                if is_wrong.any() and _is_used_as_declared(shader.text, field.name):
                     found.append(Suspect(slot, index, field, offsets[own], numbers[own], is_wrong))
     return found
 
@@ -115,9 +115,17 @@ def _is_round(floats: Array) -> Array:
     return is_round
 
 
-def _is_reinterpreted(text: str, field: str) -> bool:
-    """Whether a statement casts the member's bits, or those of a value that may come from it."""
+def _is_used_as_declared(text: str, field: str) -> bool:
     code = plain_code(text)
+    # A kernel that only moves an array's elements serves any type of that size.
+    element = rf"\b{re.escape(field)}\s*\["
+    moves = re.findall(rf"\]\s*=\s*{element}(?:[^][;]|\[[^][;]*\])*\]\s*;", code)
+    is_only_moved = 0 < len(moves) == len(re.findall(element, code))
+    return not (is_only_moved or _is_reinterpreted(code, field))
+
+
+def _is_reinterpreted(code: str, field: str) -> bool:
+    """Whether a statement casts the member's bits, or those of a value that may come from it."""
     functions = re.findall(r"\bfn\s+(\w+)((?:(?!\bfn\b).)*)", code, re.S)
     casting = [name for name, body in functions if re.search(rf"\b({_REINTERPRETS})\b", body)]
     casts = re.compile(rf"\b({'|'.join([_REINTERPRETS, *casting])})\b")

@@ -87,6 +87,7 @@ class _Session:
         self._data: dict[tuple[str, int], list[bytes]] = {}
         self._contexts: set[tuple[str, int]] = set()
         self._polls: dict[int, tuple[tuple[str, int], float]] = {}
+        self._targets: set[str] = set()
         self._requests: set[str] = set()
         self._prepared = self._navigation = self._evaluation = 0
         self._started = self._last_busy = time.monotonic()
@@ -159,7 +160,7 @@ class _Session:
             case "Runtime.bindingCalled":
                 self._store((session, params["executionContextId"]), params["payload"])
             case "Target.attachedToTarget":
-                self._attach(params["sessionId"], params["targetInfo"]["type"])
+                self._attach(params["sessionId"], params["targetInfo"])
             case "Runtime.executionContextCreated":
                 self._contexts.add((session, params["context"]["id"]))
             case "Runtime.executionContextDestroyed":
@@ -211,9 +212,11 @@ class _Session:
         elif number == self._evaluation and "exceptionDetails" in result:
             self._note_exception(result["exceptionDetails"])
 
-    def _attach(self, session: str, kind: str) -> None:
-        send = self._browser.send
-        if kind in ("page", "iframe", "worker", "shared_worker", "service_worker"):
+    def _attach(self, session: str, target: dict[str, Any]) -> None:
+        send, kind = self._browser.send, target["type"]
+        is_new = target["targetId"] not in self._targets  # a service worker is attached twice
+        self._targets.add(target["targetId"])
+        if is_new and kind in ("page", "iframe", "worker", "shared_worker", "service_worker"):
             send("Runtime.enable", session)
             send("Runtime.addBinding", session, name="wgslbuildSend")
             send("Network.enable", session, maxTotalBufferSize=1, maxResourceBufferSize=1)
