@@ -252,6 +252,13 @@ def test_a_baked_axis_is_an_error_at_its_line(double, text, longest):
     assert "depends on 'n'" in fault.message
 
 
+def test_terms_that_nest_too_deep_are_an_error_and_no_crash(double):
+    total = "{% set s = namespace(n=0) %}{% for i in range(5000) %}{% set s.n = s.n + size %}"
+    planning = double(SHADER + total + "{% endfor %}// {{ s.n > 9 }}")
+    with pytest.raises(InputError, match="nest deeper"):
+        planning.plan(call({"n": [1, 9]}, x=["n"]))
+
+
 def test_a_baked_array_length_is_an_error_in_the_manifest(double):
     step = {"bindings": [{"name": "x", "length": "$size"}, *PASS["bindings"][1:]]}
     with pytest.raises(InputError, match="depends on 'n'") as raised:

@@ -158,7 +158,7 @@ class _Coverage:
                 name: offset + float(first)
                 for (name, (first, _)), offset in zip(self._call.axes.items(), offsets, strict=True)
             }
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), self._package.planner.bounded():
                 self._assign(axes, np.ones(len(flat), bool))
 
     def _assign(self, axes: dict[str, Any], left: Any) -> None:

@@ -88,11 +88,11 @@ class Planner:
 
     def complete(self, request: Request) -> Request:
         """The request with its outputs inferred and its attribute defaults filled in."""
-        with self._bounded():
+        with self.bounded():
             return admit(self._manifest, self._formulas, request)[0]
 
     def select(self, request: Request, device: Device) -> VariantSelection:
-        with self._bounded():
+        with self.bounded():
             return self._select(request, device)[0]
 
     def plan(
@@ -106,7 +106,7 @@ class Planner:
 
         To plan one request and variant on several devices, give each call the same `shared`.
         """
-        with self._bounded():
+        with self.bounded():
             selection, tensors, scope = self._select(request, device)
             return self._plan(self._chosen(selection, variant), selection, tensors, scope, shared)
 
@@ -118,7 +118,7 @@ class Planner:
         args: Mapping[str, Any] | None = None,
     ) -> Value:
         """An expression's value in the manifest scope. `args` are added to the request's."""
-        with self._bounded():
+        with self.bounded():
             request, tensors = admit(self._manifest, self._formulas, request)
             scope = self._manifest_scope(request, tensors, device)
             scope["args"] |= imported(args or {})
@@ -131,7 +131,8 @@ class Planner:
                 raise InputError(message, code="template", hint=fault.hint) from None
 
     @contextlib.contextmanager
-    def _bounded(self) -> Iterator[None]:
+    def bounded(self) -> Iterator[None]:
+        """Evaluation that runs too long, or nests too deep, becomes an error in the manifest."""
         try:
             with Budget(MAX_PLAN_SECONDS):
                 yield

@@ -83,8 +83,8 @@ def binary(trace: Trace, symbol: str, a: Value, b: Value) -> Value:
         return trace.term(apply(at_point(a), at_point(b)), *_OPERATORS[symbol](a, b))
     if symbol in ("in", "not in") and isinstance(b, list) and all(map(_is_number, [a, *b])):
         return any(a == member for member in b) == (symbol == "in")
-    if symbol == "in" and isinstance(b, dict):
-        return apply(trace.pin(a), b)
+    if symbol in ("in", "not in") and not isinstance(b, list | tuple):
+        return apply(at_point(a), at_point(b))  # only a list can hold a number
     if symbol not in _OPERATORS or isinstance(a, str) or isinstance(b, str):
         return apply(trace.pin(a), trace.pin(b))
     # Lists are joined, or compared by identity. Anything else is an error at every point.
