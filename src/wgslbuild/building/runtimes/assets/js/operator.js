@@ -72,7 +72,8 @@ export async function runOperator(device, operator, inputs, options = {}) {
   try {
     // Nothing has been awaited yet, so the inputs are read before the caller can change them.
     const fill = () => makeBuffers(device, create, request, plan, byPort(operator, request, given));
-    const [buffers, pipelines] = await Promise.all([checked(device, operator.name, fill), compiling]);
+    const filling = checked(device, operator.name, fill);
+    const [buffers, pipelines] = await Promise.all([filling, compiling]);
     await checked(device, operator.name, () => submit(device, create, plan, pipelines, buffers));
     const results = request.results.map(async (name) => {
       const port = request.tensors[name];
