@@ -120,3 +120,13 @@ def test_a_worker_that_runs_out_of_time_tries_no_more_jobs(tmp_path):
     db = query.Database(str(tmp_path))
     assert list(workers.prepared(db, run_out_of_time, jobs, 2, kept=0)) == jobs
     assert sorted(tmp_path.iterdir()) == jobs[:2]
+
+
+def test_the_command_gives_the_same_with_workers_and_without(workspace):
+    for number in range(60):
+        workspace.write(f"kernels/k{number}.wgsl", kernel(f"{number % 50}.0", size=5 * number + 1))
+    spread = workspace.build("-j", "4")
+    outputs = workspace.outputs()
+    assert spread.diagnostics and spread.counts["validated"] == 60
+    assert workspace.build("-j", "1", "--cache", "other").diagnostics == spread.diagnostics
+    assert outputs == workspace.outputs()
