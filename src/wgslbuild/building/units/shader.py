@@ -36,6 +36,10 @@ class Reflection:
         facts: ModuleFacts | None = marshal.loads(self.packed_facts)
         return facts
 
+    def forget_facts(self) -> None:
+        """They take several times the memory that they do packed."""
+        vars(self).pop("facts", None)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "facts"}
 

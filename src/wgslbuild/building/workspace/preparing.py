@@ -23,8 +23,11 @@ def prepare(db: Database, unit: Unit) -> Prepared:
 
 def _prepare(db: Database, unit: Unit) -> Prepared:
     examined = examine(db, unit)
-    has_entries = unit.is_output and examined.reflection
-    return Prepared(examined, entries_of(shader_of(db, unit)) if has_entries else {})
+    entries = {}
+    if examined.reflection:
+        entries = entries_of(shader_of(db, unit)) if unit.is_output else {}
+        examined.reflection.forget_facts()
+    return Prepared(examined, entries)
 
 
 def examine_once(db: Database, unit: Unit) -> Examined:
