@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.simulation import run
+from support.simulation import Texture, run
 
 HELPERS = """
 fn cell(at: u32) -> u32 { return x[at % n]; }
@@ -82,6 +82,7 @@ def test_what_is_reported(body, blamed):
         "y[i] = x[pcg(i) % n] + x[(pcg(i) + big * 3u) % n];",
         "seed = i; y[i] = x[next() % n] + x[next() / big];",
         "y[i] = x[((i - 1u) * 73856093u + i * 19349663u) % n];",
+        "let a = 48271u; var s = i + 1u; for (var k = 0; k < 4; k++) { s *= a; } y[i] = x[s % n];",
         "y[i] = x[i * prime % n];",
         "var h = i; for (var k = 0u; k < 9u; k++) { h = h * 31u + k; } y[i] = x[h % n];",
         "var h = 5381u; for (var k = 0u; k < 9u; k++) { h = (h << 5u) + h + i; } y[i] = x[h % n];",
@@ -106,3 +107,15 @@ def test_a_wrap_is_told_with_both_indices_and_only_where_it_changes_one():
         "invocation 0 of workgroup 0, and the value reaches `y[0]`"
     )
     assert findings("y[i] = cell(i - 1u);", n=8) == []
+
+
+@pytest.mark.parametrize(("width", "codes"), [(3, ["integer"]), (4, [])])
+def test_a_texels_coordinate_is_an_index(width, codes):
+    wgsl = """@group(0) @binding(0) var t: texture_2d<f32>;
+    @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+    @compute @workgroup_size(2) fn main(@builtin(global_invocation_id) id: vec3u) {
+      y[id.x] = textureLoad(t, (id.xy - vec2(1u, 0u)) % textureDimensions(t), 0).x;
+    }"""
+    texels = np.arange(width, dtype=np.float32)
+    buffers = {"t": Texture("r32float", (width, 1, 1), texels), "y": texels}
+    assert [finding.code for finding in run(wgsl, buffers).findings] == codes

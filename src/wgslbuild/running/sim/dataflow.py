@@ -36,6 +36,12 @@ class Dataflow:
             for node in program.expressions
             if type(node) is tree.Index and node.index not in self._known
         ]
+        """They include the coordinates of texels."""
+        self.indices += (
+            call.arguments[1]
+            for call, callee in program.calls.items()
+            if callee.name in ("textureLoad", "textureStore") and not callee.function
+        )
 
     def _statements(self, function: tree.Function, nodes: Iterable[Node]) -> None:
         for node in nodes:

@@ -89,10 +89,14 @@ class Integers:
         return self._scalar(node.arguments[0] if isinstance(node, tree.Call) else node)
 
     def _constants(self, node: Node) -> list[int]:
-        """The magnitudes of its operands that are integer const-expressions."""
+        """The magnitudes of its operands that are integer const-expressions, or `let`s of one."""
         numbers: list[int] = []
         for operand in node.children():
-            typed = self._program.expressions.get(operand)  # type: ignore[call-overload]
+            named = isinstance(operand, tree.Identifier) and self._program.names.targets.get(
+                operand
+            )
+            is_let = isinstance(named, tree.Variable) and named.keyword == "let"
+            typed = self._program.expressions.get(named.initialiser if is_let else operand)  # type: ignore[union-attr, arg-type]
             if typed and typed.phase == "const" and typed.type.scalar in _INTEGERS:
                 numbers += map(abs, getattr(typed.value, "components", ()))
         return numbers
@@ -324,6 +328,23 @@ def _follower(name: str, kinds: tuple[str | None, str | None], role: _Role, site
 
     # Nearly every kernel has such products in its inner loop.
     return follow_product if name == "*" and kinds[1] in _INTEGERS else follow
+
+
+def index_origin(m: Machine, access: Site, index: Value, count: int) -> Array:
+    """Its origins, with any wrap that has changed it. One out of bounds is reported as that."""
+    if type(index) is not Traced or not index.exact or index.dtype.kind == "f":
+        return origin_of(index)
+    held, (exact, start) = index.value, index.exact
+    changed = (held != exact) & (held >= 0) & (held < count) & m.mask
+
+    def problem() -> str:
+        _, (actual, wanted) = m.first(changed, held, exact)
+        return f"wraps round, so that the index of `{access.text}` is {actual} and not {wanted}"
+
+    hint = "reorder the arithmetic to stay in range, as in `(i + n - 1u) % n`"
+    return m.tracer.merge(
+        index.origin, m.suspect(start, changed, problem, code="integer", hint=hint)
+    )
 
 
 def stored_float(m: Machine, scalar: Value) -> Value:

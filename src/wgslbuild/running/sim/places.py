@@ -9,14 +9,13 @@ import numpy as np
 from wgslbuild.language.wgsl.layout import Type
 from wgslbuild.running.sim import atomics
 from wgslbuild.running.sim.findings import Finding, Site
-from wgslbuild.running.sim.integers import stored_float
+from wgslbuild.running.sim.integers import index_origin, stored_float
 from wgslbuild.running.sim.machine import ALL, SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.running.sim.memory import Access, Memory
 from wgslbuild.running.sim.observer import Transfer
 from wgslbuild.running.sim.values import (
     RELIABLE,
     Array,
-    Exact,
     Traced,
     Value,
     element_count,
@@ -84,9 +83,10 @@ def checked_index(
     Returns the clamped index, the mask without the invocations at fault, and the new origin.
     """
     if type(index) is Traced:
-        if index.exact:
-            origin = m.tracer.merge(origin, _wrapped(m, step, index.value, index.exact, count))
-        index, origin = index.value, m.tracer.merge(origin, index.origin)
+        index, origin = (
+            index.value,
+            m.tracer.merge(origin, index_origin(m, step.site, index, count)),
+        )
     if type(index) is np.ndarray:
         unsigned = index if index.dtype is _U32 else index.view(_U32)
         if unsigned.item(unsigned.argmax()) < count:
@@ -117,18 +117,6 @@ def checked_index(
     if not writing:
         origin = m.tracer.merge(origin, m.origin(key, outside))
     return safe, mask & ~outside, origin
-
-
-def _wrapped(m: Machine, step: Step, index: Array, exact: Exact, count: int) -> Array:
-    """The origins of an index that a wrap has changed. One out of bounds is reported as that."""
-    changed = (index != exact.numbers) & (index >= 0) & (index < count) & m.mask
-
-    def problem() -> str:
-        _, (actual, wanted) = m.first(changed, index, exact.numbers)
-        return f"wraps round, so that the index of `{step.site.text}` is {actual} and not {wanted}"
-
-    hint = "reorder the arithmetic to stay in range, as in `(i + n - 1u) % n`"
-    return m.suspect(exact.site, changed, problem, code="integer", hint=hint)
 
 
 def _indices(steps: Sequence[Step], writing: bool) -> Callable[[Machine], Address]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wgslbuild.language.wgsl import tree
 from wgslbuild.running.sim.findings import Finding, Site
+from wgslbuild.running.sim.integers import index_origin
 from wgslbuild.running.sim.machine import SLOW_PATH_STEPS, Evaluate, Machine
 from wgslbuild.running.sim.sampling import Lookup
 from wgslbuild.running.sim.texture_memory import TextureMemory
@@ -23,6 +24,7 @@ _SAMPLING = (
     *("textureGather", "textureGatherCompare"),
 )
 _STEPS = {"textureLoad": 32, "textureStore": 64, **dict.fromkeys(_SAMPLING, 256)}
+_LARGEST_SIDE = 2**16
 _ZERO = np.intp(0)
 
 
@@ -63,13 +65,14 @@ def call(compiler: "ExpressionCompiler", node: tree.Call, name: str) -> Evaluate
         else:
             channels = _sample(m, m.slots[slot], handles[1], use, name, values)
         result = channels[0] if is_scalar else tuple(channels)
-        return m.tracer.trace(result, _origins(m, values))
+        return m.tracer.trace(result, _origins(m, use[0], values))
 
     return evaluate
 
 
-def _origins(m: Machine, values: Sequence[Value]) -> Array:
-    return functools.reduce(m.tracer.merge, map(origin_of, scalars(tuple(values))), RELIABLE)
+def _origins(m: Machine, site: Site, values: Sequence[Value]) -> Array:
+    origins = (index_origin(m, site, number, _LARGEST_SIDE) for number in scalars(tuple(values)))
+    return functools.reduce(m.tracer.merge, origins, RELIABLE)
 
 
 def _dimensions(slot: int, operands: Sequence[Evaluate], count: int, m: Machine) -> Value:
@@ -97,7 +100,7 @@ def _store(
     *address, value = values
     numbers = [plain(number) for number in scalars(tuple(address))]
     place, _, mask, _ = _checked(m, texture, use[0], numbers, _ZERO, True)
-    value = m.tracer.trace(value, m.tracer.merge(_origins(m, address), m.control))
+    value = m.tracer.trace(value, m.tracer.merge(_origins(m, use[0], address), m.control))
     texture.write(m, use, place, mask, value)
 
 
