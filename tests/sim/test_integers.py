@@ -117,5 +117,5 @@ def test_a_texels_coordinate_is_an_index(width, codes):
       y[id.x] = textureLoad(t, (id.xy - vec2(1u, 0u)) % textureDimensions(t), 0).x;
     }"""
     texels = np.arange(width, dtype=np.float32)
-    buffers = {"t": Texture("r32float", (width, 1, 1), texels), "y": texels}
+    buffers = {"t": Texture("r32float", (width, 1, 1), texels.tobytes()), "y": texels}
     assert [finding.code for finding in run(wgsl, buffers).findings] == codes
