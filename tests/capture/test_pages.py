@@ -192,6 +192,25 @@ def test_textures_are_replayed_and_what_cannot_be_is_named(workspace):
     assert sum(replay["compared"] for replay in capture["replays"]) >= 4
 
 
+LARGE = """const { buffer, run, read } = await open();
+async function large(step) {
+  const x = buffer(floats(2 ** 20, (i) => i * step));
+  run("large", `${X}${MAIN} { x[id.x] = x[1048575 - id.x]; }`, [x]);
+  await read(x);
+}
+await large(1);
+const policy = { httpEquiv: "Content-Security-Policy", content: "connect-src 'none'" };
+document.head.append(Object.assign(document.createElement("meta"), policy));
+await large(2);"""
+
+
+def test_large_data_is_stored_once_even_if_the_page_may_not_post_it(workspace):
+    result = workspace.run("capture", page(workspace, LARGE), "--json", "--strict")
+    assert (result.status, result.report["capture"]["replays"][0]["compared"]) == (0, 2)
+    stored = (workspace.root / "wgslbuild-capture/data").iterdir()
+    assert [path.stat().st_size for path in stored] == [2**22] * 4
+
+
 def test_a_page_that_never_idles_and_throws_is_stopped_and_still_checked(workspace):
     script = """const gpu = await open(), x = gpu.buffer(floats(8));
     window.start = () => {

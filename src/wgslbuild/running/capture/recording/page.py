@@ -1,23 +1,13 @@
 """Recording a page, with its frames and workers, until its GPU is idle."""
 
 import binascii
-import contextlib
-import functools
-import http.server
 import json
 import math
-import os
-import posixpath
-import re
-import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple
-from urllib.parse import quote, unquote, urlsplit
-from urllib.request import url2pathname
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from wgslbuild.base.diagnostics import (
-    ConfigError,
     Diagnostic,
     InputError,
     Severity,
@@ -26,6 +16,7 @@ from wgslbuild.base.diagnostics import (
 from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES
 from wgslbuild.running.capture.recording.browser import Browser, find_browser, start_browser
 from wgslbuild.running.capture.recording.hooks.writer import Log
+from wgslbuild.running.capture.recording.servers import Inbox, Site, inbox, served
 from wgslbuild.running.capture.recording.settings import Settings
 
 # A page may compile WebAssembly or parse a model for a while before it first uses the GPU.
@@ -51,8 +42,12 @@ class Visit(NamedTuple):
 
 def record_page(visit: Visit, settings: Settings, echo: Callable[[str], None]) -> list[Diagnostic]:
     """Returns what went wrong with the page. `echo` gets each line of its console."""
-    with _served(visit.target) as site, start_browser(find_browser(visit.browser), visit.show) as b:
-        session = _Session(b, site, visit, settings, echo)
+    with (
+        served(visit.target) as site,
+        inbox() as posts,
+        start_browser(find_browser(visit.browser), visit.show) as browser,
+    ):
+        session = _Session(browser, site, posts, visit, settings, echo)
         try:
             session.run()
         except EOFError as last_words:
@@ -73,7 +68,8 @@ class _Session:
     def __init__(
         self,
         browser: Browser,
-        site: "_Site",
+        site: Site,
+        posts: Inbox,
         visit: Visit,
         settings: Settings,
         echo: Callable[[str], None],
@@ -83,7 +79,8 @@ class _Session:
         self.faults: list[Diagnostic] = []
         self._browser, self._site, self._visit, self._echo = browser, site, visit, echo
         self._folder = settings.folder
-        self._script = settings.script("page.js")
+        self._script = settings._replace(inbox=posts.url).script("page.js")
+        self._posted = posts.received
         self._data: dict[tuple[str, int], list[bytes]] = {}
         self._contexts: set[tuple[str, int]] = set()
         self._polls: dict[int, tuple[tuple[str, int], float]] = {}
@@ -219,7 +216,13 @@ class _Session:
         if is_new and kind in ("page", "iframe", "worker", "shared_worker", "service_worker"):
             send("Runtime.enable", session)
             send("Runtime.addBinding", session, name="wgslbuildSend")
-            send("Network.enable", session, maxTotalBufferSize=1, maxResourceBufferSize=1)
+            send(
+                "Network.enable",
+                session,
+                maxTotalBufferSize=1,
+                maxResourceBufferSize=1,
+                maxPostDataSize=1,
+            )
             send("Target.setAutoAttach", session, **_ATTACH)
             if "worker" in kind:
                 send("Runtime.evaluate", session, expression=self._script)
@@ -246,6 +249,9 @@ class _Session:
             if line.startswith("="):
                 self._data.setdefault(context, []).append(binascii.a2b_base64(line[1:]))
                 continue
+            if line.startswith("@"):
+                self._data[context] = [self._posted.pop(line[1:])]
+                continue
             parts, call = self._data.pop(context, None), json.loads(line)
             if call["call"] == "stack":
                 call["args"] = list(map(self._site.with_paths, call["args"]))
@@ -270,63 +276,3 @@ class _Session:
 def _describe(value: dict[str, Any]) -> str:
     shown = value.get("description", value.get("value", value.get("type", "")))
     return shown if isinstance(shown, str) else json.dumps(shown)
-
-
-class _Handler(http.server.SimpleHTTPRequestHandler):
-    # Windows takes these from its registry, where they are often wrong.
-    extensions_map: ClassVar = {  # type: ignore[misc]
-        ".html": "text/html",
-        ".js": "text/javascript",
-        ".mjs": "text/javascript",
-        ".wasm": "application/wasm",
-    }
-
-    def log_message(self, *_: Any) -> None:
-        pass
-
-    def handle(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-
-class _Site(NamedTuple):
-    url: str
-    origin: str = ""
-    folder: str = ""
-    """If we serve it, the folder that `origin` stands for."""
-
-    def with_paths(self, text: str) -> str:
-        """With the files that we serve named as the user knows them."""
-        if not self.origin:
-            return text
-        served = rf"{re.escape(self.origin)}/([^\s:?]*)(\?[^\s:]*)?"
-        return re.sub(served, lambda url: posixpath.join(self.folder, unquote(url[1])), text)
-
-
-@contextlib.contextmanager
-def _served(target: str) -> Iterator[_Site]:
-    """A file's folder is served on loopback, which is a secure context, as WebGPU needs."""
-    if (parts := urlsplit(target)).scheme.lower() in ("http", "https"):
-        yield _Site(target)
-        return
-    path, mark, query = (target, "", "") if os.path.exists(target) else target.partition("?")
-    if parts.scheme.lower() == "file":
-        path = url2pathname(parts.path)
-    if os.path.isdir(path):
-        path = os.path.join(path, "index.html")
-    if not os.path.isfile(path):
-        hint = "name an HTML file or an http(s) URL, or put a command after --"
-        raise ConfigError(f"there is no file '{path}'", hint=hint)
-    if path.lower().endswith((".py", ".js", ".mjs", ".cjs")):
-        program = "python" if path.lower().endswith(".py") else "node"
-        raise ConfigError(f"'{path}' is not a page", hint=f"wgslbuild capture -- {program} {path}")
-    folder, name = os.path.split(os.path.abspath(path))
-    handler = functools.partial(_Handler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            origin = f"http://127.0.0.1:{server.server_port}"
-            shown = os.path.dirname(path).replace(os.sep, "/")
-            yield _Site(f"{origin}/{quote(name)}{mark}{query}", origin, shown)
-        finally:
-            server.shutdown()

@@ -15,6 +15,7 @@ HOOKS = Path(__file__).with_name("hooks")
 class Settings(NamedTuple):
     folder: str
     profile: Device | None
+    inbox: str | None = None
 
     def to_json(self) -> str:
         shown: dict[str, Any] | None = None
@@ -29,7 +30,9 @@ class Settings(NamedTuple):
                 "language": None if language is None else sorted(language),
             }
         limits = MAX_BYTES, MAX_LOG_BYTES
-        return json.dumps({"folder": self.folder, "limits": limits, "profile": shown})
+        return json.dumps(
+            {"folder": self.folder, "inbox": self.inbox, "limits": limits, "profile": shown}
+        )
 
     def script(self, hook: str) -> str:
         """recorder.js and a hook as one classic script, which can run before any module does."""
