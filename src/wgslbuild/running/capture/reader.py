@@ -3,13 +3,12 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.language.wgsl.facts import Binding
-from wgslbuild.language.wgsl.resources import slot_type
 from wgslbuild.running.capture.arguments import (
     INVALID,
     buffer_range,
@@ -20,7 +19,19 @@ from wgslbuild.running.capture.arguments import (
     whole_words,
 )
 from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES, Folder
+from wgslbuild.running.capture.passes import (
+    BINDING_LIMITS,
+    Encoder,
+    Pass,
+    PassPipeline,
+    Unrunnable,
+    bound_to,
+    declared_layout,
+    encode_dispatch,
+    slot_of,
+)
 from wgslbuild.running.capture.steps import (
+    FROM_DEVICE,
     CallSite,
     Demand,
     DeviceError,
@@ -31,11 +42,17 @@ from wgslbuild.running.capture.steps import (
     RecordedModule,
     Recording,
     RenderPipeline,
-    Step,
     Upload,
     is_written,
 )
-from wgslbuild.running.capture.textures import Texture, Unsupported, extent_of, runs, sampler_of
+from wgslbuild.running.capture.textures import (
+    Texture,
+    Unsupported,
+    extent_of,
+    runs,
+    sampler_of,
+    texture_copies,
+)
 from wgslbuild.webgpu.device import SUBGROUP_KEYS, SUBGROUP_SIZES
 from wgslbuild.webgpu.program import (
     Buffer,
@@ -44,16 +61,10 @@ from wgslbuild.webgpu.program import (
     Copy,
     Data,
     Sampler,
-    Slot,
     Submit,
     TextureView,
 )
 
-_BINDING_LIMITS = {
-    "uniform": "maxUniformBufferBindingSize",
-    "storage": "maxStorageBufferBindingSize",
-    "read-only-storage": "maxStorageBufferBindingSize",
-}
 _CUT = {
     "unwritable": "the disk was full or could not be written, so recording stopped early",
     "too-large": f"recording stopped at its limit of {MAX_BYTES >> 30} GiB of data "
@@ -72,37 +83,6 @@ def read_recording(folder: Folder, shader_for: Callable[[str, str], Shader]) -> 
         calls = [call.members for call in folder.calls(log)]
         _Reader(folder, recording, f"{index}.", shader_for, kernels).read(calls)
     return recording
-
-
-class _Pipeline(NamedTuple):
-    label: str
-    kernel: Kernel | None
-    variables: list[Binding]
-    """Of all its stages."""
-    declared: dict[int, dict[int, dict[str, Any]]]
-    """The buffer entries of its layout, by group and binding, unless that is `auto`."""
-
-
-class _Unrunnable(NamedTuple):
-    """A dispatch that is no `Launch`."""
-
-    why: str
-
-
-@dataclass
-class _Encoder:
-    steps: list[Step | _Unrunnable] = field(default_factory=list)
-    is_valid: bool = True
-    pass_start: int = 0
-
-
-@dataclass
-class _Pass:
-    encoder: _Encoder
-    label: str = ""
-    pipeline: _Pipeline | None = None
-    groups: dict[int, tuple[dict[int, Any], list[int]]] = field(default_factory=dict)
-    has_immediates: bool = False
 
 
 class _Reader:
@@ -143,10 +123,10 @@ class _Reader:
                     self._objects[self._call["gives"]] = made
                     self._sites[self._call["gives"]] = self._site
             except INVALID:
-                encoder = this.encoder if isinstance(this, _Pass) else this
-                if isinstance(encoder, _Encoder):  # the device drops a command buffer as a whole
+                encoder = this.encoder if isinstance(this, Pass) else this
+                if isinstance(encoder, Encoder):  # the device drops a command buffer as a whole
                     encoder.is_valid = False
-                    encoder.steps += [_Unrunnable(_REFUSED)] * name.startswith("dispatch")
+                    encoder.steps += [Unrunnable(_REFUSED)] * name.startswith("dispatch")
 
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -263,22 +243,22 @@ class _Reader:
         facts = module.shader.facts
         return entry, facts["entries"][entry]["bindings"] if facts and entry in declared else []
 
-    def _on_create_compute_pipeline(self, _: None, descriptor: Any) -> _Pipeline:
-        stage, declared = descriptor["compute"], _declared(descriptor)
+    def _on_create_compute_pipeline(self, _: None, descriptor: Any) -> PassPipeline:
+        stage, declared = descriptor["compute"], declared_layout(descriptor)
         entry, variables = self._stage(stage, "compute")
         with_slots = [variable for variable in variables if variable["type"] != "sampler"]
-        layout = tuple(_slot(variable, declared) for variable in with_slots)
+        layout = tuple(slot_of(variable, declared) for variable in with_slots)
         parts = stage["module"], entry, tuple(stage["constants"].items()), layout
         kernel = self._kernels.setdefault(parts, Kernel(*parts, with_slots))
         is_known = stage["module"].shader.facts and entry in stage["module"].entries
-        return _Pipeline(label_of(descriptor), kernel if is_known else None, variables, declared)
+        return PassPipeline(label_of(descriptor), kernel if is_known else None, variables, declared)
 
-    def _on_create_render_pipeline(self, _: None, descriptor: Any) -> _Pipeline:
+    def _on_create_render_pipeline(self, _: None, descriptor: Any) -> PassPipeline:
         stages = [kind for kind in ("vertex", "fragment") if descriptor.get(kind)]
         variables = [v for kind in stages for v in self._stage(descriptor[kind], kind)[1]]
         recorded = RenderPipeline(descriptor, self._site, self._ran_on_naga)
         self._recording.render_pipelines.append(recorded)
-        return _Pipeline(label_of(descriptor), None, variables, _declared(descriptor))
+        return PassPipeline(label_of(descriptor), None, variables, declared_layout(descriptor))
 
     # The queue and mapped memory.
 
@@ -304,15 +284,15 @@ class _Reader:
     def _on_read_buffer(self, _: None, buffer: BufferRange, offset: int, *rest: Any) -> None:
         self._on_read(buffer, offset)
 
-    def _on_submit(self, _: None, command_buffers: list[_Encoder | None]) -> None:
+    def _on_submit(self, _: None, command_buffers: list[Encoder | None]) -> None:
         recording = self._recording
-        encoders = [checked(each or _Encoder(is_valid=False), _Encoder) for each in command_buffers]
+        encoders = [checked(each or Encoder(is_valid=False), Encoder) for each in command_buffers]
         is_valid = all(encoder.is_valid for encoder in encoders)
         for step in itertools.chain.from_iterable(encoder.steps for encoder in encoders):
-            if isinstance(step, Launch | _Unrunnable):
+            if isinstance(step, Launch | Unrunnable):
                 recording.dispatches += 1
-                if isinstance(step, _Unrunnable) or not is_valid:
-                    why = step.why if isinstance(step, _Unrunnable) else _REFUSED
+                if isinstance(step, Unrunnable) or not is_valid:
+                    why = step.why if isinstance(step, Unrunnable) else _REFUSED
                     recording.left_out[recording.dispatches - 1] = why
                     continue
                 self._note_demands(step := replace(step, number=recording.dispatches - 1))
@@ -327,21 +307,21 @@ class _Reader:
             count = max(launch.workgroups)
             self._demand("maxComputeWorkgroupsPerDimension", count, "a dispatch", launch)
         for variable, bound in zip(launch.kernel.variables, launch.bindings, strict=True):
-            if limit := _BINDING_LIMITS.get(variable["type"]):
+            if limit := BINDING_LIMITS.get(variable["type"]):
                 self._demand(limit, bound.size, f"the binding of `{variable['name']}`", launch)
 
     # Encoders.
 
-    def _on_create_command_encoder(self, *_: Any) -> _Encoder:
-        return _Encoder()
+    def _on_create_command_encoder(self, *_: Any) -> Encoder:
+        return Encoder()
 
-    def _on_create_render_bundle_encoder(self, *_: Any) -> _Pass:
-        return _Pass(_Encoder())
+    def _on_create_render_bundle_encoder(self, *_: Any) -> Pass:
+        return Pass(Encoder())
 
-    def _on_finish(self, encoder: _Encoder | _Pass, *_: Any) -> _Encoder:
-        return encoder.encoder if isinstance(encoder, _Pass) else encoder
+    def _on_finish(self, encoder: Encoder | Pass, *_: Any) -> Encoder:
+        return encoder.encoder if isinstance(encoder, Pass) else encoder
 
-    def _on_copy_buffer_to_buffer(self, encoder: _Encoder, source: BufferRange, *rest: Any) -> None:
+    def _on_copy_buffer_to_buffer(self, encoder: Encoder, source: BufferRange, *rest: Any) -> None:
         if isinstance(rest[0], BufferRange):  # the short form, which has no offsets
             rest = 0, rest[0], 0, *rest[1:]
         start, target, offset, size = (*rest, None)[:4]
@@ -352,24 +332,24 @@ class _Reader:
         encoder.steps += [copy] if origin.size else []
 
     def _on_clear_buffer(
-        self, encoder: _Encoder, buffer: BufferRange, offset: int = 0, size: int | None = None
+        self, encoder: Encoder, buffer: BufferRange, offset: int = 0, size: int | None = None
     ) -> None:
         if (target := whole_words(buffer_range(buffer, offset, size))).size:
             encoder.steps.append(Clear(target))
 
     def _on_resolve_query_set(
-        self, encoder: _Encoder, _: None, first: int, count: int, buffer: BufferRange, offset: int
+        self, encoder: Encoder, _: None, first: int, count: int, buffer: BufferRange, offset: int
     ) -> None:
         encoder.steps.append(Lost(buffer_range(buffer, offset, 8 * whole_number(count)), _DRAWN))
 
-    def _on_keep(self, encoder: _Encoder, kept: Any, level: int = 0, stride: int = 0) -> None:
+    def _on_keep(self, encoder: Encoder, kept: Any, level: int = 0, stride: int = 0) -> None:
         if not (key := self._kept.get(str(self._call["gives"]))) or self._runs_nothing:
             return
         if isinstance(kept, Texture):
             place, extent = {"texture": kept, "mipLevel": level}, kept.whole.level_extent(level)
             uploads = self._texture_uploads(key, place, {"bytesPerRow": stride}, extent)
         else:
-            uploads = [Upload(*self._data(kept, 0, key), None, ())]
+            uploads = [Upload(*self._data(kept, 0, key), FROM_DEVICE, ())]
         # The copy was made after the pass. If the pass only read it, it held the same before.
         in_pass = encoder.steps[encoder.pass_start :]
         changes = [step.target for step in in_pass if isinstance(step, Lost)]
@@ -428,23 +408,23 @@ class _Reader:
         if isinstance(place["texture"], Texture):
             length = self._folder.size_of(self._call["data"])
             staging = self._new_buffer(f"read {len(self._recording.steps)}", length)
-            self._recording.steps += _texture_copies(place, {**layout, "buffer": staging}, size)
+            self._recording.steps += texture_copies(place, {**layout, "buffer": staging}, size)
             self._on_read(staging, 0)
 
     def _on_copy_buffer_to_texture(
-        self, encoder: _Encoder, source: Any, target: Any, size: Any
+        self, encoder: Encoder, source: Any, target: Any, size: Any
     ) -> None:
-        encoder.steps += _texture_copies(source, target, size)
+        encoder.steps += texture_copies(source, target, size)
 
     _on_copy_texture_to_buffer = _on_copy_texture_to_texture = _on_copy_buffer_to_texture
 
     # Passes.
 
-    def _on_begin_compute_pass(self, encoder: _Encoder, descriptor: Any = None) -> _Pass:
+    def _on_begin_compute_pass(self, encoder: Encoder, descriptor: Any = None) -> Pass:
         encoder.pass_start = len(encoder.steps)
-        return _Pass(encoder, label_of(descriptor))
+        return Pass(encoder, label_of(descriptor))
 
-    def _on_begin_render_pass(self, encoder: _Encoder, descriptor: Any) -> _Pass:
+    def _on_begin_render_pass(self, encoder: Encoder, descriptor: Any) -> Pass:
         this = self._on_begin_compute_pass(encoder, descriptor)
         targets = [*descriptor["colorAttachments"], descriptor.get("depthStencilAttachment")]
         for target in filter(None, targets):
@@ -454,143 +434,39 @@ class _Reader:
                 encoder.steps += [Lost(view, _DRAWN)] if isinstance(view, TextureView) else []
         return this
 
-    def _on_execute_bundles(self, this: _Pass, bundles: list[_Encoder]) -> None:
+    def _on_execute_bundles(self, this: Pass, bundles: list[Encoder]) -> None:
         this.encoder.steps += {step for bundle in bundles for step in bundle.steps}
 
-    def _on_set_immediates(self, this: _Pass, *_: Any) -> None:
+    def _on_set_immediates(self, this: Pass, *_: Any) -> None:
         this.has_immediates = True
 
-    def _on_set_pipeline(self, this: _Pass, pipeline: _Pipeline | None) -> None:
+    def _on_set_pipeline(self, this: Pass, pipeline: PassPipeline | None) -> None:
         this.pipeline = pipeline
         self._note_draws(this)
 
     def _on_set_bind_group(
-        self, this: _Pass, index: int, group: Any, offsets: Any = None, *window: int | None
+        self, this: Pass, index: int, group: Any, offsets: Any = None, *window: int | None
     ) -> None:
         start, length = (*window, None, None)[:2]
         offsets = list(offsets or ())[start or 0 :][:length]
         this.groups[index] = group or {}, offsets
         self._note_draws(this)
 
-    def _note_draws(self, this: _Pass) -> None:
+    def _note_draws(self, this: Pass) -> None:
         """Draws are not logged, so any state of a render pass counts as drawn with."""
         if this.pipeline is None or this.pipeline.kernel:
             return
         for variable in this.pipeline.variables:
             with contextlib.suppress(*INVALID):  # its group is yet to be set
-                bound = checked(_bound(this, variable), BufferRange)
-                if limit := _BINDING_LIMITS.get(variable["type"]):
+                bound = checked(bound_to(this, variable), BufferRange)
+                if limit := BINDING_LIMITS.get(variable["type"]):
                     self._demand(limit, bound.size, f"the binding of `{variable['name']}`")
                 if is_written(variable):
                     this.encoder.steps.append(Lost(bound, _DRAWN))
 
-    def _on_dispatch_workgroups(self, this: _Pass, *counts: int | None) -> None:
+    def _on_dispatch_workgroups(self, this: Pass, *counts: int | None) -> None:
         x, y, z = (1 if count is None else whole_number(count) for count in (*counts, 1, 1)[:3])
-        self._dispatch(this, (x, y, z))
+        encode_dispatch(this, (x, y, z), self._site)
 
-    def _on_dispatch_workgroups_indirect(self, this: _Pass, buffer: Any, offset: int) -> None:
-        self._dispatch(this, buffer_range(buffer, offset, 12))
-
-    def _dispatch(self, this: _Pass, counts: tuple[int, int, int] | BufferRange) -> None:
-        pipeline, steps = checked(this.pipeline, _Pipeline), this.encoder.steps
-        if (kernel := pipeline.kernel) is None:
-            steps.append(_Unrunnable("from a module that does not compile"))
-            steps += _all_lost(this, "a dispatch that does not compile")
-            return
-        bound = [(variable, _bound(this, variable)) for variable in pipeline.variables]
-        lacking = next((given.what for _, given in bound if isinstance(given, Unsupported)), None)
-        if what := "immediate data" if this.has_immediates else lacking:
-            steps.append(_Unrunnable(f"using {what}"))
-            written = (
-                given for v, given in bound if is_written(v) and isinstance(given, BufferRange)
-            )
-            steps += (Lost(place, f"a dispatch that uses {what}") for place in written)
-            return
-        bindings = tuple(
-            checked(given, BufferRange) for v, given in bound if v["type"] != "sampler"
-        )
-        samplers = tuple(
-            (*_place(v), checked(given, Sampler)) for v, given in bound if v["type"] == "sampler"
-        )
-        _refuse_mixed_use(kernel, bindings)
-        named = ("module", kernel.module.label), ("pipeline", pipeline.label), ("pass", this.label)
-        labels = ", ".join(f"{kind} '{label}'" for kind, label in named if label)
-        steps.append(Launch(0, kernel, bindings, samplers, counts, labels, self._site))
-
-
-def _all_lost(this: _Pass, why: str) -> Iterator[Lost]:
-    for entries, _ in this.groups.values():
-        for given in entries.values():
-            place = given.get("buffer") if isinstance(given, dict) else given
-            yield from [Lost(place, why)] if isinstance(place, BufferRange) else ()
-
-
-def _refuse_mixed_use(kernel: Kernel, bindings: tuple[BufferRange, ...]) -> None:
-    """A dispatch may not have one buffer both as writable storage and as anything else."""
-    uses = {
-        (bound.resource, slot.type) for slot, bound in zip(kernel.layout, bindings, strict=True)
-    }
-    if any((name, "storage") in uses for name, kind in uses if kind != "storage"):
-        raise ValueError
-
-
-def _texture_copies(source: Any, target: Any, size: Any) -> list[Copy | Lost]:
-    """Each end is a `GPUTexelCopyTextureInfo` or a `GPUTexelCopyBufferInfo`."""
-    ends = [end.get("texture", end.get("buffer")) for end in (source, target)]
-    wholes = [end.whole if isinstance(end, Texture) else end for end in ends]
-    if not all(isinstance(whole, BufferRange) for whole in wholes):
-        why = next((end.what for end in ends if isinstance(end, Unsupported)), "a canvas's texture")
-        return [Lost(wholes[1], why)] if isinstance(wholes[1], BufferRange) else []
-    texture, extent = checked(ends[isinstance(ends[1], Texture)], Texture), extent_of(size)
-    rows = [
-        end.rows(given, extent) if isinstance(end, Texture) else texture.linear_rows(given, extent)
-        for end, given in zip(ends, (source, target), strict=True)
-    ]
-    if any(
-        sum(row) > whole.size for whole, own in zip(wholes, rows, strict=True) for row in own[-1:]
-    ):
-        raise ValueError
-    return [
-        Copy(
-            BufferRange(wholes[0].resource, start, length),
-            BufferRange(wholes[1].resource, at, length),
-        )
-        for start, at, length in runs(*rows)
-    ]
-
-
-def _declared(descriptor: Any) -> dict[int, dict[int, dict[str, Any]]]:
-    layout = descriptor.get("layout")
-    return layout if isinstance(layout, dict) else {}
-
-
-def _place(variable: Binding) -> tuple[int, int]:
-    return whole_number(variable["group"]), whole_number(variable["binding"])
-
-
-def _slot(variable: Binding, declared: dict[int, dict[int, dict[str, Any]]]) -> Slot:
-    group, binding = _place(variable)
-    # A layout may give write access to a variable that only reads.
-    is_widened = declared.get(group, {}).get(binding, {}).get("type") == "storage"
-    return Slot(group, binding, "storage" if is_widened else slot_type(variable))
-
-
-def _bound(this: _Pass, variable: Binding) -> BufferRange | Sampler | Unsupported:
-    group, binding = _place(variable)
-    entries, offsets = this.groups[group]
-    given = entries[binding]
-    if variable["type"] not in _BINDING_LIMITS:
-        given = given.view({}) if isinstance(given, Texture) else given
-        if not isinstance(given, TextureView | Sampler | Unsupported):
-            raise TypeError
-        return (
-            Unsupported("an external texture") if variable["type"] == "external-texture" else given
-        )
-    given = {"buffer": given} if isinstance(given, BufferRange) else given
-    static = buffer_range(given["buffer"], given.get("offset"), given.get("size"))
-    layout = checked(this.pipeline, _Pipeline).declared.get(group, {})
-    dynamic = sorted(number for number, entry in layout.items() if entry.get("hasDynamicOffset"))
-    shift = whole_number(offsets[dynamic.index(binding)]) if binding in dynamic else 0
-    if static.size < max(1, variable.get("minSize") or 0):
-        raise ValueError
-    return buffer_range(given["buffer"], static.offset + shift, static.size)
+    def _on_dispatch_workgroups_indirect(self, this: Pass, buffer: Any, offset: int) -> None:
+        encode_dispatch(this, buffer_range(buffer, offset, 12), self._site)

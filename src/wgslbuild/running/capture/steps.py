@@ -26,6 +26,9 @@ from wgslbuild.webgpu.program import (
     Write,
 )
 
+FROM_DEVICE = "device"
+"""The `array_type` of what a render pass left."""
+
 CallSite = tuple[Span, ...]
 """The call, and then, if that is in a library, the application's own call that led to it."""
 

@@ -6,8 +6,9 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from wgslbuild.running.capture.arguments import checked, whole_number
+from wgslbuild.running.capture.steps import Lost
 from wgslbuild.webgpu.formats import FORMATS
-from wgslbuild.webgpu.program import BufferRange, Sampler, TextureView
+from wgslbuild.webgpu.program import BufferRange, Copy, Sampler, TextureView
 
 # Every level starts at a multiple of any texel's size, and can be written whole by an adapter.
 _LEVEL_ALIGNMENT = 16
@@ -139,3 +140,28 @@ def sampler_of(descriptor: dict[str, Any]) -> Sampler:
         if value is not None
     }
     return Sampler(**members)
+
+
+def texture_copies(source: Any, target: Any, size: Any) -> list[Copy | Lost]:
+    """Each end is a `GPUTexelCopyTextureInfo` or a `GPUTexelCopyBufferInfo`."""
+    ends = [end.get("texture", end.get("buffer")) for end in (source, target)]
+    wholes = [end.whole if isinstance(end, Texture) else end for end in ends]
+    if not all(isinstance(whole, BufferRange) for whole in wholes):
+        why = next((end.what for end in ends if isinstance(end, Unsupported)), "a canvas's texture")
+        return [Lost(wholes[1], why)] if isinstance(wholes[1], BufferRange) else []
+    texture, extent = checked(ends[isinstance(ends[1], Texture)], Texture), extent_of(size)
+    rows = [
+        end.rows(given, extent) if isinstance(end, Texture) else texture.linear_rows(given, extent)
+        for end, given in zip(ends, (source, target), strict=True)
+    ]
+    if any(
+        sum(row) > whole.size for whole, own in zip(wholes, rows, strict=True) for row in own[-1:]
+    ):
+        raise ValueError
+    return [
+        Copy(
+            BufferRange(wholes[0].resource, start, length),
+            BufferRange(wholes[1].resource, at, length),
+        )
+        for start, at, length in runs(*rows)
+    ]

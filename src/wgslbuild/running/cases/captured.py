@@ -20,14 +20,14 @@ from wgslbuild.running.capture.steps import Download, Launch, RecordedModule, Re
 from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, Expected, Trial
 from wgslbuild.running.cases.comparison import Check, Tolerance
 from wgslbuild.running.cases.fields import Field, declared_fields
+from wgslbuild.running.cases.textures import texel_field
 from wgslbuild.running.cases.variants import KernelVariant, variants_of
 from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.webgpu.device import Device, Needs
-from wgslbuild.webgpu.formats import FORMATS
 from wgslbuild.webgpu.program import TextureView
 
-# By a float's size in bytes. The recording was made on another device, often through many kernels.
-_TOLERANCES = {4: 1e-4, 2: 1e-2}
+# The recording was made on another device, often through many kernels.
+_TOLERANCE, _COARSE_TOLERANCE = 1e-4, 1e-2
 _MOST_COMPARED_BYTES = 256 * 2**20
 _LEAST_LIKENESS = 0.6
 
@@ -53,18 +53,9 @@ def fields_of(output: Output) -> list[Field]:
     variable, facts = kernel.variables[output.slot], kernel.module.shader.facts
     assert facts
     if isinstance(view := output.launch.bindings[output.slot], TextureView):
-        return list(_channels(variable["name"], view))
+        return [texel_field(view)._replace(name=variable["name"])]
     shape = variable.get("shape")
     return list(declared_fields(variable["name"], shape, facts["structs"], output.size))
-
-
-def _channels(name: str, view: TextureView) -> Iterator[Field]:
-    """There are none for a format that packs channels of several sizes."""
-    kind, bits, *_ = FORMATS[view.format]
-    if len(set(bits)) == 1 and bits[0] % 8 == 0:
-        letter = "f" if kind == "float" else "i" if kind in ("sint", "snorm") else "u"
-        shape = (*reversed(view.extent), len(bits))
-        yield Field(name, np.dtype(f"{letter}{bits[0] // 8}"), shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,8 +148,12 @@ def _checks(read_back: ReadBack, folder: Folder) -> Iterator[Check]:
         if values.dtype.kind == "f":
             sizes = np.abs(values[is_read & np.isfinite(values) & (values != 0)], dtype=np.float64)
             # A small number may be a sum of typical ones that cancelled.
-            share, typical = _TOLERANCES[values.itemsize], np.median(sizes) if sizes.size else 1
-            tolerance = Tolerance(share * float(typical), share, allow_nan=True)
+            is_coarse = values.itemsize == 2 or str(field.format).endswith(("16float", "ufloat"))
+            share, typical = (
+                _COARSE_TOLERANCE if is_coarse else _TOLERANCE,
+                np.median(sizes) if sizes.size else 1,
+            )
+            tolerance = Tolerance(share * float(typical) + field.step, share, allow_nan=True)
         yield Check(
             output_name(read_back.output), field, np.ma.array(values, mask=~is_read), tolerance
         )

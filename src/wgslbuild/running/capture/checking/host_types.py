@@ -12,7 +12,7 @@ import numpy as np
 
 from wgslbuild.language.wgsl.lexer import plain_code
 from wgslbuild.running.capture.contents import Contents, Piece
-from wgslbuild.running.capture.steps import Launch, Upload
+from wgslbuild.running.capture.steps import FROM_DEVICE, Launch, Upload
 from wgslbuild.running.cases.fields import Field, declared_fields
 from wgslbuild.running.cases.tensors import Array
 
@@ -40,7 +40,7 @@ def suspects(launch: Launch, inputs: Sequence[Contents], data: Sequence[bytes]) 
     shader, found = launch.kernel.module.shader, []
     assert shader.facts
     for slot, variable in enumerate(launch.kernel.variables):
-        uploads = [(n, p) for n, p in enumerate(inputs[slot]) if isinstance(p.source, Upload)]
+        uploads = [(n, p) for n, p in enumerate(inputs[slot]) if _is_from_host(p)]
         if not (uploads and variable.get("shape")):
             continue
         size = min(launch.bindings[slot].size, max(_MOST_BYTES, variable.get("minSize") or 0))
@@ -85,6 +85,10 @@ def confirmed(
                     f"which the kernel reads as {value[0]!s}"
                 )
                 yield {"slot": slot, "piece": piece, "name": field.name, "message": message}
+
+
+def _is_from_host(piece: Piece) -> bool:
+    return isinstance(piece.source, Upload) and piece.source.array_type != FROM_DEVICE
 
 
 def _array_type(piece: Piece) -> str | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
@@ -23,6 +24,7 @@ from wgslbuild.running.testing.findings import finding_to_json
 _KERNEL_STEPS = 3 * DISPATCH_STEPS
 _REPLAY_STEPS = 20 * DISPATCH_STEPS
 """For dispatches that the simulator runs only because no adapter gave their outputs."""
+_COMPARED_BYTES = 512 * 2**20
 _UNORDERED = ("race", "subgroup-size", "out-of-bounds")
 _NOT_REPLAYED = "an earlier dispatch that is too large to simulate, and that no adapter ran"
 
@@ -65,6 +67,9 @@ class Runner:
         possible = [launch for launch in flow.inputs if launch not in self._impossible]
         self._chosen, self._left_out = sampling.choose(flow, folder, possible, scale)
         self._candidates = [launch for some in self._chosen.values() for launch in some]
+        totals = itertools.accumulate(download.source.size for download, _ in flow.downloads)
+        pairs = zip(flow.downloads, totals, strict=True)
+        self._compared = [contents for (_, contents), total in pairs if total <= _COMPARED_BYTES]
         self._known: Known = {}
         self._blocked: dict[Launch, str] = {}
         self._simulated: dict[Launch, Simulated] = {}
@@ -97,7 +102,7 @@ class Runner:
         return is_known(self._flow.inputs[launch], self._known)
 
     def _replay(self, engines: Engines, name: str, with_downloads: bool) -> Known:
-        wanted = [contents for _, contents in self._flow.downloads if with_downloads]
+        wanted = list(self._compared) if with_downloads else []
         for launch in self._candidates:
             wanted += [] if self._is_ready(launch) else self._flow.inputs[launch]
         executor = engines.pools[name].first
@@ -119,7 +124,7 @@ class Runner:
     def _replay_the_rest(self, executor: Executor) -> Known:
         """The simulator computes what no adapter did, for as long as it can afford to."""
         flow = self._flow
-        wanted = [contents for _, contents in flow.downloads]
+        wanted = list(self._compared)
         wanted += (contents for launch in self._candidates for contents in flow.inputs[launch])
         missing = {
             o.launch for o, piece in computed(wanted) if known_part(piece, self._known) is None
