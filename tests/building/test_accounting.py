@@ -1,5 +1,6 @@
 """Every build says how many entries passed, failed and went unchecked."""
 
+import os
 import subprocess
 
 import pytest
@@ -93,24 +94,37 @@ class Watched(Disk):
         return super().stat(path)
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-def test_a_no_op_looks_at_no_other_file(workspace, monkeypatch, is_large):
-    monkeypatch.setattr(lookout, "_MOST_READ_EACH_BUILD", 0 if is_large else 100)
-    monkeypatch.setattr(lookout, "_NANOSECONDS_KEPT_PER_FILE", 10**12)
-    build(workspace, {"kernels/k.wgsl": kernel(), "src/a.js": HOST, "src/plain.js": ""})
-    report = build(workspace, {}, disk := Watched())
-    assert list(unchecked(report)) == ["src/a.js"]
-    assert disk.seen and not any("plain.js" in path for path in disk.seen)
-    assert list(unchecked(build(workspace, {"src/a.js": ""}))) == []
-    report = build(workspace, {"src/plain.js": HOST, "kernels/k.wgsl": kernel("2.0")})
-    assert list(unchecked(report)) == ([] if is_large else ["src/plain.js"])
-    later = Watched()
-    later.now = lambda: Disk().now() + 10**14
-    assert list(unchecked(build(workspace, {"kernels/k.wgsl": kernel()}, later))) == [
-        "src/plain.js"
-    ]
-    for name in ("src/new.js", "src/newer.js"):
-        assert name in unchecked(build(workspace, {name: HOST}, verbose=True))
+@pytest.mark.parametrize("in_git", [False, True])
+def test_the_next_build_sees_a_new_shader_anywhere(workspace, in_git):
+    if in_git:
+        subprocess.run([needs.program("git", "git"), "init", "-q"], cwd=workspace.root, check=True)
+    (workspace.root / "empty/inner").mkdir(parents=True)
+    build(workspace, {"kernels/k.wgsl": kernel(), "src/a.js": "", ".gitignore": "#"})
+    for name, text, expected in [
+        ("src/a.js", HOST, ["src/a.js"]),
+        ("src/a.js", "", []),
+        ("empty/inner/k.wgsl", kernel(), ["empty/inner/k.wgsl"]),
+        (".gitignore", "empty", [] if in_git else ["empty/inner/k.wgsl"]),
+    ]:
+        assert list(unchecked(build(workspace, {name: text}))) == expected
+    workspace.write("src/other.js", "no shader")
+    with workspace.open() as opened:
+        opened.update()
+        assert opened.saved and "db" not in vars(opened)  # it was a no-op
+
+
+def test_in_a_large_project_a_no_op_looks_at_the_newest_files(workspace, monkeypatch):
+    monkeypatch.setattr(lookout, "_MOST_WATCHED", 2)
+    monkeypatch.setattr(lookout, "_NEWEST_WATCHED", 2)
+    files = {"kernels/k.wgsl": kernel(), "a.js": "", "b.js": "", "old.js": ""}
+    for age, name in enumerate(files):
+        workspace.write(name, files[name])
+        os.utime(workspace.root / name, (1e9 - age, 1e9 - age))
+    build(workspace, {})
+    build(workspace, {}, disk := Watched())
+    assert {os.path.basename(path) for path in disk.seen} & {*files} == {"a.js", "b.js"}
+    report = build(workspace, {"old.js": HOST, "kernels/k.wgsl": kernel("2.0")})
+    assert list(unchecked(report)) == ["old.js"]
 
 
 @pytest.mark.parametrize("key", ["ignore", "unchecked"])

@@ -11,11 +11,11 @@ from wgslbuild.building.units.sources import string_of
 from wgslbuild.inputs.db.files import is_within, join
 from wgslbuild.inputs.db.lookout import Lookout, rough_text
 from wgslbuild.inputs.db.query import Database, query, stored_query
-from wgslbuild.inputs.db.trace import FILE, MARKER
+from wgslbuild.inputs.db.trace import FILE, MARKER, SEARCH
 from wgslbuild.inputs.project.config import NOT_OWN
 from wgslbuild.inputs.project.globs import matching_files
 from wgslbuild.inputs.project.options import Options
-from wgslbuild.inputs.project.output_names import OUT_NAMES
+from wgslbuild.inputs.project.output_names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.language.dialects.hosts import host_language
 
@@ -44,7 +44,7 @@ def files_left_over(
     """Those with a shader that are no unit's own file, and are not listed under `ignore`."""
     config = project.config
     # With `--kernels`, the folder that the command runs in may have nothing to do with them.
-    names = set() if "kernels" in options.paths else {*_suspects(db, project, options.verbose)}
+    names = set() if "kernels" in options.paths else {*_suspects(db, project)}
     names.update(
         note.file for note in listing.diagnostics if note.code == "unchecked" and note.file
     )
@@ -89,13 +89,23 @@ def nothing_checked(code: str) -> Diagnostic:
     return Diagnostic("error", code, message, hint="-v lists them all, each with its next step")
 
 
+def _suspects(db: Database, project: Project) -> tuple[str, ...]:
+    display, cache = db.files.display, db.store.cache
+    folders = [project.cache, *(join(project.out, name) for name in OUT_NAMES)]
+    skipped = [f"{display(folder)}/" for folder in folders]
+    skipped += (display(join(project.digests, name)) for name in DIGEST_FILES)
+    lookout = Lookout(db.files.disk, project.root, NOT_OWN, tuple(skipped))
+    key = lookout.key(display(cache.folder) if cache.folder else "")
+    if cache.folder and not cache.is_new:
+        _search_thoroughly(db, key)
+    found: tuple[str, ...] = db.files.depend_on(SEARCH, key)
+    return found
+
+
 @query
-def _suspects(db: Database, project: Project, afresh: bool) -> list[str]:
-    """It depends on no file, so a watcher searches again only when the config changes."""
-    ours = [project.cache, *(join(project.out, name) for name in OUT_NAMES)]
-    skipped = tuple(f"{db.files.display(folder)}/" for folder in ours)
-    lookout = Lookout(db.files.disk, project.root, NOT_OWN)
-    return lookout.cached_suspects(project.cache, skipped, afresh)
+def _search_thoroughly(db: Database, key: str) -> None:
+    """It depends on nothing, so a watcher does it only once."""
+    db.files.trace.search(key, thorough=True)
 
 
 def _used_files(db: Database, project: Project) -> set[str]:

@@ -7,7 +7,7 @@ from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.base.report import Report
 from wgslbuild.inputs.db.disk import Disk
 from wgslbuild.inputs.db.replay import StoredTrace
-from wgslbuild.inputs.db.trace import OUTPUT, TRANSIENT
+from wgslbuild.inputs.db.trace import OUTPUT, SEARCH, TRANSIENT
 from wgslbuild.inputs.project.options import Options
 
 if TYPE_CHECKING:
@@ -24,8 +24,11 @@ class SavedBuild(NamedTuple):
 def save(options: Options, build: "Build", db: "Database", is_first: bool) -> SavedBuild | None:
     """`None` if the build's result may not repeat, as after a crash."""
     trace, project = db.files.trace, build.project
-    # `-v` looks for unchecked shaders in files that the trace does not cover.
+    # `-v` looks for unchecked shaders in more files than a no-op does.
     if project is None or trace.seen[TRANSIENT] or options.verbose:
+        return None
+    # New outputs change their folders, which would leave the no-op a search to do.
+    if trace.has_changed(SEARCH):
         return None
     stored = StoredTrace.create(project.cache, _key(options), trace)
     report = _as_repeated(build.report)

@@ -12,7 +12,7 @@ DEFAULT_CACHE = ".wgslbuild"
 
 # Anything in this folder may be deleted, so its name must not match one of the user's.
 _FOLDER = "wgslbuild-records"
-_FORMAT = 4
+_FORMAT = 5
 # Later versions look for repeated objects, which a record has few of, and load more slowly.
 _MARSHAL_VERSION = 2
 _KEPT_FILES = 20

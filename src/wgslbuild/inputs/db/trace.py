@@ -8,6 +8,7 @@ import os
 import stat
 
 from wgslbuild.base.bounds import MAX_FILE_BYTES
+from wgslbuild.inputs.db import last_search
 from wgslbuild.inputs.db.disk import ABSENT, Disk, Signature
 
 TYPE_CHECKING = False
@@ -29,11 +30,13 @@ PATH = "path"
 GIT = "git"
 """What a git command prints."""
 MACHINE = "machine"
+SEARCH = "search"
+"""The files anywhere in the project that may hold a shader."""
 TRANSIENT = "transient"
 """Never the same twice, so whatever depends on it is not kept."""
 
 STAT_KINDS = (FILE, FOLDER, OUTPUT, MARKER)
-INPUT_KINDS = (TRANSIENT, PATH, TYPE, LINK, FOLDER, FILE, MARKER, MACHINE)
+INPUT_KINDS = (TRANSIENT, PATH, TYPE, LINK, FOLDER, FILE, MARKER, MACHINE, SEARCH)
 """Cheapest first. `GIT` is apart, since it can be checked in the background."""
 UNREADABLE = "cannot read it: "
 
@@ -136,7 +139,20 @@ class Trace:
             from wgslbuild.inputs.db.machine import machine_fingerprint
 
             return machine_fingerprint()
+        if kind == SEARCH:
+            return self.search(name)
         return os.urandom(8)
+
+    def search(self, name: str, thorough: bool = False) -> tuple[str, ...]:
+        """Unless `thorough`, it may miss a change in a large project. See `lookout.py`."""
+        cache = (cache := name.partition("\0")[0]) and self.path(cache)
+        if cache and not thorough:
+            found = last_search.if_current(self.disk, self.root, cache, name)
+            if found is not None:
+                return found
+        from wgslbuild.inputs.db.lookout import search
+
+        return search(self.disk, self.root, cache, name)
 
 
 def is_settled(signature: Signature, now: int) -> bool:

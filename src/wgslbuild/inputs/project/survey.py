@@ -58,8 +58,8 @@ def propose_config(root: str) -> Proposal | None:
     """`None` if the folder has no project: no shader, no code and no package's manifest."""
     files = Files(root)
     paths = {name: _free_folder(files, name) for name in WRITTEN}
-    lookout = Lookout(files.disk, root, NOT_OWN)
-    names = [name for name in lookout.own_files() if not name.startswith(f"{paths['out']}/")]
+    lookout = Lookout(files.disk, root, NOT_OWN, (f"{paths['out']}/",))
+    names = lookout.own_files()
     suspects = [
         name
         for name in lookout.suspects(names)
