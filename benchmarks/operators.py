@@ -34,7 +34,7 @@ from wgslbuild.packages.hub.planning.plan import Plan
 from wgslbuild.packages.package import Package, load_package
 from wgslbuild.running.cases.generators import generate
 from wgslbuild.running.cases.package import plan_trial
-from wgslbuild.running.cases.tensors import Array, to_bytes
+from wgslbuild.running.cases.tensors import Array, as_stored
 from wgslbuild.running.executors.adapter.program import DeviceProgram
 from wgslbuild.running.executors.adapter.timing import Stopwatch
 from wgslbuild.running.executors.protocol import SUBGROUP_MATRIX
@@ -56,10 +56,11 @@ Sampler = Callable[[], float]
 def kernel_sampler(
     package: Package, plan: Plan, inputs: Mapping[str, Array], device: SharedDevice
 ) -> Sampler:
-    data = {name: (name, to_bytes(name, a, plan.tensors[name])) for name, a in inputs.items()}
+    data = {
+        name: (name, as_stored(name, a, plan.tensors[name]).tobytes()) for name, a in inputs.items()
+    }
     trial = plan_trial(package, plan, data)
-    program = DeviceProgram(device.opened, trial.program, lambda: None)
-    program.prepare(device.pipelines, {key: trial.blobs[key] for key in trial.blobs})
+    program = DeviceProgram(device.pipelines, trial.program, dict(trial.blobs))
     watch = Stopwatch(device.opened, program)
     return lambda: watch.seconds_per_run(RUNS_PER_SAMPLE)
 

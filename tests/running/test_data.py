@@ -79,13 +79,13 @@ def test_recorded_values_read_back_exactly(array):
 )
 def test_how_each_type_lies_in_a_buffer(dtype, storage, more, values, words):
     port = BoundTensor(dtype, storage, (len(values),), False, None)._replace(**more)
-    data = tensors.to_bytes("x", np.array(values, dtype), port)
+    data = tensors.as_stored("x", np.array(values, dtype), port).tobytes()
     assert np.frombuffer(data, "<u4").tolist() == words
 
 
 def test_checked_narrowing_refuses_what_does_not_fit():
     with pytest.raises(InputError, match="outside its storage type"):
-        tensors.to_bytes(
+        tensors.as_stored(
             "x", np.array([-1]), BoundTensor("int64", "uint32", (1,), False, "checked")
         )
 

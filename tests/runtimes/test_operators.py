@@ -312,7 +312,7 @@ def test_one_request_serves_a_range_of_lengths(workspace, page):
 def test_every_dtype_has_the_bytes_that_python_gives_it(double):
     from wgslbuild.packages.hub.dtypes import DTYPES
     from wgslbuild.packages.hub.planning.plan import BoundTensor
-    from wgslbuild.running.cases.tensors import to_bytes
+    from wgslbuild.running.cases.tensors import as_stored
 
     ports = [{"dtype": dtype} for dtype in DTYPES] + [{"dtype": "uint8", "packed": True}]
     ports += [
@@ -324,7 +324,7 @@ def test_every_dtype_has_the_bytes_that_python_gives_it(double):
         values = {"int64": [-5, 1, 2**40], "bool": [1, 0, 1]}.get(dtype, [3, 1, 100])
         values[0] *= -1 if dtype.startswith(("int8", "float")) else 1
         layout = (port.get("storage", dtype), (3,), "packed" in port, port.get("narrowing"))
-        data = to_bytes("x", np.array(values, dtype), BoundTensor(dtype, *layout))
+        data = as_stored("x", np.array(values, dtype), BoundTensor(dtype, *layout)).tobytes()
         cases.append([values, {**port, "shape": [3]}])
         expected.append([list(data + bytes(-len(data) % 4)), values if len(port) == 1 else None])
     body = """const { fromBytes, toBytes } = await import("./out/js/internal/tensors.js");

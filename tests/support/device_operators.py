@@ -20,7 +20,7 @@ from wgslbuild.running.cases.package import plan_trial
 from wgslbuild.running.cases.references.library import References, question
 from wgslbuild.running.cases.references.onnx_node import find_schema, places
 from wgslbuild.running.cases.scripts import Scripts
-from wgslbuild.running.cases.tensors import to_bytes
+from wgslbuild.running.cases.tensors import as_stored
 from wgslbuild.running.executors.executor import Executor
 
 ENGINE = os.environ.get("WGSLBUILD_TEST_ENGINE", "naga")
@@ -143,7 +143,10 @@ class OperatorPackage:
         )
 
     def _trial(self, plan, inputs):
-        data = {name: to_bytes(name, array, plan.tensors[name]) for name, array in inputs.items()}
+        data = {
+            name: as_stored(name, array, plan.tensors[name]).tobytes()
+            for name, array in inputs.items()
+        }
         return plan_trial(self.package, plan, {n: (content_hash(d), d) for n, d in data.items()})
 
     def _request(self, inputs, attrs, outputs, tunables):

@@ -21,7 +21,8 @@ from wgslbuild.cli.output import finish
 from wgslbuild.inputs.db.tool import package_version
 from wgslbuild.inputs.project.adapter_file import adapter_json
 from wgslbuild.inputs.project.options import ENGINE_CHOICES
-from wgslbuild.running.executors.executor import Executor, NoAdapter
+from wgslbuild.running.executors.executor import Executor
+from wgslbuild.running.executors.protocol import DeviceFault
 
 _ROLES = {"dawn": "Chrome's compiler, the judge", "naga": "Firefox's compiler, a second opinion"}
 
@@ -77,7 +78,7 @@ def _dawn_refusal(adapters: list[dict[str, Any]]) -> Iterator[str]:
     with contextlib.closing(Executor("dawn", None)) as gpu:
         try:
             gpu.open()
-        except NoAdapter:
+        except DeviceFault:
             yield "  Dawn refuses these adapters, so it checks kernels here but cannot run them"
         else:
             return

@@ -70,8 +70,6 @@ def _run_case(workspace: Workspace, args: argparse.Namespace) -> Run:
         ) as engines,
         contextlib.closing(Validator(workspace)) as validator,
     ):
-        for pool in engines.pools.values():
-            pool.first.start()
         is_file = workspace.db.files.type_of(os.path.abspath(args.file))
         name, _, variant = (args.file, "", "") if is_file else args.file.partition("#")
         validator.start(unit := named_kernel(workspace, name))

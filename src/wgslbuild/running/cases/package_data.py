@@ -56,7 +56,7 @@ class CaseData:
         return {name: content_hash(json.dumps(facts).encode()) for name, facts in described.items()}
 
     def input_bytes(self, name: str) -> bytes:
-        return tensors.to_bytes(name, self.inputs[name], self._plan.tensors[name])
+        return tensors.as_stored(name, self.inputs[name], self._plan.tensors[name]).tobytes()
 
     @cached_property
     def expected(self) -> Expected:

@@ -25,15 +25,13 @@ def element_type(dtype: str) -> "np.dtype[Any]":
     return np.dtype(_WORDS.get(dtype, dtype)).newbyteorder("<")
 
 
-def to_bytes(name: str, array: Array, port: "BoundTensor") -> bytes:
-    return as_stored(name, array, port).tobytes()
+def stored_type(port: "BoundTensor") -> "np.dtype[Any]":
+    return np.dtype(np.uint8) if port.packed else element_type(port.storage)
 
 
 def as_stored(name: str, array: Array, port: "BoundTensor") -> Array:
     """The array in the element type of the port's buffer. It is copied only if that differs."""
-    if port.packed:
-        return array.astype(np.uint8, copy=False)
-    element = element_type(port.storage)
+    element = stored_type(port)
     if array.dtype == np.int64 and element.itemsize == 4:
         bounds = np.iinfo(element)
         clamped = np.clip(array, bounds.min, bounds.max)

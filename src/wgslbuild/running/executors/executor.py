@@ -18,12 +18,8 @@ from wgslbuild.webgpu.device import Device
 from wgslbuild.webgpu.program import Blobs, Program
 
 _OPEN_TIMEOUT_SECONDS = 120.0
-# The child is asked whether it can take a larger program before that program's data is made.
+# The simulator is asked whether it can take a larger program before that program's data is made.
 _SMALL_PROGRAM_BYTES = 64 * 2**20
-
-
-class NoAdapter(Exception):
-    """The engine has nothing to run kernels on. The text says why."""
 
 
 class Executor:
@@ -55,13 +51,11 @@ class Executor:
         return self._child
 
     def open(self) -> Adapter:
-        """Describe the device. Raises `NoAdapter`."""
+        """Describe the device. Raises `DeviceFault` if the engine has none."""
         if self.engine == SIMULATOR:  # a run whose results are all cached need not start it
             return describe_simulator(self.profile)
-        try:
-            return self._opened()
-        except DeviceFault as fault:
-            raise NoAdapter(" ".join(str(fault).split())) from None
+        self._adapter = self._adapter or self._answer(_OPEN_TIMEOUT_SECONDS)
+        return self._adapter
 
     def run(
         self, program: Program, blobs: Blobs, options: Mapping[str, Any] | None = None
@@ -79,17 +73,13 @@ class Executor:
         if child is not None:
             child.close()
 
-    def _opened(self) -> Adapter:
-        self._adapter = self._adapter or self._answer(_OPEN_TIMEOUT_SECONDS)
-        return self._adapter
-
     def _request(self, method: str, program: Program, blobs: Blobs, setting: Any) -> Any:
         try:
-            self._opened()
+            self.open()
         except DeviceFault as fault:
             raise DeviceFault(fault.kind, f"the device could not be opened: {fault}") from None
         timeout = None if self.engine == SIMULATOR else self.timeout
-        if sum(program.sizes.values()) > _SMALL_PROGRAM_BYTES:
+        if self.engine == SIMULATOR and sum(program.sizes.values()) > _SMALL_PROGRAM_BYTES:
             self.start().send((pickle.dumps(("admit", program, setting)), None))
             self._answer(timeout)
         keys = program.data_keys

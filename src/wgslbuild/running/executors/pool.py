@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from wgslbuild.base.diagnostics import UnavailableError
 from wgslbuild.building.engines.engine import KINDS
 from wgslbuild.building.engines.protocol import INSTALL_HINT
-from wgslbuild.running.executors.executor import Executor, NoAdapter
-from wgslbuild.running.executors.protocol import SIMULATOR, Adapter
+from wgslbuild.running.executors.executor import Executor
+from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, DeviceFault
 from wgslbuild.webgpu.device import Device
 from wgslbuild.webgpu.program import Blobs, Program
 
@@ -60,9 +60,6 @@ class Pool:
 class _InProcess(Executor):
     """The simulator without a child, which would load numpy a second time."""
 
-    def start(self) -> Any:
-        """There is nothing to start."""
-
     def _request(self, method: str, program: Program, blobs: Blobs, setting: Any) -> Any:
         from wgslbuild.running.executors.simulator import SimulatorBackend
 
@@ -74,20 +71,14 @@ class _InProcess(Executor):
 
 
 class _InProcessPool(Pool):
-    def __init__(self, profile: Device | None) -> None:
-        self.first = _InProcess(SIMULATOR, profile)
-
     def submit(self, work: Callable[[Executor], T]) -> Future[T]:
         """It does the work at once, so that Ctrl-C can stop it."""
         future: Future[T] = Future()
         try:
-            future.set_result(work(self.first))
+            future.set_result(work(_InProcess(SIMULATOR, self.first.profile)))
         except Exception as error:
             future.set_exception(error)
         return future
-
-    def close(self) -> None:
-        """There is nothing to close."""
 
 
 class Engines:
@@ -108,7 +99,7 @@ class Engines:
         self.size = size
         self.pools = {name: Pool(name, profile, timeout, size) for name in names}
         if in_process and SIMULATOR in names:
-            self.pools[SIMULATOR] = _InProcessPool(profile)
+            self.pools[SIMULATOR] = _InProcessPool(SIMULATOR, profile, timeout, size)
         self.missing: dict[str, str] = {}
         """Why each engine that is not in `adapters` has none."""
         for name in self.pools.keys() - {SIMULATOR}:
@@ -121,8 +112,8 @@ class Engines:
         for name, pool in self.pools.items():
             try:
                 adapters[name] = pool.first.open()
-            except NoAdapter as reason:
-                self.missing[name] = str(reason)
+            except DeviceFault as fault:
+                self.missing[name] = " ".join(str(fault).split())
         return adapters
 
     def close(self) -> None:

@@ -8,18 +8,12 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from wgslbuild.base.channel import Channel
-from wgslbuild.running.executors.protocol import Adapter, DeviceFault, Execution
-from wgslbuild.webgpu.device import Device
+from wgslbuild.running.executors.protocol import DeviceFault, Execution
 from wgslbuild.webgpu.program import Blobs, Program
 
 
 class Backend(Protocol):
-    """An engine as its own process sees it. An adapter's also has `time`."""
-
-    def describe(self) -> Adapter: ...
-
-    def admit(self, program: Program, blobs: Blobs, setting: Any) -> None:
-        """Raise if the program's sizes alone rule it out."""
+    """An engine as its own process sees it. An adapter also has `time`, the simulator `admit`."""
 
     def run(self, program: Program, blobs: Blobs, options: dict[str, Any]) -> Execution: ...
 
@@ -27,7 +21,8 @@ class Backend(Protocol):
         """The exception that the parent should raise for one of the engine's own."""
 
 
-def serve_backend(channel: Channel, open_backend: Callable[[str, Device | None], Backend]) -> None:
+def serve_backend(channel: Channel, open_backend: Callable[..., Backend]) -> None:
+    """`open_backend` is given the engine and the profile, and may send messages of its own."""
     messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -38,7 +33,6 @@ def serve_backend(channel: Channel, open_backend: Callable[[str, Device | None],
     threading.Thread(target=listen, daemon=True).start()
     try:
         backend = open_backend(*pickle.loads(messages.get()))
-        channel.send(pickle.dumps(backend.describe()))
     except Exception as error:
         channel.send(pickle.dumps(DeviceFault("lost", str(error) or repr(error))))
         return

@@ -4,13 +4,7 @@ import gc
 from typing import Any
 
 from wgslbuild.base.channel import Channel
-from wgslbuild.running.executors.protocol import (
-    Adapter,
-    DeviceFault,
-    Execution,
-    Skip,
-    describe_simulator,
-)
+from wgslbuild.running.executors.protocol import DeviceFault, Execution, Skip, describe_simulator
 from wgslbuild.running.executors.serving import serve_backend
 from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated, Site
 from wgslbuild.running.sim.simulator import STEP_LIMIT, refuse_if_too_large, simulate
@@ -22,12 +16,9 @@ _PER_DIMENSION = "maxComputeWorkgroupsPerDimension"
 
 class SimulatorBackend:
     def __init__(self, profile: Device | None) -> None:
-        self._adapter = describe_simulator(profile)
+        self._limits = describe_simulator(profile)["device"]["limits"]
         smallest, largest = profile.subgroup_sizes if profile else SUBGROUP_SIZES
         self._sizes = [2**power for power in range(smallest.bit_length() - 1, largest.bit_length())]
-
-    def describe(self) -> Adapter:
-        return self._adapter
 
     def admit(self, program: Program, blobs: Blobs, options: Any) -> None:
         refuse_if_too_large(program, sampling=options.get("sample_steps") is not None)
@@ -37,7 +28,7 @@ class SimulatorBackend:
         options.setdefault("subgroup_sizes", self._sizes)
         step_limit = int(STEP_LIMIT * options.pop("budget", 1))
         result = simulate(program, blobs, step_limit=step_limit, **options)
-        limit = self._adapter["device"]["limits"][_PER_DIMENSION]
+        limit = self._limits[_PER_DIMENSION]
         for dispatch in program.dispatches:
             if isinstance(counts := dispatch.workgroups, tuple) and (count := max(counts)) > limit:
                 message = f"it dispatches {count:,} workgroups, and {_PER_DIMENSION} is {limit:,}"

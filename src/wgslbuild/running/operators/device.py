@@ -2,10 +2,9 @@
 
 import contextlib
 import functools
-import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,34 +40,25 @@ class SharedDevice:
             except (self.opened.wgpu.GPUError, RuntimeError) as error:
                 raise UnavailableError(f"the device failed: {error}") from None
 
-    def new_tensor(self, layout: BoundTensor) -> "GpuTensor":
-        buffer = self.opened.device.create_buffer(size=layout.byte_size, usage="COPY_SRC|COPY_DST")
-        return GpuTensor(self, buffer, layout)
+    def download(self, stored: Sequence["GpuTensor"]) -> list[Array]:
+        """Each tensor as an array of its own dtype."""
+        layouts = [tensor._layout for tensor in stored]
+        arrays = [np.empty(one.shape, tensors.stored_type(one)) for one in layouts]
+        self.transfers.read([(t._buffer, a) for t, a in zip(stored, arrays, strict=True)])
+        return [a.astype(one.dtype, copy=False) for a, one in zip(arrays, layouts, strict=True)]
 
-    def download(self, stored: Sequence[tuple[Any, BoundTensor]]) -> list[Array]:
-        """Each buffer as an array of its tensor's own dtype."""
-        elements = [
-            np.dtype(np.uint8) if layout.packed else tensors.element_type(layout.storage)
-            for _, layout in stored
-        ]
-        sizes = [
-            (buffer, math.prod(layout.shape) * element.itemsize)
-            for (buffer, layout), element in zip(stored, elements, strict=True)
-        ]
-        return [
-            data[:size].view(element).reshape(layout.shape).astype(layout.dtype, copy=False)
-            for data, (_, size), element, (_, layout) in zip(
-                self.transfers.read(sizes), sizes, elements, stored, strict=True
-            )
-        ]
+    def copy(self, pairs: Iterable[tuple["GpuTensor", "GpuTensor"]]) -> None:
+        """Copy the first tensor of each pair into the second."""
+        self.transfers.copy([(a._buffer, 0, b._buffer, 0, b._layout.byte_size) for a, b in pairs])
 
 
 class GpuTensor:
     """A tensor on the device. It never changes, and any operator takes it as an input."""
 
-    def __init__(self, device: SharedDevice, buffer: Any, layout: BoundTensor) -> None:
+    def __init__(self, device: SharedDevice, layout: BoundTensor, buffer: Any = None) -> None:
+        create = device.opened.device.create_buffer
         self._device = device
-        self._buffer = buffer
+        self._buffer = buffer or create(size=layout.byte_size, usage="COPY_SRC|COPY_DST")
         self._layout = layout
 
     @property
@@ -82,7 +72,10 @@ class GpuTensor:
     def numpy(self) -> Array:
         """Wait for its values and copy them to the host."""
         with self._device.in_use():
-            return self._device.download([(self._buffer, self._layout)])[0]
+            return self._device.download([self])[0]
+
+    def _write(self, name: str, array: Array) -> None:
+        self._device.transfers.write(self._buffer, tensors.as_stored(name, array, self._layout))
 
     def __repr__(self) -> str:
         return f"GpuTensor({self._layout.dtype}, {self.shape})"
@@ -99,21 +92,13 @@ def shared_device(engines: Sequence[str]) -> SharedDevice:
 
 @functools.cache
 def _open(engine: str) -> SharedDevice | None:
-    with _quiet():
-        try:
-            return SharedDevice(OpenDevice(engine))
-        except RuntimeError:
-            return None
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The engines and drivers print to standard error as they start."""
     saved = os.dup(2)
     try:
         with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
+            os.dup2(nowhere.fileno(), 2)  # the engines and drivers print there as they start
+        return SharedDevice(OpenDevice(engine))
+    except RuntimeError:
+        return None
     finally:
         os.dup2(saved, 2)
         os.close(saved)

@@ -12,16 +12,9 @@ from numpy.typing import ArrayLike
 from wgslbuild.base.diagnostics import ConfigError, UnavailableError
 from wgslbuild.packages.hub.dtypes import DTYPES
 from wgslbuild.packages.hub.planning.plan import BoundTensor, Plan
-from wgslbuild.packages.hub.planning.request import (
-    RefusedRequest,
-    Request,
-    Tensor,
-    by_port,
-    call_request,
-)
+from wgslbuild.packages.hub.planning.request import RefusedRequest, Tensor, by_port, call_request
 from wgslbuild.packages.lowering import NoPlan, best_plan, buffer_sizes, lower
 from wgslbuild.packages.package import Package
-from wgslbuild.running.cases import tensors
 from wgslbuild.running.cases.tensors import Array
 from wgslbuild.running.executors.adapter.program import DeviceProgram
 from wgslbuild.running.executors.protocol import DeviceFault, oversize
@@ -96,8 +89,12 @@ class Operator:
         with self._device.in_use():
             call = self._prepared.pop(key, None) or self._prepare(*json.loads(key))
             self._prepared[key] = call
-            call.run(given)
-            return call.copy_outputs() if output == "gpu" else call.read_outputs()
+            results = call.run(given)
+            if output == "cpu":
+                return dict(zip(results, self._device.download([*results.values()]), strict=True))
+            copies = {name: GpuTensor(self._device, own._layout) for name, own in results.items()}
+            self._device.copy(zip(results.values(), copies.values(), strict=True))
+            return copies
 
     def upload(self, array: ArrayLike | GpuTensor) -> GpuTensor:
         """A copy on the device, for weights and whatever else many calls use."""
@@ -111,8 +108,8 @@ class Operator:
         if too_large := oversize({"array": layout.byte_size}, self._device.capabilities):
             raise UnavailableError(too_large)
         with self._device.in_use():
-            tensor = self._device.new_tensor(layout)
-            self._device.transfers.write(tensor._buffer, tensors.as_stored("", values, layout))
+            tensor = GpuTensor(self._device, layout)
+            tensor._write("", values)
         return tensor
 
     def _prepare(
@@ -123,19 +120,16 @@ class Operator:
         outputs: dict[str, list[int] | None],
     ) -> "_PreparedCall":
         given = {name: Tensor(dtype, tuple(shape)) for name, (dtype, shape) in inputs.items()}
-        plan = self._plan(call_request(self._package.manifest, given, attrs, args, outputs))
-        self._make_room(sum(buffer_sizes(plan).values()))
-        return _PreparedCall(self._package, plan, self._device)
-
-    def _plan(self, request: Request) -> Plan:
+        request = call_request(self._package.manifest, given, attrs, args, outputs)
         try:
-            return best_plan(self._package, request, self._device.capabilities)
+            plan = best_plan(self._package, request, self._device.capabilities)
         except NoPlan as error:
             if error.too_large:
                 raise UnavailableError(f"too large for the adapter: {error}") from None
-            raise RefusedRequest(
-                f"no variant of {self.name} serves this request: {error}"
-            ) from None
+            problem = f"no variant of {self.name} serves this request: {error}"
+            raise RefusedRequest(problem) from None
+        self._make_room(sum(buffer_sizes(plan).values()))
+        return _PreparedCall(self._package, plan, self._device)
 
     def _make_room(self, size: int) -> None:
         """Forget the requests that were made longest ago."""
@@ -143,7 +137,7 @@ class Operator:
         while kept and (
             len(kept) >= _KEPT_REQUESTS or size + sum(c.size for c in kept.values()) > _KEPT_BYTES
         ):
-            kept.pop(next(iter(kept))).release()
+            kept.pop(next(iter(kept))).program.close()
 
 
 class _PreparedCall:
@@ -154,72 +148,49 @@ class _PreparedCall:
     """
 
     def __init__(self, package: Package, plan: Plan, device: SharedDevice) -> None:
-        self._plan = plan
         self._device = device
         program, blobs = lower(package, plan)
-        self._outputs = program.outputs
         # A new buffer is zeros, so an element that no pass writes must not show the last call's.
-        clears = [
-            Clear(program.whole(n)) for n in self._outputs if n not in package.manifest.inputs
-        ]
+        fresh = (name for name in program.outputs if name not in package.manifest.inputs)
+        clears = (Clear(program.whole(name)) for name in fresh)
         program = replace(program, commands=(*clears, *program.commands))
-        self._written = program.written
-        self._program = DeviceProgram(device.opened, program, lambda: None)
+        self._outputs, self._written = program.outputs, program.written
         self._held: weakref.WeakValueDictionary[str, GpuTensor] = weakref.WeakValueDictionary()
         """The tensor whose values an input's buffer still has."""
         self.size = sum(buffer_sizes(plan).values())
         try:
-            self._program.prepare(device.pipelines, blobs)
+            self.program = DeviceProgram(device.pipelines, program, blobs)
         except DeviceFault as fault:
             from wgslbuild.running.cases.case import placed
             from wgslbuild.running.cases.package import plan_units
 
             raise placed(fault, package.files.db, plan_units(package, plan)) from None
+        buffers = self.program.buffers
+        self._own = {n: GpuTensor(device, layout, buffers[n]) for n, layout in plan.tensors.items()}
 
-    def run(self, inputs: Mapping[str, Array | GpuTensor]) -> None:
-        buffers, copies = self._program.buffers, []
+    def run(self, inputs: Mapping[str, Array | GpuTensor]) -> dict[str, GpuTensor]:
+        """The outputs, which the next run overwrites."""
+        copies = []
         for name, value in inputs.items():
             if self._held.pop(name, None) is value:
                 continue
-            layout = self._plan.tensors[name]
-            if isinstance(value, GpuTensor) and self._can_copy(value, layout):
-                copies.append((value._buffer, 0, buffers[name], 0, layout.byte_size))
+            own = self._own[name]
+            if isinstance(value, GpuTensor) and _storage(value) == _storage(own):
+                copies.append((value, own))
             else:
-                array = value.numpy() if isinstance(value, GpuTensor) else value
-                self._device.transfers.write(buffers[name], tensors.as_stored(name, array, layout))
-        self._device.transfers.copy(copies)
+                own._write(name, value.numpy() if isinstance(value, GpuTensor) else value)
+        self._device.copy(copies)
         for name, value in inputs.items():
             if isinstance(value, GpuTensor) and name not in self._written:
                 self._held[name] = value
-        *earlier, last = self._program.encode()
-        self._program.submit(earlier)
+        *earlier, last = self.program.encode()
+        self.program.submit(earlier)
         self._device.opened.device.queue.submit([last])
+        return {name: self._own[name] for name in self._outputs}
 
-    def read_outputs(self) -> dict[str, Array]:
-        stored = [(self._program.buffers[name], self._plan.tensors[name]) for name in self._outputs]
-        return dict(zip(self._outputs, self._device.download(stored), strict=True))
 
-    def copy_outputs(self) -> dict[str, GpuTensor]:
-        results = {
-            name: self._device.new_tensor(self._plan.tensors[name]) for name in self._outputs
-        }
-        self._device.transfers.copy(
-            [
-                (self._program.buffers[name], 0, tensor._buffer, 0, tensor._layout.byte_size)
-                for name, tensor in results.items()
-            ]
-        )
-        return results
-
-    def release(self) -> None:
-        self._program.release()
-
-    def _can_copy(self, tensor: GpuTensor, layout: BoundTensor) -> bool:
-        stored_alike = (tensor._layout.storage, tensor._layout.packed) == (
-            layout.storage,
-            layout.packed,
-        )
-        return stored_alike and tensor._device is self._device
+def _storage(tensor: GpuTensor) -> object:
+    return tensor._device, tensor._layout.storage, tensor._layout.packed
 
 
 def _by_name(argument: str, values: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -48,27 +48,25 @@ class ArrayTransfers:
             used.append(staging)
         self._release(_UPLOAD, used)
 
-    def read(self, wanted: Sequence[tuple[Any, int]]) -> list[Array]:
-        """So many bytes from the start of each buffer, once all submitted work is done."""
-        results = [np.empty(size + -size % 4, np.uint8) for _, size in wanted]
+    def read(self, wanted: Sequence[tuple[Any, Array]]) -> None:
+        """Fill each array from the start of its buffer, once all submitted work is done."""
         pending, copies = [], []
-        for (buffer, _), result in zip(wanted, results, strict=True):
-            for offset, piece in _pieces(result):
-                staging = self._staging(_DOWNLOAD, piece.size)
-                pending.append((staging, piece))
-                copies.append((buffer, offset, staging, 0, piece.size))
+        for buffer, array in wanted:
+            for offset, piece in _pieces(array.reshape(-1).view(np.uint8)):
+                staging = self._staging(_DOWNLOAD, size := piece.size + -piece.size % 4)
+                pending.append((staging, piece, size))
+                copies.append((buffer, offset, staging, 0, size))
                 if piece.size == _PIECE_BYTES:
                     self.copy(copies)
                     copies = []
         self.copy(copies)
-        for staging, piece in pending:
+        for staging, piece, size in pending:
             staging.map_sync("READ")
-            mapped = np.frombuffer(staging.read_mapped(0, piece.size, copy=False), np.uint8)
+            mapped = np.frombuffer(staging.read_mapped(0, size, copy=False), np.uint8)
             self._in_parts(functools.partial(_fill, mapped), piece)
             del mapped
             staging.unmap()
-        self._release(_DOWNLOAD, [staging for staging, _ in pending])
-        return results
+        self._release(_DOWNLOAD, [staging for staging, *_ in pending])
 
     def copy(self, copies: Sequence[tuple[Any, int, Any, int, int]]) -> None:
         """Submit copies between buffers: source, offset, destination, offset and size."""

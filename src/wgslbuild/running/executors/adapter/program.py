@@ -1,7 +1,7 @@
 """A program made ready on the device: its buffers, pipelines and bind groups."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,13 +36,16 @@ _USAGE = "STORAGE|UNIFORM|INDIRECT|COPY_SRC|COPY_DST"
 
 Bound = dict[tuple[int, int], tuple[Slot, BufferRange | Sampler]]
 """What a dispatch binds, by group and binding."""
+_Pass = list[tuple[Any, list[Any], Dispatch]]
+"""Dispatches that follow each other, each with its pipeline and its bind groups."""
+_Stretch = _Pass | Copy | Clear | Submit | Move
 
 
 class PipelineCache:
     """Compiles each distinct pipeline once: most cases of a package share their shaders."""
 
     def __init__(self, opened: OpenDevice) -> None:
-        self._opened = opened
+        self.opened = opened
         self._compiled: dict[tuple[str, Pipeline, str], tuple[Any, list[Any]]] = {}
 
     def get(self, code: str, wanted: Pipeline, bound: Bound) -> tuple[Any, list[Any]]:
@@ -51,7 +54,7 @@ class PipelineCache:
         for slot, given in bound.values():
             entry: dict[str, Any] = {"buffer": {"type": slot.type}}
             if isinstance(given, TextureView | Sampler):
-                entry = layout_entry(slot, given, self._opened.device.features)
+                entry = layout_entry(slot, given, self.opened.device.features)
             groups[slot.group].append({"binding": slot.binding, "visibility": "COMPUTE", **entry})
         key = code, replace(wanted, module=0), repr(groups)
         if key not in self._compiled:
@@ -59,15 +62,15 @@ class PipelineCache:
                 del self._compiled[next(iter(self._compiled))]
             try:
                 self._compiled[key] = self._compile(code, wanted, groups)
-            except self._opened.wgpu.GPUError as error:
+            except self.opened.wgpu.GPUError as error:
                 raise DeviceFault("compile", str(error), code) from None
         return self._compiled[key]
 
     def _compile(
         self, code: str, wanted: Pipeline, groups: list[list[Any]]
     ) -> tuple[Any, list[Any]]:
-        device, constants = self._opened.device, dict(wanted.constants)
-        if self._opened.engine == "naga":
+        device, constants = self.opened.device, dict(wanted.constants)
+        if self.opened.engine == "naga":
             code = with_zeroed_workgroup_memory(code, wanted.entry, constants)
             code = without_subgroups_directive(code)
         layouts = [device.create_bind_group_layout(entries=entries) for entries in groups]
@@ -85,30 +88,33 @@ class PipelineCache:
 class DeviceProgram:
     """`alive` is called after each step that may be slow, to restart the parent's time limit."""
 
-    def __init__(self, opened: OpenDevice, program: Program, alive: Callable[[], None]) -> None:
-        self._device = opened.device
+    def __init__(
+        self,
+        pipelines: PipelineCache,
+        program: Program,
+        blobs: Blobs,
+        alive: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._device = pipelines.opened.device
         self.program = program
         self._alive = alive
         self.buffers: dict[str, Any] = {}
         self._textures = Textures(self._device, self.buffers)
-        self._staged: dict[tuple[Data, int], Any] = {}
-        self._first_contents: dict[str, Any] = {}
-        self._stretches: list[
-            list[tuple[Any, list[Any], Dispatch]] | Write | Copy | Clear | Submit | Move
-        ] = []
-        """The commands, with each run of dispatches ready to be encoded as one compute pass."""
+        self._restoring: list[Copy] = []
+        self._stretches: list[_Stretch] = []
         self._fence = self._device.create_buffer(size=4, usage="COPY_SRC")
+        self._prepare(pipelines, blobs)
 
-    def prepare(self, pipelines: PipelineCache, blobs: Blobs) -> None:
+    def _prepare(self, pipelines: PipelineCache, blobs: Blobs) -> None:
         program = self.program
         for name, buffer in program.resources.items():
-            self.buffers[name] = self._allocate(name, buffer, blobs)
+            self._allocate(name, buffer, blobs)
         self._textures.create(
             pair for dispatch in program.dispatches for pair in self._bound(dispatch).values()
         )
-        self._move(self._textures.first_moves())
+        self._run(self._textures.first_moves())
         ready: dict[Dispatch, tuple[Any, list[Any]]] = {}
-        steps: list[tuple[Any, list[Any], Dispatch]] = []
+        steps: _Pass = []
         for command in program.commands:
             if moves := self._textures.moves_before(_used(command), program.targets(command)):
                 self._stretches += moves
@@ -124,14 +130,12 @@ class DeviceProgram:
                 steps.append((*ready[key], command))
                 continue
             steps = []
-            self._stretches.append(command)
             # A write is a copy from a buffer of its own, so that it keeps its place in the order.
-            if (
-                isinstance(command, Write)
-                and (command.data, command.target.size) not in self._staged
-            ):
-                staging = self._allocate("", Buffer(command.target.size, command.data), blobs)
-                self._staged[command.data, command.target.size] = staging
+            if isinstance(command, Write):
+                size, data = command.target.size, command.data
+                source = self._allocate(f"<{size} of {data.key}>", Buffer(size, data), blobs)
+                command = Copy(source, command.target)
+            self._stretches.append(command)
         self._wait()
 
     def encode(self, runs: int = 1, queries: Any = None) -> list[Any]:
@@ -144,6 +148,9 @@ class DeviceProgram:
             stretches.insert(0, [])
         if queries is not None and not isinstance(stretches[-1], list):
             stretches.append([])
+        return self._encode(stretches, queries)
+
+    def _encode(self, stretches: Sequence[_Stretch], queries: Any = None) -> list[Any]:
         finished = []
         encoder = self._device.create_command_encoder()
         for index, stretch in enumerate(stretches):
@@ -155,8 +162,11 @@ class DeviceProgram:
             elif isinstance(stretch, Submit):
                 finished.append(encoder.finish())
                 encoder = self._device.create_command_encoder()
+            elif isinstance(stretch, Clear):
+                encoder.clear_buffer(*self._place(stretch.target), stretch.target.size)
             else:
-                self._encode_transfer(encoder, stretch)
+                source, target = self._place(stretch.source), self._place(stretch.target)
+                encoder.copy_buffer_to_buffer(*source, *target, stretch.target.size)
         return [*finished, encoder.finish()]
 
     def submit(self, command_buffers: list[Any]) -> None:
@@ -169,35 +179,26 @@ class DeviceProgram:
         program = self.program
         leading = itertools.takewhile(lambda c: isinstance(c, Clear), program.commands)
         cleared = {target for command in leading for target in program.targets(command)}
-        encoder = self._device.create_command_encoder()
         for name in program.written:
             buffer = program.resources[name]
             if not isinstance(buffer.start, Garbage) and program.whole(name) not in cleared:
-                copy = self._first_contents[name] = self._allocate("", Buffer(buffer.size), {})
-                encoder.copy_buffer_to_buffer(self.buffers[name], 0, copy, 0, buffer.size)
-        self.submit([encoder.finish()])
-        return bool(self._first_contents)
+                kept = self._allocate(f"<first {name}>", Buffer(buffer.size), {})
+                self._restoring.append(Copy(kept, program.whole(name)))
+        self._run([Copy(copy.target, copy.source) for copy in self._restoring])
+        return bool(self._restoring)
 
     def restore_first_contents(self) -> None:
-        if self._first_contents:
-            encoder = self._device.create_command_encoder()
-            for name, copy in self._first_contents.items():
-                encoder.copy_buffer_to_buffer(copy, 0, self.buffers[name], 0, copy.size)
-            self.submit([encoder.finish()])
-            self._move(self._textures.first_moves())
+        if self._restoring:
+            self._run([*self._restoring, *self._textures.first_moves()])
 
     def read_outputs(self) -> dict[str, bytes]:
-        self._move(self._textures.last_moves())
+        self._run(self._textures.last_moves())
         read = self._device.queue.read_buffer
         return {name: bytes(read(self.buffers[name])) for name in self.program.outputs}
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._textures.release()
-        for buffer in (
-            *self.buffers.values(),
-            *self._staged.values(),
-            *self._first_contents.values(),
-        ):
+        for buffer in self.buffers.values():
             buffer.destroy()
 
     def _wait(self) -> None:
@@ -205,9 +206,13 @@ class DeviceProgram:
         self._device.queue.read_buffer(self._fence)
         self._alive()
 
-    def _allocate(self, name: str, wanted: Buffer, blobs: Blobs) -> Any:
+    def _allocate(self, name: str, wanted: Buffer, blobs: Blobs) -> BufferRange:
         size, start = wanted.size, wanted.start
-        buffer = self._device.create_buffer(label=name, size=size, usage=_USAGE)
+        if name in self.buffers:
+            return BufferRange(name, 0, size)
+        buffer = self.buffers[name] = self._device.create_buffer(
+            label=name, size=size, usage=_USAGE
+        )
         for offset in range(0, size, _CHUNK_BYTES):
             length = min(_CHUNK_BYTES, size - offset)
             if isinstance(start, Data):
@@ -220,14 +225,14 @@ class DeviceProgram:
             self._device.queue.write_buffer(buffer, offset, chunk)
             if length == _CHUNK_BYTES:
                 self._wait()
-        return buffer
+        return BufferRange(name, 0, size)
 
-    def _move(self, moves: list[Move]) -> None:
-        if moves:
-            encoder = self._device.create_command_encoder()
-            for move in moves:
-                self._textures.encode(encoder, move)
-            self.submit([encoder.finish()])
+    def _run(self, stretches: Sequence[_Stretch]) -> None:
+        if stretches:
+            self.submit(self._encode(stretches))
+
+    def _place(self, part: BufferRange) -> tuple[Any, int]:
+        return self.buffers[part.resource], part.offset
 
     def _bound(self, dispatch: Dispatch) -> Bound:
         slots = zip(
@@ -252,23 +257,7 @@ class DeviceProgram:
             for layout, group_entries in zip(layouts, entries, strict=True)
         ]
 
-    def _encode_transfer(self, encoder: Any, command: Write | Copy | Clear) -> None:
-        target = command.target
-        into = self.buffers[target.resource], target.offset, target.size
-        if isinstance(command, Clear):
-            encoder.clear_buffer(*into)
-        elif isinstance(command, Copy):
-            source = command.source
-            encoder.copy_buffer_to_buffer(self.buffers[source.resource], source.offset, *into)
-        else:
-            encoder.copy_buffer_to_buffer(self._staged[command.data, target.size], 0, *into)
-
-    def _encode_pass(
-        self,
-        encoder: Any,
-        steps: list[tuple[Any, list[Any], Dispatch]],
-        timestamps: dict[str, Any] | None,
-    ) -> None:
+    def _encode_pass(self, encoder: Any, steps: _Pass, timestamps: dict[str, Any] | None) -> None:
         compute = encoder.begin_compute_pass(timestamp_writes=timestamps)
         bound = None
         for pipeline, groups, dispatch in steps:
@@ -277,7 +266,7 @@ class DeviceProgram:
             for index, group in enumerate(groups):
                 compute.set_bind_group(index, group)
             if isinstance(counts := dispatch.workgroups, BufferRange):
-                compute.dispatch_workgroups_indirect(self.buffers[counts.resource], counts.offset)
+                compute.dispatch_workgroups_indirect(*self._place(counts))
             else:
                 compute.dispatch_workgroups(*counts)
         compute.end()

@@ -1,8 +1,9 @@
 """The child process that owns a device, so that a hang or a crash costs one program."""
 
-import contextlib
+import pickle
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from wgslbuild.base.channel import Channel
@@ -10,7 +11,7 @@ from wgslbuild.building.engines.quick_cffi import parse_only_mentioned_typedefs
 from wgslbuild.running.executors.adapter.device import OpenDevice
 from wgslbuild.running.executors.adapter.program import DeviceProgram, PipelineCache
 from wgslbuild.running.executors.adapter.timing import measure
-from wgslbuild.running.executors.protocol import Adapter, DeviceFault, Execution, FaultKind, Timing
+from wgslbuild.running.executors.protocol import DeviceFault, Execution, FaultKind, Timing
 from wgslbuild.running.executors.serving import serve_backend
 from wgslbuild.webgpu.device import Device
 from wgslbuild.webgpu.program import Blobs, Program
@@ -24,34 +25,19 @@ class AdapterBackend:
         self._alive = alive
         self._pipelines = PipelineCache(opened)
 
-    def describe(self) -> Adapter:
-        return self._opened.describe()
-
-    def admit(self, program: Program, blobs: Blobs, setting: Any) -> None:
-        """The parent knows the device's limits, and has checked them."""
-
     def run(self, program: Program, blobs: Blobs, options: dict[str, Any]) -> Execution:
-        with self._prepared(program, blobs) as prepared:
+        with closing(DeviceProgram(self._pipelines, program, blobs, self._alive)) as prepared:
             prepared.submit(prepared.encode())
             return Execution(prepared.read_outputs())
 
     def time(self, program: Program, blobs: Blobs, seconds: float) -> Timing:
-        with self._prepared(program, blobs) as prepared:
+        with closing(DeviceProgram(self._pipelines, program, blobs, self._alive)) as prepared:
             return measure(self._opened, prepared, seconds)
 
     def explain(self, error: Exception) -> DeviceFault:
         message = _PREAMBLE.sub("", str(error)).strip() or repr(error)
         code = error.code if isinstance(error, DeviceFault) else ""
         return DeviceFault(self._classify(error), message, code)
-
-    @contextlib.contextmanager
-    def _prepared(self, program: Program, blobs: Blobs) -> Iterator[DeviceProgram]:
-        prepared = DeviceProgram(self._opened, program, self._alive)
-        try:
-            prepared.prepare(self._pipelines, blobs)
-            yield prepared
-        finally:
-            prepared.release()
 
     def _classify(self, error: Exception) -> FaultKind:
         wgpu, text = self._opened.wgpu, str(error).lower()
@@ -69,6 +55,8 @@ def serve(channel: Channel) -> None:
     def open_backend(engine: str, profile: Device | None) -> AdapterBackend:
         if engine == "naga":
             parse_only_mentioned_typedefs()
-        return AdapterBackend(OpenDevice(engine, profile), lambda: channel.send(None))
+        opened = OpenDevice(engine, profile)
+        channel.send(pickle.dumps(opened.describe()))
+        return AdapterBackend(opened, lambda: channel.send(None))
 
     serve_backend(channel, open_backend)
