@@ -213,13 +213,16 @@ def test_wgpus_own_features_are_no_errors_where_naga_judges(workspace):
         "double": "var<private> x: f64;\n" + kernel("f32(x)"),
         "long": "var<private> x: u64;\n" + kernel("f32(x)"),
         "rays": "enable wgpu_ray_query;\n" + kernel(),
+        "old_push": "var<push_constant> x: f32;\n" + kernel("x"),
+        "old_rays": "@group(1) @binding(0) var scene: acceleration_structure;\n" + kernel(),
     }
     for name, text in native.items():
         workspace.write(f"kernels/{name}.wgsl", text)
     result = workspace.build(engine="naga")
     unchecked = {each["kernel"] for each in result.diagnostics if each["code"] == "unchecked"}
     assert result.status == 0
-    assert "rays.wgsl" in unchecked and len(unchecked) == result.report["engines"][0]["unchecked"]
+    assert {"rays.wgsl", "old_push.wgsl", "old_rays.wgsl"} <= unchecked
+    assert len(unchecked) == result.report["engines"][0]["unchecked"]
     assert workspace.build(engine="auto").status == 1
 
     workspace.write("kernels/long.wgsl", "var<private> x: u64;\n" + kernel("x"))

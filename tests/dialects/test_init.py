@@ -203,3 +203,9 @@ def test_git_goes_on_seeing_the_users_folders(workspace, shader):
     git("add", ".")
     create_project(workspace.root)
     assert git("check-ignore", "releases/2.md", "out/2.md", ".wgslbuild/x") == ".wgslbuild/x\n"
+
+
+@pytest.mark.parametrize("stage", ["[[stage(compute)]]", "@stage(compute)", "@ compute"])
+def test_a_shader_with_an_unusual_stage_attribute_is_not_ignored(workspace, stage):
+    workspace.write("s/k.wgsl", f"{stage} @workgroup_size(1) fn main() {{}}")
+    assert create_project(workspace.root).findings == ["found 1 shader in s/: plain WGSL"]

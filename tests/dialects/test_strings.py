@@ -140,3 +140,10 @@ def test_check_takes_a_host_file(workspace, monkeypatch):
     assert {n: wgslbuild.check([n], engine="dawn").exit_status for n in statuses} == statuses
     assert list(wgslbuild.reflect("a.js#a")["entries"]) == ["main"]
     assert not (workspace.root / ".wgslbuild").exists()
+
+
+def test_a_file_that_cannot_be_read_does_not_hide_the_others(workspace):
+    files = {"a.js": b"// caf\xe9", "b.js": f"k = `{kernel()}`", "kernels/c.js#d.wgsl": kernel()}
+    report = build(workspace, 'strings = "*.js"', **files)
+    assert places(report.diagnostics) == [("input", "a.js", 1, 7)]
+    assert (report.counts["entriesPassed"], report.counts["unchecked"]) == (2, 0)

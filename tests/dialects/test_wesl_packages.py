@@ -219,6 +219,10 @@ NPM = {
     [
         ({}, "me__noise_wgsl"),
         ({"wesl.toml": 'dependencies = "auto"'}, "me__noise_wgsl"),
+        (
+            {"wesl.toml": 'package-manager = "bun"\ndependencies.me__noise_wgsl = "1"'},
+            "me__noise_wgsl",
+        ),
         ({"wesl.toml": 'dependencies.n = { package = "@me/noise-wgsl" }'}, "n"),
         ({"wgslbuild.toml": 'wesl.packages.n = "node_modules/@me/noise-wgsl"'}, "n"),
     ],

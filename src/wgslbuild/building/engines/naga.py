@@ -3,7 +3,12 @@
 import re
 
 from wgslbuild.building.engines.folding import blank, fold_overrides
-from wgslbuild.building.engines.naga_reports import blame_on_adapter, lacking_feature, read_report
+from wgslbuild.building.engines.naga_reports import (
+    blame_on_adapter,
+    lacking_feature,
+    older_syntax,
+    read_report,
+)
 from wgslbuild.building.engines.wgpu_native import EXPERIMENTS, FEATURES, Device, best_adapter
 from wgslbuild.building.engines.worker import serve_engine
 from wgslbuild.language.wgsl.lexer import plain_code, short_code
@@ -60,6 +65,8 @@ class Naga:
         verdict = self._compile(self._webgpu, text, pipelines, on_driver=role != "quick")
         if role == "thorough":
             verdict["quick"] = self._compile(self._webgpu, text, pipelines, on_driver=False)
+        elif role == "judge" and (reason := older_syntax(_errors(verdict))):
+            return verdict | {"unchecked": reason, "native": True}
         elif role == "judge" and ("unchecked" in verdict or lacking_feature(_errors(verdict))):
             return self._compile_natively(text, pipelines)
         return verdict

@@ -21,6 +21,8 @@ _LACKING_FEATURE = (
     r"Capabilities(?:\(|::)(\w+)|`(wgpu_\w+)`(?: enable)? extension is not supported"
     r"|Features .*?\((\w+).* are required"
 )
+# wgpu's own features, as they were written before its present syntax.
+_OLDER_SYNTAX = r"unknown [\w ]+: `(push_constant|second_blend_source)`|`(wgpu_\w+)` .* not enabled"
 # What WebGPU has and an adapter may not. Other capabilities, such as FLOAT64, are wgpu's own.
 _WEBGPU_FEATURES = (
     "texture_external",
@@ -47,6 +49,11 @@ def blame_on_adapter(errors: str) -> str | None:
 def lacking_feature(errors: str) -> str | None:
     found = re.search(_LACKING_FEATURE, errors)
     return found[found.lastindex or 0].lower() if found else None
+
+
+def older_syntax(errors: str) -> str | None:
+    found = re.search(_OLDER_SYNTAX, errors)
+    return found and f"it uses {found[1] or found[2]} as only older versions of wgpu allow"
 
 
 def read_report(report: str, text: str, entry: str | None = None) -> "Message":

@@ -206,7 +206,8 @@ class KernelPlanner:
                 names += [] if is_listed(project, left_out, file) else strings_of(self._db, file)
             except InputError as error:
                 self.diagnostics += error.diagnostics
-                return []
+                if not may_ignore:
+                    return []
         wanted = name_matcher(string or "*")
         chosen = [name for name in names if wanted(split_source(name)[1])]
         if not files:

@@ -29,7 +29,7 @@ _NO_SOURCE = re.compile(
     re.IGNORECASE,
 )
 _NOT_OWN = re.compile(r"(?:^|/)(?:\.|(?:node_modules|site-packages|__pycache__)(?:/|$))")
-_SIGNS = ("@compute", "@vertex", "@fragment", "wgsl!")
+_SIGNS = ("@compute", "@vertex", "@fragment", "@stage(", "[[stage(", "wgsl!")
 # Cargo's and CMake's output folders. In a repository, git knows them.
 _BUILD_FOLDER_MARKS = {"CACHEDIR.TAG", "CMakeCache.txt"}
 

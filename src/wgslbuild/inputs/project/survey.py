@@ -111,7 +111,8 @@ def propose_config(root: str) -> Proposal | None:
     if triaged.strings or found:
         return Proposal(config, paths, findings, "run 'wgslbuild build --keep-going'")
     findings.append("found no shader that can be built as it stands")
-    return Proposal(config, paths, findings, f"{CAPTURE}, or add a .wgsl file to kernels/")
+    folder = (searched[0] or "./") if searched else "kernels/"
+    return Proposal(config, paths, findings, f"{CAPTURE}, or add a .wgsl file to {folder}")
 
 
 def _settings(

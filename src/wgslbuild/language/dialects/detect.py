@@ -26,7 +26,11 @@ _PLACEHOLDER = (
     r"\{\{\s*+[^;{}]++\}\}|\$\{[^{}]*+\}|\$\w*|#?(?<!::)(?<!import )\{\w++\}|@\w++@|##\w++##"
     r"|\b__\w+|%\(\w++\)[sd]|(?<=[(<,=:])\s*+%[sdiuf]\b"
 )
-_ENTRY_POINT = r"@(?:compute|vertex|fragment)\s*+(?:fn\s|[$#{]|@(?!compute|vertex|fragment)\w)"
+# Early drafts of WGSL wrote `stage(compute)`. Such a file should fail, not pass for a fragment.
+_ENTRY_POINT = (
+    r"@\s*+(?:compute|vertex|fragment)\s*+(?:(?:fn|public)\s|[$#{]|@(?!compute|vertex|fragment)\w)"
+    r"|(?:@|\[\[)stage\((?:compute|vertex|fragment)\)"
+)
 _WESL = r"\w::[\w{*]|@(?:if|elif|else)\b"
 
 

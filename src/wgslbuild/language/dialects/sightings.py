@@ -20,8 +20,11 @@ INCOMPLETE = "the host seems to add to it"
 
 # An entry point whose words may be spread over several strings, or a Rust macro that holds WGSL.
 _SCATTERED = re.compile(
-    r"""@(?:compute|vertex|fragment)(?:[\s"'`,+]|\\n)*+(?:fn\s+\S|@workgroup_size)|\bwgsl!\s*[({]"""
+    r"""@(?:compute|vertex|fragment)(?:[\s"'`,+]|\\n|//.{0,200})*+(?:fn\s+\S|@workgroup_size)"""
+    r"|\bwgsl!\s*[({]"
 )
+# The start of a string that the host looks for in some shader, as tests do.
+_SOUGHT = re.compile(r"(?:contains?|includes|index_?of|find|match|starts_?with)\(\s*.\Z", re.I)
 _BUNDLE = re.compile(r"(?:(?:^|/)dist/.*|[.-]min|[.-]bundle)\.[cm]?js$")
 _MARKUP = re.compile(r"\.(?:html?|vue|svelte|go|java|kt|swift|cs|zig|dart|odin|jl|ipynb)$", re.I)
 
@@ -152,7 +155,12 @@ def _in_host(file: str, text: str, language: str) -> list[Sighting]:
 
 def _scattered(code: str, obstacle: Obstacle, text: str | None = None) -> list[Sighting]:
     """`text` is the file, if `code` has parts of it blanked."""
-    if not (matches := list(_SCATTERED.finditer(code))):
+    matches = [
+        match
+        for match in _SCATTERED.finditer(code)
+        if not _SOUGHT.search(code, max(match.start() - 40, 0), match.start())
+    ]
+    if not matches:
         return []
     entries = sum(match[0].startswith("@") for match in matches)
     line = line_and_column(text or code, matches[0].start())[0]

@@ -18,7 +18,8 @@ def host_language(file: str) -> str | None:
 def split_source(source: str) -> tuple[str, str]:
     """The file and the string of `app.js#blur`. The string is empty if it names none."""
     file, _, string = source.rpartition("#")
-    return (file, string) if host_language(file) and "/" not in string else (source, "")
+    is_string = host_language(file) and "/" not in string and "." not in string
+    return (file, string) if is_string else (source, "")
 
 
 def names_strings(source: str) -> bool:

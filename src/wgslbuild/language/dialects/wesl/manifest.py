@@ -35,22 +35,23 @@ class Manifest(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def parse_manifest(file: str, text: str) -> Manifest:
-    """Unknown keys are left to the tools that know them."""
+    """Unknown keys and values are left to the tools that know them."""
     root = Cursor.root(TomlDocument(text, file, InputError))
     listed = root["dependencies"]
     dependencies = None
     if listed and listed.value not in ("auto", ["auto"]):
         dependencies = {
             name: Dependency(entry["package"].name() or name, _relative(entry["path"]))
+            if isinstance(entry.value, dict)
+            else Dependency(name)
             for name, entry in listed.entries().items()
-            if entry.is_object()
         }
     included, excluded = _matcher(root["include"], "**"), _matcher(root["exclude"])
     manifest = Manifest(
         _relative(root["root"]) or DEFAULT_ROOT,
         not (root["edition"].text() or "unstable").startswith("unstable"),
         dependencies,
-        root["package-manager"].choice(("npm", "cargo")) == "cargo",
+        root["package-manager"].value == "cargo",
         lambda path: included(path) and not excluded(path),
     )
     root.faults.raise_faults()
