@@ -43,8 +43,11 @@ def _in_context(
     found: Diagnostic, module: RecordedModule, recording: Recording, profiles: tuple[Device, ...]
 ) -> Diagnostic | None:
     """A build's finding, given what the application knew when it made the module."""
-    if found.code == "input":  # it has no entry point, which is how libraries probe a compiler
-        return None
+    if not module.shader.declared:  # that is how libraries probe a compiler
+        if found.code == "input":
+            return None
+        if any(error.was_caught for error in recording.errors):
+            return replace(found, severity="note")
     if found.code in ("wgsl", "pipeline") and found.severity == "error" and module.ran_on_naga:
         message = f"it ran on naga, but Dawn (Chrome, Edge) refuses it: {found.message}"
         return replace(found, severity="warning", code="portability", message=message)
