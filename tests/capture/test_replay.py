@@ -109,6 +109,7 @@ def test_a_projects_module_is_placed_in_its_template(workspace):
     assert workspace.build().status == 0
     text = min((workspace.root / "out/wgsl").iterdir()).read_text()
     write_capture(workspace.root / "c", lambda h: h.dispatch(h.pipeline(text), [h.buffer(8)]))
+    assert workspace.build().counts["unchecked"] == 0
     result = workspace.run("test", "c", "--json", "--engine", "sim")
     assert {(d["file"], d["line"]) for d in result.diagnostics} == {
         ("templates/scale.wgsl.jinja", 6)

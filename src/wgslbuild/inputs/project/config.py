@@ -27,8 +27,12 @@ from wgslbuild.inputs.project.variants import (
 
 CONFIG_NAME = "wgslbuild.toml"
 CONFIG_FORMAT = 1
-NOT_OWN = {CONFIG_NAME: ("",), OWNED_LIST: tuple(f"{name}/" for name in OUT_NAMES)}
-"""By a file's name, what beside it in a subfolder is another project's, or a build's output."""
+NOT_OWN = {
+    CONFIG_NAME: ("",),
+    OWNED_LIST: tuple(f"{name}/" for name in OUT_NAMES),
+    "capture.json": ("calls/", "data/", "shaders/"),
+}
+"""By a file's name, what beside it in a subfolder is another project's, or is output of ours."""
 
 _KEYS = (
     *("format", "name", "version", "license"),

@@ -142,6 +142,7 @@ def _checks(read_back: ReadBack, folder: Folder) -> Iterator[Check]:
         read_back.piece,
     )
     for field in fields_of(read_back.output):
+        field = field._replace(name=f"{field.name} after dispatch {read_back.output.launch.number}")
         values, offsets = field.read(data), field.offsets().reshape(field.shape)
         is_read = (offset <= offsets) & (offsets < offset + end - start)
         tolerance = Tolerance()
