@@ -81,14 +81,17 @@ def test_test_takes_a_json_case_from_a_table_or_the_command_line(workspace):
     assert "[2] was never written" in simulate(workspace, "test").diagnostics[0]["message"]
 
 
-def test_run_says_when_an_adapter_and_the_simulator_differ(workspace):
+@pytest.mark.parametrize("other", [{}, {"expected": [1]}])
+def test_run_says_when_an_adapter_and_the_simulator_differ(workspace, other):
     """A compiler may assume that there are no NaNs, and the simulator does not."""
     needs.adapter()
-    workspace.write("k.wgsl", kernel("f32(data[0] != data[0])", size=1))
+    declared = "@group(0) @binding(1) var<storage, read_write> other: f32;"
+    workspace.write("k.wgsl", kernel("other * f32(data[0] != data[0])", size=1) + declared)
     case = {"dispatch": [1], "buffers": {"data": {"dtype": "f32", "values": ["nan"]}}}
+    case["buffers"]["other"] = {"dtype": "f32", "values": [1], **other}
     workspace.write("c.json", json.dumps(case))
     result = workspace.run("run", "k.wgsl", "--case", "c.json", "--json")
-    if result.report["outputs"] == {"data": [1]}:
+    if result.report["outputs"]["data"] == [1]:
         pytest.skip("this adapter tests for NaN as the simulator does")
     assert (result.status, "mismatch" in result.codes) == (0, True)
     assert "and 1.0 on sim; 1 of 1 differ" in result.out
@@ -176,6 +179,9 @@ def test_a_struct_is_shown_by_its_members_types(shader):
         ("array<f16>", "u32", [0x3C003C00], None),
         ("array<u32>", "i32", [-1, 2], None),
         ("array<u32>; fn f() { _ = bitcast<f32>(p[0]); } const c = 0", "f32", [1.5], None),
+        ("array<u32>; fn f() { _ = unpack2x16float(p[0]); } const c = 0", "f32", [1.5], None),
+        ("array<u32>; fn f() { var q: array<u32, 1>; q[0] = p[0]; } const c = 0", "f32", [1], None),
+        ("array<u32>; fn f() { _ = bitcast<f32>(1); } const c = 0", "f32", [1], "`p` is u32"),
     ],
 )
 def test_a_dtype_that_contradicts_its_binding(shader, declared, dtype, values, said):

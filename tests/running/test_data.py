@@ -113,11 +113,12 @@ def test_floats(actual, expected, tolerance, passes):
 
 def test_integers_are_exact_beyond_what_a_double_holds_and_beyond_their_narrow_type():
     assert worst_element(np.int64([2**62 + 1]), np.int64([2**62]), Tolerance(9, 9))
-    assert "is 128, expected -128" in worst_element(np.int32([128]), np.int8([-128]), Tolerance())
+    _, wrong = worst_element(np.int32([128]), np.int8([-128]), Tolerance())
+    assert "is 128, expected -128" in wrong
 
 
 def test_the_worst_element_is_the_one_furthest_beyond_its_own_tolerance():
-    wrong = worst_element(
+    _, wrong = worst_element(
         np.float32([[1090, 2], [4, 1]]), np.float32([[1000, 1], [1, 1]]), Tolerance(0, 0.1)
     )
     assert wrong == (

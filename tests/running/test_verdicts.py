@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import yaml
 
 import needs
 from support.device_operators import ENGINE, shared_gpu
@@ -27,6 +29,7 @@ from wgslbuild.running.testing.outputs import difference
 from wgslbuild.webgpu.program import Module, Program
 
 TABLE = '[kernel.k]\nsource = "k.wgsl"\ncases = "k.py"\n'
+STRICT_FINDINGS = '[test]\nfindings = "error"\n'
 THROUGH_A_TILE = """@group(0) @binding(0) var<storage, read_write> y: array<u32>;
 var<workgroup> tile: array<u32, SIZE>;
 @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) {
@@ -71,10 +74,74 @@ def test_a_race_fails_under_a_new_config_and_is_named_under_an_old_one(workspace
     checks = workspace.json("dist/kernels-0.0.0.intoto.json")["predicate"]["checks"]
     assert checks["tests"]["findings"] == {"race": 1}
 
-    workspace.write("wgslbuild.toml", f'{TABLE}[test]\nfindings = "error"\n')
+    workspace.write("wgslbuild.toml", TABLE + STRICT_FINDINGS)
     new = report_of(workspace)
     assert (new.exit_status, new.counts["failed"], new.diagnostics[0].code) == (1, 1, "race")
     assert workspace.run(*release, "--to", "other").status == 1
+
+
+def test_choosing_a_compiler_does_not_keep_a_race_from_a_release(workspace):
+    write(workspace, [6, 5], index="1 - i", config=TABLE + STRICT_FINDINGS)
+    result = workspace.run("release", "--allow-stale", "--engine", "dawn", "--json")
+    assert (result.status, "race" in result.codes) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "status", "codes"),
+    [("", 0, []), ("tile[0] = i;", 1, ["race"]), ("tile[i + 1] = 0;", 1, ["out-of-bounds"])],
+)
+def test_a_fault_counts_though_the_simulator_then_gives_up(workspace, first, status, codes):
+    needs.adapter()
+    write(workspace, [5, 6], config=TABLE + STRICT_FINDINGS)
+    loop = "workgroupBarrier(); for (var n = 0u; n < 60000; n++) { y[i] = n; }"
+    wgsl = workspace.read("kernels/k.wgsl").replace("  tile[i] =", f"{first} {loop} tile[i] =")
+    workspace.write("kernels/k.wgsl", wgsl)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(session, "_BUDGET_BESIDE_ADAPTER", 1e-4)
+        report = report_of(workspace)
+    assert (report.exit_status, [fault.code for fault in report.diagnostics]) == (status, codes)
+    assert report.counts.get("unsimulated") == (None if status else 1)
+
+
+def test_a_case_that_expects_nothing_tests_no_entry_of_a_release(workspace):
+    write(workspace, [], config=TABLE.replace("k.py", "k.json"))
+    y = {"dtype": "u32", "length": 2, "fill": "unwritten"}
+    workspace.write("k.json", json.dumps({"dispatch": [1], "buffers": {"y": y}}))
+    summary = workspace.run("test", "--engine", "sim").out.splitlines()[-1]
+    assert summary == "ok: 1 passed (1 with no expected values), 0 failed, 0 skipped"
+    release = "release", "--allow-stale", "--require-tests", "--json"
+    assert "untested" in workspace.run(*release).codes
+    y["expected"] = [5, 6]
+    workspace.write("k.json", json.dumps({"dispatch": [1], "buffers": {"y": y}}))
+    assert workspace.run(*release).status == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "said"),
+    [
+        ("k.py", "def bench_y(): pass", "k has no test cases"),
+        ("kernels/k.wgsl", "@fragment fn main() {}", "it has no compute entry point"),
+    ],
+)
+def test_a_named_case_file_that_runs_nothing_does_not_pass(workspace, file, text, said):
+    write(workspace, [5, 6])
+    workspace.write(file, text)
+    result = workspace.run("test", "k", "--case", "k.py", "--engine", "sim", "--json")
+    assert (result.status, result.diagnostics[0]["message"]) == (1, said)
+
+
+def test_the_sample_workflow_runs_the_tests_on_pull_requests():
+    text = (needs.REPOSITORY / "contrib/github-workflow.yml").read_text()
+    workflow = yaml.load(text, yaml.BaseLoader)
+    assert "pull_request" in workflow["on"]
+    commands = [
+        step.get("run", "")
+        for job in workflow["jobs"].values()
+        for step in job["steps"]
+        if "event_name" not in job.get("if", "") and "if" not in step
+        if "continue-on-error" not in job | step
+    ]
+    assert any(re.match(r"wgslbuild test (?!.*--(shard|engine))", line) for line in commands)
 
 
 @pytest.mark.parametrize("kind", ["empty", "package", "with shaders"])
@@ -129,6 +196,7 @@ APPEND = "y[atomicAdd(&count, 1u)] = x;"
         ("", "f4", [np.inf], [-np.inf], True),
         ("", "u4", [1, 2], [2, 1], True),
         ("atomicAdd(&y, 1u);", "u4", [7], [8], True),
+        ("y = atomicLoad(&sum);", "u4", [7], [8], True),
         ("var x: f32;", "u4", [7], [9], True),
         (APPEND, "f4", [1, 2], [NAN, 1], True),
         ("", "f4", [1000, NAN, 0, np.inf], [1000.01, -NAN, 1e-7, np.inf], False),

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from wgslbuild.base.codes import SIMULATOR_CODES
@@ -18,6 +18,8 @@ from wgslbuild.inputs.project.config import CONFIG_NAME
 
 if TYPE_CHECKING:
     from wgslbuild.running.testing.summary import Run
+
+_LESSER_PASSES = ("uncompared", "with no expected values"), ("unsimulated", "not simulated")
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -73,6 +75,8 @@ def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *cou
     notes = [] if args.verbose else [format_diagnostic(note, colour) for note in report.notes]
     dimmed = [paint(line, "dim", colour) for line in _engine_lines(report)]
     parts = [f"{report.counts.get(name, 0)} {name}" for name in counts]
+    if "passed" in counts:
+        parts[0] += lesser_passes(report.counts)
     if "failed" not in counts:
         errors = sum(diagnostic.severity == "error" for diagnostic in report.diagnostics)
         parts += [plural(errors, "error")] if errors else []
@@ -84,6 +88,12 @@ def summary(report: Report, args: argparse.Namespace, lines: Iterable[str], *cou
     return "".join(notes) + "\n".join(
         [*lines, *dimmed, f"{verdict}: {', '.join(parts) or 'no findings'}\n"]
     )
+
+
+def lesser_passes(counts: Mapping[str, int]) -> str:
+    """The words to put after "N passed", if some of those passes checked less than the rest."""
+    lesser = [f"{counts[name]} {words}" for name, words in _LESSER_PASSES if name in counts]
+    return f" ({', '.join(lesser)})" if lesser else ""
 
 
 def _engine_lines(report: Report) -> Iterator[str]:

@@ -118,8 +118,10 @@ def _run_tests(workspace: Workspace) -> tuple[Report | str, list[Diagnostic]]:
     from wgslbuild.running.testing.command import run_tests
 
     workspace.begin()
-    # `--engine all` asks for both compilers, not for two adapters.
-    engine = "auto" if workspace.options.engine == "all" else None
+    # `--engine all` asks for both compilers, not for two adapters. And the choice of a compiler
+    # must not leave the simulator out, where its findings would fail the release.
+    is_open = workspace.options.engine == "all" or workspace.project.config.findings_fail
+    engine = "auto" if is_open else None
     run = run_tests(workspace, engine=engine)
     run.details["untestedVariants"] = run.untested_variants
     tests = run.report(workspace)
@@ -153,7 +155,7 @@ def _untested(keys: Sequence[str]) -> Diagnostic:
         "error",
         "untested",
         f"no test case ran {plural(len(keys), 'entry', 'entries')}, and --require-tests was given",
-        hint='add cases = "FILE.py" to the [kernel.NAME] table of each',
+        hint='give the [kernel.NAME] table of each cases = "FILE.py", with expected values',
         notes=_first(keys),
     )
 

@@ -59,10 +59,10 @@ class EntriesRun(TypedDict):
 
 
 def describe_entries(keys: Sequence[str], tests: Report | str) -> EntriesRun:
-    """An entry counts as tested if it passed a case, on an adapter or on the simulator."""
+    """An entry counts as tested if it gave a case's expected values, on any engine."""
     passed: dict[tuple[str, str], set[str]] = {}
     for result in tests.details["results"] if isinstance(tests, Report) else ():
-        if result["status"] == "passed" and "entry" in result:
+        if result["status"] == "passed" and "entry" in result and result.get("compared", True):
             passed.setdefault((result["engine"], result["adapter"]), set()).add(result["entry"])
     tested = set().union(*passed.values())
     return {
@@ -89,7 +89,8 @@ def describe_checks(
     )
     tested: dict[str, Any] = {"ran": False, "reason": tests}
     if isinstance(tests, Report):
-        counts = {name: tests.counts[name] for name in ("passed", "failed", "skipped")}
+        names = "passed", "failed", "skipped", "uncompared", "unsimulated"
+        counts = {name: tests.counts[name] for name in names if name in tests.counts}
         tested = {"ran": True, **counts, "engines": _engines(tests)}
         codes = Counter(fault.code for fault in tests.diagnostics if fault.code in SIMULATOR_CODES)
         tested["findings"] = dict(sorted(codes.items()))

@@ -61,6 +61,10 @@ class Buffer:
     """In bytes, a multiple of 4."""
     start: Start = Zeros()
 
+    @property
+    def pattern(self) -> bytes | None:
+        return self.start.pattern if isinstance(self.start, Garbage) else None
+
 
 Resource = Buffer
 

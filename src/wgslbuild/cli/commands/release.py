@@ -7,6 +7,7 @@ from typing import Any
 from wgslbuild.base.diagnostics import plural, with_ellipsis
 from wgslbuild.cli import flags
 from wgslbuild.cli.output import finish
+from wgslbuild.cli.running import lesser_passes
 from wgslbuild.cli.text import format_summary
 from wgslbuild.releases.layout import DEFAULT_NAME, DEFAULT_VERSION
 from wgslbuild.releases.making import ReleaseRequest, make_release, release_workspace
@@ -64,7 +65,8 @@ def _lines(release: dict[str, Any]) -> Iterator[str]:
             for engine in tests["engines"]
             if engine["ran"]
         )
-        yield f"tests: {tests['passed']} passed, {tests['skipped']} skipped; " + ", ".join(ran)
+        passed = f"{tests['passed']} passed{lesser_passes(tests)}"
+        yield f"tests: {passed}, {tests['skipped']} skipped; " + ", ".join(ran)
         if found := [f"{code} ({count})" for code, count in tests["findings"].items()]:
             yield f"tests: the simulator found: {', '.join(found)}"
     else:

@@ -74,12 +74,18 @@ def _run_case(workspace: Workspace, args: argparse.Namespace) -> Run:
         name, _, variant = (args.file, "", "") if is_file else args.file.partition("#")
         validator.start(unit := named_kernel(workspace, name))
         # numpy loads while the other processes start.
+        from wgslbuild.running.testing.session import Session
         from wgslbuild.running.testing.single import run_case
 
-        chosen = unit, args.case, variant, choice
-        command = "run", args.file, "--case", args.case
-        debugger = debugging.debugger_from(args, workspace)
-        return run_case(workspace, engines, validator, *chosen, command, debugger)
+        session = Session(
+            workspace,
+            engines,
+            keep_outputs=True,
+            debugger=debugging.debugger_from(args, workspace),
+            command=("run", args.file, "--case", args.case),
+            validator=validator,
+        )
+        return run_case(session, unit, args.case, variant, choice)
 
 
 def _json_parts(report: Report, result: Run) -> Iterator[str]:

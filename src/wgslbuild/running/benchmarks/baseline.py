@@ -1,7 +1,7 @@
 """Saved benchmark results, and how a new run compares with them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wgslbuild.base.cursor import Cursor, is_number
@@ -14,10 +14,7 @@ _IDENTITY = ("package", "case", "variant", "engine")
 
 
 def saved(measurements: Sequence[Measurement]) -> bytes:
-    document = {
-        "format": FORMAT,
-        "benchmarks": [measurement.to_json() for measurement in measurements],
-    }
+    document = {"format": FORMAT, "benchmarks": [timed.to_json() for timed in measurements]}
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
@@ -26,11 +23,8 @@ class Baseline:
         self._file = file
         root = Cursor.root(JsonDocument(text, file))
         if not (root["format"] and root["benchmarks"]):
-            raise InputError(
-                "this is not a file of benchmark results",
-                file=file,
-                hint="make one with `wgslbuild bench --save FILE`",
-            )
+            hint = "make one with `wgslbuild bench --save FILE`"
+            raise InputError("this is not a file of benchmark results", file=file, hint=hint)
         root.format_version(FORMAT)
         self._entries: dict[tuple[str | None, ...], dict[str, Any]] = {}
         for entry in root["benchmarks"].items(may_be_empty=True):
@@ -46,34 +40,24 @@ class Baseline:
         before = self._before(now)
         return None if before is None else float(before["medianMs"]) / 1e3 / now.median
 
-    def diagnose(self, measurements: Sequence[Measurement]) -> list[Diagnostic]:
-        messages, adapters, new = [], set(), 0
-        for now in measurements:
-            if (before := self._before(now)) is None:
-                new += 1
-                continue
-            if before["adapter"] != now.adapter["name"]:
-                adapters.add(f"it was measured on {before['adapter']}, not {now.adapter['name']}")
+    def diagnose(self, measurements: Sequence[Measurement]) -> Iterator[Diagnostic]:
+        pairs = [(before, now) for now in measurements if (before := self._before(now))]
+        for before, now in pairs:
             then = before["medianMs"] / 1e3
             if clearly_faster(then, before["spread"], now.median, now.spread):
-                messages.append(
+                message = (
                     f"{now.package}, case '{now.case}', variant {now.variant} on "
                     f"{now.adapter['engine']} takes {now.median / then:.2f} times as long as it "
                     f"did ({format_seconds(then)}, now {format_seconds(now.median)})"
                 )
-        diagnostics = [
-            Diagnostic("warning", "regression", message, self._file) for message in messages
-        ]
-        diagnostics += (
-            Diagnostic("warning", "baseline", adapter, self._file) for adapter in sorted(adapters)
-        )
-        if new:
-            message = f"it has nothing to compare with {plural(new, 'result')}"
-            everything = new == len(measurements)
-            diagnostics.append(
-                Diagnostic("warning" if everything else "note", "baseline", message, self._file)
-            )
-        return diagnostics
+                yield Diagnostic("warning", "regression", message, self._file)
+        for old, new in sorted({(before["adapter"], now.adapter["name"]) for before, now in pairs}):
+            if old != new:
+                message = f"it was measured on {old}, not {new}"
+                yield Diagnostic("warning", "baseline", message, self._file)
+        if unmatched := len(measurements) - len(pairs):
+            message = f"it has nothing to compare with {plural(unmatched, 'result')}"
+            yield Diagnostic("note" if pairs else "warning", "baseline", message, self._file)
 
     def _before(self, now: Measurement) -> dict[str, Any] | None:
         return self._entries.get((now.package, now.case, now.variant, now.adapter["engine"]))

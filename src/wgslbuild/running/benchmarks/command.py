@@ -15,6 +15,7 @@ from wgslbuild.running.benchmarks.measurement import Measurement, format_seconds
 from wgslbuild.running.benchmarks.tuning import tune
 from wgslbuild.running.benchmarks.winners import Winners
 from wgslbuild.running.cases.case import TROUBLE, Case
+from wgslbuild.running.cases.package import PackageCase
 from wgslbuild.running.cases.selection import Selection, Work, gather
 from wgslbuild.running.executors.pool import Engines, engines_for
 from wgslbuild.running.executors.protocol import SIMULATOR
@@ -77,9 +78,8 @@ def run_benchmarks(
         if selection.variants:
             raise selection.nothing_matches()
         if work.kernels:
-            what = (
-                f"--set {format_tunables(settings.tunables)}" if settings.tunables else "the cases"
-            )
+            fixed = format_tunables(settings.tunables)
+            what = f"--set {fixed}" if fixed else "the cases"
             raise ConfigError(f"no variant matches {what}, so nothing was timed")
     outcomes = judge_all(troubles, session.rules)
     run.diagnostics += diagnose(outcomes, "bench")
@@ -100,14 +100,15 @@ def _measure(
 ) -> Iterator[list[Measurement]]:
     """Each group of measurements that belong side by side, as soon as it is made."""
     wants, fixed = selection.has_variant, settings.tunables
-    for suite, cases in work.kernels:
+    for suite in work.kernels:
+        cases = [case for case in work.cases if case in suite.cases]
         names = {
             variant.name
             for variant in suite.variants
             if wants(variant.name) and all(variant.params.get(k, v) == v for k, v in fixed.items())
         }
         yield from measure_kernel(bencher, suite, cases, names, winners, run.diagnostics)
-    for case in (case.with_tunables(fixed) for _, cases in work.packages for case in cases):
+    for case in (case.with_tunables(fixed) for case in work.cases if isinstance(case, PackageCase)):
         untuned = list(bencher.measure(case, wants))
         made = [timed for timed, _ in untuned]
         run.diagnostics += _slow_choice(case, made)
@@ -122,11 +123,11 @@ def _measure(
 def _undeclared(tunables: dict[str, Any], work: Work) -> Iterator[Diagnostic]:
     """The format accepts any tunable, so a misspelt one would just change nothing."""
     known: set[str] = set()
-    for kernel, _ in work.kernels:
+    for kernel in work.kernels:
         known.update(*(variant.params for variant in kernel.variants))
-    for package, cases in work.packages:
+    for package in work.packages:
         known.update(package.manifest.tunables, *(v.tunables for v in package.manifest.variants))
-        known.update(*(case.contents.tunable_space for case in cases))
+    known.update(*(c.contents.tunable_space for c in work.cases if isinstance(c, PackageCase)))
     for name in (tunable for tunable in tunables if tunable not in known):
         message = f"--set names '{name}', which no kernel, manifest or tunableSpace declares"
         yield Diagnostic("warning", "config", message, hint=suggest(name, known))
@@ -136,16 +137,12 @@ def _slow_choice(case: Case, made: list[Measurement]) -> Iterator[Diagnostic]:
     for chosen in (measurement for measurement in made if measurement.chosen):
         fastest = min(made, key=lambda measurement: measurement.median)
         if fastest.beats(chosen):
-            yield Diagnostic(
-                "warning",
-                "slow-variant",
-                f"case '{chosen.case}' on {chosen.adapter['engine']}: the chosen variant, "
-                f"{chosen.variant}, is not the fastest: it takes {format_seconds(chosen.median)}, "
-                f"and {fastest.variant} takes {format_seconds(fastest.median)}",
-                case.file,
-                case.line,
-                kernel=chosen.package,
-                engine=chosen.adapter["engine"],
-                variant=chosen.variant,
-                hint="change their priorities, or add a demoteWhen for such shapes",
+            engine, variant = chosen.adapter["engine"], chosen.variant
+            message = (
+                f"case '{case.name}' on {engine}: the chosen variant, {variant}, is not the "
+                f"fastest: it takes {format_seconds(chosen.median)}, "
+                f"and {fastest.variant} takes {format_seconds(fastest.median)}"
             )
+            hint = "change their priorities, or add a demoteWhen for such shapes"
+            warning = case.diagnostic("warning", "slow-variant", message, hint=hint)
+            yield replace(warning, engine=engine, variant=variant)

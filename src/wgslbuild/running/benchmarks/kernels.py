@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.diagnostics import Diagnostic, Severity
 from wgslbuild.running.benchmarks.bencher import Bencher, objection
 from wgslbuild.running.benchmarks.measurement import Measurement
-from wgslbuild.running.benchmarks.winners import Winner, Winners
+from wgslbuild.running.benchmarks.winners import Winners
 from wgslbuild.running.cases.case import Case
 from wgslbuild.running.cases.kernels import KernelSuite
-from wgslbuild.running.cases.variants import KernelVariant
 
 _NOISY_SPREAD = 0.25
 
@@ -24,22 +23,19 @@ def measure_kernel(
 ) -> Iterator[list[Measurement]]:
     """Each case's groups of comparable variants. With `winners`, it tunes and notes them there."""
     kept = _passing(bencher, suite, names, diagnostics) if winners and cases else names
-    variants = {variant.name: variant for variant in suite.variants}
     for case in cases:
         rivals: dict[str, list[Measurement]] = {}
         for timed, trial in bencher.measure(case, kept.__contains__):
             rivals.setdefault(trial.result_hash, []).append(timed)
         fastest = {key: min(alike, key=lambda timed: timed.median) for key, alike in rivals.items()}
         if winners:
-            new = [_winner(timed, variants[timed.variant], key) for key, timed in fastest.items()]
-            winners.update(bencher.adapter, suite, case.name, names, new)
+            winners.update(bencher.adapter, suite, case.name, names, fastest)
             diagnostics += (d for key in rivals for d in _noise(case, fastest[key], rivals[key]))
             if len(rivals) > 1 and all(len(alike) == 1 for alike in rivals.values()):
                 diagnostics.append(_no_rivals(case))
         for key, alike in rivals.items():
-            yield [
-                replace(timed, chosen=bool(winners) and timed is fastest[key]) for timed in alike
-            ]
+            chosen = fastest[key] if winners else None
+            yield [replace(timed, chosen=timed is chosen) for timed in alike]
 
 
 def _passing(
@@ -54,9 +50,8 @@ def _passing(
             kept.add(name)
         else:
             why, case = found
-            rejections.append(
-                (f"{name} was left out: {why}", suite.file, case.line if case else None)
-            )
+            line = case.line if case else None
+            rejections.append((f"{name} was left out: {why}", suite.file, line))
     diagnostics += (
         Diagnostic("warning" if kept else "error", "rejected", *rejection, kernel=suite.name)
         for rejection in rejections
@@ -64,43 +59,18 @@ def _passing(
     return kept
 
 
-def _winner(timed: Measurement, variant: KernelVariant, result_hash: str) -> Winner:
-    return {
-        "group": timed.package,
-        "case": timed.case,
-        "variant": variant.name,
-        "key": variant.key,
-        "digest": variant.digest,
-        "constants": dict(variant.constants),
-        "params": variant.params,
-        "result": result_hash[:16],
-        "medianMs": float(f"{timed.median * 1e3:.4g}"),
-    }
-
-
 def _noise(case: Case, best: Measurement, rivals: Sequence[Measurement]) -> Iterator[Diagnostic]:
     """A warning if the winner's times are unsteady, or a note if it won clearly all the same."""
     others = [timed for timed in rivals if timed is not best]
     if best.spread > _NOISY_SPREAD:
         is_clear = all(timed.median > best.median * (1 + 2 * best.spread) for timed in others)
-        yield Diagnostic(
-            "note" if is_clear else "warning",
-            "tuning",
-            f"case '{case.name}': {best.variant} won, but its times spread by {best.spread:.0%}",
-            case.file,
-            case.line,
-            kernel=case.suite,
-            hint="tune again on an idle machine, with a larger case or more --seconds",
-        )
+        message = f"{best.variant} won, but its times spread by {best.spread:.0%}"
+        hint = "tune again on an idle machine, with a larger case or more --seconds"
+        severity: Severity = "note" if is_clear else "warning"
+        yield case.diagnostic(severity, "tuning", f"case '{case.name}': {message}", hint=hint)
 
 
 def _no_rivals(case: Case) -> Diagnostic:
-    return Diagnostic(
-        "note",
-        "tuning",
-        f"case '{case.name}' expects other values of each variant, so none had a rival",
-        case.file,
-        case.line,
-        kernel=case.suite,
-        hint="variants compete if they must give the same values: seed the data, and fix its size",
-    )
+    message = f"case '{case.name}' expects other values of each variant, so none had a rival"
+    hint = "variants compete if they must give the same values: seed the data, and fix its size"
+    return case.diagnostic("note", "tuning", message, hint=hint)

@@ -74,12 +74,8 @@ class Tuning:
     best: Measurement | None = None
 
     def to_json(self) -> dict[str, Any]:
-        def brief(measurement: Measurement) -> dict[str, Any]:
-            return {
-                "tunables": measurement.tunables,
-                "medianMs": measurement.median * 1e3,
-                "spread": measurement.spread,
-            }
+        def brief(timed: Measurement) -> dict[str, Any]:
+            return {key: timed.to_json()[key] for key in ("tunables", "medianMs", "spread")}
 
         return {
             "best": self.best and brief(self.best),

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from wgslbuild.packages.folder import TESTS
 from wgslbuild.running.benchmarks.bencher import Bencher, objection
 from wgslbuild.running.benchmarks.measurement import Measurement, Tuning
-from wgslbuild.running.cases.case import Trial
+from wgslbuild.running.cases.case import Trial, Wants
 from wgslbuild.running.cases.package import PackageCase, package_cases
 from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.running.testing.results import Result
@@ -22,7 +22,7 @@ def tune(
     case: PackageCase,
     untuned: Sequence[tuple[Measurement, Trial]],
     fixed: Mapping[str, Any],
-    wants: Callable[[str], bool],
+    wants: Wants,
 ) -> Iterator[Measurement]:
     """Each of `untuned` with its search. The tunables in `fixed` are not searched."""
     space = {name: v for name, v in case.contents.tunable_space.items() if name not in fixed}
@@ -53,10 +53,8 @@ def tune(
     for variant, search in searches.items():
         search.timed.sort(key=lambda timed: timed.median)
         for timed in search.timed:
-            outcomes = bencher.test(
-                [t.with_tunables(timed.tunables) for t in tests], variant.__eq__
-            )
-            if not (found := objection(outcomes, " under this setting")):
+            cases = [test.with_tunables(timed.tunables) for test in tests]
+            if not (found := objection(bencher.test(cases, variant.__eq__), " under this setting")):
                 search.best = timed
                 break
             search.rejected.append((timed.tunables, found[0]))

@@ -1,16 +1,17 @@
 """`tuning.json`: each adapter's fastest variants, which the generated runtimes can pick from."""
 
 import json
-from collections.abc import Container, Sequence
-from typing import Any, TypedDict
+from collections.abc import Container, Mapping
+from typing import Any
 
 from wgslbuild.base.cursor import Cursor
 from wgslbuild.base.diagnostics import InputError
 from wgslbuild.base.document import JsonDocument
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.building.workspace import Workspace
-from wgslbuild.language.wgsl.facts import Constants
+from wgslbuild.running.benchmarks.measurement import Measurement
 from wgslbuild.running.cases.kernels import KernelSuite
+from wgslbuild.running.cases.variants import KernelVariant
 from wgslbuild.running.executors.protocol import Adapter
 from wgslbuild.running.testing.summary import Run
 
@@ -18,19 +19,7 @@ FORMAT = 1
 FILE = "tuning.json"
 
 _IDENTITY = ("vendor", "architecture", "name", "engine", "profile")
-
-
-class Winner(TypedDict):
-    group: str
-    case: str
-    variant: str
-    key: str
-    digest: str
-    constants: Constants
-    params: dict[str, Any]
-    result: str
-    """A hash that it shares with the variants that it beat."""
-    medianMs: float
+_Winner = dict[str, Any]
 
 
 class Winners:
@@ -52,23 +41,28 @@ class Winners:
         suite: KernelSuite,
         case: str,
         tried: Container[str],
-        new: Sequence[Winner],
+        fastest: Mapping[str, Measurement],
     ) -> None:
-        """Earlier winners stay if this run says nothing of them, as after `--variant`."""
+        """`fastest` is by a hash that each shares with the variants that it beat.
+
+        Earlier winners stay if this run says nothing of them, as after `--variant`.
+        """
         facts = {**adapter["device"]["adapterInfo"], **adapter}
         identity = tuple(facts.get(key) or "" for key in _IDENTITY)
         cases = [benchmark.name for benchmark in suite.benchmarks]
-        digests = {variant.name: variant.digest for variant in suite.variants}
+        variants = {variant.name: variant for variant in suite.variants}
+        digests = {name: variant.digest for name, variant in variants.items()}
+        new = [_winner(timed, variants[timed.variant], key) for key, timed in fastest.items()]
         results = {winner["result"] for winner in new}
 
-        def stays(old: Winner) -> bool:
+        def stays(old: _Winner) -> bool:
             if old["group"] != suite.name:
                 return True
             if old["case"] not in cases or digests.get(old["variant"]) != old["digest"]:
                 return False
             return old["case"] != case or not (old["variant"] in tried or old["result"] in results)
 
-        def order(winner: Winner) -> tuple[str, int]:
+        def order(winner: _Winner) -> tuple[str, int]:
             is_own = winner["group"] == suite.name
             return winner["group"], cases.index(winner["case"]) if is_own else 0
 
@@ -97,6 +91,20 @@ class Winners:
             run.diagnostics += error.diagnostics
         else:
             run.details["tuningFile"] = self._file
+
+
+def _winner(timed: Measurement, variant: KernelVariant, result_hash: str) -> _Winner:
+    return {
+        "group": timed.package,
+        "case": timed.case,
+        "variant": variant.name,
+        "key": variant.key,
+        "digest": variant.digest,
+        "constants": dict(variant.constants),
+        "params": variant.params,
+        "result": result_hash[:16],
+        "medianMs": float(f"{timed.median * 1e3:.4g}"),
+    }
 
 
 def _parse(text: str, file: str) -> tuple[dict[str, Any], dict[tuple[str, ...], dict[str, Any]]]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.hashing import content_hash
-from wgslbuild.building.runtimes.codecs import Layout
+from wgslbuild.building.runtimes.codecs import Layout, codec_of, is_bytes
 from wgslbuild.building.runtimes.grid import grid_counts
 from wgslbuild.building.units.grids import grids_of
 from wgslbuild.building.units.shader import shader_of
@@ -28,7 +29,6 @@ from wgslbuild.webgpu.program import (
     BufferRange,
     Data,
     Dispatch,
-    Garbage,
     Module,
     Pipeline,
     Program,
@@ -85,11 +85,19 @@ class Binder:
         return packing.scalar_type(self.binding(name).get("shape"))
 
     def lay_out(self, name: str, value: Any) -> Layout:
+        """Place the value's numbers in the binding's type, by the generated runtimes' rule."""
         shape = self.binding(name).get("shape")
-        return packing.lay_out(value, shape, self._module["structs"], name)
+        try:
+            codec = codec_of("u32" if is_bytes(value) else shape, self._module["structs"])
+        except ValueError:
+            raise TypeError(f"the layout of '{name}' is unknown: give it as bytes") from None
+        return Layout(codec, value, name)
 
-    def give(self, name: str, value: Any) -> Layout:
-        """Start a buffer with these numbers, converted to the binding's types."""
+    def give(self, name: str, value: Any) -> Layout | None:
+        """Start a binding with this value. For a buffer, it returns where the numbers went."""
+        if name in self.handles:
+            self._give_handle(self.bindings[name], value)
+            return None
         binding, layout = self.binding(name), self.lay_out(name, value)
         shape, data = binding.get("shape"), layout.to_bytes()
         is_fixed = isinstance(shape, dict) and type(shape.get("length")) is int
@@ -99,23 +107,22 @@ class Binder:
         if isinstance(value, np.ndarray) and value.dtype.names:  # it is copied, not converted
             types = {field.offset: field.dtype for field, _ in array_fields(name, value)}
             data = data.ljust(self.buffers[name].size, b"\0")
-            self.remarks += host_type_warnings(
-                self.shader, binding, data, lambda f: types.get(f.offset)
-            )
+            self.remarks += host_type_warnings(self.shader, binding, data, types)
         return layout
 
     def give_bytes(self, name: str, size: int, key: str, data: bytes | Callable[[], bytes]) -> None:
         self._data[key] = data
         self._allocate(name, size, Data(key))
 
-    def give_handle(self, name: str, value: Any) -> None:
-        if (binding := self.binding(name))["type"] == "sampler":
+    def _give_handle(self, binding: Binding, value: Any) -> None:
+        name = binding["name"]
+        if binding["type"] == "sampler":
             self._samplers[name] = textures.sampler_of(binding, value)
-        else:
-            self._give_texture(textures.texture_of(binding, value))
-
-    def leave_texture(self, name: str, fill: str, shape: tuple[int, ...]) -> None:
-        self._give_texture(textures.old_texture(self.binding(name), fill, shape))
+            return
+        self._views[name], start, data = textures.texture_of(binding, value)
+        self._allocate(name, self._views[name].size, start)
+        if isinstance(start, Data):
+            self._data[start.key] = data
 
     def expect_texels(self, name: str, values: Any, stated: Tolerances) -> Check:
         """A texture that has not been given starts unwritten. `None` stands for any number."""
@@ -123,7 +130,7 @@ class Binder:
             raise ValueError(f"'{name}' is expected to change, but the kernel cannot write it")
         array = np.asarray(values)
         if name not in self._views:
-            self.leave_texture(name, "unwritten", array.shape)
+            self.leave(name, "unwritten", array.shape)
         (field,), view = self.fields(name), self._views[name]
         ignored = np.equal(array, np.array(None))
         array = np.where(ignored, 0, array).astype(float) if array.dtype == object else array
@@ -136,20 +143,15 @@ class Binder:
             tolerance = replace(tolerance, absolute=field.step)
         return Check(name, field, np.ma.masked_array(numbers, mask=ignored), tolerance)
 
-    def _give_texture(self, texture: textures.Texture) -> None:
-        view, start, data = texture
-        self._views[view.resource] = view
-        self._allocate(view.resource, view.size, start)
-        if isinstance(start, Data):
-            self._data[start.key] = data
-
-    def leave(
-        self, name: str, kind: type[Garbage], count: int, dtype: "np.dtype[Any] | None" = None
-    ) -> None:
-        """Start a buffer as `count` scalars of old data. A struct's are counted in 32-bit words."""
-        dtype = self.scalar_type(name) if dtype is None else dtype
-        pattern = tensors.poison(np.dtype(np.float32) if dtype is None else dtype)
-        self._allocate(name, count * len(pattern), kind(pattern, count * len(pattern)))
+    def leave(self, name: str, fill: str, shape: Extent, dtype: DTypeLike | None = None) -> None:
+        """Start a binding as `unwritten` or `garbage`. A struct's shape is in 32-bit words."""
+        if name in self.handles:
+            size = textures.size_of(self.bindings[name], extent(shape))
+            self.give(name, {"size": size, "fill": fill})
+            return
+        pattern = tensors.poison(np.dtype(dtype or self.scalar_type(name) or np.float32))
+        length = math.prod(extent(shape)) * len(pattern)
+        self._allocate(name, length, textures.OLD_DATA[fill](pattern, length))
 
     def fields(self, name: str) -> list[Field]:
         if name in self._views:
@@ -201,10 +203,8 @@ class Binder:
         features, limits = set(self._facts["requiredFeatures"]), dict(self._facts["requiredLimits"])
         filters = any(sampler.filters for sampler in self._samplers.values())
         for name, view in self._views.items():
-            is_sampled = (
-                self.bindings[name]["layout"].get("texture", {}).get("sampleType") == "float"
-            )
-            if filters and is_sampled and view.format.endswith("32float"):
+            sample_type = self.bindings[name]["layout"].get("texture", {}).get("sampleType")
+            if filters and sample_type == "float" and view.format.endswith("32float"):
                 features.add("float32-filterable")
             features.update(filter(None, [format_feature(view.format)]))
             limit = f"maxTextureDimension{view.dimension[0]}D"
@@ -250,11 +250,7 @@ def _slot(binding: Binding) -> Slot:
 
 def extent(value: Extent) -> tuple[int, ...]:
     sizes = np.atleast_1d(value)
-    with np.errstate(invalid="ignore"):
-        if (
-            sizes.ndim > 1
-            or sizes.dtype.kind not in "biuf"
-            or ((sizes < 0) | (sizes % 1 != 0)).any()
-        ):
-            raise ValueError(f"counts and shapes are whole numbers from 0 up, not {value}")
+    is_flat = sizes.ndim == 1 and sizes.dtype.kind in "biuf"
+    if not (is_flat and all(size >= 0 and float(size).is_integer() for size in sizes)):
+        raise ValueError(f"counts and shapes are whole numbers from 0 up, not {value}")
     return tuple(map(int, sizes))

@@ -1,7 +1,7 @@
 """A capture as a kernel's case: its present text replaces the recorded one."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from wgslbuild.running.capture.programs import output_name, replay_program
 from wgslbuild.running.capture.reader import read_recording
 from wgslbuild.running.capture.shaders import Shaders
 from wgslbuild.running.capture.steps import Download, Launch, RecordedModule, Recording
-from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, Expected, Trial
+from wgslbuild.running.cases.case import Attempt, Case, Expected, Trial, Wants, tried
 from wgslbuild.running.cases.comparison import Check, Tolerance
 from wgslbuild.running.cases.fields import Field, declared_fields
 from wgslbuild.running.cases.textures import texel_field
@@ -65,9 +65,7 @@ class CapturedCase(Case):
     replacements: Mapping[str, Shader]
     """By the text of the recorded module."""
 
-    def attempts(
-        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
-    ) -> Iterator[Attempt]:
+    def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         for text, shader in self.replacements.items():
             recording = read_recording(
                 self.folder, Shaders(self.workspace, self.folder, {text: shader})
@@ -75,11 +73,7 @@ class CapturedCase(Case):
             flow = Flow(recording)
             own = [launch for launch in flow.inputs if launch.kernel.module.shader is shader]
             if wants((variant := _variant(shader, own)).name):
-                trial: Trial | Exception
-                try:
-                    trial = self._trial(recording, flow, own, shader)
-                except TROUBLE as trouble:
-                    trial = trouble
+                trial = tried(self._trial, recording, flow, own, shader)
                 yield Attempt(variant.name, dict.fromkeys(devices, trial), variant.key)
 
     def _trial(self, recording: Recording, flow: Flow, own: list[Launch], shader: Shader) -> Trial:

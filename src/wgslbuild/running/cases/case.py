@@ -1,10 +1,11 @@
 """What every command needs of a case, whichever kind of file it came from."""
 
+from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from wgslbuild.base.diagnostics import Diagnostic, InputError
+from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity
 from wgslbuild.building.units.shader import shader_of
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.inputs.db.query import Database
@@ -15,8 +16,12 @@ from wgslbuild.running.executors.protocol import DeviceFault, Skip
 from wgslbuild.webgpu.device import Device, Needs
 from wgslbuild.webgpu.program import Blobs, Garbage, Program
 
+T = TypeVar("T")
+
 TROUBLE = (Skip, InputError, DeviceFault, MemoryError)
 """The exceptions that end one trial and let the run go on."""
+Wants = Callable[[str], bool]
+"""Whether a variant, by its name, is to be run."""
 
 
 class Expected(NamedTuple):
@@ -85,11 +90,12 @@ class Case:
     file: str
     line: int | None
 
-    def attempts(
-        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
-    ) -> Iterator[Attempt]:
+    def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         """One for each variant that `wants` takes. `devices` are by engine."""
         raise NotImplementedError
+
+    def diagnostic(self, severity: Severity, code: str, message: str, **more: Any) -> Diagnostic:
+        return Diagnostic(severity, code, message, self.file, self.line, kernel=self.suite, **more)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,39 +105,29 @@ class GivenCase(Case):
     trial: Trial
     printed: str = ""
 
-    def attempts(
-        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
-    ) -> Iterator[Attempt]:
+    def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         yield Attempt(None, dict.fromkeys(devices, self.trial), printed=self.printed)
 
 
-class Suite(NamedTuple):
-    name: str
-    file: str
-    variants: Sequence[str]
-    cases: Sequence[Case]
-
-
-class LazyBlobs(Mapping[str, bytes]):
-    """Data that is made only when an executor lacks it, which may be on another thread."""
-
-    def __init__(self, makers: Mapping[str, bytes | Callable[[], bytes]]) -> None:
-        self._makers = makers
+class LazyBlobs(UserDict[str, Any]):
+    """Bytes, or functions that make them only when an executor lacks them, on its own thread."""
 
     def __getitem__(self, key: str) -> bytes:
-        maker = self._makers[key]
+        maker = self.data[key]
         return maker if isinstance(maker, bytes) else maker()
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
 
-    def __len__(self) -> int:
-        return len(self._makers)
+def tried(make: Callable[..., T], *arguments: Any) -> T | Exception:
+    """What `make` returns, or the `TROUBLE` that it raises."""
+    try:
+        return make(*arguments)
+    except TROUBLE as trouble:
+        return trouble
 
 
-def placed(fault: DeviceFault, db: Database, units: Mapping[str, Unit]) -> Exception:
+def placed(fault: Exception, db: Database, units: Mapping[str, Unit]) -> Exception:
     """A device's refusal to compile, as an error at the source's line. Other faults are kept."""
-    if fault.kind != "compile" or fault.code not in units:
+    if not (isinstance(fault, DeviceFault) and fault.kind == "compile" and fault.code in units):
         return fault
     shader = shader_of(db, units[fault.code])
     message = f"{shader.name} does not compile: {fault}"

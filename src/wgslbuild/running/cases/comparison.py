@@ -8,8 +8,8 @@ import numpy as np
 
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.running.cases.fields import Field
-from wgslbuild.running.cases.tensors import Array, bits
-from wgslbuild.webgpu.program import Garbage, Program
+from wgslbuild.running.cases.tensors import Array, is_poison
+from wgslbuild.webgpu.program import Program
 
 # For an output whose case names neither tolerance. No two correct kernels sum in the same order.
 _DEFAULT_TOLERANCES = {"float32": 1e-5, "float16": 1e-3}
@@ -52,58 +52,37 @@ def wrong_outputs(
 ) -> str | None:
     """A sentence on each output that fails a check, or `None` if all pass."""
     faults: dict[str, str] = {}
-    for check, (_, wrong) in _failed(program, outputs, checks):
+    for check, _, wrong in failed_checks(program, outputs, checks):
         faults.setdefault(check.resource, f"output '{check.field.name}': {wrong}")
     return "; ".join(faults.values()) or None
 
 
-def worst_place(
+def failed_checks(
     program: Program, outputs: Mapping[str, bytes], checks: Sequence[Check]
-) -> tuple[str, int] | None:
-    """The resource and the byte offset of the first element that `wrong_outputs` names."""
-    for check, (index, _) in _failed(program, outputs, checks):
-        return check.resource, int(check.field.offsets()[index])
-    return None
-
-
-def _failed(
-    program: Program, outputs: Mapping[str, bytes], checks: Sequence[Check]
-) -> Iterator[tuple[Check, tuple[int, str]]]:
+) -> Iterator[tuple[Check, int, str]]:
+    """Each check that fails, with its `worst_element`."""
     for check in checks:
         resource, field, values, tolerance = check
-        start, actual = program.resources[resource].start, field.read(outputs[resource])
-        is_marked = isinstance(start, Garbage) and len(start.pattern) == actual.itemsize
-        poison = start.pattern if is_marked and isinstance(start, Garbage) else None
-        if worst := _worst(actual, values, tolerance, poison):
-            yield check, worst
+        poison = program.resources[resource].pattern
+        if worst := worst_element(field.read(outputs[resource]), values, tolerance, poison):
+            yield check, *worst
 
 
 def worst_element(
     actual: Array, expected: Array, tolerance: Tolerance, poison: bytes | None = None
-) -> str | None:
-    """A sentence on the worst element, or `None` if all are right. The shapes are equal."""
-    worst = _worst(actual, expected, tolerance, poison)
-    return worst[1] if worst else None
-
-
-def _worst(
-    actual: Array, expected: Array, tolerance: Tolerance, poison: bytes | None
 ) -> tuple[int, str] | None:
-    """The worst element's flat index, and the sentence on it."""
+    """The worst element's flat index and a sentence on it, or `None` if all are right."""
     ignored = np.ma.getmaskarray(expected).reshape(-1)
     shape, actual, expected = actual.shape, actual.reshape(-1), np.asarray(expected).reshape(-1)
     if expected.dtype == np.bool_:
         expected = expected.astype(np.uint8)
-    unwritten = np.zeros(actual.shape, bool)
-    if poison is not None:
-        unwritten = bits(actual) == int.from_bytes(poison, "little")
+    unwritten = is_poison(actual, poison) & ~ignored
     floating = actual.dtype.kind == "f"
     if floating:
         excess = _float_excess(actual, expected, tolerance)
     else:
         distance = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
         excess = np.where(actual == expected, 0, np.maximum(distance, 1))
-    unwritten &= ~ignored
     excess[ignored], excess[unwritten] = 0, np.inf
     if not (wrong := np.count_nonzero(excess)):
         return None

@@ -73,13 +73,11 @@ def check_sides(package: "Package", case: "HubCase") -> None:
         if name in outputs and name not in inputs:
             raise InputError(f"'{name}' is an output, and is listed under inputs")
     for name, tensor in case.outputs.items():
-        given = case.inputs.get(name)
         if name in inputs and name not in outputs:
             raise InputError(f"'{name}' is an input, and is listed under outputs")
-        if name in inputs and (given and (given.dtype, given.shape)) != (
-            tensor.dtype,
-            tensor.shape,
-        ):
+        given = case.inputs.get(name)
+        is_alike = given and (given.dtype, given.shape) == (tensor.dtype, tensor.shape)
+        if name in inputs and not is_alike:
             raise InputError(f"'{name}' changes in place: list it alike under inputs and outputs")
 
 
@@ -92,16 +90,8 @@ def plan_anywhere(package: "Package", request: "Request") -> "Plan":
 
 def _ideal_devices(vendor: str) -> Iterator[Device]:
     """Devices that lack nothing. If they all refuse a request, the package has an error."""
+    limits = {name: 2**53 for name in DEFAULT_LIMITS if name.startswith("max")}
+    features = {"features": sorted(FEATURES), "wgslLanguageFeatures": list(LANGUAGE_FEATURES)}
     for size in (32, 64, 128):
-        yield device_from_json(
-            {
-                "features": sorted(FEATURES),
-                "wgslLanguageFeatures": list(LANGUAGE_FEATURES),
-                "limits": {name: 2**53 for name in DEFAULT_LIMITS if name.startswith("max")},
-                "adapterInfo": {
-                    "vendor": vendor,
-                    "subgroupMinSize": size,
-                    "subgroupMaxSize": size,
-                },
-            }
-        )
+        facts = {"vendor": vendor, "subgroupMinSize": size, "subgroupMaxSize": size}
+        yield device_from_json({**features, "limits": limits, "adapterInfo": facts})

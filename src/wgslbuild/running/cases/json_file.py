@@ -1,6 +1,6 @@
 """The case of a JSON file, bound to a kernel's variants."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +10,7 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, suggest
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.building.units.shader import Shader
 from wgslbuild.running.cases.binding import Binder
-from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, Trial
+from wgslbuild.running.cases.case import Attempt, Case, Trial, Wants, tried
 from wgslbuild.running.cases.comparison import Check, Tolerance
 from wgslbuild.running.cases.fields import Field
 from wgslbuild.running.cases.host_types import host_type_warnings
@@ -33,10 +33,7 @@ class JsonCase(Case):
     contents: RunCase
     shaders: Sequence[Shader]
 
-    def attempts(
-        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
-    ) -> Iterator[Attempt]:
-        trial: Trial | Exception
+    def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         for shader in self.shaders:
             try:
                 variants = _variants(self.contents, shader)
@@ -45,10 +42,7 @@ class JsonCase(Case):
                     yield Attempt(shader.name, dict.fromkeys(devices, error))
                 continue
             for variant in (variant for variant in variants if wants(variant.name)):
-                try:
-                    trial = _bind(self.contents, Binder(variant))
-                except TROUBLE as trouble:
-                    trial = trouble
+                trial = tried(_bind, self.contents, variant)
                 yield Attempt(variant.name, dict.fromkeys(devices, trial), variant.key)
 
 
@@ -69,9 +63,9 @@ def _variants(case: RunCase, shader: Shader) -> list[KernelVariant]:
     return [KernelVariant(shader, entry, constants) for constants in sets or [{}]]
 
 
-def _bind(case: RunCase, binder: Binder) -> Trial:
+def _bind(case: RunCase, variant: KernelVariant) -> Trial:
     """Make the trial but none of its large arrays, so that too large a case is refused first."""
-    checks, faults, fields = [], [], {}
+    binder, checks, faults, fields = Binder(variant), [], [], {}
     for name, binding in binder.bindings.items():
         given = case.buffers.get(name)
         if given is None and binding["type"] == "sampler":
@@ -83,7 +77,7 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
             faults.append(where.diagnostic(None, problem, hint and f"rename one: {hint}"))
         elif name in binder.handles:
             try:
-                binder.give_handle(name, given.at.value if given.handle is None else given.handle)
+                binder.give(name, given.at.value if given.handle is None else given.handle)
                 if given.expected:
                     checks.append(binder.expect_texels(name, given.expected, given.tolerances))
             except (TypeError, ValueError) as error:
@@ -100,9 +94,8 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
             problem = f"has {given.size} bytes, and {binding['wgslType']} needs {least}"
             faults.append(given.at.diagnostic(None, problem))
         elif given.expected and name not in binder.writable:
-            faults.append(
-                given.at.diagnostic("expected", "is for a buffer that the kernel cannot write")
-            )
+            problem = "is for a buffer that the kernel cannot write"
+            faults.append(given.at.diagnostic("expected", problem))
         else:
             _start(binder, name, given)
             field = Field(name, np.dtype(DTYPES[given.dtype]), (given.length,))
@@ -124,14 +117,14 @@ def _bind(case: RunCase, binder: Binder) -> Trial:
 def _start(binder: Binder, name: str, given: CaseBuffer) -> None:
     dtype, binding = np.dtype(DTYPES[given.dtype]), binder.bindings[name]
     if isinstance(given.fill, str) and given.fill in OLD_DATA:
-        binder.leave(name, OLD_DATA[given.fill], given.length, dtype)
+        binder.leave(name, given.fill, given.length, dtype)
         return
     key = content_hash(repr((given.dtype, given.length, given.fill, given.values)).encode())
     binder.give_bytes(name, given.size, key, partial(_first_bytes, given, given.length))
     least = binding.get("minSize") or 0
     if least <= 4 * _SCALARS_SAMPLED:
         sample = _first_bytes(given, min(given.length, 2 * _SCALARS_SAMPLED)).ljust(least, b"\0")
-        binder.remarks += host_type_warnings(binder.shader, binding, sample, lambda _: dtype)
+        binder.remarks += host_type_warnings(binder.shader, binding, sample, dtype)
 
 
 def _first_bytes(given: CaseBuffer, count: int) -> bytes:
@@ -158,9 +151,8 @@ def _unused(case: RunCase, name: str, binder: Binder) -> Diagnostic:
     given = case.buffers[name]
     diagnostic = given.at.diagnostic(None, f"is not used by {binder.variant.entry}")
     if given.expected:
-        return replace(
-            diagnostic, code="test", message=f"{diagnostic.message}, so it cannot be checked"
-        )
+        message = f"{diagnostic.message}, so it cannot be checked"
+        return replace(diagnostic, code="test", message=message)
     if given.fill == "unwritten" and name in Names(parse(binder.shader.text)).module_scope:
         return replace(diagnostic, code="unwritten", message=f"nothing writes the output `{name}`")
     return replace(diagnostic, severity="note")

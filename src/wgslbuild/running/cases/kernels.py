@@ -13,7 +13,7 @@ from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.project.config import GeneratorConfig
 from wgslbuild.inputs.project.kernel_config import KernelConfig
 from wgslbuild.running.capture import is_capture
-from wgslbuild.running.cases.case import Case, Suite
+from wgslbuild.running.cases.case import Case
 from wgslbuild.running.cases.json_file import JsonCase
 from wgslbuild.running.cases.json_format import read_case
 from wgslbuild.running.cases.python_file import PythonCase
@@ -37,9 +37,6 @@ class KernelSuite(NamedTuple):
     def benchmarks(self) -> list[Case]:
         return list(filter(_is_benchmark, self.cases)) or self.tests
 
-    def of(self, cases: Sequence[Case]) -> Suite:
-        return Suite(self.name, self.file, [variant.name for variant in self.variants], cases)
-
 
 def _is_benchmark(case: Case) -> bool:
     return isinstance(case, PythonCase) and case.name.startswith("bench_")
@@ -52,7 +49,9 @@ def read_suite(
     files = workspace.db.files
     file, variants = files.display(path), [v for shader in shaders for v in variants_of(shader)]
     cases: list[Case]
-    if is_python(path):
+    if path.lower().endswith(".py"):
+        if shaders and not variants:
+            raise InputError("it has no compute entry point", file=shaders[0].unit.file)
         cases = [
             PythonCase(name, function, file, line, path, arguments, variants, scripts)
             for function, line, arguments in scripts.list_cases(path)
@@ -68,10 +67,6 @@ def read_suite(
     return KernelSuite(name, file, variants, cases)
 
 
-def is_python(path: str) -> bool:
-    return path.lower().endswith(".py")
-
-
 def table_suite(
     workspace: Workspace, table: Table, scripts: Scripts, faults: list[Diagnostic]
 ) -> KernelSuite | None:
@@ -83,15 +78,10 @@ def table_suite(
         return None
     shaders = reflected_shaders(workspace, units_of(workspace, table), faults)
     try:
-        suite = read_suite(workspace, table.name, case_file(workspace, table), shaders, scripts)
+        return read_suite(workspace, table.name, case_file(workspace, table), shaders, scripts)
     except InputError as error:
         faults += (replace(fault, code="test") for fault in error.diagnostics)
         return None
-    if not suite.tests:
-        message = f"{table.name} has no test cases"
-        hint = "a case is a function whose name starts with test_"
-        faults.append(Diagnostic("warning", "skipped", message, suite.file, hint=hint))
-    return suite
 
 
 def case_file(workspace: Workspace, table: Table) -> str:

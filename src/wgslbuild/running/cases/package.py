@@ -18,7 +18,7 @@ from wgslbuild.packages.lowering import lower
 from wgslbuild.packages.package import Package
 from wgslbuild.packages.uses import ENTRY
 from wgslbuild.running.cases import tensors
-from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, LazyBlobs, Trial
+from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, LazyBlobs, Trial, Wants, tried
 from wgslbuild.running.cases.eligibility import case_variants
 from wgslbuild.running.cases.package_data import CaseData, output_field
 from wgslbuild.running.cases.references.library import References
@@ -41,9 +41,7 @@ class PackageCase(Case):
         request = replace(request, tunables={**request.tunables, **tunables})
         return replace(self, contents=self.contents._replace(request=request))
 
-    def attempts(
-        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
-    ) -> Iterator[Attempt]:
+    def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         engines: dict[str, list[str]] = {}
         refusals: dict[str, Trial | Exception] = {}
         for engine, device in devices.items():
@@ -56,24 +54,18 @@ class PackageCase(Case):
             yield Attempt(None, refusals)
         shared: dict[str, CaseData] = {}
         for variant, able in engines.items():
-            yield Attempt(variant, {e: self._trial(variant, devices[e], shared) for e in able})
+            trials = {e: tried(self._trial, variant, devices[e], shared) for e in able}
+            yield Attempt(variant, trials)
 
-    def _trial(
-        self, variant: str, device: Device, shared: dict[str, CaseData]
-    ) -> Trial | Exception:
+    def _trial(self, variant: str, device: Device, shared: dict[str, CaseData]) -> Trial:
         package, case = self.package, self.contents
-        try:
-            plan = package.planner.plan(case.request, device, variant)
-            if (layout := repr(plan.tensors)) not in shared:
-                shared[layout] = CaseData(package, case, plan, self.references)
-            data = shared[layout]
-            inputs = {n: (key, partial(data.input_bytes, n)) for n, key in data.input_keys.items()}
-            trial = plan_trial(package, plan, inputs)
-            if self.is_benchmark:
-                return replace(trial, params=case.request.tunables, work=list(self._work(device)))
-            return replace(trial, key=data.key, expected=lambda: data.expected)
-        except TROUBLE as trouble:
-            return trouble
+        plan = package.planner.plan(case.request, device, variant)
+        data = shared.setdefault(repr(plan.tensors), CaseData(package, case, plan, self.references))
+        inputs = {n: (key, partial(data.input_bytes, n)) for n, key in data.input_keys.items()}
+        trial = plan_trial(package, plan, inputs)
+        if self.is_benchmark:
+            return replace(trial, params=case.request.tunables, work=list(self._work(device)))
+        return replace(trial, key=data.key, expected=lambda: data.expected)
 
     def _work(self, device: Device) -> Iterator[tuple[str, str, float]]:
         case = self.contents

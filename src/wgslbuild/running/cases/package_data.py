@@ -43,16 +43,8 @@ class CaseData:
     @cached_property
     def input_keys(self) -> dict[str, str]:
         """A hash of each input's description, which is equal on every machine."""
-        described = {
-            name: (
-                tensor.dtype,
-                tensor.shape,
-                tensor.data,
-                tensor.dist,
-                self._plan.tensors.get(name),
-            )
-            for name, tensor in self._case.inputs.items()
-        }
+        ports, inputs = self._plan.tensors, self._case.inputs
+        described = {n: (t.dtype, t.shape, t.data, t.dist, ports.get(n)) for n, t in inputs.items()}
         return {name: content_hash(json.dumps(facts).encode()) for name, facts in described.items()}
 
     def input_bytes(self, name: str) -> bytes:

@@ -1,26 +1,18 @@
-"""Python values to the bytes of a binding, by the generated runtimes' rule."""
+"""What a binding's type holds, and the errors for values that do not suit it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from wgslbuild.base.diagnostics import suggest
-from wgslbuild.building.runtimes.codecs import Layout, Numbers, codec_of, is_bytes
-from wgslbuild.language.wgsl.facts import Shape, StructFacts
+from wgslbuild.building.runtimes.codecs import Layout, Numbers, codec_of
+from wgslbuild.language.wgsl.facts import Shape
 
 
-def lay_out(value: Any, shape: Shape, structs: Mapping[str, StructFacts], name: str) -> Layout:
-    try:
-        codec = codec_of("u32" if is_bytes(value) else shape, structs)
-    except ValueError:
-        raise TypeError(f"the layout of '{name}' is unknown: give it as bytes") from None
-    return Layout(codec, value, name)
-
-
-def check_fits(layout: Layout, prefix: str = "") -> None:
-    """A case may leave values out, and the `run_kernel` fixture is more lenient still."""
-    if problems := layout.misfits + layout.overflows:
+def check_fits(layout: Layout | None, prefix: str = "") -> None:
+    """Raises for a number that its type cannot hold, or a vector of the wrong length."""
+    if problems := layout and layout.misfits + layout.overflows:
         raise ValueError(prefix + problems[0])
 
 

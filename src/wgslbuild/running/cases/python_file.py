@@ -1,7 +1,7 @@
 """The cases of a Python file. Each function returns a dispatch's inputs and expected outputs."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +11,13 @@ from wgslbuild.base.diagnostics import InputError, suggest
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.building.runtimes.codecs import Layout
 from wgslbuild.running.cases import packing
-from wgslbuild.running.cases.binding import Binder, extent
-from wgslbuild.running.cases.case import TROUBLE, Attempt, Case, Trial
+from wgslbuild.running.cases.binding import Binder, Tolerances
+from wgslbuild.running.cases.case import Attempt, Case, Trial, Wants, tried
 from wgslbuild.running.cases.comparison import Check, Tolerance
 from wgslbuild.running.cases.fields import Field, array_fields
 from wgslbuild.running.cases.scripts import Scripts
 from wgslbuild.running.cases.variants import KernelVariant, default_entry
 from wgslbuild.webgpu.device import Device
-from wgslbuild.webgpu.program import Garbage, Unwritten
 
 _WORK = {"flops": ("gflops", "GFLOP/s"), "bytes": ("bandwidth", "GB/s")}
 _KEYS = ("workgroups", "expected", "inputs", "garbage", "atol", "rtol", *_WORK)
@@ -31,27 +30,20 @@ class PythonCase(Case):
     variants: Sequence[KernelVariant]
     scripts: Scripts
 
-    def attempts(
-        self, devices: Mapping[str, Device], wants: Callable[[str], bool]
-    ) -> Iterator[Attempt]:
+    def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         declined = 0
-        trial: Trial | Exception
         for variant in (variant for variant in self.variants if wants(variant.name)):
             self.scripts.printed = ""
-            try:
-                if (returned := self._call(variant)) is None:
-                    declined += 1
-                    continue
-                trial = trial_of(variant, returned)
-            except TROUBLE as trouble:
-                trial = trouble
-            printed = self.scripts.printed
-            yield Attempt(variant.name, dict.fromkeys(devices, trial), variant.key, printed)
+            if (trial := tried(self._trial, variant)) is None:
+                declined += 1
+            else:
+                printed = self.scripts.printed
+                yield Attempt(variant.name, dict.fromkeys(devices, trial), variant.key, printed)
         if declined and declined == len(self.variants):  # as when its `return` was forgotten
             error = InputError("it returns None for every variant")
             yield Attempt(None, dict.fromkeys(devices, error), printed=self.scripts.printed)
 
-    def _call(self, variant: KernelVariant) -> Any:
+    def _trial(self, variant: KernelVariant) -> Trial | None:
         offered = {"params": variant.params, "entry": variant.entry, "kernel": variant.shader.name}
         if "entry" not in self.arguments:
             if (entry := default_entry(variant.shader)) is None:
@@ -65,7 +57,8 @@ class PythonCase(Case):
                 hint=suggest(name, offered) or f"a parameter is read as params['{name}']",
             )
         arguments = {name: offered[name] for name in self.arguments}
-        return self.scripts.call_case(self.path, self.name, arguments, self.line)
+        returned = self.scripts.call_case(self.path, self.name, arguments, self.line)
+        return None if returned is None else trial_of(variant, returned)
 
 
 def trial_of(variant: KernelVariant, case: Any) -> Trial:
@@ -87,12 +80,9 @@ def _bind(binder: Binder, case: Any) -> Trial:
         if name not in texels
     }
     for name, value in inputs.items():
-        if name in binder.handles:
-            binder.give_handle(name, value)
-            continue
         layout, wanted = binder.give(name, value), expected.get(name)
         packing.check_fits(layout)
-        if wanted and wanted.size != layout.size and not isinstance(value, dict):
+        if layout and wanted and wanted.size != layout.size and not isinstance(value, dict):
             raise ValueError(
                 f"'{name}' changes in place, but has the shape {list(np.shape(value))} in inputs "
                 f"({layout.size:,} bytes) and {list(np.shape(case['expected'][name]))} in expected "
@@ -101,10 +91,7 @@ def _bind(binder: Binder, case: Any) -> Trial:
     for name, shape in garbage.items():
         if name in inputs:
             raise ValueError(f"give '{name}' once: in inputs or in garbage")
-        if name in binder.handles:
-            binder.leave_texture(name, "garbage", extent(shape))
-        else:
-            binder.leave(name, Garbage, math.prod(extent(shape)))
+        binder.leave(name, "garbage", shape)
     checks = [binder.expect_texels(n, v, _stated_tolerances(case, n)) for n, v in texels.items()]
     values = {check.resource: check.key for check in checks}
     for name, layout in expected.items():
@@ -113,7 +100,7 @@ def _bind(binder: Binder, case: Any) -> Trial:
                 raise ValueError(
                     f"'{name}' holds structs or padding: give its first values in inputs"
                 )
-            binder.leave(name, Unwritten, math.ceil(layout.size / scalar.itemsize))
+            binder.leave(name, "unwritten", math.ceil(layout.size / scalar.itemsize))
         if layout.size > binder.buffers[name].size:
             raise ValueError(f"'{name}' is longer in expected than its buffer is")
         own = list(_checks(name, layout, _stated_tolerances(case, name)))
@@ -143,9 +130,7 @@ def _lay_out_expected(binder: Binder, name: str, value: Any) -> Layout:
     return layout
 
 
-def _checks(
-    resource: str, layout: Layout, stated: tuple[float | None, float | None]
-) -> Iterator[Check]:
+def _checks(resource: str, layout: Layout, stated: Tolerances) -> Iterator[Check]:
     for name, offset, given, stored, strides in layout.parts:
         pairs = [(Field(name, stored.dtype, stored.shape, offset, strides), given)]
         if stored.dtype.names:
@@ -171,7 +156,7 @@ def _check_keys(case: Any) -> None:
             raise packing.unknown(f"'{key}' names no expected output", name, case["expected"])
 
 
-def _stated_tolerances(case: Mapping[str, Any], output: str) -> tuple[float | None, float | None]:
+def _stated_tolerances(case: Mapping[str, Any], output: str) -> Tolerances:
     def stated(key: str) -> float | None:
         value = case[key].get(output) if isinstance(case.get(key), dict) else case.get(key)
         return None if value is None else _amount(key, value)

@@ -3,7 +3,6 @@
 import os
 import pickle
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -19,8 +18,8 @@ _REFERENCE_SECONDS = 120.0
 _PRINTED_LINES = 20
 
 
-class Scripts(AbstractContextManager["Scripts"]):
-    """Its methods raise `InputError` at the file's line."""
+class Scripts:
+    """Close it. Its methods raise `InputError` at the file's line."""
 
     def __init__(self, files: Files, timeout: float = Options.timeout) -> None:
         self.printed = ""
@@ -45,9 +44,6 @@ class Scripts(AbstractContextManager["Scripts"]):
     def call_reference(self, path: str | None, *arguments: Any) -> Any:
         """With no `path`, onnxruntime answers."""
         return self._ask("reference", path, arguments, None)
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         if self._child:

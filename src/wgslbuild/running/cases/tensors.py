@@ -46,7 +46,7 @@ def poison(element: "np.dtype[Any]", expected: Array | None = None) -> bytes:
     value = _POISON.get(element.name, _WORD_POISON) % (1 << 8 * element.itemsize)
     if expected is not None:
         with np.errstate(all="ignore"):
-            held = bits(np.asarray(expected, element))
+            held = _bits(np.asarray(expected, element))
         for _ in range(_F16_PAYLOADS):
             if not (held == value).any():
                 break
@@ -59,5 +59,12 @@ def scratch_poison(element: "np.dtype[Any]") -> bytes:
     return (int.from_bytes(poison(element), "little") - 1).to_bytes(element.itemsize, "little")
 
 
-def bits(array: Array) -> Array:
+def is_poison(array: Array, pattern: bytes | None) -> Array:
+    """Which elements still hold the pattern that their buffer started with, if it had one."""
+    if pattern is None or len(pattern) != array.itemsize:
+        return np.zeros(array.shape, bool)
+    return np.asarray(_bits(array) == int.from_bytes(pattern, "little"))
+
+
+def _bits(array: Array) -> Array:
     return array.view(f"<u{array.itemsize}")

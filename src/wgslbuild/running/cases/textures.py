@@ -84,7 +84,7 @@ def texture_of(binding: Binding, given: Any) -> Texture:
     parts = [_array(part) for part in (values if is_by_level else [values])]
     format_name = _format(binding, given.get("format"), parts[0])
     format_ = FORMATS[format_name]
-    size = given["size"] if "size" in given else _size_of(binding, format_, parts[0].shape)
+    size = given["size"] if "size" in given else size_of(binding, parts[0].shape, format_)
     view = TextureView.packed(name, format_name, dimension, *_extent(binding, size, levels))
     count = sum(map(view.level_bytes, range(levels))) // format_.size * len(format_.bits)
     if "fill" in given:
@@ -94,12 +94,6 @@ def texture_of(binding: Binding, given: Any) -> Texture:
         raise ValueError(f"'{name}' has {numbers.size:,} values, and its texels hold {count:,}")
     data = texels.to_bytes(format_, numbers)
     return Texture(view, Data(content_hash(data)), data)
-
-
-def old_texture(binding: Binding, fill: str, shape: tuple[int, ...]) -> Texture:
-    """A storage texture that an array of this shape would fill."""
-    format_ = FORMATS[_format(binding, None, np.empty(0))]
-    return texture_of(binding, {"size": _size_of(binding, format_, shape), "fill": fill})
 
 
 def texel_field(view: TextureView) -> Field:
@@ -135,9 +129,7 @@ def _layout(binding: Binding) -> dict[str, Any]:
 
 
 def _array(values: Any) -> Array:
-    if isinstance(values, bytes):
-        return np.frombuffer(values, "V1")
-    return np.asarray(values)
+    return np.frombuffer(values, "V1") if isinstance(values, bytes) else np.asarray(values)
 
 
 def _format(binding: Binding, given: Any, array: Array) -> str:
@@ -163,7 +155,9 @@ def _format(binding: Binding, given: Any, array: Array) -> str:
     return name
 
 
-def _size_of(binding: Binding, format_: Format, shape: tuple[int, ...]) -> tuple[int, ...]:
+def size_of(binding: Binding, shape: tuple[int, ...], format_: Format | None = None) -> Any:
+    """The size of the texture that an array of this shape fills. A storage one has its format."""
+    format_ = format_ or FORMATS[_format(binding, None, np.empty(0))]
     axes, channels = _AXES[_layout(binding)["viewDimension"]], len(format_.bits)
     if len(shape) < axes or shape[axes:] not in ((channels,), () if channels == 1 else None):
         wanted = ", ".join([*("layers", "height", "width")[-axes:], str(channels)])

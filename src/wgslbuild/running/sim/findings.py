@@ -111,6 +111,8 @@ class KernelError(Exception):
     def __init__(self, code: str, message: str, site: Site, hint: str | None = None) -> None:
         super().__init__(code, message, site, hint)
         self.finding = Finding(code, "error", message, site, hint)
+        self.proven: list[Finding] = []
+        """The faults that the run had found before this ended it."""
 
     def __str__(self) -> str:
         return self.finding.message

@@ -30,6 +30,8 @@ _MAX_NOISY_RUNS = 16
 _COMPARING_COPIES = 14
 # These are about the data, so they mean nothing where that is not what a full run would give.
 _NEED_TRUE_DATA = ("non-finite", "integer")
+# These are faults whatever the rest of the run would have done.
+_PROVEN_AT_ONCE = ("race", "out-of-bounds", "uninitialized")
 
 
 class Result(NamedTuple):
@@ -89,7 +91,12 @@ def simulate(
 
     def run(size: int, watching: Sequence[Observer] = ()) -> Execution:
         execution = Execution(plan, load, size, None, watching, reruns=size == sizes[0])
-        execution.run()
+        try:
+            execution.run()
+        except KernelError as error:
+            found = (execution.findings() | findings).values()
+            error.proven = [finding for finding in found if finding.code in _PROVEN_AT_ONCE]
+            raise
         for key, finding in execution.findings().items():
             known = findings.setdefault(key, finding)
             if (known.severity, finding.severity) == ("warning", "error"):

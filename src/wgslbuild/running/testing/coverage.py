@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from wgslbuild.base.diagnostics import Diagnostic, Severity, plural
+from wgslbuild.base.diagnostics import Diagnostic, Severity, plural, with_ellipsis
 from wgslbuild.building.units.listing import list_units
 from wgslbuild.building.units.passes import package_units
 from wgslbuild.building.units.unit import Unit
@@ -27,12 +27,12 @@ def report_coverage(
     is_asked_for = options.coverage or options.verbose or lcov
     if not (is_asked_for or work.kernels):
         return []
-    with_cases = {v.shader.unit: None for suite, _ in work.kernels for v in suite.variants}
+    with_cases = {v.shader.unit: None for suite in work.kernels for v in suite.variants}
     units = list(with_cases if selection.folders else list_units(db, project).units)
     notes = list(_without_cases([unit for unit in units if unit not in with_cases], workspace))
-    by_suite = {suite.name: [v.shader.unit for v in suite.variants] for suite, _ in work.kernels}
+    by_suite = {suite.name: [v.shader.unit for v in suite.variants] for suite in work.kernels}
     # A package's shaders are known only once it has been planned for every target.
-    for package, _ in work.packages if is_asked_for else ():
+    for package in work.packages if is_asked_for else ():
         folder = PackageFolder(db, str(package.folder), project.templates)
         passes = package_units(db, project, folder).units
         by_suite.setdefault(package.name, []).extend(passes)
@@ -43,7 +43,7 @@ def report_coverage(
         for unit, lines in result.executed if is_asked_for or result.entry else ():
             executed.setdefault((unit.file, unit.name), (unit, set()))[1].update(lines)
     coverage = Coverage(workspace, units, None if simulated is None else list(executed.values()))
-    unfinished = {r.case.suite for r in simulated or () if not (r.executed or r.expected)}
+    unfinished = {r.case.suite for r in simulated or () if not r.is_finished}
     if selection.is_narrowed or options.shard:
         unfinished = set(by_suite)
     notes += coverage.diagnostics({unit for name in unfinished for unit in by_suite.get(name, ())})
@@ -52,7 +52,7 @@ def report_coverage(
 
 def _without_cases(units: Sequence[Unit], workspace: Workspace) -> Iterator[Diagnostic]:
     if units:
-        names = [unit.name for unit in units[:_NAMES_SHOWN]] + ["..."] * (len(units) > _NAMES_SHOWN)
+        names = with_ellipsis([unit.name for unit in units], _NAMES_SHOWN)
         severity: Severity = "warning" if workspace.options.coverage else "note"
         message = f"there are no cases for {plural(len(units), 'kernel')}: {', '.join(names)}"
         hint = 'add cases = "FILE.py" to the [kernel.NAME] table of each'

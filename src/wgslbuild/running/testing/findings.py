@@ -1,10 +1,11 @@
 """The simulator's findings as diagnostics in the user's files, and as JSON for the cache."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.grouping import grouped
 from wgslbuild.base.spans import Span
 from wgslbuild.building.checks.accepted import SIMULATOR, lines_at_fault, source_line
 from wgslbuild.building.units.shader import Shader
@@ -47,18 +48,14 @@ def as_warnings(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 def merge_findings(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """One for each fault in the source, however many cases or unrolled lines met it."""
-    groups: dict[Hashable, list[Diagnostic]] = {}
-    for fault in diagnostics:
-        key = (
-            fault.code,
-            fault.kernel,
-            fault.variable or fault.engine or fault.message,
-            lines_at_fault(fault),
-        )
-        groups.setdefault(key, []).append(fault)
+    """Keeps one diagnostic for each fault in the source, however many cases met it."""
+
+    def source(fault: Diagnostic) -> object:
+        subject = fault.variable or fault.engine or fault.message
+        return fault.code, fault.kernel, subject, lines_at_fault(fault)
+
     merged = []
-    for group in groups.values():
+    for group in grouped(diagnostics, source).values():
         first = min(group, key=lambda fault: fault.severity != "error")
         if first.engine != SIMULATOR:
             merged.append(first)

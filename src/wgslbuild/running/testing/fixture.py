@@ -1,6 +1,5 @@
 """What the `run_kernel` fixture gives a test: the project's kernels, and a device to run them."""
 
-import math
 import os
 import warnings
 from collections.abc import Callable, Mapping
@@ -38,7 +37,6 @@ from wgslbuild.running.testing.findings import merge_findings
 from wgslbuild.running.testing.judge import judge
 from wgslbuild.running.testing.session import Session
 from wgslbuild.running.testing.summary import FALLBACK
-from wgslbuild.webgpu.program import Garbage, Unwritten
 
 
 class KernelWarning(UserWarning):
@@ -163,13 +161,11 @@ def _bind(
     wanted: dict[str, Field] = {}
     overflows: list[str] = []
     for name, value in inputs.items():
-        if name in binder.handles:
-            binder.give_handle(name, value)
-            wanted |= {name: binder.fields(name)[0]} if name in binder.writable else {}
-            continue
         layout = binder.give(name, value)
-        overflows += layout.overflows
-        if name in binder.writable and not isinstance(value, Mapping | bytes):
+        overflows += layout.overflows if layout else ()
+        if name in binder.writable and not layout:
+            (wanted[name],) = binder.fields(name)
+        elif name in binder.writable and layout and not isinstance(value, Mapping | bytes):
             array, scalar = np.asarray(value), binder.scalar_type(name)
             if array.dtype.names:
                 wanted[name] = Field(name, array.dtype, array.shape)
@@ -178,21 +174,16 @@ def _bind(
     for name, shape in {**outputs, **garbage}.items():
         if name not in binder.writable:
             raise ValueError(f"'{name}' is read-only: give it in inputs")
-        if name in binder.handles:
-            binder.leave_texture(name, "unwritten" if name in outputs else "garbage", extent(shape))
-            wanted[name] = binder.fields(name)[0]._replace(shape=extent(shape))
-            continue
-        if (scalar := binder.scalar_type(name)) is None:
-            raise ValueError(
-                f"'{name}' holds structs or padding: give a structured array in inputs"
-            )
-        wanted[name] = Field(name, scalar, extent(shape))
-        binder.leave(name, Unwritten if name in outputs else Garbage, math.prod(extent(shape)))
+        if name not in binder.handles and binder.scalar_type(name) is None:
+            advice = "give a structured array in inputs"
+            raise ValueError(f"'{name}' holds structs or padding: {advice}")
+        binder.leave(name, "unwritten" if name in outputs else "garbage", shape)
+        wanted[name] = binder.fields(name)[0]._replace(shape=extent(shape), strides=None)
     return {name: wanted[name] for name in binder.bindings if name in wanted}, overflows
 
 
 def _assert_written(name: str, array: Array) -> None:
-    unwritten = tensors.bits(array) == int.from_bytes(tensors.poison(array.dtype), "little")
+    unwritten = tensors.is_poison(array, tensors.poison(array.dtype))
     if unwritten.any():
         first = np.argwhere(unwritten)[0].tolist()
         raise AssertionError(

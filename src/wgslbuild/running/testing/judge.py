@@ -1,10 +1,12 @@
 """Decides what the engines' results for one case and variant mean. Every command asks here."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic
+from wgslbuild.base.grouping import grouped
 from wgslbuild.running.testing.findings import as_warnings
 from wgslbuild.running.testing.results import Result, Status
 
@@ -80,26 +82,34 @@ def _mismatch(results: Sequence[Result]) -> str | None:
 
 def judge_all(results: Iterable[Result], rules: Rules) -> list[Outcome]:
     """One outcome for each case, variant and profile."""
-    trials: dict[object, list[Result]] = {}
-    for result in results:
-        key = result.case, result.variant, result.adapter["profile"]
-        trials.setdefault(key, []).append(result)
+    trials = grouped(results, lambda r: (r.case, r.variant, r.adapter["profile"]))
     return [judge(alike, rules) for alike in trials.values()]
 
 
 def count(outcomes: Iterable[Outcome]) -> dict[str, int]:
-    """Each pair of a case and a variant counts once, however many profiles it ran under."""
-    cases: dict[object, dict[str | None, set[Status]]] = {}
-    for outcome in outcomes:
-        first = outcome.results[0]
-        cases.setdefault(first.case, {}).setdefault(first.variant, set()).add(outcome.status)
-    counts = {"passed": 0, "failed": 0, "skipped": 0}
-    for variants in cases.values():
-        if len(variants) > 1 and variants.get(None) == {"skipped"}:
-            del variants[None]  # one engine could not run the case, and another could
-        for statuses in variants.values():
-            counts[_worst(statuses)] += 1
-    return counts
+    """Each pair of a case and a variant counts once, however many profiles it ran under.
+
+    The passes that checked less are counted again, if there are any: as `uncompared` if nothing
+    was expected, and as `unsimulated` if the simulator gave up looking for races and bad indices.
+    """
+    pairs = grouped(outcomes, lambda outcome: (outcome.results[0].case, outcome.results[0].variant))
+    planned = {case for case, variant in pairs if variant is not None}
+    counts = Counter({"passed": 0, "failed": 0, "skipped": 0})
+    for (case, variant), alike in pairs.items():
+        status = _worst({outcome.status for outcome in alike})
+        if status == "skipped" and variant is None and case in planned:
+            continue  # one engine could not run the case, and another could
+        counts[status] += 1
+        results = [result for outcome in alike for result in outcome.results]
+        if status == "passed" and not all(result.has_expected_values for result in results):
+            counts["uncompared"] += 1
+        if status == "passed" and any(_gave_up(r) for r in results):
+            counts["unsimulated"] += 1
+    return dict(counts)
+
+
+def _gave_up(result: Result) -> bool:
+    return result.is_simulated and result.status != "passed" and not result.is_finished
 
 
 def _worst(statuses: set[Status]) -> Status:

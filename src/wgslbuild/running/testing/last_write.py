@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from wgslbuild.building.units.shader import shader_of
@@ -16,11 +16,7 @@ from wgslbuild.running.testing.results import LastWrite, Result
 
 
 def last_write(
-    workspace: Workspace,
-    result: Result,
-    trial: Trial,
-    seen: Mapping[str, Any],
-    command: Sequence[str] | None,
+    workspace: Workspace, result: Result, trial: Trial, seen: Any, command: Sequence[str] | None
 ) -> LastWrite:
     """`seen` is what the simulator observed. `command` runs the case, and by default is `test`."""
     shader = shader_of(workspace.db, trial.units[trial.program.modules[seen["module"]].code])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,24 +12,24 @@ from wgslbuild.running.cases import tensors
 from wgslbuild.running.cases.case import Trial
 from wgslbuild.running.cases.fields import Field
 from wgslbuild.running.cases.tensors import Array
-from wgslbuild.webgpu.program import Garbage, Program
 
 Number = float | str | None
 """JSON has no infinity or NaN, so those are strings. `None` was never written."""
 
 # By a float's size in bytes. WGSL lets sin and cos be off by 2^-11 in f32, and by 2^-7 in f16.
 _ROUNDING = {4: 1e-3, 2: 3e-2}
-# An atomic whose result is used, or one that lets the last or first invocation win.
-_ORDER_MATTERS = re.compile(r"[^\s;{}]\s*\batomic[A-Z]\w*\s*\(|\batomic(Compare)?Exchange")
+# An atomic update whose result is used, or one that lets the last or first invocation win.
+_ORDER_MATTERS = re.compile(r"[^\s;{}]\s*\batomic(?!Load)[A-Z]\w*\s*\(|\batomic(Compare)?Exchange")
 _HAS_FLOATS = re.compile(r"\b(f32|f16|(vec|mat\dx)\d[fh])\b|\d\.")
 _FLOATS_AS_BITS = re.compile(r"\b(bitcast|pack\dx\d+(float|snorm|unorm))\b")
 
 
+@dataclass
 class Output:
-    def __init__(self, data: bytes, fields: Sequence[Field], poison: bytes | None) -> None:
-        self.data = data
-        self.fields = fields
-        self.poison = poison
+    data: bytes
+    fields: Sequence[Field]
+    poison: bytes | None
+    """What marks a number that was never written."""
 
     def __len__(self) -> int:
         return sum(field.read(self.data).size for field in self.fields)
@@ -49,31 +50,17 @@ class Output:
         numbers: list[Number] = array.tolist()
         for at in np.flatnonzero(~np.isfinite(array)).tolist():
             numbers[at] = {np.inf: "Infinity", -np.inf: "-Infinity"}.get(array.item(at), "NaN")
-        if self.poison and len(self.poison) == array.itemsize:
-            poison = int.from_bytes(self.poison, "little")
-            for at in np.flatnonzero(tensors.bits(array) == poison).tolist():
-                numbers[at] = None
+        for at in np.flatnonzero(tensors.is_poison(array, self.poison)).tolist():
+            numbers[at] = None
         return numbers
-
-
-def outputs_of(trial: Trial, program: Program, data: Mapping[str, bytes]) -> dict[str, Output]:
-    """`program` is the trial's as it was run, which knows what marks an unwritten number."""
-    starts = {name: program.resources[name].start for name in trial.fields}
-    return {
-        name: Output(
-            data[name], trial.fields[name], start.pattern if isinstance(start, Garbage) else None
-        )
-        for name, start in starts.items()
-    }
 
 
 def difference(trial: Trial, runs: Mapping[str, Mapping[str, bytes]]) -> str | None:
     """Where two engines' outputs differ by more than rounding or the order of atomics explains."""
     (engine, outputs), (other_engine, other_outputs) = runs.items()
     differing = [name for name in trial.fields if outputs[name] != other_outputs[name]]
-    code = (
-        " ".join(plain_code(module.code) for module in trial.program.modules) if differing else ""
-    )
+    modules = trial.program.modules if differing else ()
+    code = " ".join(plain_code(module.code) for module in modules)
     for name, field in ((n, f) for n in differing for f in trial.fields[n]):
         first, second = field.read(outputs[name]), field.read(other_outputs[name])
         if first.size and (apart := _apart(first.ravel(), second.ravel(), code, field)).any():

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.base.writing import refuse_if_edited, write_atomically
 from wgslbuild.packages.folder import TESTS
-from wgslbuild.packages.hub.cases import HubCase
 from wgslbuild.packages.hub.jsonlayout import format_file, parse_exactly
 from wgslbuild.packages.hub.planning.request import RefusedRequest, first_reasons
 from wgslbuild.packages.package import Package
@@ -16,7 +16,6 @@ from wgslbuild.running.cases.generators import is_guessed, to_values
 from wgslbuild.running.cases.package import PackageCase
 from wgslbuild.running.cases.package_data import CaseData
 from wgslbuild.running.cases.references import NoReference
-from wgslbuild.running.cases.references.library import References
 from wgslbuild.running.cases.tensors import Array
 from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.running.testing.summary import Run
@@ -34,23 +33,9 @@ def record_package(
     for case in (case for case in cases if case.contents.skip is None):
         try:
             entry = document["cases"][case.contents.index]
-            run.counts["recorded"] += _record_case(
-                package, case.contents, entry, case.references, overwrite
-            )
+            run.counts["recorded"] += _record_case(case, entry, overwrite)
         except (Skip, NoReference, InputError) as trouble:
-            place = trouble.diagnostics[0] if isinstance(trouble, InputError) else None
-            reasons = first_reasons(trouble.rejected) if isinstance(trouble, RefusedRequest) else []
-            run.diagnostics.append(
-                Diagnostic(
-                    "error" if place else "warning",
-                    "test" if place else "skipped",
-                    f"case '{case.name}' was not recorded: {trouble}",
-                    place.file if place and place.file else file,
-                    place.line if place and place.file else case.line,
-                    kernel=package.name,
-                    notes=tuple(reasons) or (place.notes if place else ()),
-                )
-            )
+            run.diagnostics.append(_not_recorded(case, trouble))
     if document == parse_exactly(text):
         return
     data = format_file(document, file).encode()
@@ -63,9 +48,18 @@ def record_package(
         run.diagnostics.append(Diagnostic("warning", "digest", message, file, hint=hint))
 
 
-def _record_case(
-    package: Package, case: HubCase, entry: dict[str, Any], references: References, overwrite: bool
-) -> bool:
+def _not_recorded(case: PackageCase, trouble: Exception) -> Diagnostic:
+    message = f"case '{case.name}' was not recorded: {trouble}"
+    if not isinstance(trouble, InputError):
+        return case.diagnostic("warning", "skipped", message)
+    cause = trouble.diagnostics[0]
+    reasons = first_reasons(trouble.rejected) if isinstance(trouble, RefusedRequest) else []
+    error = case.diagnostic("error", "test", message, notes=tuple(reasons) or cause.notes)
+    return replace(error, file=cause.file, line=cause.line) if cause.file else error
+
+
+def _record_case(source: PackageCase, entry: dict[str, Any], overwrite: bool) -> bool:
+    package, case = source.package, source.contents
     ports = package.manifest.outputs
     wanted = [name for name, tensor in case.outputs.items() if overwrite or tensor.data is None]
     unlisted = [n for n, port in ports.items() if not port.optional and n not in case.outputs]
@@ -85,7 +79,7 @@ def _record_case(
     if any(math.prod(tensor.shape) > MAX_INPUT_ELEMENTS for tensor in case.inputs.values()):
         raise Skip(f"an input has more than {MAX_INPUT_ELEMENTS:,} elements")
 
-    data = CaseData(package, case, plan, references)
+    data = CaseData(package, case, plan, source.references)
     results = data.from_reference()
     for name in guessed:
         _set_values(entry["inputs"][name], data.inputs[name])

@@ -23,9 +23,6 @@ class LastWrite(NamedTuple):
     message: str
     hint: str | None
 
-    def added_to(self, error: Diagnostic) -> Diagnostic:
-        return replace(error.with_related(self.message, self.span), hint=self.hint)
-
 
 @dataclass(frozen=True)
 class Result:
@@ -71,6 +68,11 @@ class Result:
         return self.engine == SIMULATOR
 
     @property
+    def is_finished(self) -> bool:
+        """Whether the simulator ran it to its end, or had no need to."""
+        return bool(self.executed or self.expected)
+
+    @property
     def where(self) -> str:
         """The engine, and the profile that it was held to."""
         profile = self.adapter["profile"]
@@ -90,9 +92,7 @@ class Result:
         elif isinstance(trouble, DeviceFault) and trouble.kind != "memory":
             prefix = "the device refused the plan: " if trouble.kind == "invalid" else ""
             hint = "look for a loop that never ends; --timeout gives a slow kernel longer"
-            error = Diagnostic(
-                "error", "test", prefix + str(trouble), self.case.file, self.case.line
-            )
+            error = self.case.diagnostic("error", "test", prefix + str(trouble))
             errors = [replace(error, hint=hint) if trouble.kind == "lost" else error]
             failure = "crash" if trouble.kind == "crash" else failure
         else:
@@ -108,6 +108,7 @@ class Result:
             **({"entry": self.entry} if self.entry else {}),
             "status": self.status,
             "origin": self.origin,
+            **({} if self.has_expected_values else {"compared": False}),
             **({"message": self.message} if self.message else {}),
         }
 

@@ -1,7 +1,7 @@
 """Runs the trials of cases on a set of engines, or finds their results in the cache."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -12,25 +12,18 @@ from wgslbuild.building.units.shader import shader_of
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
 from wgslbuild.inputs.project.options import Options
-from wgslbuild.running.cases.case import TROUBLE, Case, Trial, placed
-from wgslbuild.running.cases.comparison import worst_place, wrong_outputs
+from wgslbuild.running.cases.case import TROUBLE, Case, Trial, Wants, placed
+from wgslbuild.running.cases.comparison import failed_checks, wrong_outputs
 from wgslbuild.running.cases.eligibility import planning_device
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.pool import Engines
-from wgslbuild.running.executors.protocol import (
-    SIMULATOR,
-    Adapter,
-    DeviceFault,
-    Skip,
-    Timing,
-    oversize,
-)
-from wgslbuild.running.sim.findings import KernelError
+from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, Skip, oversize
+from wgslbuild.running.sim.findings import Finding, KernelError
 from wgslbuild.running.testing import stored
 from wgslbuild.running.testing.findings import finding_from_json, finding_to_json, place_finding
 from wgslbuild.running.testing.judge import Rules
 from wgslbuild.running.testing.last_write import last_write
-from wgslbuild.running.testing.outputs import Output, difference, outputs_of
+from wgslbuild.running.testing.outputs import Output, difference
 from wgslbuild.running.testing.results import Result
 from wgslbuild.running.testing.validation import Validator
 from wgslbuild.webgpu.device import Device, unmet
@@ -42,7 +35,6 @@ if TYPE_CHECKING:
 _ROWS_AHEAD = 128
 _BYTES_AHEAD = 16 * 2**20
 _BUDGET_BESIDE_ADAPTER = 0.125
-_BUDGET_FOR_COUNTING = 1 / 32
 # With one of these findings, engines are bound to differ, and the finding says why.
 _UNORDERED = ("race", "atomic-order", "subgroup-size")
 
@@ -59,6 +51,8 @@ class Step:
     task: Task | None = None
     future: Future[tuple[_Record, dict[str, Output]]] | None = None
     lacking: Skip | None = None
+    unchecked: Container[str] = ()
+    """The outputs with no expected values, on which the engines are compared with each other."""
 
 
 Row = list[Step]
@@ -84,29 +78,29 @@ class Session:
         validator: Validator | None = None,
     ) -> None:
         self.engines = engines
-        self._workspace = workspace
+        self.workspace = workspace
         self._store = workspace.db.store
-        self._debugger = debugger
+        self.debugger = debugger
         self._command = command
         self._keep_outputs = keep_outputs
         self._is_cached = not (keep_outputs or debugger)
         self._reuse = reuse
-        self._validator = validator or Validator(workspace)
+        self.validator = validator or Validator(workspace)
 
     def close(self) -> None:
         self.engines.close()
-        self._validator.close()
+        self.validator.close()
 
     @property
     def rules(self) -> Rules:
         is_chosen = list(self.engines.pools) == [SIMULATOR]
-        findings_fail = is_chosen or self._workspace.project.config.findings_fail
+        findings_fail = is_chosen or self.workspace.project.config.findings_fail
         return Rules(findings_fail, has_adapter=bool(self.engines.adapters.keys() - {SIMULATOR}))
 
     def results(
         self,
         cases: Iterable[Case],
-        wants: Callable[[str], bool] = lambda _: True,
+        wants: Wants = lambda _: True,
         engines: Sequence[str] | None = None,
     ) -> Iterator[Result]:
         """Each engine's result for each case and each variant that `wants` takes, in order."""
@@ -127,9 +121,7 @@ class Session:
         while started:
             yield from self._finish_row(started.popleft())
 
-    def recall(
-        self, cases: Sequence[Case], wants: Callable[[str], bool], engine: str
-    ) -> list[Result] | None:
+    def recall(self, cases: Sequence[Case], wants: Wants, engine: str) -> list[Result] | None:
         """The results on another machine's adapter, if the shared cache has them all.
 
         The cases are planned for that adapter here, so a changed shader or case is a miss.
@@ -146,39 +138,13 @@ class Session:
             results.append(replace(result, origin="remote") if result.origin == "ran" else result)
         return results
 
-    def rows(
-        self, case: Case, wants: Callable[[str], bool], adapters: Mapping[str, Adapter]
-    ) -> Iterator[Row]:
+    def rows(self, case: Case, wants: Wants, adapters: Mapping[str, Adapter]) -> Iterator[Row]:
         """The case's trials, with those that a device cannot run already skipped."""
         profile = self.engines.profile
         devices = {name: planning_device(adapter, profile) for name, adapter in adapters.items()}
         for variant, trials, entry, printed in case.attempts(devices, wants):
             blank = {e: Result(case, adapters[e], variant, entry, printed=printed) for e in trials}
             yield [self._step(blank[e], trial, devices[e]) for e, trial in trials.items()]
-
-    def time(self, engine: str, trial: Trial, seconds: float) -> Timing:
-        """Check the trial's numbers if it has any, then time it. Raises `TROUBLE`."""
-        executor, checks = self.engines.pools[engine].first, trial.expected().checks
-        program = trial.marked(checks)
-        if not program.dispatches:
-            raise Skip("it dispatches nothing")
-        try:
-            outputs = executor.run(program, trial.blobs).outputs if checks else {}
-            if wrong := wrong_outputs(program, outputs, checks):
-                raise InputError(wrong)
-            return executor.time(program, trial.blobs, seconds)
-        except DeviceFault as fault:
-            raise placed(fault, self._workspace.db, trial.units) from None
-
-    def bytes_touched(self, trial: Trial) -> int | None:
-        """The distinct bytes that each dispatch reads and writes, if simulating it is quick."""
-        observe = {"touched": list(trial.program.resources)}
-        options = {"budget": _BUDGET_FOR_COUNTING, "subgroup_sizes": [32], "observe": observe}
-        try:
-            execution = self.engines.pools[SIMULATOR].first.run(trial.program, trial.blobs, options)
-        except (*TROUBLE, KernelError):
-            return None
-        return sum(touched["bytes"] for touched in execution.observed["touched"])
 
     def _step(self, result: Result, trial: Trial | Exception, device: Device) -> Step:
         if isinstance(trial, Exception):
@@ -194,15 +160,13 @@ class Session:
 
     def _looked_up(self, rows: Iterator[Row]) -> Iterator[Row]:
         """The same rows. A remote cache is asked about many of them in one request."""
-        batch: deque[Row] = deque()
-        while (row := next(rows, None)) or batch:
-            batch += [row] if row else []
-            if row and self._reuse and self._store.remote and not _is_full(batch):
-                continue
-            if self._reuse:
+        for first in rows:
+            batch = [first]
+            if self._reuse and self._store.remote:
+                while not _is_full(batch) and (row := next(rows, None)):
+                    batch.append(row)
                 self._store.fetch_shared([step.task for row in batch for step in row if step.task])
-            while batch:
-                yield batch.popleft()
+            yield from batch
 
     def _cached(self, step: Step) -> Result | None:
         if not (step.trial and step.task and self._reuse):
@@ -222,10 +186,10 @@ class Session:
         try:
             checks, lacking = trial.expected()
             if result.is_simulated:  # it can find faults with no expected values
-                self._validator.validate([trial.units[m.code] for m in trial.program.modules])
-                observe = self._debugger and self._debugger.observe(trial)
+                self.validator.validate([trial.units[m.code] for m in trial.program.modules])
+                observe = self.debugger and self.debugger.observe(trial)
                 share = _BUDGET_BESIDE_ADAPTER if beside_adapter and not observe else 1
-                options = {"budget": share * self._workspace.options.timeout / Options.timeout}
+                options = {"budget": share * self.workspace.options.timeout / Options.timeout}
                 options["observe"] = observe
             elif lacking and not checks:
                 raise lacking
@@ -240,14 +204,19 @@ class Session:
                 record["findings"] = [finding_to_json(f, texts) for f in execution.findings]
                 record["lines"] = [sorted(execution.lines.get(text, ())) for text in texts]
                 record["observed"] = execution.observed
-                if place := record["wrong"] and worst_place(program, execution.outputs, checks):
-                    again = options | {"observe": {"last_writer": place}}
-                    record |= executor.run(program, trial.blobs, again).observed
-            is_needed = not self._is_cached or trial.key is None
-            return record, outputs_of(trial, program, execution.outputs) if is_needed else {}
+            if result.is_simulated and record["wrong"]:
+                check, index, _ = next(failed_checks(program, execution.outputs, checks))
+                watch = {"last_writer": (check.resource, int(check.field.offsets()[index]))}
+                record |= executor.run(program, trial.blobs, options | {"observe": watch}).observed
+            return record, {
+                name: Output(execution.outputs[name], fields, program.resources[name].pattern)
+                for name, fields in trial.fields.items()
+                if not step.task  # a cached result has none either
+            }
 
         future = self.engines.pools[result.engine].submit(execute)
-        return replace(step, future=future, lacking=lacking)
+        unchecked = trial.fields.keys() - {check.resource for check in checks}
+        return replace(step, future=future, lacking=lacking, unchecked=unchecked)
 
     def _finish_row(self, row: Row) -> Iterator[Result]:
         results = [self._finish(step) for step in row]
@@ -257,17 +226,18 @@ class Session:
         for step, result in zip(row, results, strict=True):
             if written and result.failure == "numbers":
                 result = replace(result, last_write=written)
-            if self._debugger:
-                self._debugger.saw(result, step.trial)
-            trial = None if is_unordered or result is first else step.trial
-            if trial and trial.key is None and first and result.outputs:
-                pair = (first, result)
-                runs = {r.engine: {n: o.data for n, o in r.outputs.items()} for r in pair}
-                result = replace(result, difference=difference(trial, runs))
+            if self.debugger:
+                self.debugger.saw(result, step.trial)
+            is_later = first and first.engine != result.engine and result.outputs
+            if step.trial and first and is_later and not is_unordered:
+                fields = {n: f for n, f in step.trial.fields.items() if n in step.unchecked}
+                runs = {r.engine: {n: r.outputs[n].data for n in fields} for r in (first, result)}
+                found = difference(replace(step.trial, fields=fields), runs)
+                result = replace(result, difference=found)
             yield result if self._keep_outputs else replace(result, outputs={})
 
     def _finish(self, step: Step) -> Result:
-        result, trial, db = step.result, step.trial, self._workspace.db
+        result, trial, db = step.result, step.trial, self.workspace.db
         if trial is None or step.future is None:
             return result
         try:
@@ -276,11 +246,9 @@ class Session:
             fault = place_finding(error.finding, [shader_of(db, u) for u in trial.units.values()])
             if fault.code == "wgsl":  # a compiler has accepted it, so the simulator is lacking
                 return result.skipped(f"{fault.file}:{fault.line}: {fault.message}")
-            return result.ended_by(InputError.of([fault]))
-        except DeviceFault as fault:  # not stored: a time-out or a lost device may not recur
-            return result.ended_by(placed(fault, db, trial.units))
-        except TROUBLE as trouble:
-            return result.ended_by(trouble)
+            return self._with_findings(result.ended_by(InputError.of([fault])), trial, error.proven)
+        except TROUBLE as trouble:  # not stored: a time-out or a lost device may not recur
+            return result.ended_by(placed(trouble, db, trial.units))
         result = replace(self._read(result, trial, record), outputs=outputs)
         if step.lacking and not record["wrong"]:
             return result.ended_by(step.lacking)
@@ -293,14 +261,19 @@ class Session:
         if wrong := record["wrong"]:
             result = replace(result, status="failed", failure="numbers", message=wrong)
         if seen := record.get("last_writer"):
-            written = last_write(self._workspace, result, trial, seen, self._command)
+            written = last_write(self.workspace, result, trial, seen, self._command)
             result = replace(result, last_write=written)
         if "findings" not in record:
             return result
-        db, findings = self._workspace.db, []
-        shaders = [shader_of(db, u) for u in trial.units.values()] if record["findings"] else []
-        for data in record["findings"]:
-            finding = place_finding(finding_from_json(data, list(trial.units)), shaders)
+        executed = list(zip(trial.units.values(), record["lines"], strict=True))
+        result = replace(result, executed=executed, observed=record["observed"])
+        found = [finding_from_json(data, list(trial.units)) for data in record["findings"]]
+        return self._with_findings(result, trial, found)
+
+    def _with_findings(self, result: Result, trial: Trial, found: Sequence[Finding]) -> Result:
+        db, findings = self.workspace.db, []
+        shaders = [shader_of(db, unit) for unit in trial.units.values()] if found else []
+        for finding in (place_finding(one, shaders) for one in found):
             if result.entry:  # its variants are kernels, and the report merges what those share
                 params = {"case": result.case.name, **(finding.params or {})}
                 finding = replace(finding, params=params)
@@ -308,14 +281,9 @@ class Session:
                 params = {"case": result.case.name, "variant": result.variant}
                 finding = replace(finding, variant=result.variant, params=params)
             findings.append(finding)
-        remaining = findings and set_aside_accepted(db, self._workspace.project, findings)[0]
-        return replace(
-            result,
-            findings=findings,
-            faults=sorted({fault.code for fault in remaining if fault.severity == "error"}),
-            executed=list(zip(trial.units.values(), record["lines"], strict=True)),
-            observed=record["observed"],
-        )
+        remaining = findings and set_aside_accepted(db, self.workspace.project, findings)[0]
+        faults = sorted({fault.code for fault in remaining if fault.severity == "error"})
+        return replace(result, findings=findings, faults=faults)
 
 
 def _never_stored(step: Step) -> Result | None:

@@ -1,9 +1,9 @@
 """`wgslbuild run`: one case on one variant of one kernel, with its outputs shown."""
 
+import contextlib
 import os
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, UnavailableError, suggest
 from wgslbuild.building.checks.hazards import check_hazards
@@ -13,41 +13,26 @@ from wgslbuild.building.workspace import Workspace
 from wgslbuild.running.cases import kernels
 from wgslbuild.running.cases.case import Case, GivenCase, Trial
 from wgslbuild.running.cases.scripts import Scripts, printed_notes
-from wgslbuild.running.executors.pool import Engines
 from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.running.testing.findings import as_warnings
 from wgslbuild.running.testing.judge import Outcome, judge
 from wgslbuild.running.testing.outcomes import diagnose
 from wgslbuild.running.testing.session import Session
 from wgslbuild.running.testing.summary import Run
-from wgslbuild.running.testing.validation import Validator
 from wgslbuild.webgpu.device import DEFAULT_PROFILE
 
-if TYPE_CHECKING:
-    from wgslbuild.running.testing.debugger import Debugger
 
-
-def run_case(
-    workspace: Workspace,
-    engines: Engines,
-    validator: Validator,
-    unit: Unit,
-    case_name: str,
-    variant: str,
-    choice: str,
-    command: Sequence[str],
-    debugger: "Debugger | None" = None,
-) -> Run:
+def run_case(session: Session, unit: Unit, case_name: str, variant: str, choice: str) -> Run:
     """Raises if the kernel or the case is at fault.
 
     `case_name` is a JSON or Python file, `FILE.py::FUNCTION`, or a function of the kernel's own
     case file. `variant` is what follows `#` in a variant's name, and is empty for the first.
-    `command` has the words that run the same again.
     """
+    workspace, validator = session.workspace, session.validator
     run, shader = Run(counts={"entries": 1}), shader_of(workspace.db, unit)
     if shader.unreflected:  # the compiler's message is better than ours
         validator.validate([unit])
-    with Scripts(workspace.db.files, workspace.options.timeout) as scripts:
+    with contextlib.closing(Scripts(workspace.db.files, workspace.options.timeout)) as scripts:
         cases = _cases(workspace, shader, case_name, scripts)
         try:
             case = _first_trial(cases, variant, run)
@@ -56,20 +41,12 @@ def run_case(
     validator.validate(units := list(case.trial.units.values()))
     run.counts["validated"] = 1
     run.diagnostics += (d for used in units for d in check_hazards(shader_of(workspace.db, used)))
-    session = Session(
-        workspace,
-        engines,
-        keep_outputs=True,
-        debugger=debugger,
-        command=command,
-        validator=validator,
-    )
     results = list(session.results([case]))
-    run.note_missing(engines.missing, choice, falls_back=True)
+    run.note_missing(session.engines.missing, choice, falls_back=True)
     if results:
         _report(run, judge(results, session.rules), unit, choice)
-    if debugger:
-        debugger.report(run)
+    if session.debugger:
+        session.debugger.report(run)
     return run
 
 
@@ -78,11 +55,9 @@ def _cases(workspace: Workspace, shader: Shader, name: str, scripts: Scripts) ->
     path = os.path.abspath(file)
     if name.isidentifier() and not workspace.db.files.type_of(path):
         for table in workspace.project.config.kernels_with_cases:
-            units = kernels.units_of(workspace, table)
-            is_loose = shader.unit.origin == "loose"  # it is then named by its path
-            if any(
-                u.file == shader.unit.file and (is_loose or u.name == shader.name) for u in units
-            ):
+            same = [u for u in kernels.units_of(workspace, table) if u.file == shader.unit.file]
+            is_named_by_path = shader.unit.origin == "loose"
+            if any(is_named_by_path or unit.name == shader.name for unit in same):
                 path, function = kernels.case_file(workspace, table), name
     if not workspace.db.files.type_of(path):
         hint = "--case takes a JSON or Python file, FILE.py::NAME, or one of the kernel's own cases"
@@ -105,13 +80,9 @@ def _first_trial(cases: list[Case], variant: str, run: Run) -> GivenCase:
             if attempt.variant is None and case is not cases[-1]:
                 continue
             if isinstance(trial := attempt.trials[""], InputError):
-                notes = printed_notes(attempt.printed)
-                raise InputError.of(
-                    fault
-                    if fault.file
-                    else replace(fault, file=case.file, line=case.line, notes=notes)
-                    for fault in trial.diagnostics
-                )
+                at: Any = {"file": case.file, "line": case.line}
+                at["notes"] = printed_notes(attempt.printed)
+                raise InputError.of(d if d.file else replace(d, **at) for d in trial.diagnostics)
             if not isinstance(trial, Trial):
                 raise trial
             if len(cases) > 1:
@@ -132,8 +103,12 @@ def _report(run: Run, outcome: Outcome, unit: Unit, choice: str) -> None:
     run.diagnostics += diagnose([outcome._replace(failures=wrong, doubts=[], skips=[])])
     run.diagnostics += (error for result in outcome.failures for error in result.errors)
     run.diagnostics += as_warnings(error for result in outcome.doubts for error in result.errors)
-    for skip in outcome.skips if ran or outcome.failures else outcome.results[-1:]:
-        if (ran or outcome.failures) and (skip.is_simulated or choice == "auto"):
+    skips = outcome.skips
+    if not (ran or outcome.failures):  # the last engine's reason is the run's result
+        *skips, last = outcome.results
+        _skipped(run, last.message or "", unit)
+    for skip in skips:
+        if skip.is_simulated or choice == "auto":
             severity: Severity = "note" if skip.is_simulated else "warning"
             how = "simulated" if skip.is_simulated else f"run on {skip.engine}"
             message = f"not {how}: {skip.message}"

@@ -4,13 +4,12 @@ One upload often mixes types through several views, so the bits themselves must 
 """
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wgslbuild.language.wgsl.lexer import plain_code
+from wgslbuild.language.wgsl.reinterpreting import is_used_as_declared
 from wgslbuild.running.capture.contents import Contents, Piece
 from wgslbuild.running.capture.steps import FROM_DEVICE, Launch, Upload
 from wgslbuild.running.cases.fields import Field, declared_fields
@@ -21,7 +20,6 @@ _MOST_BYTES = 2**18
 _SMALL_INTEGER = 2**23
 # So many values in a row do not all fall among everyday floats by chance.
 _MANY = 8
-_REINTERPRETS = r"bitcast|unpack\w+|dot4[IU]8Packed"
 
 
 class Suspect(NamedTuple):
@@ -57,7 +55,7 @@ def suspects(launch: Launch, inputs: Sequence[Contents], data: Sequence[bytes]) 
                     & (numbers.view(np.uint32) != 0)
                 )
                 is_wrong = _looks_wrong(numbers[own], _array_type(piece))
-                if is_wrong.any() and _is_used_as_declared(shader.text, field.name):
+                if is_wrong.any() and is_used_as_declared(shader.text, field.name):
                     found.append(Suspect(slot, index, field, offsets[own], numbers[own], is_wrong))
     return found
 
@@ -117,29 +115,3 @@ def _is_round(floats: Array) -> Array:
     is_short = (np.round(wide / unit) * unit).astype(np.float32) == floats
     is_round: Array = is_short | ((wide < 2**20) & (wide == np.round(wide)))
     return is_round
-
-
-def _is_used_as_declared(text: str, field: str) -> bool:
-    code = plain_code(text)
-    # A kernel that only moves an array's elements serves any type of that size.
-    element = rf"\b{re.escape(field)}\s*\["
-    moves = re.findall(rf"\]\s*=\s*{element}(?:[^][;]|\[[^][;]*\])*\]\s*;", code)
-    is_only_moved = 0 < len(moves) == len(re.findall(element, code))
-    return not (is_only_moved or _is_reinterpreted(code, field))
-
-
-def _is_reinterpreted(code: str, field: str) -> bool:
-    """Whether a statement casts the member's bits, or those of a value that may come from it."""
-    functions = re.findall(r"\bfn\s+(\w+)((?:(?!\bfn\b).)*)", code, re.S)
-    casting = [name for name, body in functions if re.search(rf"\b({_REINTERPRETS})\b", body)]
-    casts = re.compile(rf"\b({'|'.join([_REINTERPRETS, *casting])})\b")
-    names = {field.rpartition(".")[2]}
-    statements = [s for s in re.split(r"[;{}]", code) if not re.search(r"\bfn\b", s)]
-    for statement in statements if casting else ():
-        if not names.isdisjoint(re.findall(r"\w+", statement)):
-            if casts.search(statement):
-                return True
-            names.update(re.findall(r"^\s*(?:let\s|var\s)?\s*(\w+)[^=]*=(?!=)", statement))
-            if re.match(r"\s*return\b", statement):
-                return True
-    return False

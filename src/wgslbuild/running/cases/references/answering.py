@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wgslbuild.running.cases.references import NoReference
-from wgslbuild.running.cases.references.protocol import Arrays, Question
+from wgslbuild.running.cases.references import Arrays, NoReference, Question
 
 
 def _ask_function(function: Callable[..., Any], question: Question, inputs: Arrays) -> Arrays:
@@ -17,9 +16,8 @@ def _ask_function(function: Callable[..., Any], question: Question, inputs: Arra
     try:
         answer = function(*arguments)
     except NotImplementedError as error:
-        raise NoReference(
-            f"the reference does not cover it ({str(error) or 'no reason given'})"
-        ) from None
+        reason = str(error) or "no reason given"
+        raise NoReference(f"the reference does not cover it ({reason})") from None
     if not isinstance(answer, dict):
         raise TypeError("reference() must return a dict of arrays by output name")
     if absent := [name for name in question["outputs"] if name not in answer]:

@@ -1,15 +1,16 @@
 """Chooses a package's reference and asks it, in a child process."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from wgslbuild.base.diagnostics import InputError
+from wgslbuild.base.diagnostics import ConfigError, InputError
+from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.tool import package_version
+from wgslbuild.packages.folder import PUBLISHED_FOLDER
 from wgslbuild.packages.hub.planning.plan import BoundTensor
 from wgslbuild.packages.hub.planning.request import Request
 from wgslbuild.packages.package import Package
-from wgslbuild.running.cases.references import NoReference
-from wgslbuild.running.cases.references.protocol import Arrays, Question
+from wgslbuild.running.cases.references import Arrays, NoReference, Question
 from wgslbuild.running.cases.scripts import Scripts
 
 
@@ -32,13 +33,11 @@ def question(package: Package, request: Request, tensors: Mapping[str, BoundTens
 
 
 class References:
-    """`file_for` gives the Python file that the user named for a package, if any."""
+    """Only the config of the `workspace` names code to run: nothing in a package does."""
 
-    def __init__(
-        self, scripts: Scripts, file_for: Callable[[Package], Path | None] = lambda _: None
-    ) -> None:
+    def __init__(self, scripts: Scripts, workspace: Workspace | None = None) -> None:
         self._scripts = scripts
-        self._file_for = file_for
+        self._workspace = workspace
 
     def version(self, package: Package) -> str | None:
         """The reference's version, for caching. `None` for a file, which may import anything."""
@@ -49,15 +48,11 @@ class References:
     def ask(self, package: Package, asked: Question, inputs: Arrays) -> Arrays:
         file = self._choose(package)
         try:
-            arrays: Arrays | NoReference = self._scripts.call_reference(
-                str(file) if file else None, asked, dict(inputs)
-            )
+            arrays: Arrays | NoReference = self._scripts.call_reference(file, asked, dict(inputs))
         except InputError as error:
-            if file is None:
-                raise NoReference(
-                    f"onnxruntime cannot run it: {str(error).partition(': ')[2]}"
-                ) from None
-            raise
+            if file:
+                raise
+            arrays = NoReference(f"onnxruntime cannot run it: {str(error).partition(': ')[2]}")
         if isinstance(arrays, NoReference):
             raise arrays
         for name, (_, shape) in asked["outputs"].items():
@@ -68,9 +63,9 @@ class References:
                 )
         return arrays
 
-    def _choose(self, package: Package) -> Path | None:
+    def _choose(self, package: Package) -> str | None:
         """The file, or `None` for onnxruntime."""
-        if file := self._file_for(package):
+        if file := self._workspace and _named_file(self._workspace, package):
             return file
         if package.manifest.domain != "ai.onnx":
             outside = ", both outside the package" if package.published else ""
@@ -78,3 +73,25 @@ class References:
         if not (package_version("onnx") and package_version("onnxruntime")):
             raise NoReference("install wgslbuild[onnx] to take them from onnxruntime")
         return None
+
+
+def _named_file(workspace: Workspace, package: Package) -> str | None:
+    project = workspace.project
+    if (named := project.config.references.get(package.name)) is None:
+        return None
+    if not workspace.options.run_project_code:
+        raise NoReference("the project's code is not trusted")
+    if _came_with(package, file := project.path(named)) or _came_with(package, project.root):
+        return None
+    if workspace.db.files.type_of(file) != "file":
+        problem = f"names '{named}' for {package.name}, and there is no such file"
+        raise ConfigError.of([project.config.table.diagnostic("references", problem)])
+    return file
+
+
+def _came_with(package: Package, file: str) -> bool:
+    """Whether a file is part of a download, which may bring a wgslbuild.toml of its own."""
+    folder, path = (Path(package.files.files.real_path(str(p))) for p in (package.folder, file))
+    if folder.match(PUBLISHED_FOLDER):
+        return path.is_relative_to(folder.parents[1])
+    return package.published and path.is_relative_to(folder)

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wgslbuild.running.cases.references import NoReference
+from wgslbuild.running.cases.references import Arrays, NoReference, Question
 from wgslbuild.running.cases.references.onnx_node import OnnxNode, find_schema, places, run
-from wgslbuild.running.cases.references.protocol import Arrays, Question
 
 _Outputs = dict[int, NDArray[Any]]
 

@@ -13,8 +13,7 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
-from wgslbuild.running.cases.references import NoReference
-from wgslbuild.running.cases.references.protocol import Arrays
+from wgslbuild.running.cases.references import Arrays, NoReference
 
 _FATAL_ONLY = 4
 
