@@ -15,7 +15,8 @@ def test_only_the_strings_are_checked(editor, workspace, config):
         workspace.write("wgslbuild.toml", config)
     assert editor.edit("src/app.ts", "let a = 1;") == []
     text = f"let a = '😀', k = `{kernel('typo')}`;\nlet holed = `{kernel('${a}')}`;"
-    error, note = editor.edit("src/app.ts", text)
+    error, note = editor.edit("src/app.ts", f"{text}\nlet good = `{kernel()}`;")
+    assert error["message"] == "unresolved value 'typo'"
     assert (error["code"], covered(text, error["range"])) == ("wgsl", "typo")
     assert (note["code"], note["range"]["start"]["line"]) == ("unchecked", 6)
     assert editor.edit("src/app.ts", f"let a = 1, k = `{kernel()}`;") == []

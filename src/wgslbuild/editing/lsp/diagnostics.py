@@ -7,6 +7,7 @@ from lsprotocol import types
 
 from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.spans import Span
+from wgslbuild.building.units.sources import string_of
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.editing.lsp.inactive import INACTIVE
 from wgslbuild.editing.lsp.places import Places
@@ -58,6 +59,9 @@ def list_names(names: Sequence[str]) -> str:
 def _affected(names: list[str], file: str, peers: Sequence[Unit], is_final: bool) -> str | None:
     wanted = set(names)
     failing = [unit for unit in peers if unit.name in wanted]
+    # A host file's other strings are shaders of their own, not variants of this one.
+    strings = {string_of(unit.source) for unit in failing}
+    peers = [unit for unit in peers if string_of(unit.source) in strings]
     is_the_file_itself = len(failing) == 1 and failing[0].file == file and not failing[0].params
     if not names or (is_the_file_itself and len(peers) == 1):
         return None
