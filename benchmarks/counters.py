@@ -20,6 +20,8 @@ ROW = 1024
 SIMULATED = 4096
 """Invocations. The patterns repeat, so more would add nothing."""
 TIE = 1.05
+WIDE = 256
+"""In smaller workgroups, a kernel that only moves data takes as long as starting them does."""
 
 KERNEL = """
 @group(0) @binding(0) var<storage, read> x: array<f32>;
@@ -60,15 +62,15 @@ class Kernel(NamedTuple):
     size: int = 64
 
 
-def pair(body: str, first: str, second: str) -> tuple[Kernel, Kernel]:
-    return Kernel(body.replace("@", first)), Kernel(body.replace("@", second))
+def pair(body: str, first: str, second: str, size: int = 64) -> tuple[Kernel, Kernel]:
+    return Kernel(body.replace("@", first), size), Kernel(body.replace("@", second), size)
 
 
 PAIRS = {
-    "read in order, or transposed": pair("y[i] = x[@];", "i", TRANSPOSED),
-    "write in order, or transposed": pair("y[@] = x[i];", "i", TRANSPOSED),
-    "read an array, or one member in 8": pair("y[i] = x[@];", "i", "8u * i"),
-    "sum 8 down a column, or along a row": pair(ROW_SUM, "k * N + i", "i * 8u + k"),
+    "read in order, or transposed": pair("y[i] = x[@];", "i", TRANSPOSED, WIDE),
+    "write in order, or transposed": pair("y[@] = x[i];", "i", TRANSPOSED, WIDE),
+    "read an array, or one member in 8": pair("y[i] = x[@];", "i", "8u * i", WIDE),
+    "sum 8 down a column, or along a row": pair(ROW_SUM, "k * N + i", "i * 8u + k", WIDE),
     "tile read with a stride of 1, or 4": pair(TILE_READS, "1u", "4u"),
     "tile read with a stride of 33, or 32": pair(TILE_READS, "33u", "32u"),
     "tile written in rows of 33, or 32": pair(TILE_WRITES, "33u", "32u"),

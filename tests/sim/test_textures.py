@@ -58,8 +58,11 @@ def kernel(declarations, body, scalar="f32"):
 
 def both(on_adapter, rng, wgsl, bound, scalar="f32", per_invocation=1):
     dtype = {"f32": np.float32, "i32": np.int32, "u32": np.uint32}[scalar]
-    # Odd multiples of 1/2048 keep every point off the edges of texels and of mip levels.
-    x = ((rng.integers(0, 256, (COUNT, 8)) * 8 + 3) / 2048).astype(np.float32)
+    # A device may round a point that is near a texel's edge or centre to either side of it.
+    points = (np.arange(256) * 8 + 3) / 2048
+    halves = np.outer(points, [2 * size * scale for size in (13, 9, 8, 6, 5) for scale in (1, 4)])
+    points = points[(np.abs(halves - halves.round()) > 0.02).all(axis=1)]
+    x = rng.choice(points, (COUNT, 8)).astype(np.float32)
     bound = {**bound, "x": x, "y": np.zeros((COUNT * per_invocation, 4), dtype)}
     result = run(wgsl, bound, COUNT // 16)
     assert result.findings == []
