@@ -1,4 +1,4 @@
-"""The functions behind `wgslbuild.__all__`. docs/api.md describes them."""
+"""The functions behind `wgslbuild.__all__`. docs/reference/api.md describes them."""
 
 import json
 import os

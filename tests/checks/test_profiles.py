@@ -207,7 +207,7 @@ def test_the_documented_snippet_captures_a_real_browser(workspace):
     chromium = needs.program("chromium", "chromium")
     from playwright.sync_api import sync_playwright
 
-    manual = (needs.REPOSITORY / "docs/profiles.md").read_text(encoding="utf-8")
+    manual = (needs.REPOSITORY / "docs/devices.md").read_text(encoding="utf-8")
     snippet = manual.split("```js")[1].split("```")[0].replace("copy(", "return (")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(

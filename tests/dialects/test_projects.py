@@ -56,7 +56,7 @@ def test_the_manuals_config_for_llama_cpp(workspace):
     folder = "ggml/src/ggml-webgpu/wgsl-shaders"
     shutil.copytree(needs.llama_cpp_shaders(), workspace.root / folder)
     assert f"found 43 shaders in {folder}/: dialect ggml" in workspace.run("init").out
-    config = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
+    config = re.search(r"```toml\n(.*?)```", page.partition("## llama.cpp")[2], re.DOTALL)[1]
     write(workspace, config)
     assert len(built(workspace)) == 5
 

@@ -27,7 +27,7 @@ def test_the_guide_leads_from_an_empty_folder_to_a_verified_package(workspace):
 
 
 def test_the_table_of_differences_from_jinja2_is_true():
-    table = page("package-format.md").partition("| Written |")[2].partition("\n\n")[0]
+    table = page("reference/package-format.md").partition("| Written |")[2].partition("\n\n")[0]
     rows = [row[2:-2].split(" | ") for row in table.splitlines()[2:]]
     assert len(rows) > 10
 

@@ -211,7 +211,7 @@ def test_mistakes_are_refused():
 
 
 def test_the_manuals_configs_are_valid():
-    pages = "".join(page.read_text("utf-8") for page in (needs.REPOSITORY / "docs").glob("*.md"))
+    pages = "".join(page.read_text("utf-8") for page in (needs.REPOSITORY / "docs").rglob("*.md"))
     configs = map(tomllib.loads, re.findall(r"```toml\n(.*?)```", pages, re.S))
     ours = [config for config in configs if "language-server" not in config]
     assert len(ours) > 5

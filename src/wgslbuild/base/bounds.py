@@ -1,4 +1,4 @@
-"""Limits on the size of input and the time spent on it. docs/limits.md lists them for users."""
+"""Limits on the size of input and the time spent on it. See docs/reference/limits.md."""
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_SEARCHED_FILE_BYTES = 4 * 2**20

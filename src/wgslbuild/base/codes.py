@@ -1,4 +1,4 @@
-"""Every diagnostic code. `accept`, SARIF's rules and docs/codes.md are made from this table.
+"""Every diagnostic code. `accept`, SARIF's rules and docs/reference/codes.md are made from it.
 
 After a change here, run `scripts/document-codes`.
 """

@@ -11,41 +11,39 @@ from wgslbuild.cli.output import finish
 
 # Each is a module of `commands` with `configure(parser)` and `run(args) -> exit status`.
 _COMMANDS_BY_TASK = {
-    "Set up": {
+    "Start here": {
         "init": "create a starter project, or a config for the shaders that are here",
-        "doctor": "show the engines and adapters, and what to install",
-        "schema": "print the JSON Schema of the config, a variant list or a package file",
-    },
-    "Build": {
         "build": "expand, check and write the project's kernels (the default)",
         "watch": "rebuild on every save, and serve hot reloads and a status page",
-        "check": "check WGSL files, templates or standard input, writing nothing",
-        "lsp": "run the language server, for an editor",
-        "accept": "accept today's warnings, so that --strict fails only on new ones",
-        "cache": "show or shrink the local cache",
-    },
-    "Run kernels": {
         "test": "run kernels' and packages' cases on an adapter and on the simulator",
-        "run": "run one kernel on a case file, and look for races and bad indices",
         "capture": "record a page or a program as it runs, and check all that it did",
-        "bench": "time and tune variants on a real adapter",
     },
-    "Inspect": {
+    "Debug and tune": {
+        "run": "run one case on one kernel, and show why it is wrong or slow",
+        "bench": "time and tune variants on a real adapter",
+        "check": "check WGSL files, templates or standard input, writing nothing",
         "render": "print the WGSL of a template or a variant",
         "reflect": "print a kernel's bindings, struct layouts and workgroup needs",
-        "profiles": "show which device profiles each kernel fits",
-        "report": "write the status page as one HTML file",
     },
-    "Keep host code in step": {
+    "Check a project": {
+        "profiles": "show which device profiles each kernel fits",
+        "accept": "accept today's warnings, so that --strict fails only on new ones",
+        "report": "write the status page as one HTML file",
         "registry": "print the registry, corrected to agree with the shaders",
         "select": "show which routing rule wins for a context, and why",
         "pins": "list or update the digests that the application has pinned",
     },
     "Ship": {
-        "package": "verify, check or plan a Hub kernel package",
         "release": "write a reproducible archive of the build",
         "verify": "check a release's files, digests and signature",
         "diff": "compare two releases, manifests or projects",
+        "package": "verify, check or plan a Hub kernel package",
+    },
+    "Set up your tools": {
+        "doctor": "show the engines and adapters, and what to install",
+        "lsp": "run the language server, for an editor",
+        "schema": "print the JSON Schema of the config, a variant list or a package file",
+        "cache": "show or shrink the local cache",
     },
 }
 COMMANDS = [name for commands in _COMMANDS_BY_TASK.values() for name in commands]

@@ -1,6 +1,6 @@
 """One request of the config, planned for one device, as data that a host can run with no planner.
 
-docs/calling.md describes the format. The planner is imported only if it has to run.
+docs/reference/formats.md describes the format. The planner is imported only if it has to run.
 """
 
 import struct

@@ -1,7 +1,8 @@
 """A request with named axes: a few traced plans that between them cover every point of its range.
 
 Each point is tried against the guards of the plans so far, and the first that none fits is traced.
-So no shader is missed, and every limit is checked at every size. docs/calling.md has the format.
+So no shader is missed, and every limit is checked at every size.
+docs/reference/formats.md has the format.
 """
 
 import contextlib

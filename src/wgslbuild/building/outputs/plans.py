@@ -1,4 +1,4 @@
-"""An operator's plan file: its requests, their plans and their WGSL. See docs/calling.md."""
+"""An operator's plan file: its requests, plans and WGSL. See docs/reference/formats.md."""
 
 import json
 from collections.abc import Sequence

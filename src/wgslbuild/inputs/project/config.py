@@ -1,4 +1,4 @@
-"""`wgslbuild.toml`. docs/configuration.md describes each key."""
+"""`wgslbuild.toml`. docs/reference/configuration.md describes each key."""
 
 import re
 from collections.abc import Iterator

@@ -15,7 +15,7 @@ from wgslbuild.packages.hub.dialect.values import Traced, Value, imported, truth
 Operand = str | int | float
 """A number, or the name of an axis, a repeat's counter or a term."""
 Definition = tuple[Operand, ...]
-"""An operation of docs/calling.md, and its operands."""
+"""An operation of docs/reference/formats.md, and its operands."""
 Place = Callable[[], Span]
 
 TERM_PREFIX, COUNTER_PREFIX = "$", "#"

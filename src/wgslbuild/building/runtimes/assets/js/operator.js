@@ -1,4 +1,4 @@
-// Runs the plans that the build made for an operator. docs/calling.md describes their format.
+// Runs the plans that the build made for an operator. See docs/reference/formats.md.
 
 import { checked, createBuffer, readBuffer, STORAGE, UNIFORM } from "./internal/gpu.js";
 import { mapValues } from "./internal/objects.js";

@@ -1,4 +1,4 @@
-// From the plan for a range of sizes to the plan for one call. docs/calling.md has the format.
+// From the plan for a range of sizes to the plan for one call. See docs/reference/formats.md.
 
 import { mapValues } from "./objects.js";
 
