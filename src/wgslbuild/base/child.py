@@ -115,7 +115,7 @@ class Child:
         self._process.kill()
 
     def resident_bytes(self) -> int:
-        """Resident memory, as opposed to reserved. 0 if the child has ended."""
+        """Returns the child's resident memory, or 0 if it has ended."""
         import psutil
 
         try:

@@ -87,14 +87,14 @@ class Cursor:
         return type(self)(value, (*self.path, key), self.faults, self._aside)
 
     def optional(self, key: str) -> Self:
-        """Like `self[key]`, but `null` counts as absent."""
+        """Returns `self[key]`, but `null` counts as absent."""
         member = self[key]
         if member.value is None:
             member.value = _ABSENT
         return member
 
     def required(self, key: str) -> Self:
-        """Like `self[key]`, but a missing key is recorded as an error."""
+        """Returns `self[key]`, and records an error if the key is missing."""
         if self.is_object() and key not in self.value:
             near = misspelling(self.value, key)
             self.fault(f"has no '{key}'", near and f"rename '{near}' to '{key}'")
@@ -139,7 +139,10 @@ class Cursor:
     def is_object(
         self, known: Collection[str] | None = None, required: Iterable[str] = (), what: str = "key"
     ) -> bool:
-        """With `known`, any other key is a fault: "is not a known `what`"."""
+        """Checks that the value is an object.
+
+        With `known`, any other key is a fault: "is not a known `what`".
+        """
         if not self.check(type(self.value) is dict, self.faults.document.object_word):
             return False
         for key in required:

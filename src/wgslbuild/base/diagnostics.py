@@ -18,7 +18,7 @@ _JSON_NAMES = {"end_line": "endLine", "end_column": "endColumn"}
 
 
 class Related(NamedTuple):
-    """Another place that a diagnostic concerns, such as an earlier declaration."""
+    """A related place that a diagnostic concerns, such as an earlier declaration."""
 
     message: str
     file: str
@@ -173,7 +173,7 @@ class TransientError(InputError):
 
 
 class ConfigError(WgslbuildError):
-    """Wrong usage or configuration."""
+    """The command line or the configuration is wrong."""
 
     exit_status = 2
     default_code = "config"
@@ -202,7 +202,7 @@ def suggest(word: str, known: Iterable[str]) -> str | None:
 
 
 class Suggester:
-    """`suggest` for many wrong words, in a time that does not grow with the number of names.
+    """Does what `suggest` does for many words, in a time that does not grow with the names.
 
     A typo leaves the start or the end of a name intact. So a word is compared only with its
     neighbours in two sorted lists: of the names, and of the names spelt backwards.

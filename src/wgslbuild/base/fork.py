@@ -17,7 +17,7 @@ _is_allowed = False
 
 
 def allow() -> None:
-    """For our own commands only. In a user's program, another thread may hold a lock."""
+    """Lets our own commands fork. In a user's program, another thread may hold a lock."""
     global _is_allowed
     _is_allowed = sys.platform == "linux"  # macOS's system libraries do not survive a fork
 

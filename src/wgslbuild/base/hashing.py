@@ -4,5 +4,5 @@ from blake3 import blake3
 
 
 def content_hash(data: bytes, more: bytes = b"") -> str:
-    """Of the two joined."""
+    """Hashes `data` followed by `more`."""
     return (blake3(data).update(more) if more else blake3(data)).hexdigest()

@@ -20,7 +20,7 @@ _scan = json.JSONDecoder().raw_decode
 
 
 def parse_json(text: str, file: str) -> Any:
-    """Standard JSON only. As in JavaScript, the last of two equal keys wins."""
+    """Parses standard JSON only. As in JavaScript, the last of two equal keys wins."""
 
     def refuse_constant(name: str) -> NoReturn:
         offset = next(m.start() for m in re.finditer(_STRING_OR_CONSTANT, text) if m[0] == name)

@@ -14,7 +14,7 @@ def entry_key(kernel: str, entry: str) -> str:
 
 
 def entry_digest(source: str, entry: str) -> str:
-    """Hex sha256 of an entry point of normalised WGSL."""
+    """Returns the hex sha256 of an entry point of normalised WGSL."""
     return hashlib.sha256(f"{source}\n@@entry:{entry}".encode()).hexdigest()
 
 

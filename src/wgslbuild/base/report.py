@@ -23,7 +23,7 @@ class Report:
 
     @property
     def exit_status(self) -> int:
-        """0 fine; 1 the files are at fault; 2 wrong usage or config; 3 a check could not run."""
+        """Returns 0, or 1 for a faulty file, 2 for wrong usage, or 3 if a check could not run."""
         codes = {
             diagnostic.code
             for diagnostic in self.diagnostics

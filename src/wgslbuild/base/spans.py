@@ -90,7 +90,7 @@ class SourceMap(NamedTuple):
         )
 
     def _piece_at(self, offset: int) -> Piece:
-        """In a gap it is the piece before, and before all pieces it is the first."""
+        """Returns the piece at an offset, or else the one before it, or else the first."""
         index = bisect_right(self.pieces, offset, key=lambda piece: piece.start)
         return self.pieces[max(index - 1, 0)]
 

@@ -28,12 +28,12 @@ def normalise_newlines(text: str) -> str:
 
 
 def decode(data: bytes, file: str) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark, as text with no mark and LF line ends."""
+    """Decodes UTF-8, or UTF-16 with a byte-order mark, to text with no mark and LF line ends."""
     return normalise_newlines(decode_verbatim(data, file))
 
 
 def decode_verbatim(data: bytes, file: str) -> str:
-    """Like `decode`, but with the line ends as they are."""
+    """Decodes as `decode` does, but keeps the line ends."""
     mark, encoding = split_bom(data)
     if encoding.startswith("utf-32"):
         raise InputError("the file is UTF-32", file=file, line=1, hint=_SAVE_AS_UTF8)

@@ -76,7 +76,7 @@ class TomlDocument(Document):
         return lines
 
     def _refuse_extremes(self, container: Any, path: JsonPath) -> None:
-        """Values that are valid TOML, but that Python cannot print, store or use as a path."""
+        """Refuses valid TOML that Python cannot print, store or use as a path."""
         for key, value in container.items() if type(container) is dict else enumerate(container):
             at, problem = (*path, key), None
             if (type(key) is str and "\0" in key) or (type(value) is str and "\0" in value):

@@ -14,7 +14,7 @@ _REMOTE_LINE = "remote cache: {fetched} fetched, {stored} stored [{url}]\n"
 def format_report(
     report: Report, args: argparse.Namespace, summary: str | None = None
 ) -> tuple[str, str]:
-    """Standard output and standard error. `summary` replaces the usual last lines."""
+    """Returns the standard output and standard error. `summary` replaces the usual last lines."""
     if getattr(args, "json", False):
         return json.dumps(report.to_json()) + "\n", ""
     verbose = getattr(args, "verbose", False)

@@ -8,7 +8,10 @@ from wgslbuild.inputs.db.git import folder_with_git
 
 
 def repository_path(file: str, project: str) -> str:
-    """Outside a repository it is from the working folder, and absolute if it is not under that."""
+    """Names a file from its repository's root.
+
+    Outside one, the path is from the working folder, or else absolute.
+    """
     files, path = Files(os.getcwd()), Path(os.path.abspath(os.path.join(project, file)))
     # Files given on the command line are named from the working folder, not from the project.
     if not files.type_of(str(path)) and files.type_of(file):

@@ -173,7 +173,7 @@ def _excerpt(diagnostic: Diagnostic, line: str, colour: bool) -> list[str]:
 
 
 def strip_control_characters(text: str) -> str:
-    """So that text from users' files cannot send escape sequences to the terminal."""
+    """Keeps text from users' files from sending escape sequences to the terminal."""
     return _CONTROLS.sub(lambda match: "    " if match[0] == "\t" else "?", text)
 
 

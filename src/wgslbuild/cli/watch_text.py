@@ -22,7 +22,7 @@ class WatchText:
         self._engine_faults: set[Hashable] = set()
 
     def format(self, latest: Round) -> tuple[str, str]:
-        """Standard output and standard error."""
+        """Returns the standard output and standard error."""
         report = latest.report
         findings = [*(report.notes if self._verbose else ()), *report.diagnostics]
         known, self._known = self._known, set(map(_identity, findings))

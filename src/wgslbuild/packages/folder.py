@@ -56,7 +56,7 @@ class PackageFolder:
 
     @property
     def hint_if_missing(self) -> str | None:
-        """For a template that is not found."""
+        """Returns the hint for a template that is not found."""
         if self.templates or self._is_built:
             return None
         return "if it is one of a project's shared templates, name that project with -C DIR"
@@ -98,7 +98,7 @@ class PackageFolder:
         )
 
     def names(self) -> list[str]:
-        """Everything in the folder and under it but `metadata.json`, as it would be uploaded."""
+        """Lists every file under the folder but `metadata.json`, as it would be uploaded."""
 
         def under(prefix: str) -> Iterator[str]:
             for name, is_folder, is_link in self.files.listing(
@@ -111,7 +111,7 @@ class PackageFolder:
         return sorted(name for name in under("") if name != METADATA)
 
     def metadata(self) -> JsonDocument | None:
-        """`metadata.json`, if there is one. Another manifest spec is refused."""
+        """Reads `metadata.json`, if there is one. Another manifest spec is refused."""
         # `package metadata DIR > metadata.json` empties the file before we start.
         document = self.document(METADATA) if self.read(METADATA) else None
         if document is not None:

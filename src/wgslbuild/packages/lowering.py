@@ -48,7 +48,7 @@ def best_plan(package: Package, request: Request, device: Device) -> Plan:
 
 
 def plan_call(package: Package, call: OperatorCall, device: Device) -> Plan:
-    """`best_plan` for a request of the config that has no named axes."""
+    """Calls `best_plan` for a request of the config that has no named axes."""
     inputs = {name: Tensor(t["dtype"], tuple(t["shape"])) for name, t in call.inputs.items()}
     request = call_request(package.manifest, inputs, call.attrs, call.args, call.outputs)
     return best_plan(package, request, device)

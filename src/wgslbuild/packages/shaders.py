@@ -104,7 +104,7 @@ def _add(uses: dict[object, ShaderUse[int]], use: ShaderUse[int], definition: in
 
 
 def _oversized(package: Package, plan: Plan, target: PlanningTarget) -> Iterator[Diagnostic]:
-    """Intermediates too large for a device that the caller's own tensors fit on."""
+    """Reports intermediates too large for a device that the caller's own tensors fit on."""
     if any(limit_on_buffer(tensor.byte_size, target.device) for tensor in plan.tensors.values()):
         return
     (variant,) = (

@@ -27,7 +27,7 @@ _LATEST_TAR_TIME = 8**11 - 1
 
 
 def source_date() -> int | None:
-    """https://reproducible-builds.org/specs/source-date-epoch/"""
+    """Reads `SOURCE_DATE_EPOCH`: https://reproducible-builds.org/specs/source-date-epoch/"""
     given = os.environ.get("SOURCE_DATE_EPOCH", "").strip()
     if given and not (re.fullmatch("[0-9]{1,10}", given) and int(given) <= _LATEST_TAR_TIME):
         hint = "it is the seconds since 1970, as `git log -1 --format=%ct` prints them"

@@ -30,7 +30,7 @@ class SnapshotChange(NamedTuple):
 
 
 def compare(old: Snapshot, new: Snapshot) -> list[SnapshotChange]:
-    """By kind, then in the order of the digest table."""
+    """Lists the changes by kind, then in the order of the digest table."""
     keys = sorted_keys(list(old.entries | new.entries))
     changes = [change for key in keys if (change := _entry_change(key, old, new))]
     recoded = {_kernel(change.key) for change in changes if change.kind != "comments"}
@@ -80,7 +80,7 @@ _Packages = dict[str, dict[str, bytes]]
 
 
 def _packages(files: Mapping[str, bytes]) -> _Packages:
-    """Without metadata.json, which changes with every commit and says nothing of its own."""
+    """Groups the packages' files, without metadata.json, which changes with every commit."""
     packages: _Packages = {}
     for path, data in files.items():
         package, _, name = path.partition(_PACKAGE_FILES)

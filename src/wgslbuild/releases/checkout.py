@@ -21,7 +21,10 @@ class Checkout(NamedTuple):
 
 
 def inspect_checkout(files: Files, project: Project, destination: str) -> Checkout | None:
-    """`None` outside git. `files` holds the build's inputs, and `destination` gets the release."""
+    """Inspects the checkout, or returns `None` outside git.
+
+    `files` holds the build's inputs, and `destination` gets the release.
+    """
     if not git.folder_with_git(files, os.path.realpath(project.root)):
         return None
     repository = git.find_repository(files, project.root)

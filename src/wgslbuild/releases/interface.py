@@ -107,7 +107,7 @@ def breaks(old: Comparable, new: Comparable) -> list[str]:
 
 
 def setting_changes(old: Comparable, new: Comparable) -> Iterator[str]:
-    """Changes in the config that need not break a host, but that it may have copied by hand."""
+    """Yields config changes that need not break a host, but that it may have copied by hand."""
     for name in sorted(old.params | new.params):
         if (was := old.params.get(name, "unset")) != (now := new.params.get(name, "unset")):
             yield f"the parameter {name} changed from {was} to {now}"

@@ -57,7 +57,7 @@ class Identity:
 
 
 def unscoped(name: str) -> str:
-    """`@scope/name` as `scope-name`, which is how npm names its own tarballs."""
+    """Turns `@scope/name` into `scope-name`, which is how npm names its own tarballs."""
     return "-".join(scoped.groups()) if (scoped := _SCOPED.fullmatch(name)) else name
 
 

@@ -42,7 +42,7 @@ TOOLS = (MINISIGN, SSH_KEYGEN)
 
 
 class Signer:
-    """Made before the build, so that a wrong key or a missing tool is reported at once."""
+    """It is made before the build, so that a wrong key or a missing tool is reported at once."""
 
     def __init__(self, key_file: str) -> None:
         text = _read_key(key_file)

@@ -18,7 +18,7 @@ from wgslbuild.building.units.shader import Shader
 
 
 def _check_stages(shader: Shader) -> Iterable[Diagnostic]:
-    """Imported on first use, since most projects have only compute entries."""
+    """Imports these checks on first use, since most projects have only compute entries."""
     if "fragment" not in shader.text:
         return ()
     from wgslbuild.building.checks.stages import check_stages

@@ -34,7 +34,10 @@ def accepted_path(project: Project) -> str:
 
 @query
 def load_accepted(db: Database, path: str) -> list[Finding]:
-    """Empty if there is no such file. Raises a `ConfigError` with every fault."""
+    """Reads the accepted findings, if the file exists.
+
+    It raises a `ConfigError` with every fault.
+    """
     if db.files.read(path) is None:
         return []
     return _read(
@@ -69,7 +72,7 @@ def lines_at_fault(fault: Diagnostic) -> frozenset[tuple[str | None, int | None]
 
 
 def source_line(db: Database, file: str | None, line: int | None) -> str:
-    """Empty if there is no such line."""
+    """Returns a line of a file, or an empty text if there is no such line."""
     if not file or not line or db.files.type_of(file) != "file":
         return ""
     return "".join(db.files.text(file).split("\n")[line - 1 : line])
@@ -82,7 +85,10 @@ def _can_be_accepted(fault: Diagnostic) -> bool:
 def updated_findings(
     old: list[Finding], diagnostics: Iterable[Diagnostic], is_unchecked: Callable[[Finding], bool]
 ) -> list[Finding]:
-    """Findings that accept these warnings. Old ones stay if they match or were not checked."""
+    """Returns findings that accept these warnings.
+
+    Old ones stay if they match or were not checked.
+    """
     remaining, matched = _match(old, diagnostics)
     kept = [item for item in old if _identity(item) in matched or is_unchecked(item)]
     new = [_finding(fault) for fault in remaining if _can_be_accepted(fault)]
@@ -90,7 +96,7 @@ def updated_findings(
 
 
 def accepted_text(findings: Iterable[Finding]) -> str:
-    """Sorted, one a line, so that the file merges well."""
+    """Writes the findings in order, one a line, so that the file merges well."""
     lines = sorted(json.dumps(finding, ensure_ascii=False) for finding in findings)
     body = ",".join(f"\n    {line}" for line in lines)
     return f'{{\n  "format": {ACCEPTED_FORMAT},\n  "accepted": [{body}\n  ]\n}}\n'

@@ -175,7 +175,7 @@ class Checker:
         return statuses, errors
 
     def dismiss(self) -> None:
-        """Like `close`, but it does not wait. A process with a GPU's driver is slow to end."""
+        """Closes without waiting, because a process with a GPU's driver is slow to end."""
         for engine in self.engines:
             engine.dismiss()
 

@@ -10,7 +10,7 @@ from wgslbuild.inputs.db.query import Database
 
 
 class Examined(NamedTuple):
-    """It is plain data, so a build can store it."""
+    """The result of examining a unit, as plain data that a build can store."""
 
     expanded: Expanded
     reflection: Reflection | None

@@ -40,7 +40,10 @@ def check_fallbacks(shaders: Sequence[Shader]) -> Iterator[Diagnostic]:
 def check_whole_groups(
     db: Database, project: Project, shaders: Sequence[Shader]
 ) -> list[Diagnostic]:
-    """For a part of a project. A kernel is judged only if all its variants are among `shaders`."""
+    """Checks fallbacks in a part of a project.
+
+    A kernel is judged only if all its variants are among `shaders`.
+    """
     present = Counter(shader.unit.fallbacks for shader in shaders if shader.unit.fallbacks)
     if not present:
         return []

@@ -94,7 +94,7 @@ def fits_the_defaults(entry: EntryFacts) -> bool:
 
 
 def check_limits(shader: Shader) -> Iterator[Diagnostic]:
-    """Errors on the unit's devices. With none, warnings above what the kernel declares."""
+    """Gives errors for the unit's devices. With none, it warns above what the kernel declares."""
     unit = shader.unit
     for profile in () if unit.fallbacks else unit.devices:  # `check_fallbacks` judges those
         yield from check_profile(shader, profile)
@@ -217,7 +217,10 @@ def _declare(shader: Shader, need: str) -> str:
 
 
 def _storage_formats(shader: Shader, name: str, entry: EntryFacts) -> Iterator[Diagnostic]:
-    """Unlike an `enable`, nothing in the WGSL shows that these need a feature."""
+    """Reports storage formats that need a feature.
+
+    Unlike with an `enable`, nothing in the WGSL shows that.
+    """
     declared = (shader.unit.requires or DEFAULT_PROFILE).features
     for binding in entry["bindings"]:
         if (

@@ -12,7 +12,10 @@ _PARTICULARS = re.compile(r"'[^']*'|`[^`]*`|\d+|\(with .*\)$")
 
 
 def merge_variants(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """Sorted by position. The first variant's diagnostic represents the others."""
+    """Merges the diagnostics that variants share, and sorts them by position.
+
+    The first variant's represents the others.
+    """
     groups: dict[Hashable, list[Diagnostic]] = {}
     # The nth similar error of one kernel is merged with the nth of another kernel.
     seen: dict[Hashable, int] = {}

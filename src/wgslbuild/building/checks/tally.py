@@ -30,7 +30,10 @@ def with_tally(
 
 
 def _results(report: Report, checked: Sequence[Checked]) -> dict[str, str]:
-    """By entry key. A unit whose entries are unknown counts as one, under its name."""
+    """Returns each entry's result by its key.
+
+    A unit whose entries are unknown counts as one, under its name.
+    """
     findings: dict[str | None, list[Diagnostic]] = {}
     for finding in report.diagnostics:
         for kernel in finding.kernels or (finding.kernel,):

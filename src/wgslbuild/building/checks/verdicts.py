@@ -77,7 +77,10 @@ def _judge(shader: Shader, engine: str, verdict: Verdict) -> Iterator[Diagnostic
 def _pipeline_errors(
     shader: Shader, verdict: Verdict
 ) -> dict[int, tuple[EntryPoint, Constants, str]]:
-    """By the pipeline's index. If the engine names a better place, the entry is moved there."""
+    """Returns the errors by the pipeline's index.
+
+    If the engine names a better place, the entry is moved there.
+    """
     errors = {}
     pipelines = zip(shader.pipelines(), verdict["pipelines"], strict=False)
     for index, ((entry, constants), error) in enumerate(pipelines):
@@ -173,7 +176,7 @@ def _pipeline_error(
 
 
 def _from_tint(text: str, line: int, column: int) -> tuple[int, int]:
-    """Tint's lines also end at form feeds and the like, and its columns count bytes."""
+    """Converts Tint's place: its lines also end at form feeds, and its columns count bytes."""
     rest = re.split("[\n\v\f\x85\u2028\u2029]", text, maxsplit=line - 1)[-1] if line > 1 else text
     before = rest.encode()[: column - 1].decode(errors="ignore")
     return line_and_column(text, len(text) - len(rest) + len(before))

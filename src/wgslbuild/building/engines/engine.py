@@ -116,7 +116,7 @@ class Engine:
     def verdict(
         self, request: CompileRequest, entries: int, wait: bool
     ) -> SharedResult[Verdict] | None:
-        """`None` if the engine is unavailable or still at work, or it is another shard's job."""
+        """Returns `None` if the engine is unavailable or busy, or it is another shard's job."""
         key = request.task.key
         if (job := self._jobs.get(key)) and key not in self._compiled:
             if not (job.done or wait):
@@ -202,7 +202,7 @@ class Engine:
         return verdict
 
     def _only_here(self, task: Task) -> Task:
-        """For "not checked", which holds for this machine's adapter and must not be shared."""
+        """Makes the task for "not checked", which holds only for this machine's adapter."""
         return Task(task.step, {**task.parts, "machine": self._fingerprint()})
 
     def _collect(self, request: CompileRequest, job: "CompileJob") -> None:

@@ -14,7 +14,9 @@ _TYPE_OF_SUFFIX = {"i": "i32", "u": "u32", "f": "f32", "h": "f16"}
 
 
 def fold_overrides(text: str, constants: dict[str, float]) -> str | None:
-    """Lines and columns are kept. `None` if a type or an `@id` would have to be worked out.
+    """Turns overrides into constants, and keeps lines and columns.
+
+    It returns `None` if a type or an `@id` would have to be worked out.
 
     An override with no value stays as it is: an entry point that does not use it needs none.
     """

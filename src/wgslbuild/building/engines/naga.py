@@ -72,7 +72,7 @@ class Naga:
         return verdict
 
     def _compile_natively(self, text: str, pipelines: "list[PipelineRequest]") -> "Verdict":
-        """With wgpu's own features on, for a project that only wgpu runs."""
+        """Compiles with wgpu's own features on, for a project that only wgpu runs."""
         features = self._adapter.features.difference(EXPERIMENTS.values())
         self._native = self._native or Device(self._adapter, features)
         verdict = self._compile(self._native, text, pipelines, on_driver=True)

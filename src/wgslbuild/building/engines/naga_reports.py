@@ -36,7 +36,7 @@ _WEBGPU_FEATURES = (
 
 
 def blame_on_adapter(errors: str) -> str | None:
-    """If another adapter might accept this as WebGPU, the reason why this one does not."""
+    """Returns why this adapter refuses the code, if another might accept it as WebGPU."""
     if (feature := lacking_feature(errors)) in _WEBGPU_FEATURES:
         return f"its adapter lacks {feature}"
     if re.search(_LACKING_FORMAT, errors):
@@ -57,7 +57,7 @@ def older_syntax(errors: str) -> str | None:
 
 
 def read_report(report: str, text: str, entry: str | None = None) -> "Message":
-    """Its words without the source excerpt, and its place in `text`, which it always gets."""
+    """Returns a report's words without the source excerpt, and always a place in `text`."""
     lines = (re.sub(_BOILERPLATE, "", line).strip() for line in report.split("\n"))
     prose = (
         line.removeprefix("= ") for line in lines if line and not re.match(r"[\d ]*[│┌·]", line)

@@ -133,7 +133,10 @@ class Adapter:
         self.features: set[int] = set(supported.features[: supported.featureCount])
 
     def is_allowed(self) -> bool:
-        """By the two variables that wgpu reads. People set `Null` for Dawn, and wgpu has none."""
+        """Says whether the two variables that wgpu reads allow this adapter.
+
+        People set `Null` for Dawn, and wgpu has none.
+        """
         backend = os.environ.get("WGPU_BACKEND_TYPE", "").strip()
         summary = f"{self.name} ({ADAPTER_TYPES.get(self.type)}) via {self.backend}"
         return (backend == self.backend or backend not in BACKENDS.values()) and (

@@ -50,7 +50,7 @@ class Entry:
 
 
 def entries_of(shader: Shader) -> dict[str, Entry]:
-    """By key."""
+    """Returns the shader's entries by key."""
     derive = shader.unit.registry is None
     return {
         entry_key(shader.name, name): make_entry(_manifest(shader, name), shader.inputs, derive)

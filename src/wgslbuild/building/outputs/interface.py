@@ -37,7 +37,7 @@ class Interface(NamedTuple):
 
 
 def interface_of(entry: Mapping[str, Any]) -> Interface:
-    """From a manifest entry of this release or an earlier one."""
+    """Reads the interface from a manifest entry of this release or an earlier one."""
     return Interface(
         entry.get("reflected", True) and "bindings" in entry,
         entry.get("stage"),

@@ -47,7 +47,7 @@ def runtime_groups(
 def _object(
     members: list[bytes], before: bytes = b"", indent: bytes = b"", after: bytes = b"\n"
 ) -> bytes:
-    """In one join, because a manifest has megabytes and each copy takes time."""
+    """Writes an object in one join, because a manifest has megabytes and each copy takes time."""
     if not members:
         return before + b"{}" + after
     lines = members.copy()

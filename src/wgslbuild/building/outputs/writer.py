@@ -202,7 +202,7 @@ class _OutputFolder:
         return parse_owned(self.read(OWNED_LIST), self._files.display(self.path(OWNED_LIST)))
 
     def links(self, names: Iterable[str]) -> dict[str, str]:
-        """Those of these files' folders that are links, and where each leads.
+        """Finds which of these files' folders are links, and where each leads.
 
         That is relative if the link is, so that it stays the same when the project moves.
         """

@@ -113,7 +113,7 @@ class _KeyIndex:
 
 
 def _texts(condition: Mapping[str, Any]) -> Sequence[str]:
-    """Substrings, one of which a value must contain to meet the condition."""
+    """Returns substrings, one of which a value must contain to meet the condition."""
     return next((patterns(condition[name]) for name in TEXT_OPERATORS if name in condition), [])
 
 

@@ -74,7 +74,7 @@ def holds(condition: Any, actual: Any) -> bool:
 
 
 def js_string(value: Any) -> str:
-    """`String(value)`."""
+    """Converts as JavaScript's `String(value)` does."""
     value = _as_js(value)
     if value is None:
         return "null"
@@ -122,7 +122,7 @@ def _number_text(number: float) -> str:
 
 
 def _number(value: Any) -> float:
-    """`Number(value)`, for a primitive."""
+    """Converts a primitive as JavaScript's `Number(value)` does."""
     if not isinstance(value, str):
         return math.nan if value is MISSING else float(value or 0)
     text = value.strip(JS_WHITESPACE) or "0"
@@ -136,7 +136,7 @@ def _is_primitive(value: Any) -> bool:
 
 
 def _equal(left: Any, right: Any) -> bool:
-    """`left === right`: `True` is not 1, and a list or an object equals only itself."""
+    """Compares as `===` does: `True` is not 1, and a list or an object equals only itself."""
     left, right = _as_js(left), _as_js(right)
     if not _is_primitive(left):
         return left is right

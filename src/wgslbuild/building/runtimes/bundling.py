@@ -61,7 +61,7 @@ def export_name(kernel: str, entry: str) -> str:
 
 
 def split_into_chunks(kernels: list[Export]) -> list[list[Export]]:
-    """By a hash of the kernel's name, so that adding one kernel seldom moves the others."""
+    """Splits by a hash of the kernel's name, so that adding one kernel seldom moves the others."""
     count = 1
     while count < _MAX_CHUNKS and count * _KERNELS_PER_CHUNK < len(kernels):
         count *= 2
@@ -78,7 +78,10 @@ def split_into_chunks(kernels: list[Export]) -> list[list[Export]]:
 
 
 def chunk_module(chunk: tuple[int, tuple[Export, ...], tuple[str, ...]]) -> dict[str, bytes]:
-    """From its number, exports and their WGSL. Its own names start with `$`, as no export does."""
+    """Writes a chunk's module from its number, exports and WGSL.
+
+    Its own names start with `$`, as no export does.
+    """
     number, kernels, sources = chunk
     parts = [render("chunk.js")]
     variables: dict[str, str] = {}
@@ -114,7 +117,10 @@ def read_chunk(text: str) -> dict[str, tuple[str, str]]:
 
 
 def index_modules(chunks: tuple[tuple[tuple[str, str], ...], ...]) -> dict[str, str]:
-    """From each chunk's names and quoted keys. These change only as entry points come and go."""
+    """Writes the indexes from each chunk's names and quoted keys.
+
+    They change only as entry points come and go.
+    """
     exports = [
         f'export {{ {", ".join([name for name, _ in chunk])} }} from "./kernels/{number}.js";'
         for number, chunk in enumerate(chunks)
@@ -132,7 +138,10 @@ def index_modules(chunks: tuple[tuple[tuple[str, str], ...], ...]) -> dict[str, 
 
 
 def _escaped(text: str) -> str:
-    """For a template literal. Normalised WGSL has no carriage return, which one would drop."""
+    """Escapes text for a template literal.
+
+    Normalised WGSL has no carriage return, which one would drop.
+    """
     if "$" in text or "`" in text or "\\" in text:
         return text.replace("\\", "\\\\").replace("`", "\\`").replace("${", "\\${")
     return text

@@ -26,7 +26,7 @@ class Tail(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Numbers that lie together in a buffer: a whole array, or one member of a struct."""
+    """A run of numbers that lie together in a buffer: a whole array, or one member of a struct."""
 
     name: str
     offset: int
@@ -60,7 +60,7 @@ class Layout:
         self.size = codec.lay_out(self, value, 0, name)
 
     def to_bytes(self, size: int = 0) -> bytes:
-        """With zeros up to `size`."""
+        """Returns the bytes, padded with zeros up to `size`."""
         size = max(size, self.size)
         if len(self.parts) == 1 and self.parts[0].stored.nbytes == size:
             return self.parts[0].stored.tobytes()

@@ -65,7 +65,7 @@ def derived_registry(entries: Iterable[DerivedEntry]) -> str:
 def variant_features(
     entries: Mapping[str, ManifestEntry], registry: Registry | None
 ) -> dict[str, dict[str, set[str]]]:
-    """By operation and variant, the features that the registry lists or the shader enables."""
+    """Returns each variant's features: those that the registry lists or the shader enables."""
     operations: dict[str, dict[str, set[str]]] = {}
     if registry is None:
         for entry in entries.values():
@@ -92,7 +92,7 @@ def registry_binding(binding: Binding) -> dict[str, Any]:
 def registry_uniforms(
     binding: Binding | None, structs: Mapping[str, StructFacts]
 ) -> dict[str, Any] | None:
-    """`None` if there is no block, or its layout is unknown."""
+    """Describes a uniform block, or returns `None` if there is none or its layout is unknown."""
     if binding is None or binding.get("minSize") is None:
         return None
     shape = binding["shape"]

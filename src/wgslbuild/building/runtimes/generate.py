@@ -53,7 +53,7 @@ class FileGroup(NamedTuple):
     parts: Any
 
     def files(self) -> dict[str, bytes]:
-        """By their paths under out/."""
+        """Returns the files by their paths under out/."""
         joined = self.join(self.parts).items()
         return {path: text.encode() if isinstance(text, str) else text for path, text in joined}
 

@@ -73,6 +73,6 @@ def _tree(folder: str, prefix: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _read(path: str) -> bytes:
-    """With LF line ends, whatever the checkout that we were installed from."""
+    """Reads an asset with LF line ends, whatever the checkout that we were installed from."""
     with open(path, "rb", buffering=0) as file:
         return file.read().replace(b"\r\n", b"\n")

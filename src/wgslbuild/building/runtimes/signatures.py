@@ -204,7 +204,7 @@ def _atom(value: bool | int | float | str | None) -> str:
 
 
 def _unique_name(name: str, content: str) -> str:
-    """Depends only on the content, so changes elsewhere in the project do not rename it."""
+    """Makes a name from the content alone, so that changes elsewhere do not rename it."""
     digest = hashlib.blake2b(f"{name} {content}".encode(), digest_size=6).hexdigest()
     return f"{name if name.isascii() else 'Struct'}_{digest}"
 

@@ -39,7 +39,7 @@ def find_fragments(
     sources: Iterable[str],
     prepended: Collection[str],
 ) -> Fragments:
-    """Those of `candidates` that are fragments. All files are paths under the kernels folder.
+    """Finds which of `candidates` are fragments. All files are paths under the kernels folder.
 
     Conditions are not evaluated: a file is used if any variant could use it.
     """

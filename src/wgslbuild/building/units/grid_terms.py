@@ -31,7 +31,7 @@ _LONGEST = 500
 
 
 class TermWriter:
-    """For one entry point of a shader that was reflected."""
+    """A writer of grid terms, for one entry point of a shader that was reflected."""
 
     def __init__(self, shader: Shader, entry: str) -> None:
         assert shader.facts
@@ -46,7 +46,7 @@ class TermWriter:
         }
 
     def write(self, text: str) -> Term:
-        """Raises `Fault`."""
+        """Turns an expression into a term, or raises `Fault`."""
         if len(text) > _LONGEST:
             raise Fault(f"it is longer than {_LONGEST} characters")
         try:

@@ -221,7 +221,10 @@ class _Lister:
             self._report(Diagnostic("error", "input", message, file, hint="rename the file"))
 
     def _note_windows_names(self, kernels: Iterable[Planned]) -> None:
-        """Elsewhere it is a note, so that a project that never meets Windows passes `--strict`."""
+        """Reports names that Windows refuses.
+
+        Elsewhere that is a note, so that a project that never meets Windows passes `--strict`.
+        """
         noted: set[Cursor] = set()
         for name, _, _, _, at, _ in kernels:
             if at and at not in noted and (refused := _REFUSED_BY_WINDOWS.search(name)):
@@ -248,7 +251,7 @@ class _Lister:
 
 
 def _name_faults(names: list[str]) -> dict[str, str]:
-    """Errors for output names that could not exist together on every file system."""
+    """Returns errors for output names that could not exist together on every file system."""
     faults = {}
     by_folded: dict[str, str] = {}
     for name in names:

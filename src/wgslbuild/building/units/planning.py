@@ -129,7 +129,7 @@ class KernelPlanner:
         self.diagnostics.append(dataclasses.replace(fault, code="input"))
 
     def _listed(self, items: Sequence[ListedVariant | Cursor]) -> list[ListedVariant]:
-        """With each pattern replaced by the variants in the files that it matches."""
+        """Replaces each pattern with the variants in the files that it matches."""
         variants: list[ListedVariant] = []
         paths: set[str] = set()
         for item in items:

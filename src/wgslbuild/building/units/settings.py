@@ -10,7 +10,7 @@ from wgslbuild.inputs.project.variants import Written
 
 
 def setting_at(db: Database, tables: Sequence[Written], key: str) -> Cursor:
-    """In the first of the tables that has the key. There must be at least one table."""
+    """Finds a key in the first of the tables that has it. There must be at least one table."""
     for file, path in tables:
         document = (
             load_config(db).table.faults.document if file == CONFIG_NAME else load_json(db, file)

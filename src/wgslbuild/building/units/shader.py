@@ -37,7 +37,7 @@ class Reflection:
         return facts
 
     def forget_facts(self) -> None:
-        """They take several times the memory that they do packed."""
+        """Drops the unpacked facts, which take several times the memory that they do packed."""
         vars(self).pop("facts", None)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -75,11 +75,17 @@ class Shader:
 
     @property
     def key(self) -> str:
-        """For a stored query. It is made from the whole unit, so no setting can be left out."""
+        """Returns a key for a stored query.
+
+        It is made from the whole unit, so no setting can be left out.
+        """
         return key_of((self.unit.key(self.db), self.text_hash, self.inputs))
 
     def entry_facts(self) -> Iterator[tuple[str, EntryFacts]]:
-        """Of each entry that is built. There are none if the text could not be reflected."""
+        """Yields the facts of each entry that is built.
+
+        There are none if the text could not be reflected.
+        """
         if self.facts:
             yield from ((name, self.facts["entries"][name]) for name in self.entries)
 
@@ -90,7 +96,10 @@ class Shader:
                     yield entry, constants
 
     def pipeline_requests(self) -> list[tuple[str, dict[str, float]]]:
-        """As WebGPU takes them. Users name a constant even where it wants the `@id`."""
+        """Lists the pipelines as WebGPU takes them.
+
+        Users name a constant even where WebGPU wants the `@id`.
+        """
         ids = self.reflection.override_ids
         return [
             (entry.name, {ids.get(name, name): float(value) for name, value in constants.items()})

@@ -94,7 +94,7 @@ class FileSource(NamedTuple):
 
 
 class FailedSource(NamedTuple):
-    """For a unit whose fault was found while the units were listed."""
+    """The source of a unit whose fault was found while the units were listed."""
 
     file: str
     params: Params
@@ -114,7 +114,7 @@ def is_plain(source: Source) -> bool:
 
 
 def string_of(source: Source) -> str:
-    """Its name, if it is a string in a host file."""
+    """Returns the source's name, if it is a string in a host file."""
     return source.joining.string if isinstance(source, FileSource) else ""
 
 
@@ -224,7 +224,7 @@ def _filled(value: str, params: Params) -> str:
 
 
 def _reader(db: Database, folder: IncludeFolder, inputs: dict[str, str], required: str) -> Read:
-    """It notes the digest of each file that it reads in `inputs`."""
+    """Makes a reader that notes the digest of each file that it reads in `inputs`."""
 
     def read(name: str) -> str | None:
         try:
@@ -245,7 +245,7 @@ def _path(db: Database, folder: IncludeFolder, name: str) -> str:
 
 
 def _name_on_disk(db: Database, folder: IncludeFolder, name: str) -> str | None:
-    """As for kernels, the extension may be in capitals, and accents stored in either form."""
+    """Finds a file, allowing an extension in capitals and accents in either Unicode form."""
     stem, extension = posixpath.splitext(name)
     accented = (unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
     spellings = dict.fromkeys((name, stem + extension.upper(), *accented))

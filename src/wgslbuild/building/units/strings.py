@@ -11,7 +11,10 @@ from wgslbuild.language.dialects.hosts import host_language
 
 
 def host_files(db: Database, project: Project, pattern: str, is_source: bool) -> list[str]:
-    """Those that a pattern matches. A `source` is tried from the kernels folder first."""
+    """Lists the host files that a pattern matches.
+
+    A `source` is tried from the kernels folder first.
+    """
     kernels = literal_glob(_from_project(project, project.kernels))
     first = [f"{kernels}/{pattern}"] if is_source else []
     for glob in (*first, pattern, literal_glob(pattern)):
@@ -21,7 +24,10 @@ def host_files(db: Database, project: Project, pattern: str, is_source: bool) ->
 
 
 def strings_of(db: Database, file: str) -> list[str]:
-    """Those that have an entry point. Raises `InputError` if the file cannot be read."""
+    """Lists a file's strings that have an entry point.
+
+    It raises `InputError` if the file cannot be read.
+    """
     return [f"{file}#{name}" for name in _string_names(db, file)]
 
 
@@ -39,7 +45,7 @@ def _string_names(db: Database, file: str) -> list[str]:
 
 @stored_query()
 def unchecked_note(db: Database, source: FileSource) -> Diagnostic | None:
-    """For a string that is no whole shader, even with what the config gives it."""
+    """Returns a note if a string is no whole shader, even with what the config gives it."""
     from wgslbuild.language.dialects.hosts.strings import read_host
     from wgslbuild.language.dialects.sightings import Sighting, string_obstacle
 

@@ -41,7 +41,7 @@ def unchecked_in_project(
 def files_left_over(
     db: Database, project: Project, options: Options, listing: UnitListing
 ) -> list[str]:
-    """Those with a shader that are no unit's own file, and are not listed under `ignore`."""
+    """Lists the files with a shader that are no unit's own, and are not under `ignore`."""
     config = project.config
     # With `--kernels`, the folder that the command runs in may have nothing to do with them.
     names = set() if "kernels" in options.paths else {*_suspects(db, project)}
@@ -104,12 +104,12 @@ def _suspects(db: Database, project: Project) -> tuple[str, ...]:
 
 @query
 def _search_thoroughly(db: Database, key: str) -> None:
-    """It depends on nothing, so a watcher does it only once."""
+    """Searches the whole project. This query depends on nothing, so a watcher runs it only once."""
     db.files.trace.search(key, thorough=True)
 
 
 def _used_files(db: Database, project: Project) -> set[str]:
-    """Those that this run's shaders include, and that generators make shaders from."""
+    """Returns the files that shaders include, and those that generators make shaders from."""
     # Listing the units reads some files that it then leaves out.
     read = db.files.trace.seen[FILE].keys() - list_units.files_read(db, project)
     for generator in project.config.generators:

@@ -34,7 +34,7 @@ class Source(Protocol):
 
     @property
     def file(self) -> str:
-        """As messages show it."""
+        """Returns the file's name as messages show it."""
 
     @property
     def params(self) -> Mapping[str, Any]: ...
@@ -78,7 +78,10 @@ class Unit(NamedTuple):
         return hash(self.name)
 
     def key(self, db: Database) -> str:
-        """Of all its fields. `variants` are long, so the file that they came from stands in."""
+        """Returns a key made from all its fields.
+
+        `variants` are long, so the file that they came from stands in.
+        """
         registry = self.registry and db.files.fingerprint(self.registry)
         return key_of((self._replace(variants=()), registry))
 
@@ -96,7 +99,7 @@ class Unit(NamedTuple):
         return self.origin in ("file", "variant")
 
     def only(self, entry: str, constants: Constants | None) -> "Unit":
-        """With one entry and one set of constants: these, or else its first."""
+        """Narrows the unit to one entry and one set of constants: these, or else its first."""
         if constants is None:
             constants = next(iter(self.constants_of(entry)), {})
         return self._replace(entries=(entry,), constants=ByValue({entry: [constants]}))
@@ -107,7 +110,7 @@ class Unit(NamedTuple):
 
 
 def fit_as_warning(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """For devices that the user did not choose."""
+    """Turns errors of fit into warnings, for devices that the user did not choose."""
     return [
         replace(diagnostic, severity="warning")
         if diagnostic.code in ("limit", "feature") and diagnostic.severity == "error"

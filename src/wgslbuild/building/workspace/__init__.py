@@ -82,7 +82,7 @@ class Workspace:
 
     @property
     def project(self) -> "Project":
-        """As this run read it."""
+        """Returns the project as this run read it."""
         return self._project or self.begin()
 
     def progress(self) -> tuple[int, int]:
@@ -90,7 +90,7 @@ class Workspace:
         return self._checker.progress() if self._checker else (0, 0)
 
     def on_late_verdicts(self, callback: Callable[[], None]) -> None:
-        """Called on another thread when naga has finished what a build did not wait for."""
+        """Sets what another thread calls once naga ends what a build did not wait for."""
         self.checker.on_late_verdicts(callback)
 
     def edit(self, path: str, text: str | None) -> None:
@@ -149,7 +149,7 @@ class Workspace:
             return Build(self.report(error.diagnostics), Products(), self._project)
 
     def update(self) -> Report:
-        """Like `build`, but returns only the report, so a stored trace may answer it."""
+        """Builds, but returns only the report, so a stored trace may answer it."""
         options, self.saved = self.options, None
         # Another machine may add to a remote cache at any time, so no result of one is final.
         if self._remote or not self._keep_cache:

@@ -85,7 +85,7 @@ def run_build(workspace: "Workspace", write: bool, is_last: bool) -> Build:
 
 
 def _make_and_account(workspace: "Workspace") -> tuple[Products, list[Unchecked]]:
-    """Also the shaders that the build passed over, even if there is nothing else."""
+    """Builds, and lists the shaders that were passed over, even if there is nothing else."""
     db, project, options = workspace.db, workspace.project, workspace.options
     unchecked: list[Unchecked]
     try:

@@ -89,7 +89,7 @@ def unchecked_strings(
 
 
 def one_unit(db: Database, project: Project, name: str) -> Unit:
-    """For a command that shows one shader."""
+    """Finds the unit for a command that shows one shader."""
     units, faults = named_units(db, project, [name])
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise InputError.of(errors)
@@ -103,7 +103,7 @@ def one_unit(db: Database, project: Project, name: str) -> Unit:
 
 
 def variants_hint(db: Database, project: Project, path: str) -> str | None:
-    """For a template that was rendered with no values, and has variants that give it some."""
+    """Returns a hint for a template rendered with no values, if its variants give it some."""
     name = db.files.display(path)
     try:
         units = [
@@ -119,7 +119,7 @@ def _some_names(units: list[Unit]) -> str:
 
 
 def find_variant(db: Database, project: Project, name: str) -> Unit:
-    """By its path under `out/wgsl/`, with or without `.wgsl`, or a package's shader by its name."""
+    """Finds a variant by its path under `out/wgsl/`, or a package's shader by its name."""
     from wgslbuild.building.workspace.selection import select_units
 
     try:
@@ -145,7 +145,10 @@ def find_variant(db: Database, project: Project, name: str) -> Unit:
 
 
 def _strings(db: Database, project: Project, name: str, notes: list[Diagnostic]) -> list[Unit]:
-    """Of a host file, or just the one that `app.js#blur` names. It adds the rest to `notes`."""
+    """Returns a host file's strings, or just the one that `app.js#blur` names.
+
+    It adds the rest to `notes`.
+    """
     file, wanted = split_source(name)
     units, _, held = host_units(db, project, os.path.abspath(file))
     known = {*(string_of(unit.source) for unit in units), *(note.variable or "" for note in held)}
@@ -164,7 +167,7 @@ def _plain_files(db: Database, project: Project) -> set[str]:
 
 
 def _readers(db: Database, project: Project, path: str, faults: list[Diagnostic]) -> list[Unit]:
-    """It adds to `faults` those of any package that reads the file."""
+    """Lists the units that read a file, and adds to `faults` those of any package that reads it."""
     from wgslbuild.building.workspace.selection import select_units
 
     try:

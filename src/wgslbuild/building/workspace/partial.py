@@ -12,7 +12,7 @@ from wgslbuild.inputs.db.files import is_within
 
 
 def passing_products(workspace: Workspace, products: Products, report: Report) -> Products | None:
-    """`None` if nothing passed, or if the config is at fault."""
+    """Returns the products of what passed, or `None` if nothing did or the config is at fault."""
     db, project = workspace.db, workspace.project
     faults = [d for d in report.diagnostics if report.strict or d.severity == "error"]
     failed = {name for fault in faults for name in (fault.kernel, *fault.kernels)}

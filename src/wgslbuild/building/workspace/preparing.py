@@ -31,11 +31,11 @@ def _prepare(db: Database, unit: Unit) -> Prepared:
 
 
 def examine_once(db: Database, unit: Unit) -> Examined:
-    """For `Checker.start`."""
+    """Examines a unit for `Checker.start`."""
     return prepare(db, unit).examined
 
 
 def prepare_units(db: Database, units: Sequence[Unit]) -> None:
-    """For a worker."""
+    """Prepares these units in a worker."""
     for unit in units:
         prepare(db, unit)

@@ -22,7 +22,7 @@ class SavedBuild(NamedTuple):
 
 
 def save(options: Options, build: "Build", db: "Database", is_first: bool) -> SavedBuild | None:
-    """`None` if the build's result may not repeat, as after a crash."""
+    """Stores the build, or returns `None` if its result may not repeat, as after a crash."""
     trace, project = db.files.trace, build.project
     # `-v` looks for unchecked shaders in more files than a no-op does.
     if project is None or trace.seen[TRANSIENT] or options.verbose:
@@ -48,7 +48,10 @@ def load(options: Options, cache: str, disk: Disk, root: str) -> StoredTrace | N
 
 
 def restore(options: Options, stored: StoredTrace) -> tuple[Report, SavedBuild] | None:
-    """`None` if anything differs or goes wrong. The caller then runs a full build."""
+    """Repeats a stored build.
+
+    It returns `None` if anything differs or goes wrong, and the caller then runs a full build.
+    """
     if not (stored.holds() and (reported := stored.attached("report"))):
         return None
     report, written = Report.from_json(reported, options.strict), 0

@@ -52,7 +52,7 @@ def candidates(db: Database, project: Project, file: str | None) -> UnitListing:
 def _positions(
     db: Database, project: Project
 ) -> tuple[dict[str, list[int]], dict[str | None, list[int]]]:
-    """Of the listed units: by the one file that they read, or by the folder that they read from.
+    """Indexes the units by the one file that they read, or by the folder that they read from.
 
     Those under `None` may read from anywhere.
     """
@@ -70,7 +70,7 @@ def _positions(
 
 @query
 def _read_package(db: Database, folder: PackageFolder) -> None:
-    """Like `_read_template`, it is run only to learn which files that takes."""
+    """Reads a package only to learn which files that takes, as `_read_template` does."""
     from wgslbuild.packages.package import open_package
 
     for variant in open_package(db, folder).manifest.variants:

@@ -31,7 +31,10 @@ _LEAST_SECONDS_PER_NEW_UNIT = 0.001
 
 
 def spare_cores(db: Database, options: Options) -> int:
-    """Zero if workers could not see our inputs, or could not send their results back."""
+    """Counts the cores for workers.
+
+    There are none if workers could not see our inputs, or could not send their results back.
+    """
     if type(db.files.disk) is not Disk or db.store.cache.folder is None:
         return 0
     return (options.jobs or usable_cores()) - 1

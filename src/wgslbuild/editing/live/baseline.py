@@ -45,7 +45,10 @@ class BuildBaseline:
         return list(map(self._trace.path, self._trace.seen[FOLDER]))
 
     def changes(self) -> list[FileChange]:
-        """Costs one `stat` per path. A change is reported for as long as the disk differs."""
+        """Lists the changed files, for one `stat` a path.
+
+        A change is reported for as long as the disk differs.
+        """
         trace = self._trace
         touched = (path for path, was in self._on_touch.items() if trace.disk.stat(path) != was)
         others = (

@@ -52,7 +52,10 @@ class Round(NamedTuple):
 def watch(
     options: Options, poll: bool, notify: Callable[[str], None]
 ) -> Generator[Round, None, None]:
-    """Never ends by itself. Closing it ends the engines' processes."""
+    """Yields a round for each build, and never ends by itself.
+
+    Closing it ends the engines' processes.
+    """
     root = os.path.abspath(options.project)
     if Files(root).type_of(".") != "folder":
         raise ConfigError(f"the project folder '{options.project}' does not exist")

@@ -46,7 +46,7 @@ class _WatchPlanner:
         self._folders: dict[str, str | None] = {}
 
     def folder(self, path: str) -> str | None:
-        """Its real path, or `None` if it is no folder."""
+        """Returns a folder's real path, or `None` if it is no folder."""
         if path not in self._folders:
             self._folders[path] = None  # what a loop of links will find
             real = self.follow(path, is_last=False)

@@ -67,7 +67,7 @@ class Served:
             self._registry = last._registry
 
     def file(self, name: str) -> bytes | None:
-        """By its path under `out/`."""
+        """Returns a file by its path under `out/`."""
         with self._lock:
             if self._files and not self._is_whole:
                 self._files, self._is_whole = self._mixed(), True

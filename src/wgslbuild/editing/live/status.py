@@ -148,14 +148,14 @@ def _variant_ids(unit: Unit, entries: Iterable[str]) -> list[str]:
 
 
 def _shown(value: object) -> str:
-    """As text, because a parameter can be a table, or a number that JSON cannot hold."""
+    """Shows a parameter as text, because it can be a table, or a number that JSON cannot hold."""
     if isinstance(value, dict):
         value = value.get("name", value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _fits(checked: Checked, profile: Device) -> Fit | bool | None:
-    """`True`, `None` if that is unknown, or all that the profile lacks."""
+    """Returns `True` if it fits, `None` if that is unknown, or else all that the profile lacks."""
     shader = checked.shader
     if not (checked.compiles and shader and shader.facts):
         return None

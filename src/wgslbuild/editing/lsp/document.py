@@ -22,7 +22,7 @@ _DATA_ENDINGS = (".json", ".toml")
 
 
 class ProjectFile:
-    """Valid for one run of the workspace."""
+    """A file of the project, which is valid for one run of the workspace."""
 
     def __init__(self, opened: OpenProject, path: str) -> None:
         self.opened = opened
@@ -50,7 +50,10 @@ class ProjectFile:
         return paths.get(self.path, self.name)
 
     def spread(self) -> list[Unit]:
-        """Its own variants first. They are shuffled, so that a few differ in every parameter."""
+        """Lists the units, the file's own variants first.
+
+        They are shuffled, so that a few differ in every parameter.
+        """
 
         def rank(unit: Unit) -> tuple[bool, int]:
             return unit.file != self.name, zlib.crc32(ascii(unit.name).encode())
@@ -58,7 +61,7 @@ class ProjectFile:
         return sorted(self.candidates, key=rank)
 
     def units(self) -> Iterator[Unit]:
-        """It expands only as many as are taken."""
+        """Yields the units, and expands only as many as are taken."""
         units = filter(self.reads, self.spread())
         if first := next(units, None) or self.alone():
             yield first

@@ -34,7 +34,7 @@ def hover(document: ProjectFile, offset: int) -> str | None:
 
 
 def _across_variants(document: ProjectFile, offset: int) -> str | None:
-    """As WGSL with comments. Variants that agree share one description."""
+    """Describes the name as WGSL with comments. Variants that agree share one description."""
     views = list(itertools.islice(meanings_at(document, offset), _MOST_VARIANTS + 1))
     variants: dict[str, list[str]] = {}
     for view, offsets in views[:_MOST_VARIANTS]:

@@ -30,7 +30,7 @@ def imports(document: ProjectFile) -> Iterator[tuple[Imported, View, tree.Named]
 
 
 def _linked(document: ProjectFile, source: FileSource, item: Imported) -> View:
-    """As if the document did nothing but import and use this item."""
+    """Links a view as if the document did nothing but import and use this item."""
     files = document.db.files
     folder = files.path(source.folder.path)
     root = os.path.relpath(document.path, folder).replace(os.sep, "/")

@@ -31,7 +31,10 @@ _MOST_VARIANTS = 32
 
 
 def definitions(document: ProjectFile, offset: int) -> list[Span]:
-    """There are several if variants declare the name in different branches."""
+    """Finds a name's declarations.
+
+    There are several if variants declare it in different branches.
+    """
     word = word_at(document, offset)
     if word is None:
         return []
@@ -62,7 +65,7 @@ def references(document: ProjectFile, offset: int, with_declaration: bool) -> li
 
 
 def declared_elsewhere(document: ProjectFile, offset: int) -> list[Span]:
-    """For a name that is in no variant's WGSL: one in a directive, or on an inactive line."""
+    """Looks up a name that is in no variant's WGSL: in a directive, or on an inactive line."""
     word, code = word_at(document, offset), without_comments(document.text.text)
     if word is None or not code.startswith(word[0], word.start()):
         return []

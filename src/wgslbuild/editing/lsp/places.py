@@ -30,7 +30,7 @@ class Text(NamedTuple):
 
 @query
 def text_of(db: Database, file: str) -> Text:
-    """Empty if the file cannot be read."""
+    """Returns a file's text, which is empty if the file cannot be read."""
     try:
         text = db.files.text(file)
     except WgslbuildError:
@@ -53,7 +53,10 @@ class Places:
         return text.lines.offset(position.line + 1) + len(before.removeprefix(mark))
 
     def range(self, span: Span) -> types.Range:
-        """With no column it is the whole line, and with no end the word that starts there."""
+        """Converts a span.
+
+        With no column it is the whole line, and with no end the word that starts there.
+        """
         text = text_of(self._db, span.file)
         number = min(span.line or 1, len(text.lines.starts))
         line = text.line(number)

@@ -84,7 +84,7 @@ class Projects:
         self._disk.edit(path_of(uri), None)
 
     def uri_of(self, path: str) -> str:
-        """Spelt as the editor spells it, if it has the file open."""
+        """Returns a file's URI, spelt as the editor spells it if it has the file open."""
         return self.buffers[path].uri if path in self.buffers else from_fs_path(path) or path
 
     def invalidate(self) -> None:

@@ -23,7 +23,7 @@ _MOST_ACTIONS = 20
 def actions(
     document: ProjectFile, uri: str, diagnostics: Sequence[types.Diagnostic]
 ) -> list[types.Command]:
-    """First the variants that fail at the cursor."""
+    """Lists the actions that show a variant, starting with the variants that fail at the cursor."""
     if not document.is_code or all(map(_is_plain, document.candidates)):
         return []
     ours = (item.data for item in diagnostics if item.source == "wgslbuild" and item.data)
@@ -37,7 +37,7 @@ def actions(
 
 
 def find_variant(document: ProjectFile, name: str | None) -> Shader:
-    """With no name, the first that reads the document."""
+    """Finds a variant by name, or with no name the first that reads the document."""
     named = (unit for unit in document.candidates if name in (None, unit.name))
     unit = next(filter(document.reads, named), None) or (None if name else document.alone())
     if unit is None:

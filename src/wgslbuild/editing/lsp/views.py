@@ -67,7 +67,7 @@ def _program(db: Database, text: str) -> Program:
 
 
 def variant_views(document: ProjectFile) -> Iterator[View]:
-    """Of the units that read the document and can be expanded."""
+    """Yields a view of each unit that reads the document and can be expanded."""
     failed: set[str] = set()
     for unit in document.units() if document.is_code or document.is_host else ():
         try:
@@ -99,7 +99,7 @@ def views_at(document: ProjectFile, offset: int) -> Iterator[tuple[View, list[in
 
 
 def meanings_at(document: ProjectFile, offset: int) -> Iterator[tuple[View, list[int]]]:
-    """As `views_at`, but for a tag with no text of its own, whose offset is the next word's."""
+    """Works as `views_at` does, but a tag with no text of its own has the next word's offset."""
     for view, offsets in views_at(document, offset):
         name = document.name_in(view.source_map)
         empty = {

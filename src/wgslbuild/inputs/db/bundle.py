@@ -43,7 +43,7 @@ class Bundle:
         self.new |= results
 
     def take_new(self) -> bytes:
-        """For a worker's parent to `receive`."""
+        """Takes a worker's new results, for its parent to `receive`."""
         for name in self.new:
             del self.results[name]
         return pickle.dumps(self.new, -1)
@@ -53,7 +53,7 @@ class Bundle:
         self._received.append((results, part))
 
     def save(self, names: Collection[str]) -> None:
-        """`names` are those that are still in use."""
+        """Saves the results for `names`, which are those still in use."""
         self.results = {name: self.results[name] for name in names if name in self.results}
         if self._cache.folder and len(self.new) > len(names) * _SHARE_WORTH_SAVING:
             sent = {name: each for results, _ in self._received for name, each in results.items()}

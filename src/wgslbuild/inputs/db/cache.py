@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
 
 def seal(key: str, data: bytes) -> bytes:
-    """`data` prefixed with a checksum of both the data and its key."""
+    """Prefixes `data` with a checksum of both the data and its key."""
     return _checksum(key, data) + data
 
 
@@ -58,7 +58,7 @@ def _checksum(key: str, data: bytes) -> bytes:
 
 
 class Cache:
-    """With no folder it keeps nothing."""
+    """The local cache. With no folder it keeps nothing."""
 
     def __init__(self, folder: str | None, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
         self.folder = folder
@@ -143,7 +143,7 @@ class Cache:
             self._pending[key] = step, row
 
     def take_pending(self) -> list[tuple[str, str, bytes, bool]]:
-        """For a worker, whose parent writes for it: each key, step, data and `outdated`."""
+        """Takes a worker's writes for its parent: each key, step, data and `outdated`."""
         pending, self._pending, self._may_write = self._pending, {}, False
         return [(key, step, row.data, row.outdated) for key, (step, row) in pending.items()]
 

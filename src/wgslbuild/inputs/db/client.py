@@ -37,7 +37,7 @@ _WRITING_HINTS = _HINTS | {
 
 
 class ServerTrouble(Exception):
-    """`str()` of it completes the sentence "the remote cache ..."."""
+    """The server failed. The error's text completes the sentence "the remote cache ..."."""
 
     def __init__(self, problem: str, hint: str | None = None) -> None:
         super().__init__(problem)
@@ -67,7 +67,10 @@ class Client:
         self._pool = self._new_pool()
 
     def get(self, key: str) -> bytes | None:
-        """`None` if there is no such entry. One that is too large comes back cut short."""
+        """Returns an entry, or `None` if there is none.
+
+        One that is too large comes back cut short.
+        """
         status, body = self._request("GET", key, None)
         if status not in (200, 404, 410):
             raise Refused("GET", status)

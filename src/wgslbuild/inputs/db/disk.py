@@ -30,7 +30,7 @@ class Disk:
             return stream.read()
 
     def list(self, path: str) -> Listing:
-        """Empty if there is no such folder."""
+        """Lists a folder. The listing is empty if there is no such folder."""
         try:
             with os.scandir(path) as scan:
                 return tuple(sorted(map(_listed, scan)))
@@ -54,12 +54,12 @@ class Disk:
             return lambda: None
 
     def now(self) -> int:
-        """In nanoseconds, like a file's times."""
+        """Returns the time in nanoseconds, like a file's times."""
         return time.time_ns()
 
 
 def _spawn(command: list[str]) -> "Callable[[], bytes | None]":
-    """Importing `subprocess` would add a quarter to a no-op build's time."""
+    """Starts a command without `subprocess`, whose import adds a quarter to a no-op build."""
     reading, writing = os.pipe()
     quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 2)]
     actions = [(os.POSIX_SPAWN_DUP2, writing, 1), *quiet]

@@ -49,7 +49,7 @@ class Files:
         return seen[name]
 
     def peek(self, kind: str, name: str) -> Seen:
-        """Like `observe`, for what may turn out to be no input of this run."""
+        """Does what `observe` does, for what may turn out to be no input of this run."""
         seen = self.trace.seen[kind].get(name) or self._peeked.get((kind, name))
         if seen is None:
             seen = self.trace.observe(kind, name, self.last.seen[kind].get(name))
@@ -70,7 +70,7 @@ class Files:
         return data
 
     def fingerprint(self, path: str) -> object:
-        """It changes when the file's content does."""
+        """Returns a value that changes when the file's content does."""
         self.read(path)
         return self.observe(FILE, self.display(path))[2]
 
@@ -83,12 +83,12 @@ class Files:
         return decode(data, name)
 
     def type_of(self, path: str) -> str | None:
-        """`file`, `folder` or another noun, and `None` if nothing is there."""
+        """Returns `file`, `folder` or another noun, or `None` if nothing is there."""
         what: str | None = self.depend_on(trace.TYPE, self.display(path))
         return what
 
     def listing(self, path: str) -> Listing:
-        """Empty if there is no such folder."""
+        """Lists a folder. The listing is empty if there is no such folder."""
         listing: Listing = self.depend_on(FOLDER, self.display(path))
         return listing
 
@@ -100,7 +100,7 @@ class Files:
         return os.path.normpath(os.path.join(self.root, given))
 
     def real_path(self, path: str) -> str:
-        """With all links followed, except those that lead to `root` itself."""
+        """Follows all links in a path, except those that lead to `root` itself."""
         path = self.path(self.display(path))
         parent, last = os.path.split(path)
         if path in (self.root, self._real_root, parent):
@@ -138,7 +138,7 @@ class Files:
         yield from visit(self.path(self.display(top)), "", ())
 
     def git(self, folder: str, *arguments: str) -> bytes | None:
-        """Its output, or `None` if it fails. A no-op build runs it too."""
+        """Runs git, and returns its output, or `None` if it fails. A no-op build runs it too."""
         name = "\0".join((self.display(folder), *arguments))
         output: bytes | None = self.depend_on(trace.GIT, name)
         return output
@@ -148,7 +148,7 @@ class Files:
         return {name: s[3] for name, s in self.trace.seen[FILE].items() if s[3] is not None}
 
     def refuse_to_overwrite_input(self, path: str, what: str) -> None:
-        """For a file that the user asked a command to write."""
+        """Raises if a file that the user asked a command to write is one of its inputs."""
         for name in (*self.trace.seen[FILE], *self.read_by_scripts):
             with contextlib.suppress(OSError):
                 # Links, and other letter cases on some systems, are names for the same file.

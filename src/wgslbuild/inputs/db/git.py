@@ -33,7 +33,7 @@ def folder_with_git(files: Files, folder: str) -> str | None:
 
 
 def find_repository(files: Files, folder: str) -> Repository | None:
-    """`None` outside git, or if git fails."""
+    """Returns the repository that holds a folder, or `None` outside git or if git fails."""
     folder = files.real_path(folder)
     folder_with_git(files, folder)  # so that a watcher sees a repository that appears later
     asked = "--show-cdup", "--absolute-git-dir", "--revs-only", "HEAD"
@@ -51,7 +51,7 @@ def find_repository(files: Files, folder: str) -> Repository | None:
 
 
 def commit_time(files: Files, repository: Repository) -> int:
-    """In seconds, and 0 if git fails."""
+    """Returns the commit's time in seconds, or 0 if git fails."""
     return int(files.git(repository.top, "log", "-1", "--no-show-signature", "--format=%ct") or 0)
 
 

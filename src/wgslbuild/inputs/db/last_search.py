@@ -15,7 +15,7 @@ def save(cache: str, key: str, found: tuple[str, ...], watched: Watched) -> None
 
 
 def if_current(disk: Disk, root: str, cache: str, key: str) -> tuple[str, ...] | None:
-    """`None` if there was none, or something that it watches has changed."""
+    """Returns the last search's answer, unless something that it watches has changed."""
     found: tuple[str, ...] | None
     found, watched = records.load(cache, f"search {key}") or (None, {})
     prefix = os.path.join(root, "")
@@ -28,7 +28,7 @@ def if_current(disk: Disk, root: str, cache: str, key: str) -> tuple[str, ...] |
 
 
 def listing(disk: Disk, folder: str) -> Listing:
-    """Without hidden files, which editors keep making, apart from git's."""
+    """Lists a folder without its hidden files, which editors keep making, apart from git's."""
     try:
         return tuple(item for item in disk.list(folder) if item[0][0] != "." or ".git" in item[0])
     except OSError:

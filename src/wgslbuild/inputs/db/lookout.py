@@ -43,11 +43,14 @@ class Lookout(NamedTuple):
     """The starts of further paths to pass over."""
 
     def key(self, cache: str) -> str:
-        """Its name as an input of a build. `cache` is named from the root, or is empty."""
+        """Returns the search's name as an input of a build.
+
+        `cache` is named from the root, or is empty.
+        """
         return f"{cache}\0{json.dumps([self.not_own, self.skipped])}"
 
     def own_files(self) -> list[str]:
-        """Sorted, without what git ignores, what package managers fetch, and other projects'."""
+        """Lists files in order, without ignored or fetched ones, or those of other projects."""
         arguments = "ls-files", "-z", "--cached", "--others", "--exclude-standard"
         listed = self.disk.start_git(self.root, arguments)()
         names = set(os.fsdecode(listed).split("\0")[:-1] if listed else self._walk())
@@ -60,7 +63,7 @@ class Lookout(NamedTuple):
         return sorted(n for n in names if not (_NOT_OWN.search(n) or n.startswith(others)))
 
     def suspects(self, names: list[str], test: Callable[[str], bool] | None = None) -> list[str]:
-        """Shader files, and others whose text passes a test, by default for an entry point."""
+        """Lists shader files, and others whose text passes a test (by default, for an entry)."""
         test = test or _has_a_sign
         return [
             name
@@ -152,7 +155,7 @@ def search(disk: Disk, root: str, cache: str, key: str) -> tuple[str, ...]:
 
 
 def _trusted(signature: Signature, now: int) -> Signature | None:
-    """`None` if the file could change again within the tick of its last change."""
+    """Returns the signature, unless the file could change again within the same tick."""
     return signature if abs(now - signature[1]) > _CLOCK_TICK_NS else None
 
 
@@ -165,7 +168,7 @@ def _has_a_sign(text: str) -> bool:
 
 
 def rough_text(data: bytes) -> str:
-    """Good enough to find a shader in, whatever the encoding. It is empty for a binary file."""
+    """Decodes well enough to find a shader, whatever the encoding. A binary file gives no text."""
     mark, encoding = split_bom(data)
     text = data[len(mark) :].decode(encoding, errors="replace")
     return "" if "\0" in text else normalise_newlines(text)

@@ -14,7 +14,10 @@ class Overlay(Disk):
         self._versions = itertools.count(1)
 
     def edit(self, path: str, text: str | None) -> None:
-        """`None` closes the buffer, so that the file on disk counts again."""
+        """Sets a file's unsaved text.
+
+        `None` closes the buffer, so that the file on disk counts again.
+        """
         if text is None:
             self._buffers.pop(path, None)
         else:

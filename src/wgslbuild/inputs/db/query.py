@@ -120,14 +120,17 @@ class Query(Generic[*Arguments, T]):
 
 
 def query(function: Callable[["Database", *Arguments], T]) -> Query[*Arguments, T]:
-    """Its results are kept in memory. Its arguments must be hashable."""
+    """Makes a function a query, whose results are kept in memory.
+
+    Its arguments must be hashable.
+    """
     return Query(function)
 
 
 def stored_query(
     step: str | None = None,
 ) -> Callable[[Callable[["Database", *Arguments], T]], Query[*Arguments, T]]:
-    """Its results are also kept in the cache, under the contents of all that it read.
+    """Makes a query whose results are also cached, under the contents of all that it read.
 
     Its arguments are plain data, named tuples, dataclasses, or objects with a `key`.
     They name files by `Files.display`, so that a moved project finds its results. A result is
@@ -137,7 +140,10 @@ def stored_query(
 
 
 class Database:
-    """For one thread at a time. With no cache given to `store`, it keeps results only in memory."""
+    """The database of queries, for one thread at a time.
+
+    With no cache given to `store`, it keeps results only in memory.
+    """
 
     def __init__(self, root: str, disk: Disk | None = None) -> None:
         self.files = Files(root, disk)
@@ -163,7 +169,7 @@ class Database:
         self.files.depend_on(TRANSIENT)
 
     def bundled(self, name: str, key: str, work: Callable[[], T]) -> T:
-        """For the whole body of a query: it is stored like a `stored_query`, but in the bundle."""
+        """Runs a query's whole body, and stores it like a `stored_query`, but in the bundle."""
         value: T
         if (known := self.bundle.results.get(name)) and known[0] == key:
             _, read, value = known
@@ -186,7 +192,10 @@ class Database:
         return key in self._results or self.store.has(key[0].task(key[1:], self.store))
 
     def files_read(self, key: _Key | None = None) -> list[str]:
-        """By one query, or else by the running one so far, through all that it has asked."""
+        """Lists the files that a query has read, directly or through others.
+
+        The default is the running query.
+        """
         dependencies = self.current(key, "").dependencies if key else self.files.dependencies
         return [name for kind, name in _inputs(dependencies) if kind == FILE]
 

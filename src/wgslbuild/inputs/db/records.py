@@ -19,7 +19,7 @@ _KEPT_FILES = 20
 
 
 def load(cache: str, key: str) -> "Any":
-    """`None` if there is no such record, or it is damaged."""
+    """Returns a record, or `None` if it is missing or damaged."""
     try:
         with open(_path(cache, key), "rb", buffering=0) as stream:
             data = memoryview(stream.read())
@@ -32,7 +32,10 @@ def load(cache: str, key: str) -> "Any":
 
 
 def save(cache: str, key: str, value: "Any") -> None:
-    """Not atomic: the checksum turns a partial or lost write into a cache miss."""
+    """Writes a record.
+
+    That need not be atomic: the checksum turns a partial or lost write into a cache miss.
+    """
     path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value), _MARSHAL_VERSION)
     try:
         make_cache_folder(cache)
@@ -45,7 +48,7 @@ def save(cache: str, key: str, value: "Any") -> None:
 
 
 def make_cache_folder(cache: str) -> None:
-    """It keeps itself out of git, unless it is a folder that already holds the user's files."""
+    """Makes the folder, and keeps it out of git unless it already holds the user's files."""
     os.makedirs(cache, exist_ok=True)
     if not os.listdir(cache):
         with open(os.path.join(cache, ".gitignore"), "wb") as ignore:

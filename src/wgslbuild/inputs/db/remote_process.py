@@ -44,7 +44,7 @@ class RemoteProcess:
             self._has_requested = True
 
     def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
-        """Those that the server has, of these entries and of any requested before."""
+        """Returns the entries that the server has, of these and of any requested before."""
         if not (keys or self._has_requested):
             return {}
         self._has_requested = False
@@ -81,7 +81,7 @@ class RemoteProcess:
             self._child.send(message)
 
     def _receive(self) -> Any:
-        """`None` once the process has failed."""
+        """Returns the process's next answer, or `None` once it has failed."""
         try:
             return self._child.receive(_ANSWER_SECONDS) if self._child else None
         except ChildEnded as ended:

@@ -43,7 +43,7 @@ class StoredTrace:
         records.save(self.cache, f"{name} {self.key}", (self.id, value))
 
     def attached(self, name: str) -> "Any":
-        """`None` if it is missing, or belongs to another build."""
+        """Returns an attached record, or `None` if it is missing or belongs to another build."""
         identifier, value = records.load(self.cache, f"{name} {self.key}") or (None, None)
         return value if identifier == self.id else None
 

@@ -88,7 +88,7 @@ class Store:
             self.log.append((step, subject, parts))
 
     def find_shared(self, task: Task) -> SharedResult[Any] | None:
-        """It asks the remote cache only through `fetch_shared`."""
+        """Looks up a shared result. It asks the remote cache only through `fetch_shared`."""
         if task.key not in self._asked:
             self._asked.add(task.key)
             if task.key not in self._shared and (row := self.cache.get(task.key)):
@@ -112,7 +112,7 @@ class Store:
             self.remote.request(list(missing))
 
     def fetch_shared(self, tasks: Iterable[Task]) -> None:
-        """Like `request_shared`, but waits for all downloads."""
+        """Does what `request_shared` does, and waits for all downloads."""
         self.request_shared(tasks)
         for key, data in self.remote.fetch([]).items() if self.remote else ():
             if step := self._requested.get(key):

@@ -22,7 +22,7 @@ class Install(NamedTuple):
 
 
 def tool_hash() -> str:
-    """Part of every local result's key, so that nobody has to raise a version number."""
+    """Hashes the tool for every local result's key, so nobody has to raise a version number."""
     return this_install().hash
 
 
@@ -52,7 +52,7 @@ def _read_install() -> Install:
 
 @functools.cache
 def code_hash(*parts: str) -> str:
-    """Of some of our folders and files. It is the same on every system."""
+    """Hashes some of our folders and files. The result is the same on every system."""
     sources = (Disk().read(path) for part in parts for path in _source_files(part))
     texts = (data.replace(b"\r\n", b"\n") if b"\r" in data else data for data in sources)
     return content_hash(b"\0".join(texts))[:16]

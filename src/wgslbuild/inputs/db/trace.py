@@ -94,7 +94,7 @@ class Trace:
         return lambda: [finish() for finish in running] == [s[2] for s in self.seen[GIT].values()]
 
     def observe(self, kind: str, name: str, before: Seen | None = None) -> Seen:
-        """`before` is returned as it is if its signature shows that nothing has changed."""
+        """Looks at an input, but returns `before` if its signature shows no change."""
         if kind not in STAT_KINDS:
             value = self._ask(kind, name)
             return ABSENT, False, value, value
@@ -144,7 +144,10 @@ class Trace:
         return os.urandom(8)
 
     def search(self, name: str, thorough: bool = False) -> tuple[str, ...]:
-        """Unless `thorough`, it may miss a change in a large project. See `lookout.py`."""
+        """Searches for shaders.
+
+        Unless `thorough`, it may miss a change in a large project. See `lookout.py`.
+        """
         cache = (cache := name.partition("\0")[0]) and self.path(cache)
         if cache and not thorough:
             found = last_search.if_current(self.disk, self.root, cache, name)

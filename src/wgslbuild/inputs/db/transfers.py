@@ -51,11 +51,11 @@ class Transfers:
         self._has_idle_connection = False
 
     def start(self, transfer: Transfer) -> None:
-        """Do it in the background."""
+        """Starts a transfer in the background."""
         self._enqueue(self._background, [transfer])
 
     def start_urgent(self, transfers: Sequence[Transfer]) -> None:
-        """Do these without waiting for those in the background."""
+        """Starts these transfers without waiting for those in the background."""
         self._enqueue(self._foreground, transfers)
 
     def wait_for_urgent(self) -> None:

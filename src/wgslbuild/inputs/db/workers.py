@@ -126,7 +126,10 @@ def _work(db: Database, channel: Channel) -> None:
 
 
 def _answer(db: Database, channel: Channel, work: Callable[[], object]) -> bool:
-    """False after a time limit, which the parent would wait for again in each later job."""
+    """Answers a job.
+
+    It returns false after a time limit, which the parent would wait for again in each later job.
+    """
     db.store.cache.take_pending()  # a fork starts with its parent's
     db.store.log, db.bundle.new = [], {}
     try:

@@ -20,7 +20,7 @@ def literal_glob(path: str) -> str:
 
 
 def name_matcher(pattern: str) -> Callable[[str], bool]:
-    """As `glob_matcher`, but `*.json` also matches `A.JSON`."""
+    """Matches as `glob_matcher` does, but `*.json` also matches `A.JSON`."""
     matches = glob_matcher([pattern])
 
     def is_match(name: str) -> bool:
@@ -32,7 +32,10 @@ def name_matcher(pattern: str) -> Callable[[str], bool]:
 
 @query
 def matching_files(db: Database, project: Project, pattern: str) -> list[str]:
-    """Absolute paths. A wildcard skips what a build wrote, caches and `node_modules`."""
+    """Lists the absolute paths that match.
+
+    A wildcard skips what a build wrote, caches and `node_modules`.
+    """
     files, parts = db.files, clean_glob(pattern).split("/")
     fixed = next((i for i, part in enumerate(parts) if is_glob(part)), len(parts))
     top, rest = project.path("/".join(parts[:fixed])), parts[fixed:]

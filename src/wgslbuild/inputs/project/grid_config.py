@@ -16,7 +16,7 @@ class GridConfig(NamedTuple):
 
 
 def read_grids(at: Cursor) -> tuple[GridConfig, ...]:
-    """From one table, or a list of them."""
+    """Reads one grid's table, or a list of them."""
     grids: list[GridConfig] = []
     for table in at.one_or_many():
         if type(table.value) is not dict:

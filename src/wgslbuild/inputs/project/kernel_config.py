@@ -70,7 +70,7 @@ class KernelConfig:
 
     @property
     def has_variants(self) -> bool:
-        """If not, it gives settings to a file that is built under its own name."""
+        """Says whether the table defines variants, or only gives settings to a plain file."""
         return bool(self.variants or self.listed)
 
 

@@ -40,7 +40,7 @@ class Owned(NamedTuple):
 
 
 def outside(names: set[str], folders: Collection[str]) -> set[str]:
-    """Those of the files that are in none of the folders."""
+    """Returns the files that are in none of the folders."""
     return {name for name in names if not folders_of([name]) & {*folders}} if folders else names
 
 
@@ -54,7 +54,10 @@ def folders_of(names: Iterable[str]) -> set[str]:
 
 
 def parse_owned(data: bytes | None, file: str) -> Owned | None:
-    """`None` if the list is absent or damaged. One in a newer format is refused."""
+    """Parses the list of outputs, or returns `None` if it is absent or damaged.
+
+    A newer format is refused.
+    """
     try:
         root = Cursor.root(JsonDocument(decode(data or b"", file), file))
     except InputError:

@@ -105,7 +105,7 @@ def load_profiles(config: Cursor, read_text: Callable[[str], str]) -> dict[str, 
 
 
 def adapter_profile(name: str, text: str, file: str) -> Device:
-    """From an adapter's features and limits, saved as JSON."""
+    """Makes a profile from an adapter's features and limits, saved as JSON."""
     return _completed(replace(parse_adapter(text, file), name=name))
 
 

@@ -84,13 +84,16 @@ def _registry(db: Database, file: str) -> Registry:
 
 @stored_query()
 def _registry_variants(db: Database, file: str) -> list[RegistryVariant]:
-    """Cached, as checking a large registry's shape takes a fifth of a small build."""
+    """Lists the registry's variants.
+
+    It is cached, as checking a large registry's shape takes a fifth of a small build.
+    """
     return parse_registry(db.files.text(file), file).variants
 
 
 @query
 def load_json(db: Database, path: str) -> JsonDocument:
-    """For a file that extends the config."""
+    """Loads a JSON file that extends the config."""
     return JsonDocument(db.files.text(path), db.files.display(path), ConfigError)
 
 

@@ -111,7 +111,7 @@ def _values(table: Cursor) -> dict[str, Any]:
 
 
 def _check_value(at: Cursor) -> None:
-    """TOML's dates, infinities and NaN have no place in JSON."""
+    """Refuses TOML's dates, infinities and NaN, which have no place in JSON."""
     if type(at.value) in (list, dict):
         for item in at.one_or_many() if type(at.value) is list else at.entries().values():
             _check_value(item)

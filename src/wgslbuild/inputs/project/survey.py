@@ -55,7 +55,7 @@ class Proposal(NamedTuple):
 
 
 def propose_config(root: str) -> Proposal | None:
-    """`None` if the folder has no project: no shader, no code and no package's manifest."""
+    """Proposes a config, unless the folder has no shader, no code and no package's manifest."""
     files = Files(root)
     paths = {name: _free_folder(files, name) for name in WRITTEN}
     lookout = Lookout(files.disk, root, NOT_OWN, (f"{paths['out']}/",))
@@ -206,7 +206,10 @@ def _string_settings(triaged: Triage) -> list[str]:
 
 
 def _unchecked(held: dict[str, Obstacle]) -> dict[str, list[str]]:
-    """By comment, those that would fail a build. It passes over the others by itself."""
+    """Groups, by their comment, the shaders that would fail a build.
+
+    A build passes over the others by itself.
+    """
     listed: dict[str, list[str]] = {}
     for name, (reason, hint, _) in held.items():
         if name.lower().endswith(_ENDINGS) or reason == INCOMPLETE:
@@ -287,7 +290,7 @@ def _commented_list(key: str, by_comment: dict[str, list[str]], base: str) -> li
 
 
 def _strays(files: Files, folders: Iterable[str], shaders: Collection[str]) -> list[str]:
-    """Files that a build would pick up but should not, such as shaders that git ignores."""
+    """Lists files that a build would pick up but should not, such as those that git ignores."""
     wanted = {*shaders, *(above for name in shaders for above in _folders_above(name))}
     seen = []
 
@@ -318,7 +321,7 @@ def _strays(files: Files, folders: Iterable[str], shaders: Collection[str]) -> l
 
 
 def _unused(searched: list[str], texts: dict[str, str], foreign: Container[str]) -> list[str]:
-    """Files with no entry point that a build would not recognise as fragments."""
+    """Lists the files with no entry point that a build would not recognise as fragments."""
     folders = set(searched)
     included = {
         posixpath.normpath(_innermost(name, folders) + file)

@@ -118,7 +118,10 @@ def _declared_by_hosts(words: set[str], hosts: Search) -> set[str]:
 
 
 def _declared(text: str) -> Iterator[str]:
-    """At module scope. The text may be only a part of a declaration, so it is not parsed."""
+    """Yields the names declared at module scope.
+
+    The text may be only a part of a declaration, so it is not parsed.
+    """
     depth = 0
     for token in re.finditer(rf"[{{}}]|{_DECLARATION.pattern}", without_comments(text)):
         if token[1] and depth == 0:

@@ -54,7 +54,7 @@ class KernelSettings(NamedTuple):
     """Each text and what replaces it. Of two pairs for one text, the later wins."""
 
     def over(self, base: "KernelSettings") -> "KernelSettings":
-        """These settings, with `base` for what they leave out."""
+        """Returns these settings, with `base` for what they leave out."""
         given = {name: value for name, value in self._asdict().items() if value is not None}
         given |= {"params": base.params | self.params, "written": self.written + base.written}
         given["replace"] = base.replace + self.replace
@@ -158,7 +158,10 @@ def _misspelt_key(key: str) -> str | None:
 
 
 def read_defines(table: Cursor) -> Params:
-    """Parameters for a preprocessor or for WESL. A table among them is a bundle of more."""
+    """Reads the parameters for a preprocessor or for WESL.
+
+    A table among them is a bundle of more.
+    """
     for name, value in table.value.items() if table.is_object() else ():
         if not _is_define(value):
             check_define(table[name])

@@ -42,11 +42,11 @@ class Dialect(Protocol):
     def expand(self, file: str, params: Params, read: Read) -> Expansion: ...
 
     def source_map(self, file: str, params: Params, read: Read) -> SourceMap:
-        """For the text that `expand` gives. It is asked for only when a place is needed."""
+        """Maps the text that `expand` gives. It is called only when a place is needed."""
 
 
 def find_dialect(name: str) -> Dialect:
-    """Imported on first use, since a build whose results are all stored needs none."""
+    """Imports a dialect on first use, since a build whose results are all stored needs none."""
     module, _, attribute = DIALECTS[name].partition(":")
     dialect: Dialect = getattr(
         importlib.import_module(f"{__name__}.{module}"), attribute or "DIALECT"

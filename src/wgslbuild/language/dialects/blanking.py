@@ -21,7 +21,7 @@ _DIRECTIVE = re.compile(
 
 
 def without_directives(text: str) -> str:
-    """Comments and every dialect's directives are blanked. No character moves.
+    """Blanks comments and every dialect's directives, without moving any character.
 
     A `{{ value }}` becomes a name, which is what it most often stands for.
     """

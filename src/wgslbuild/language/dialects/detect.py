@@ -35,7 +35,7 @@ _WESL = r"\w::[\w{*]|@(?:if|elif|else)\b"
 
 
 def guess_dialect(texts: Collection[str]) -> str | None:
-    """`None` if they all look like plain WGSL."""
+    """Returns the dialect that the texts seem to be in, or `None` for plain WGSL."""
     is_wesl = any(
         re.search(_WESL, without_comments(text)) and not is_template(text) for text in texts
     )
@@ -43,7 +43,7 @@ def guess_dialect(texts: Collection[str]) -> str | None:
 
 
 def guess_preprocessor(texts: Iterable[str]) -> str | None:
-    """`None` if no text has a directive."""
+    """Returns the preprocessor that the texts seem to use, or `None` if none has a directive."""
     code = "\n".join(without_comments(text) for text in texts if "#" in text)
     for dialect, sign in _SIGNS.items():
         if re.search(sign, code, re.MULTILINE):
@@ -57,12 +57,12 @@ def is_template(text: str) -> bool:
 
 
 def placeholders(text: str) -> list[str]:
-    """Such as `{{name}}` and `$name`, which a host replaces."""
+    """Lists the placeholders that a host would replace, such as `{{name}}` and `$name`."""
     return list(dict.fromkeys(map(str.strip, re.findall(_PLACEHOLDER, without_comments(text)))))
 
 
 def count_entry_points(text: str) -> int:
-    """Even where their attributes or names are still placeholders."""
+    """Counts entry points, even those whose attributes or names are still placeholders."""
     code = without_comments(text)
     return len(re.findall(_ENTRY_POINT, code)) if re.search(r"\bfn\s", code) else 0
 

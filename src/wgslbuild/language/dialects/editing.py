@@ -72,7 +72,7 @@ class _EditedFiles:
 
 
 def replaced(source: InputFile, replace: Mapping[str, str]) -> _Text:
-    """In one pass, so no value is searched again. Of two keys at one place, the longer wins."""
+    """Replaces in one pass. Of two keys at one place, the longer wins."""
     keys = "|".join(map(re.escape, sorted(replace, key=len, reverse=True)))
     output, position = ExpandedOutput(with_map=True), 0
     for match in re.finditer(keys, source.text) if keys else ():
@@ -113,7 +113,10 @@ def _add_string(output: ExpandedOutput, source: InputFile, name: str) -> None:
 
 
 def _through(outer: SourceMap, inner: Mapping[str, SourceMap]) -> SourceMap:
-    """`outer` leads to texts that were themselves made from files, as `inner` says by name."""
+    """Composes source maps.
+
+    `outer` leads to texts that were themselves made from files, as `inner` says by name.
+    """
     pieces = [part for piece in outer.pieces for part in _split(piece, inner[piece.file].pieces)]
     maps: Iterable[SourceMap] = (inner[file] for file in outer.lines)
     return SourceMap(pieces, {file: lines for each in maps for file, lines in each.lines.items()})

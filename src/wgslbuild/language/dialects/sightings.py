@@ -66,7 +66,7 @@ UNLISTED_FILE = Obstacle(
 
 
 def shaders_in(file: str, text: str) -> list[Sighting]:
-    """Code with no entry point is no shader by itself, so it is left out."""
+    """Lists the shaders in a file, leaving out code with no entry point."""
     if language := host_language(file):
         return _in_host(file, text, language)
     if _MARKUP.search(file):
@@ -100,7 +100,10 @@ def foreign_syntax(text: str) -> Obstacle | None:
 def string_obstacle(
     string: "HostString", replace: Mapping[str, str], is_completed: bool = False
 ) -> Obstacle | None:
-    """If `is_completed`, the config gives it a dialect or prepends something to it."""
+    """Returns what keeps a string from being built.
+
+    If `is_completed`, the config gives it a dialect or prepends something to it.
+    """
     if not string.is_closed:
         return Obstacle("the string is never closed", "close it")
     text = replaced(InputFile("", string.text), replace).text

@@ -53,7 +53,10 @@ class _Exits:
 def unassigned_reads(
     scope: Scope, function: str, suspects: Sequence[tuple[str, int]]
 ) -> list[tuple[str, int]]:
-    """Names and offsets: of `suspects` in the function's body, of the result in the module."""
+    """Finds the `suspects` that are read before they are assigned.
+
+    Their offsets are in the function's body, and those of the result are in the module.
+    """
     body = scope.module.bodies[function]
     # Most are assigned by the first statement that names them, and then no more need be parsed.
     is_simple = len(suspects) <= _MOST_SHORTCUTS and "continuing" not in body
@@ -75,7 +78,7 @@ def _is_assigned_at_once(scope: Scope, body: str, name: str, start: int) -> bool
 
 
 def _read_early(scope: Scope, code: str) -> list[tree.Variable] | None:
-    """`None` if the code is not a function."""
+    """Returns the variables that are read too early, or `None` if the code is not a function."""
     if (function := _parse(code)) is None:
         return None
     flow = _Flow(scope, function)
@@ -322,7 +325,7 @@ class _Flow:
 
 
 def _unwrap(node: tree.Node) -> tuple[list[tree.Expression], tree.Node]:
-    """`(*p).a[i]` as its member and index steps, in order, and `p`."""
+    """Splits `(*p).a[i]` into its member and index steps, in order, and `p`."""
     steps: list[tree.Expression] = []
     while isinstance(node, tree.Index | tree.MemberAccess | tree.Unary | tree.Parenthesised):
         if isinstance(node, tree.Index | tree.MemberAccess):

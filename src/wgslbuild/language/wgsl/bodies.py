@@ -49,7 +49,7 @@ class Body:
         return mentioned
 
     def find(self, search: Callable[..., T], *arguments: str) -> T:
-        """`search(code, *arguments)`, which is run once for all modules that have this body."""
+        """Runs `search(code, *arguments)`, once for all modules that have this body."""
         key = search, *arguments
         if key not in self._found:
             self._found[key] = search(self._code, *arguments)

@@ -40,7 +40,10 @@ def constructor(type_: Type, arguments: Sequence[Type]) -> Callee | None:
 def builtin(
     name: str, template: tuple[Type, ...], arguments: tuple[Type, ...], constant: bool
 ) -> Callee | None:
-    """`constant`: all the arguments are const-expressions."""
+    """Resolves a call of a built-in.
+
+    `constant` says that all the arguments are const-expressions.
+    """
     if name in overloads.SIGNATURES:
         overload = overloads.resolve(
             name, arguments, constant and name in overloads.CONST_FUNCTIONS

@@ -99,7 +99,7 @@ def _decided(program: "Program", node: tree.Binary) -> tuple[int, bool, int] | N
 
 
 def _is_nan_test(program: "Program", node: tree.Binary) -> bool:
-    """`x != x`, or alternatives that leave out only NaN, as in `x < 0.0 || x >= 0.0`."""
+    """Recognises `x != x`, and alternatives that leave out only NaN, as `x < 0.0 || x >= 0.0`."""
     if node.operator in ("==", "!=", "<=", ">="):
         return _is_plain_float(program, node.left) and tree.alike(node.left, node.right)
     if node.operator != "||":

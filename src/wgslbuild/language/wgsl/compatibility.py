@@ -25,7 +25,7 @@ def core_uses(
 
 
 def texture_sampler_pairs(entry: EntryFacts, usage: Usage) -> int:
-    """OpenGL binds each combination of a texture and a sampler to a unit of its own."""
+    """Counts pairs of a texture and a sampler, each of which OpenGL binds to a unit of its own."""
     total = 0
     for binding in entry["bindings"]:
         pairs = len(usage.samplers.get(binding["name"], ())) or 1

@@ -20,7 +20,10 @@ class EntryPoint(NamedTuple):
 
 
 def find_entry_points(text: str) -> list[EntryPoint]:
-    """In source order. A name that is declared twice, which Dawn will refuse, is listed once."""
+    """Lists the entry points in source order.
+
+    A name that is declared twice, which Dawn will refuse, is listed once.
+    """
     code = plain_code(text)
     entries: dict[str, EntryPoint] = {}
     position = counted = line_start = 0

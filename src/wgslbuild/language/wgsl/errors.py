@@ -19,4 +19,4 @@ class ReflectionError(Exception):
 
 
 class TypeTooDeep(Exception):
-    """Internal to the front end: the typer turns it into a problem with a position."""
+    """A type nests too deeply. The typer turns this into a problem with a position."""

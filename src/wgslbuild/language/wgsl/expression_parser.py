@@ -106,7 +106,7 @@ class ExpressionParser:
         return Name(token, self.starts[position], self.ends[position])
 
     def words(self) -> list[Name]:
-        """Names that commas or dots divide."""
+        """Parses names that are divided by commas or dots."""
         words = [self.name()]
         while (self.accept(",") or self.accept(".")) and self.token not in (")", ";"):
             words.append(self.name())
@@ -233,7 +233,7 @@ class ExpressionParser:
         return self._identifier(position)
 
     def _identifier(self, position: int) -> Identifier:
-        """Its first token, at `position`, has been taken."""
+        """Parses an identifier whose first token, at `position`, has been taken."""
         node = Identifier(self.tokens[position], self.starts[position], self.ends[position])
         if self.paths:
             segments = [node.name]

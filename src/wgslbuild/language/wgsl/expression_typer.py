@@ -86,7 +86,7 @@ class ExpressionTyper(ABC):
         return UNTYPED
 
     def _operands(self, nodes: Sequence[Expression]) -> tuple[tuple[Type, ...], Phase] | None:
-        """Their types and their latest phase, if all are values of known types."""
+        """Returns the operands' types and latest phase, if all are values of known types."""
         types = []
         phase: Phase = "const"
         for node in nodes:

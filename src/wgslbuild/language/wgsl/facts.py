@@ -118,7 +118,7 @@ class StageValue(TypedDict):
 
 
 class CoreUse(TypedDict):
-    """Something that compatibility mode refuses."""
+    """A use of something that compatibility mode refuses."""
 
     what: str
     instead: str
@@ -169,7 +169,7 @@ class Mislayout(TypedDict):
 
 
 class Hazard(TypedDict):
-    """Valid WGSL that some implementations refuse or get wrong, or that is surely a mistake."""
+    """Valid WGSL is a hazard if some implementations get it wrong, or it is surely a mistake."""
 
     code: str
     message: str

@@ -81,7 +81,7 @@ def _implied(module: Module) -> Iterator[tuple[str, tree.Named]]:
 
 
 def _of_signature(module: Module, declaration: tree.Named) -> Iterator[str]:
-    """From all of a declaration but a function's body."""
+    """Yields the features that a declaration needs outside a function's body."""
     for node in tree.walk(declaration):
         if isinstance(node, tree.Identifier) and node.name not in module.names:
             words = [word.name for word in node.template if isinstance(word, tree.Identifier)]

@@ -75,7 +75,7 @@ def plain_code(text: str) -> str:
 
 
 def short_code(text: str) -> str:
-    """Like `plain_code`, but keeps only lines and columns, not offsets, so it is shorter."""
+    """Gives a shorter `plain_code`, which keeps lines and columns but not offsets."""
     if not any(map(text.__contains__, _NO_SHORTENING)):
         text = _LINE_COMMENT.sub("", text)
     return plain_code(text)

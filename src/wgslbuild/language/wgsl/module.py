@@ -120,7 +120,7 @@ class Module:
         return self._uses[name] if name in self._uses else self._scan(name)
 
     def _scan(self, name: str) -> set[str]:
-        """Also notes its digest."""
+        """Scans a declaration for the names that it uses, and notes its digest."""
         declaration = self.declarations[name]
         used = self._uses[name] = declaration.names & self.names
         self._digests[name] = declaration.digest

@@ -75,7 +75,10 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
 
 
 def _float_remainder(scalar: str, left: float, right: float) -> float:
-    """Not C's `fmod`: WGSL defines it by other operations, and Dawn rounds each in f32."""
+    """Computes `%` as WGSL defines it, with each step rounded in f32 as in Dawn.
+
+    It is not C's `fmod`.
+    """
 
     def rounded(number: float) -> float:
         return float(exact("f32" if scalar == "f16" else scalar, number).components[0])
@@ -113,7 +116,7 @@ def transpose(matrix: Value) -> Value:
 
 
 def joined(values: Sequence[Value]) -> Numeric:
-    """Scalars and vectors, end to end."""
+    """Joins scalars and vectors end to end."""
     numbers = [number for value in values for number in numeric(value).components]
     return Numeric(numeric(values[0]).scalar, tuple(numbers))
 

@@ -27,7 +27,7 @@ _JUMPS = {"break": tree.Break, "continue": tree.Continue, "discard": tree.Discar
 
 
 def parse(text: str) -> Tree:
-    """Never raises: see the tree's `problems`."""
+    """Parses a module, and never raises: see the tree's `problems`."""
     return Parser(plain_code(text)).module()
 
 

@@ -14,7 +14,7 @@ _Constants = Mapping[str, bool | int | float]
 
 
 def analyse(text: str, constants: _Constants | None = None) -> "Program":
-    """Never raises: see the program's `problems`."""
+    """Parses, resolves and types a module, and never raises: see the program's `problems`."""
     return Program(parse(text), constants)
 
 

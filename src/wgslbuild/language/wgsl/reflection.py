@@ -177,7 +177,7 @@ def _entry(
 
 
 def _usage(scope: Scope, entry: str, resources: Sequence[tuple[tree.Variable, Typed]]) -> Usage:
-    """Finding it is slow, and it matters only with these types."""
+    """Finds how an entry uses its resources. That is slow, and matters only with some types."""
     telling = ("sampler", "buffer", "texture_depth")
     opaque = [typed.type.name for _, typed in resources if typed.type.kind == "opaque"]
     if not (opaque and any(name.startswith(telling) for name in opaque)):

@@ -103,7 +103,7 @@ def handle_binding(type_: Type, filters: bool) -> tuple[str, dict[str, Any] | No
 
 
 def slot_type(binding: Binding) -> str:
-    """Its `type`, made exact for a texture, as a program's `Slot` has it."""
+    """Returns a binding's `type`, made exact for a texture, as a program's `Slot` has it."""
     layout = binding.get("layout", {})
     if "storageTexture" in layout:
         return f"{layout['storageTexture']['access']}-texture"

@@ -30,7 +30,7 @@ class Scope(Typer):
         return super().declared(declaration)
 
     def type_of(self, expression: Expression) -> Type:
-        """Of a type as it is written in a function, whose own constants are not seen."""
+        """Resolves a type written in a function, without seeing that function's constants."""
         return self._type(expression)
 
     @functools.cached_property

@@ -22,7 +22,7 @@ class Node:
     end = 0
 
     def children(self) -> Sequence["Node"]:
-        """In source order."""
+        """Returns the child nodes in source order."""
         return ()
 
     def __repr__(self) -> str:
@@ -49,7 +49,7 @@ def alike(first: Node, second: Node) -> bool:
 
 
 def nodes_at(root: Node, offset: int) -> list[Node]:
-    """From `root` down to the smallest node that holds the offset, or else ends at it."""
+    """Lists the nodes from `root` to the smallest that holds the offset, or else ends at it."""
     path = [root]
     while touching := [node for node in path[-1].children() if node.start <= offset <= node.end]:
         path.append(next((node for node in touching if offset < node.end), touching[0]))
@@ -77,7 +77,7 @@ class Expression(Node):
 
 
 class Missing(Expression):
-    """Stands where the parser expected an expression."""
+    """A node that stands where the parser expected an expression."""
 
     def __init__(self, start: int, end: int) -> None:
         self.start = start
@@ -281,7 +281,7 @@ class Function(Named):
 
 
 class Directive(Attributed):
-    """`enable`, `requires` or `diagnostic`. A rule such as `a.b` is two words."""
+    """An `enable`, `requires` or `diagnostic` directive. A rule such as `a.b` is two words."""
 
     def __init__(self, keyword: str, words: Sequence[Name]) -> None:
         self.keyword = keyword
@@ -341,7 +341,7 @@ class ExpressionStatement(Statement):
 
 
 class Branch(Node):
-    """`if`, `else if`, or with no condition `else`."""
+    """An `if`, an `else if`, or with no condition an `else`."""
 
     def __init__(self, condition: Expression | None, body: Block, start: int) -> None:
         self.condition = condition

@@ -23,7 +23,7 @@ class Typed(NamedTuple):
     """If set, it names memory that holds a `type`. So does a swizzle of such an expression."""
 
     def integer(self, lowest: int = 0) -> int | None:
-        """Its value, if that is a known integer of at least `lowest`."""
+        """Returns the value, if it is a known integer of at least `lowest`."""
         value = self.value
         if isinstance(value, Numeric) and value.scalar in INTEGER_RANGES:
             number: int = value.components[0]

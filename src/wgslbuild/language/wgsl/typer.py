@@ -59,7 +59,7 @@ class Typer(ExpressionTyper):
         return (self.expressions.get(expression) or self._expression(expression)).integer(lowest)
 
     def attribute(self, node: Attributed, name: str, lowest: int = 0) -> int | None:
-        """Like `integer`, for an attribute's first argument."""
+        """Evaluates an attribute's first argument, as `integer` does."""
         attribute = node.attribute(name)
         if attribute is None or not attribute.arguments:
             return None

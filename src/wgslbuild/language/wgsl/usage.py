@@ -100,7 +100,7 @@ def _is_filterable(texture: Type) -> bool:
 
 
 def _least_size(view: Type) -> int | None:
-    """WGSL's MinTypeSize: a struct that ends in a runtime array is not padded at its end."""
+    """Computes WGSL's MinTypeSize, which does not pad a struct that ends in a runtime array."""
     if view.members and (last := view.members[-1]).type.length == "runtime":
         return None if last.offset is None or last.size is None else last.offset + last.size
     return view.size

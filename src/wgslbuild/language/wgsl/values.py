@@ -69,12 +69,15 @@ def literal(token: str) -> tuple[str, Numeric | None]:
 
 
 def exact(scalar: str, *numbers: Any) -> Numeric:
-    """Numbers as a type that must be able to hold them. Floats round to its precision."""
+    """Converts numbers to a type that must be able to hold them. Floats round to its precision."""
     return Numeric(scalar, tuple([_fit(scalar, number) for number in numbers]))
 
 
 def wrapped(scalar: str, numbers: Iterable[Any], abstract_too: bool = False) -> Numeric:
-    """Like `exact`, but i32 and u32 wrap round. An AbstractInt does so only in `-x` and `abs`."""
+    """Converts as `exact` does, but i32 and u32 wrap round.
+
+    An AbstractInt does so only in `-x` and `abs`.
+    """
     if scalar in ("i32", "u32") or (abstract_too and scalar == ABSTRACT_INT):
         lowest, stop = INTEGER_RANGES[scalar].start, INTEGER_RANGES[scalar].stop
         numbers = ((number - lowest) % (stop - lowest) + lowest for number in numbers)

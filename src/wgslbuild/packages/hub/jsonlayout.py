@@ -18,12 +18,15 @@ def format_json(value: Any) -> str:
 
 
 def parse_exactly(text: str) -> Any:
-    """Valid JSON that is to be written again. Python would read `-0` as an integer, unsigned."""
+    """Parses valid JSON that is to be written again.
+
+    Python would read `-0` as an unsigned integer.
+    """
     return json.loads(text, parse_int=lambda digits: -0.0 if digits == "-0" else int(digits))
 
 
 def format_file(value: Any, file: str) -> str:
-    """`format_json` for what a user's file held."""
+    """Calls `format_json` on what a user's file held."""
     try:
         return format_json(value)
     except ValueError:

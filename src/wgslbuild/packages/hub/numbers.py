@@ -4,7 +4,7 @@ import math
 
 
 def number_text(number: int | float) -> str:
-    """ECMAScript's Number::toString."""
+    """Prints a number as ECMAScript's Number::toString does."""
     if isinstance(number, int):
         return str(number)
     if not math.isfinite(number):

@@ -8,7 +8,7 @@ from wgslbuild.packages.hub.manifest.model import Manifest, OperatorVariant, Por
 
 
 def contract_tables(manifest: Manifest) -> str:
-    """Markdown tables of what callers pass and of the variants."""
+    """Writes Markdown tables of what callers pass and of the variants."""
     defaults = manifest.attribute_defaults
     return "\n".join(
         filter(

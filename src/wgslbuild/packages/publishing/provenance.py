@@ -11,7 +11,7 @@ from wgslbuild.inputs.project.project import Project
 def git_provenance(
     files: Files, project: Project, inputs: Collection[str], generated: Iterable[str]
 ) -> dict[str, Any] | None:
-    """`None` outside git, and before the first commit.
+    """Returns the provenance, or `None` outside git and before the first commit.
 
     It is dirty if a tracked file has changed, if the kernels or templates have an untracked one,
     or if an input is not in the commit. What the build writes, which is `generated`, never counts,

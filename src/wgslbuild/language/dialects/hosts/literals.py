@@ -52,7 +52,7 @@ _CPP = re.compile(
 
 
 def scan(text: str, language: str) -> Iterator[Comment | Literal]:
-    """In order. What is inside a literal's holes is left out."""
+    """Yields the comments and literals in order, leaving out what is inside a literal's holes."""
     if language == "javascript":
         return _scan_javascript(text)
     return _scan_python(text) if language == "python" else _scan_native(text, language == "rust")

@@ -63,7 +63,7 @@ class HostString(NamedTuple):
         return "".join(part.text for part in self.parts)
 
     def holes(self) -> list[str]:
-        """Those in WGSL's comments do not count."""
+        """Lists the string's holes, except those in WGSL's comments."""
         texts = _masked(self.parts)
         code = without_comments("".join(texts))
         placed = zip(self.parts, accumulate(map(len, texts), initial=0), strict=False)
@@ -196,12 +196,12 @@ def _masked(parts: Iterable[Part]) -> list[str]:
 
 
 def _hole(operand: str | None, start: int, end: int) -> Part:
-    """For a value that is joined to a literal. It is spelt as in a JavaScript template."""
+    """Makes the hole for a value that is joined to a literal, spelt as in a JavaScript template."""
     return Part(f"${{{operand or '...'}}}", start, end, is_hole=True)
 
 
 def _filled(text: str, spans: list[tuple[int, int]], filler: str) -> str:
-    """With each character of the spans, which are in order, replaced."""
+    """Replaces each character of the spans, which are in order, with `filler`."""
     parts: list[str] = []
     position = 0
     for start, end in spans:

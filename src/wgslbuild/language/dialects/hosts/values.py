@@ -10,7 +10,7 @@ from wgslbuild.language.dialects.hosts.literals import Literal
 
 
 class Part(NamedTuple):
-    """Some of a string's text, and where it is written in the host file."""
+    """A piece of a string's text, and where it is written in the host file."""
 
     text: str
     start: int
@@ -54,7 +54,7 @@ def parts_of(text: str, literal: Literal, language: str) -> Iterator[Part]:
 
 
 def _unescaped(escape: str, language: str) -> str:
-    """`escape` is what follows the backslash."""
+    """Returns the text that an escape stands for. `escape` is what follows the backslash."""
     if escape[0] == "\n":
         return ""
     if escape == "a" and language != "javascript":

@@ -107,7 +107,7 @@ def source_map(
 
 
 def _matching_lines(true: list[str], other: list[str]) -> list[int]:
-    """For each true line, the index of the nearest of the other lines."""
+    """Returns, for each true line, the index of the nearest of the other lines."""
     matcher = difflib.SequenceMatcher(None, [s.strip() for s in true], [s.strip() for s in other])
     return [
         min(other_start + line - start, max(other_end - 1, 0))

@@ -41,7 +41,7 @@ def _unprintable(value: Any) -> TemplateRuntimeError:
 
 
 class _Boolean(int):
-    """`true` as text and 1 as a number, whichever a format asks for."""
+    """A boolean that is `true` as text and 1 as a number, whichever a format asks for."""
 
     def __str__(self) -> str:
         return "true" if self else "false"

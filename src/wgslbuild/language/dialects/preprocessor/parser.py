@@ -17,7 +17,7 @@ _CACHED_FILES = 256
 
 
 class PlainLines:
-    """Lines with no directive among them."""
+    """A run of lines with no directive among them."""
 
     def __init__(self, start: int, end: int) -> None:
         self.start = start
@@ -37,7 +37,10 @@ class DirectiveLine:
 
 
 class BranchLine(DirectiveLine):
-    """`#if`, `#elif`, `#else` and the like. If it is false, continue at `otherwise`."""
+    """A line such as `#if`, `#elif` or `#else`.
+
+    If it is false, expansion continues at `otherwise`.
+    """
 
     otherwise = 0
     next_branch: "BranchLine | None" = None

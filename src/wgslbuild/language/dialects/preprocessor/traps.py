@@ -14,7 +14,10 @@ _OWN_LINE = "put it on a line of its own"
 def in_placement(
     rules: PreprocessorSettings, name: str, before: str, is_conditional: bool
 ) -> Trap | None:
-    """`before` is the text between the start of the line and the `#`."""
+    """Finds a trap in where a directive stands.
+
+    `before` is the text between the start of the line and the `#`.
+    """
     if rules is not VELLO:
         return None
     if not before.strip():
@@ -29,7 +32,10 @@ def in_placement(
 
 
 def in_arguments(rules: PreprocessorSettings, name: str, rest: str) -> Trap | None:
-    """`rest` is all of the line after the directive's name."""
+    """Finds a trap in a directive's arguments.
+
+    `rest` is all of the line after the directive's name.
+    """
     words = rest.strip()
     if rules is GPP and (trap := _refused_by_gpp(name, rest)):
         return trap

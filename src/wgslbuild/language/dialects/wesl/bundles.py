@@ -43,7 +43,7 @@ def _target(export: object) -> str | None:
 
 @functools.lru_cache(maxsize=256)
 def parse_bundle(file: str, text: str) -> dict[str, BundledModule]:
-    """By their paths in the package."""
+    """Returns a bundle's modules by their paths in the package."""
 
     def value(literal: Literal) -> str:
         return "".join(part.text for part in parts_of(text, literal, "javascript"))

@@ -44,7 +44,7 @@ class ModuleGraph:
             self.warn(module, offset, message, hint)
 
     def visibility(self, user: WeslModule, item: ResolvedDeclaration) -> str:
-        """`public`, `package` or `private`.
+        """Returns `public`, `package` or `private`.
 
         Another package's module that marks nothing is from before WESL had visibility, and so all
         of it is public.

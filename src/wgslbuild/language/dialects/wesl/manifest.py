@@ -22,7 +22,7 @@ class Dependency(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """Paths are relative to the file's folder."""
+    """A `wesl.toml`, whose paths are relative to its folder."""
 
     root: str = DEFAULT_ROOT
     has_visibility: bool = False

@@ -68,7 +68,7 @@ class ParsedFile(InputFile):
 
 
 class WeslModule:
-    """Shared between variants, so nothing here changes once it is made."""
+    """A parsed module. Variants share it, so nothing here changes once it is made."""
 
     def __init__(self, source: ParsedFile, flags: Set[str]) -> None:
         self.source = source

@@ -49,13 +49,13 @@ class ModulePath(NamedTuple):
         return ModulePath(self.package, (*self.segments, name))
 
     def files(self) -> list[str]:
-        """Under the package's folder, in the order in which they are tried."""
+        """Lists the file names to try under the package's folder, in order."""
         stems = ["/".join(self.segments)] if self.segments else _TOP_MODULES
         return [f"{stem}.{ending}" for stem in stems for ending in _ENDINGS]
 
 
 class NoPackageError(Exception):
-    """Its argument is a hint."""
+    """A package could not be found. The argument is a hint."""
 
 
 class Packages:
@@ -80,14 +80,14 @@ class Packages:
             self._by_folder[folder] = Package(folder)
 
     def module_path(self, name: str) -> ModulePath:
-        """In the innermost package that contains the file."""
+        """Returns a file's module path in the innermost package that contains it."""
         path = self._path(name)
         package = self._owner(path) or Package(self._site.folder)
         stem = _relative(os.path.splitext(path)[0], package.folder)
         return ModulePath(package, () if stem == "package" else tuple(stem.split("/")))
 
     def source(self, module: ModulePath) -> tuple[str, str] | None:
-        """Its name and text."""
+        """Returns a module's file name and text."""
         names = {file: self._name(module.package.folder, file) for file in module.files()}
         for name in names.values():
             if (text := self._read(name)) is not None:
@@ -103,7 +103,7 @@ class Packages:
         return self._nearest_manifest(package.folder)[1]
 
     def is_left_out(self, package: Package, name: str) -> bool:
-        """By the `include` and `exclude` of its package's `wesl.toml`."""
+        """Says whether the `include` and `exclude` of a package's `wesl.toml` leave a file out."""
         home, manifest = self._nearest_manifest(package.folder)
         if not home or name in self.bundled or _joined(home, manifest.root) != package.folder:
             return False
@@ -157,7 +157,7 @@ class Packages:
         return self._by_folder.setdefault(folder, Package(folder, installed))
 
     def _bundles(self, module: ModulePath) -> Iterator[dict[str, "BundledModule"]]:
-        """Those that may hold the module, the most specific first."""
+        """Yields the bundles that may hold the module, the most specific first."""
         home = module.package.installed
         if home and (package_json := self._package_json(home)):
             from wgslbuild.language.dialects.wesl.bundles import bundle_for, parse_bundle
@@ -175,7 +175,7 @@ class Packages:
         return data
 
     def _nearest_manifest(self, start: str) -> tuple[str, Manifest]:
-        """With its folder, which is empty if there is none."""
+        """Returns the nearest manifest and its folder, which is empty if there is none."""
         if start not in self._manifests:
             self._manifests[start] = "", Manifest()
             for folder in _upwards(start):

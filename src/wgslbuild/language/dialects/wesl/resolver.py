@@ -35,7 +35,7 @@ class Resolver(ModuleGraph):
         self._wildcard_names: dict[WeslModule, dict[str, list[WeslModule]]] = {}
 
     def resolve(self, module: WeslModule, identifier: tree.Identifier) -> Item | None:
-        """`None` for a plain name that the module neither declares nor imports."""
+        """Resolves a name, or returns `None` for a plain one that the module does not have."""
         key = module, identifier.name
         if key not in self._resolved:
             self._resolved[key] = self._resolve(module, identifier)
@@ -207,7 +207,7 @@ class Resolver(ModuleGraph):
         )
 
     def wildcard_names(self, user: WeslModule) -> dict[str, list[WeslModule]]:
-        """For each name in the module that its wildcard imports have too, where they have it."""
+        """Finds the module's names that its wildcard imports have too, and where."""
         if user not in self._wildcard_names:
             names = self._wildcard_names[user] = {}
             modules = dict.fromkeys(self._wildcard(user, each) for each in user.wildcards)

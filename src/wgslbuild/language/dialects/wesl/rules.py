@@ -12,7 +12,7 @@ _LEVELS = ("private", "package", "public")
 
 
 def host_role(node: tree.Attributed) -> str | None:
-    """`entry point`, `binding` or `override`, if it is something that a host refers to."""
+    """Returns `entry point`, `binding` or `override`, if a host refers to the node."""
     if isinstance(node, tree.Variable):
         if node.keyword == "override":
             return "override"
@@ -42,7 +42,7 @@ def check_module(resolver: Resolver, module: WeslModule) -> None:
 def check_reachable_by_host(
     item: ResolvedDeclaration, use: tuple[WeslModule, tree.Identifier] | None
 ) -> None:
-    """For a declaration that the root does not offer to the host."""
+    """Checks a declaration that the root does not offer to the host."""
     module, node = item
     role = host_role(node)
     if isinstance(node, tree.Variable) and role and not node.initialiser:

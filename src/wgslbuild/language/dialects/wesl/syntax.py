@@ -38,14 +38,14 @@ class Import(Attributed):
 
 
 class ModuleAttribute(Attributed):
-    """As in `@!wildcardable;`."""
+    """An attribute of the whole module, as in `@!wildcardable;`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
 
 class Group(Attributed):
-    """Declarations in braces, under one condition."""
+    """A group of declarations in braces, under one condition."""
 
     def __init__(self) -> None:
         self.declarations: list[Attributed] = []

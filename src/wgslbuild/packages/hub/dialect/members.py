@@ -133,7 +133,7 @@ def _affix_test(test: Callable[[str, str], bool]) -> Method:
 
 
 def _by_position(arguments: list[Value]) -> list[Value]:
-    """For methods that know no keywords, and so see them as one more argument, a map."""
+    """Passes keywords as one more argument, a map, for the methods that know no keywords."""
     return [*arguments, Keywords()]
 
 

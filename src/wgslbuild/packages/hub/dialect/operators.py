@@ -90,7 +90,7 @@ def _modulo(a: Value, b: Value) -> Value:
 
 
 def power(base: float, exponent: float) -> float:
-    """JavaScript's `Math.pow`, which has no errors."""
+    """Computes JavaScript's `Math.pow`, which has no errors."""
     if abs(base) == 1 and not math.isfinite(exponent):
         return math.nan
     try:
@@ -128,7 +128,7 @@ def _ordering(symbol: str, compare: Binary) -> Binary:
 
 
 def _loosely_equal(a: Value, b: Value) -> bool:
-    """JavaScript's `==`."""
+    """Compares as JavaScript's `==` does."""
     if type(a) is type(b) and (type(a) is int or type(a) is str):
         return bool(a == b)
     if _nothing(a) or _nothing(b):
@@ -144,7 +144,7 @@ def _loosely_equal(a: Value, b: Value) -> bool:
 
 
 def strictly_equal(a: Value, b: Value) -> bool:
-    """JavaScript's `===`."""
+    """Compares as JavaScript's `===` does."""
     if (type(a) in NUMBERS and type(b) in NUMBERS) or (isinstance(a, str) and isinstance(b, str)):
         return bool(a == b)
     return a is b

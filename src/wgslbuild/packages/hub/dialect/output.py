@@ -6,7 +6,7 @@ from wgslbuild.packages.hub.dialect.budget import joined
 
 
 class LiteralText(str):
-    """Template text that starts at the offset `at`."""
+    """A piece of template text that starts at the offset `at`."""
 
     at: int
 

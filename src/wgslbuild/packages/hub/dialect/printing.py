@@ -91,7 +91,7 @@ def json_text(value: Value, style: JsonStyle, depth: int = 0) -> str:
 
 
 def _collation_key(key: str) -> tuple[list[int], str]:
-    """Unicode's root collation for Latin text: punctuation, digits, letters; lower case first."""
+    """Orders Latin text as Unicode does: punctuation, digits, letters; lower case first."""
     letters = (
         c for c in unicodedata.normalize("NFKD", key.lower()) if not unicodedata.combining(c)
     )
@@ -100,7 +100,7 @@ def _collation_key(key: str) -> tuple[list[int], str]:
 
 
 def text_as_number(text: str) -> float:
-    """JavaScript's `Number(text)`."""
+    """Converts as JavaScript's `Number(text)` does."""
     text = text.strip(SPACE)
     if re.fullmatch(r"0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+", text):
         return to_double(int(text, 0))
@@ -108,6 +108,6 @@ def text_as_number(text: str) -> float:
 
 
 def leading_number(text: str, *, whole: bool) -> float | None:
-    """JavaScript's `parseInt` or `parseFloat`."""
+    """Converts as JavaScript's `parseInt` or `parseFloat` does."""
     match = re.match(r"[+-]?[0-9]+" if whole else _DECIMAL, text.lstrip(SPACE))
     return float(match[0]) if match else None

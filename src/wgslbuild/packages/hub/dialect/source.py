@@ -122,7 +122,7 @@ def _error(file: SourceFile, offset: int, message: str, hint: str | None = None)
 
 
 class Trimmed:
-    """Text after `lstrip_blocks`, `trim_blocks` and the removal of generation tags.
+    """The text after `lstrip_blocks`, `trim_blocks` and the removal of generation tags.
 
     The engine does these as blind replacements, one after the other, and so does this.
     """

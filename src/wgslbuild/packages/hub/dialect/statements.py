@@ -48,7 +48,7 @@ _PIECE_BYTES = 32
 
 
 class LoopJump(Fault):
-    """`break` or `continue`. It is a fault if no loop catches it."""
+    """A `break` or a `continue`. It is a fault if no loop catches it."""
 
     def __init__(self, word: str, at: int) -> None:
         super().__init__(f"{{% {word} %}} is outside any loop", at)

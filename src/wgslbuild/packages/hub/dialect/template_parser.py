@@ -20,7 +20,7 @@ class TemplateParser(HubExpressionParser):
         return self._block(0)[0]
 
     def _block(self, opened_at: int, *closers: str) -> tuple[TemplateNode, str]:
-        """Statements up to a tag that starts with one of `closers`, and that word."""
+        """Parses up to a tag that starts with one of `closers`, and returns that word too."""
         statements, closer = [], ""
         while self.kind != "end":
             at = self.at
@@ -46,7 +46,7 @@ class TemplateParser(HubExpressionParser):
         return self._block(opened_at, *closers)
 
     def _statement(self, word: str, at: int, closers: tuple[str, ...]) -> TemplateNode:
-        """Everything from after the statement's first word to before its last `%}`."""
+        """Parses a statement from after its first word to before its last `%}`."""
         match word:
             case "if":
                 return self._if(at)

@@ -42,7 +42,10 @@ class ExpandedManifest(JsonDocument):
         self._origins = origins
 
     def place(self, path: JsonPath) -> tuple[int, int]:
-        """In the manifest's own file: for a shared value, the nearest ancestor written there."""
+        """Returns a place in the manifest's own file.
+
+        For a shared value, that is its nearest ancestor written there.
+        """
         origin = next(origin for origin in self._lineage(path) if origin.document.file == self.file)
         return origin.document.place(origin.path)
 

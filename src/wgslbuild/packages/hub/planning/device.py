@@ -35,7 +35,7 @@ def device_from_json(data: Mapping[str, Any]) -> Device:
 
 
 def device_from_profile(profile: Device, subgroup_size: int | None = None) -> Device:
-    """Its subgroups may have any size in the profile's range, unless one is given."""
+    """Makes a device with any subgroup size in the profile's range, unless one is given."""
     ends = (subgroup_size, subgroup_size) if subgroup_size else profile.subgroup_sizes
     sizes = dict(zip(SUBGROUP_KEYS, ends, strict=True))
     language = profile.language_features

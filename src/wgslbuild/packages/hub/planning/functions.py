@@ -44,7 +44,10 @@ def host_function(name: str, function: Callable[..., Any]) -> TemplateFunction:
 
 
 class _Misuse(Exception):
-    """Its text continues a sentence that starts with the function's name."""
+    """A function was misused.
+
+    The text continues a sentence that starts with the function's name.
+    """
 
 
 def _number(value: Value) -> Value:

@@ -15,7 +15,10 @@ def syntax_faults(manifest: Manifest, formulas: Formulas) -> list[Diagnostic]:
 
 
 def unknown_names(manifest: Manifest, formulas: Formulas) -> list[Diagnostic]:
-    """In a `when`, the loader takes these for "false", so the variant is silently never used."""
+    """Reports unknown names.
+
+    In a `when`, the loader takes these for "false", so the variant is silently never used.
+    """
     faults = (
         fault for group, known in _scoped(manifest) for fault in formulas.faults(group, known)
     )

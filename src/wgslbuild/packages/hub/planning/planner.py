@@ -150,7 +150,7 @@ class Planner:
             raise
 
     def _select(self, request: Request, device: Device) -> tuple[VariantSelection, Tensors, Scope]:
-        """Remembered, as a request is often planned once for each of its eligible variants."""
+        """Remembers its choice, as a request is often planned for each eligible variant."""
         key = repr((request, device))
         if key not in self._selections:
             if len(self._selections) >= _REMEMBERED_SELECTIONS:

@@ -57,7 +57,7 @@ class RefusedRequest(InputError):
 
 
 def first_reasons(rejected: Mapping[str, str]) -> list[str]:
-    """Enough for a message: most variants are rejected for the same few."""
+    """Returns enough reasons for a message, since most variants are rejected for the same few."""
     return list(dict.fromkeys(rejected.values()))[:_REASONS_SHOWN]
 
 

@@ -119,7 +119,7 @@ class Formulas:
     def faults(
         self, formulas: Iterable[Formula], known: set[str] | None = None
     ) -> list[Diagnostic]:
-        """Their syntax errors; with `known`, also their uses of any other name."""
+        """Returns syntax errors, and with `known` also the uses of any other name."""
         diagnostics = []
         for formula in formulas:
             for leaf in formula.expressions():

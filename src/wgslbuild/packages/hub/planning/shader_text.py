@@ -50,7 +50,7 @@ def declarations(definitions: Sequence[PassBinding], planned: Sequence[PlannedBi
 
 
 def element_stride(element_type: str) -> int | None:
-    """Bytes from one element to the next, for the types that a fixed length is allowed on."""
+    """Returns the bytes between elements, for the types that may have a fixed length."""
     match = re.fullmatch(
         r"([fiu]32|f16)|vec([234])<([fiu]32|f16)>|atomic<[iu]32>", "".join(element_type.split())
     )

@@ -133,7 +133,7 @@ class TracingCompiler(TemplateCompiler):
         return yes(scope) if condition else no(scope)
 
     def _speculate(self, branch: Evaluator, scope: Scope) -> Value:
-        """Its value, or `None` if it fails or needs a guard."""
+        """Returns a branch's value, or `None` if it fails or needs a guard."""
         before, self._trace.is_speculating = self._trace.is_speculating, True
         try:
             return branch(scope)

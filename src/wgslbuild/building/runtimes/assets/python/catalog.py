@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 @functools.cache
 def get_kernel(key: str) -> AnyKernel:
-    """For a key made at run time. `KERNELS[key]` is the same kernel, with its types."""
+    """Looks up a key that is made at run time.
+
+    `KERNELS[key]` is the same kernel, with its types.
+    """
     descriptions = table("descriptions")
     if key not in descriptions["kernels"]:
         raise KeyError(f"this build has no kernel {key!r}; a key is '<file>#<entry point>'")

@@ -34,7 +34,10 @@ class BufferBinding(Binding, Packer[T]):
 
 
 class Kernel(Generic[Structs, Bindings, Resources]):
-    """Made from a value of `entries` in manifest.json. `None` is what the build could not tell."""
+    """An entry point, made from its entry in manifest.json.
+
+    `None` is what the build could not tell.
+    """
 
     def __init__(self, description: Mapping[str, Any]) -> None:
         self.kernel: str = description["kernel"]
@@ -79,7 +82,7 @@ class Kernel(Generic[Structs, Bindings, Resources]):
         """By group, the `entries` for `device.create_bind_group_layout`."""
 
     def get_bind_group_layouts(self, device: Device) -> Sequence[Any]:
-        """By group. Made once for each device."""
+        """Returns the layouts by group. They are made once for each device."""
         if self.bind_group_layouts is None:
             raise ValueError(f"the build could not work out a binding of {self.key}")
         cache = device_cache(device)
@@ -90,7 +93,7 @@ class Kernel(Generic[Structs, Bindings, Resources]):
         return layouts
 
     def create_bind_groups(self, device: Device, resources: Resources) -> list[Any]:
-        """By group, from a resource for each binding's name."""
+        """Creates the bind groups, in order, from a resource for each binding's name."""
         layouts = self.get_bind_group_layouts(device)
         for name in resources:
             if name not in self._bindings:
@@ -111,13 +114,16 @@ AnyKernel: TypeAlias = Kernel[Any, Any, Any]
 
 
 def device_cache(device: Device) -> dict[object, Any]:
-    """Kept on the device: its objects refer to it, so a weak dictionary would never let it go."""
+    """Returns a cache that is kept on the device.
+
+    Its objects refer to the device, so a weak dictionary would never let it go.
+    """
     cache: dict[object, Any] = device.__dict__.setdefault("_wgsl_kernels_cache", {})
     return cache
 
 
 def split_words(name: str, separator: str) -> str:
-    """wgpu-py's spelling of a WebGPU name: `sampleType` becomes `sample_type`."""
+    """Spells a WebGPU name as wgpu-py does: `sampleType` becomes `sample_type`."""
     return re.sub("(?<=[a-z])(?=[A-Z0-9])", separator, name).lower()
 
 

@@ -34,7 +34,10 @@ def load_source(kernel: AnyKernel) -> str:
 
 
 def load_shader_module(device: Device, kernel: AnyKernel, *, source: str | None = None) -> Any:
-    """For render pipelines and layouts of your own. A given `source` is checked like a file."""
+    """Compiles the module, for render pipelines and layouts of your own.
+
+    A given `source` is checked like a file.
+    """
     code = None if source is None else _verified(kernel, source, "the given source")
     cache = device_cache(device)
     if (key := ("module", kernel.digest)) not in cache:

@@ -65,13 +65,13 @@ class Packer(Generic[T]):
         return Layout(self._codec, value, self.name, widens=True)
 
     def unpack(self, data: bytes | bytearray | memoryview) -> T:
-        """As dicts, lists and numbers. On large buffers, `unpack_typed` is quicker."""
+        """Unpacks to dicts, lists and numbers. On large buffers, `unpack_typed` is quicker."""
         view = memoryview(data).cast("B")
         value: T = self._codec.read(view, 0, self._count_in(view))
         return value
 
     def unpack_typed(self, data: bytes | bytearray | memoryview, like: T | None = None) -> Any:
-        """Like `unpack`, but a vector, matrix or array of numbers comes as a numpy array.
+        """Unpacks as `unpack` does, but a vector, matrix or array of numbers is a numpy array.
 
         A buffer is a whole number of words and never empty, so it may hold more than was packed.
         With `like`, a runtime-sized array gets as many elements as it has there.

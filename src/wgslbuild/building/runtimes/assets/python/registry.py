@@ -34,7 +34,10 @@ class KernelConfig(TypedDict):
 
 
 def set_registry_path(path: str | PathLike[str] | None) -> None:
-    """`None` restores out/registry.json. Drops the loaded registry."""
+    """Sets where the registry is read from, and drops the loaded one.
+
+    `None` restores out/registry.json.
+    """
     global _path
     _path = OUT / "registry.json" if path is None else Path(path)
     clear_registry_cache()

@@ -37,7 +37,7 @@ def dispatch(
     workgroups: Size | None = None,
     constants: Constants | None = None,
 ) -> None:
-    """Like `run_kernel`, but reads nothing back."""
+    """Runs the kernel as `run_kernel` does, but reads nothing back."""
     _submit(device, kernel, values, threads, workgroups, constants)
 
 
