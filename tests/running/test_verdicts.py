@@ -197,6 +197,8 @@ APPEND = "y[atomicAdd(&count, 1u)] = x;"
         ("", "u4", [1, 2], [2, 1], True),
         ("atomicAdd(&y, 1u);", "u4", [7], [8], True),
         ("y = atomicLoad(&sum);", "u4", [7], [8], True),
+        ("y = v0.x;", "u4", [7], [8], True),
+        ("y = u32(1f / 3 * 24);", "u4", [7], [8], False),
         ("var x: f32;", "u4", [7], [9], True),
         (APPEND, "f4", [1, 2], [NAN, 1], True),
         ("", "f4", [1000, NAN, 0, np.inf], [1000.01, -NAN, 1e-7, np.inf], False),

@@ -21,7 +21,7 @@ def measure_kernel(
     winners: Winners | None,
     diagnostics: list[Diagnostic],
 ) -> Iterator[list[Measurement]]:
-    """Each case's groups of comparable variants. With `winners`, it tunes and notes them there."""
+    """Times each case's groups of comparable variants. With `winners`, it also tunes them."""
     kept = _passing(bencher, suite, names, diagnostics) if winners and cases else names
     for case in cases:
         rivals: dict[str, list[Measurement]] = {}

@@ -68,7 +68,7 @@ class Tuning:
     """The search of one variant's settings on one case."""
 
     timed: list[Measurement] = field(default_factory=list)
-    """One for each distinct plan, fastest first."""
+    """A measurement of each distinct plan, fastest first."""
     rejected: list[tuple[dict[str, Any], str]] = field(default_factory=list)
     """Settings that did not run, or were faster than `best` and did not pass the tests, and why."""
     best: Measurement | None = None

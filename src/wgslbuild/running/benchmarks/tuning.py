@@ -24,7 +24,7 @@ def tune(
     fixed: Mapping[str, Any],
     wants: Wants,
 ) -> Iterator[Measurement]:
-    """Each of `untuned` with its search. The tunables in `fixed` are not searched."""
+    """Searches the settings of each of `untuned`, except for the tunables in `fixed`."""
     space = {name: v for name, v in case.contents.tunable_space.items() if name not in fixed}
     if not space:
         raise Skip("there is no tunableSpace to search")

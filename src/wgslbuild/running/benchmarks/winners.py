@@ -30,9 +30,8 @@ class Winners:
         self._path = workspace.project.path(FILE)
         self._file = files.display(self._path)
         self._text = None if files.read(self._path) is None else files.text(self._path)
-        self._document, self._adapters = (
-            ({}, {}) if self._text is None else _parse(self._text, self._file)
-        )
+        parsed = ({}, {}) if self._text is None else _parse(self._text, self._file)
+        self._document, self._adapters = parsed
         self._has_changed = False
 
     def update(
@@ -43,7 +42,7 @@ class Winners:
         tried: Container[str],
         fastest: Mapping[str, Measurement],
     ) -> None:
-        """`fastest` is by a hash that each shares with the variants that it beat.
+        """Notes a case's winners, each by a hash that it shares with the variants that it beat.
 
         Earlier winners stay if this run says nothing of them, as after `--variant`.
         """

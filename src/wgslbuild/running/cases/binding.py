@@ -40,7 +40,7 @@ from wgslbuild.webgpu.program import (
 
 Extent = int | Sequence[int]
 Tolerances = tuple[float | None, float | None]
-"""The absolute and the relative one, where a case states them."""
+"""The absolute and the relative tolerance, where a case states them."""
 
 _BUFFER_TYPES = ("uniform", "storage", "read-only-storage")
 
@@ -61,7 +61,7 @@ class Binder:
         self.buffers: dict[str, Buffer] = {}
         self.remarks: list[Diagnostic] = []
         self._sizes: dict[str, int] = {}
-        """Before each buffer is padded."""
+        """Each buffer's size before it is padded."""
         self._data: dict[str, bytes | Callable[[], bytes]] = {}
         self._views: dict[str, TextureView] = {}
         self._samplers: dict[str, Sampler] = {}
@@ -166,7 +166,7 @@ class Binder:
     def trial(
         self, workgroups: Extent | None, outputs: Iterable[str], checks: Sequence[Check] = ()
     ) -> Trial:
-        """Every binding must have been given or left. With no `workgroups`, the grid decides."""
+        """Makes the trial, once each binding is filled. With no `workgroups`, the grid decides."""
         workgroups = self._workgroups_of_grid() if workgroups is None else workgroups
         if not 1 <= len(counts := extent(workgroups)) <= 3:
             raise ValueError(f"workgroups takes one to three numbers, not {workgroups}")

@@ -63,7 +63,7 @@ class CapturedCase(Case):
     workspace: Workspace
     folder: Folder
     replacements: Mapping[str, Shader]
-    """By the text of the recorded module."""
+    """The shader that replaces each recorded module, by that module's text."""
 
     def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
         for text, shader in self.replacements.items():
@@ -121,7 +121,7 @@ class CapturedCase(Case):
 
 
 def _variant(shader: Shader, launches: Sequence[Launch]) -> KernelVariant:
-    """The one that is nearest to what the application ran."""
+    """Picks the variant that is nearest to what the application ran."""
     ran = {(launch.kernel.entry, launch.kernel.constants) for launch in launches}
     entries = {entry for entry, _ in ran}
     return max(

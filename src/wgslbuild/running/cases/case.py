@@ -27,7 +27,7 @@ Wants = Callable[[str], bool]
 class Expected(NamedTuple):
     checks: Sequence[Check] = ()
     lacking: Skip | None = None
-    """Set if an output that should be checked has no expected values. The trial cannot pass."""
+    """It is set if some output has no expected values, and then the trial cannot pass."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ class Trial:
     preferred: bool = False
     """Whether a package's planner would choose this variant."""
     result_hash: str = ""
-    """Equal for a kernel's variants that take the same types and must give the same numbers."""
+    """It is equal for variants that take the same types and must give the same numbers."""
 
     def marked(self, checks: Sequence[Check]) -> Program:
-        """The program, with each unwritten output filled with a value that is not expected."""
+        """Returns the program with each unwritten output full of a value that is not expected."""
         starts = {}
         for resource, numbers, values, _ in checks:
             start = self.program.resources[resource].start
@@ -82,7 +82,7 @@ class Attempt(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Each kind of case file has a subclass."""
+    """A named set of inputs to run. Each kind of case file has a subclass."""
 
     suite: str
     """The name of its package, or of its `[kernel.NAME]` table."""
@@ -91,7 +91,7 @@ class Case:
     line: int | None
 
     def attempts(self, devices: Mapping[str, Device], wants: Wants) -> Iterator[Attempt]:
-        """One for each variant that `wants` takes. `devices` are by engine."""
+        """Yields an attempt for each variant that `wants` takes. `devices` are by engine."""
         raise NotImplementedError
 
     def diagnostic(self, severity: Severity, code: str, message: str, **more: Any) -> Diagnostic:
@@ -118,7 +118,7 @@ class LazyBlobs(UserDict[str, Any]):
 
 
 def tried(make: Callable[..., T], *arguments: Any) -> T | Exception:
-    """What `make` returns, or the `TROUBLE` that it raises."""
+    """Returns what `make` returns, or the `TROUBLE` that it raises."""
     try:
         return make(*arguments)
     except TROUBLE as trouble:

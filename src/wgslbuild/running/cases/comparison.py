@@ -50,7 +50,7 @@ class Check(NamedTuple):
 def wrong_outputs(
     program: Program, outputs: Mapping[str, bytes], checks: Sequence[Check]
 ) -> str | None:
-    """A sentence on each output that fails a check, or `None` if all pass."""
+    """Describes each output that fails a check, or returns `None` if all pass."""
     faults: dict[str, str] = {}
     for check, _, wrong in failed_checks(program, outputs, checks):
         faults.setdefault(check.resource, f"output '{check.field.name}': {wrong}")
@@ -60,7 +60,7 @@ def wrong_outputs(
 def failed_checks(
     program: Program, outputs: Mapping[str, bytes], checks: Sequence[Check]
 ) -> Iterator[tuple[Check, int, str]]:
-    """Each check that fails, with its `worst_element`."""
+    """Yields each check that fails, with its `worst_element`."""
     for check in checks:
         resource, field, values, tolerance = check
         poison = program.resources[resource].pattern

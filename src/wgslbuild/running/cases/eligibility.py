@@ -25,14 +25,14 @@ if TYPE_CHECKING:  # running a kernel need not load the packages' planner
 
 
 def planning_device(adapter: Adapter, profile: Device | None) -> Device:
-    """What cases are planned against. The adapter's features and limits are within the profile."""
+    """Returns the device that cases are planned against: the adapter, within the profile."""
     device = device_from_json(adapter["device"])
     allowed = (device_from_profile(profile) if profile else device).language_features or frozenset()
     return replace(device, language_features=allowed.intersection(device.language_features or ()))
 
 
 def runnable_variants(package: "Package", request: "Request", device: Device) -> list[str]:
-    """The chosen variant, then every other that could serve: demoted and superseded ones too."""
+    """Lists the chosen variant, then all others that could serve, even superseded ones."""
     selection = package.planner.select(request, device)
     if selection.winner is not None:
         return [*selection.eligible, *selection.superseded]
@@ -67,7 +67,7 @@ def case_variants(package: "Package", case: "HubCase", device: Device) -> list[s
 
 
 def check_sides(package: "Package", case: "HubCase") -> None:
-    """The planner takes a case's tensors as one set, so it cannot see these mistakes."""
+    """Refuses a tensor on the wrong side of a case, which the planner cannot see."""
     inputs, outputs = package.manifest.inputs, package.manifest.outputs
     for name in case.inputs:
         if name in outputs and name not in inputs:

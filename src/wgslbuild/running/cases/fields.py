@@ -22,7 +22,7 @@ class Field(NamedTuple):
     shape: tuple[int, ...]
     offset: int = 0
     strides: tuple[int, ...] | None = None
-    """In bytes. With `None`, the numbers lie together."""
+    """They are in bytes. With `None`, the numbers lie together."""
     format: str | None = None
     """If the numbers are the channels of a texture, its format."""
 
@@ -41,7 +41,7 @@ class Field(NamedTuple):
         return np.ndarray(self.shape, self.dtype, data, self.offset, self.strides)
 
     def offsets(self) -> Array:
-        """The byte offset of each number."""
+        """Returns the byte offset of each number."""
         if self.format:
             format_ = FORMATS[self.format]
             return (

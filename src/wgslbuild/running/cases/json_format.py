@@ -10,13 +10,8 @@ from wgslbuild.language.wgsl.facts import Constants
 CASE_FORMAT = 1
 DTYPES = {"f32": "<f4", "f16": "<f2", "i32": "<i4", "u32": "<u4"}
 
-_FILLS: Mapping[str, str | float] = {
-    "garbage": "garbage",
-    "iota": "iota",
-    "unwritten": "unwritten",
-    "zeros": 0,
-    "ones": 1,
-}
+_FILLS = ("garbage", "iota", "unwritten", "zeros", "ones")
+_NAMED_NUMBERS: dict[object, float] = {"zeros": 0, "ones": 1}
 _BUFFER_KEYS = ("dtype", "length", "fill", "values")
 _CHECK_KEYS = ("expected", "atol", "rtol")
 _RANGES = {
@@ -56,7 +51,7 @@ class RunCase(NamedTuple):
 
 
 def read_case(text: str, file: str) -> RunCase:
-    """Raises an `InputError` with every fault. Other keys at the top are left for the user."""
+    """Reads a case, or raises `InputError` with every fault. It ignores other top-level keys."""
     root = Cursor.root(JsonDocument(text, file))
     if is_number(root["format"].value):  # anything else under that key is the user's own
         root.format_version(CASE_FORMAT)
@@ -77,9 +72,8 @@ def _buffer(at: Cursor) -> CaseBuffer:
     if is_texture or (type(at.value) is dict and not any(at[key] for key in _BUFFER_KEYS)):
         handle = {key: item for key, item in at.value.items() if key not in _CHECK_KEYS}
         expected = [None if x.value is None else x.number() for x in at["expected"].items()]
-        return CaseBuffer(
-            at, "u32", 0, handle.get("fill", 0), None, expected, _tolerances(at), handle
-        )
+        fill = handle.get("fill", 0)
+        return CaseBuffer(at, "u32", 0, fill, None, expected, _tolerances(at), handle)
     if type(values.value) is dict:
         at.is_object(("values",))
         return CaseBuffer(at, "u32", 0, 0, values.value)
@@ -91,9 +85,9 @@ def _buffer(at: Cursor) -> CaseBuffer:
         buffer = CaseBuffer(at, dtype, len(numbers), 0, numbers)
     else:
         fill = at["fill"]
-        named = type(fill.value) is str and fill.value in _FILLS
-        start = _FILLS[fill.value] if named else _number(fill, dtype, f"{', '.join(_FILLS)} or ")
-        buffer = CaseBuffer(at, dtype, at["length"].whole(1) or 0, start)
+        is_named = fill.value in _FILLS
+        start = fill.value if is_named else _number(fill, dtype, f"{', '.join(_FILLS)} or ")
+        buffer = CaseBuffer(at, dtype, at["length"].whole(1) or 0, _NAMED_NUMBERS.get(start, start))
     expected = [None if x.value is None else _number(x, dtype) for x in at["expected"].items()]
     if len(expected) > buffer.length or set(expected) == {None}:
         at["expected"].fault(f"must have from 1 to {buffer.length} numbers")

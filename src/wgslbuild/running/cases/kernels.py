@@ -45,7 +45,7 @@ def _is_benchmark(case: Case) -> bool:
 def read_suite(
     workspace: Workspace, name: str, path: str, shaders: Sequence[Shader], scripts: Scripts
 ) -> KernelSuite:
-    """The cases in a Python or JSON file or a capture, on these shaders. Raises `InputError`."""
+    """Reads a Python file, a JSON file or a capture as the shaders' cases. Raises `InputError`."""
     files = workspace.db.files
     file, variants = files.display(path), [v for shader in shaders for v in variants_of(shader)]
     cases: list[Case]
@@ -70,7 +70,7 @@ def read_suite(
 def table_suite(
     workspace: Workspace, table: Table, scripts: Scripts, faults: list[Diagnostic]
 ) -> KernelSuite | None:
-    """What is wrong with the table, its file or its kernels is added to `faults`."""
+    """Reads a table's cases. What is wrong with it, its file or its kernels goes into `faults`."""
     if not workspace.options.run_project_code:
         problem = "was not run, because the project's code is not trusted"
         fault = table.table.diagnostic("cases", problem)

@@ -95,7 +95,9 @@ def plan_trial(
             pattern = tensors.poison(tensors.element_type(port.storage))
             starts[name] = Unwritten(pattern, len(pattern) * math.prod(port.shape))
     for name, scratch in plan.intermediates.items():
-        pattern = tensors.scratch_poison(tensors.element_type(scratch.dtype))
+        # It differs from an output's, so that copying it there does not look like writing nothing.
+        usual = tensors.poison(tensors.element_type(scratch.dtype))
+        pattern = (int.from_bytes(usual, "little") - 1).to_bytes(len(usual), "little")
         starts[name] = Garbage(pattern, scratch.byte_size)
     return Trial(
         program.starting_with(starts),

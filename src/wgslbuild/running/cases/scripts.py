@@ -19,7 +19,7 @@ _PRINTED_LINES = 20
 
 
 class Scripts:
-    """Close it. Its methods raise `InputError` at the file's line."""
+    """Calls the user's functions, and raises `InputError` at the line of a failure. Close it."""
 
     def __init__(self, files: Files, timeout: float = Options.timeout) -> None:
         self.printed = ""
@@ -42,7 +42,7 @@ class Scripts:
         return self._ask("case", path, (name, arguments), line)
 
     def call_reference(self, path: str | None, *arguments: Any) -> Any:
-        """With no `path`, onnxruntime answers."""
+        """Asks the reference in the file at `path`, or onnxruntime if that is `None`."""
         return self._ask("reference", path, arguments, None)
 
     def close(self) -> None:

@@ -27,7 +27,7 @@ class Work(NamedTuple):
     packages: list[Package]
     kernels: list[KernelSuite]
     cases: list[Case]
-    """The chosen ones, of both."""
+    """The cases that the selection and the shard have chosen."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Selection:
         return ConfigError(f"nothing that this device can run matches {flags}")
 
     def refuse_misspelt(self, work: Work) -> None:
-        """A pattern that matches nothing would leave its tests out, and the run would pass."""
+        """Refuses a pattern that matches nothing, since the run would pass without its tests."""
         variants = [variant for suite in work.kernels for variant in suite.variants]
         names = {
             "case": [case.name for case in work.cases],
@@ -87,7 +87,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def gather(
     workspace: Workspace, selection: Selection, file: str, faults: list[Diagnostic]
 ) -> Iterator[Work]:
-    """This shard's chosen tests if `file` is `TESTS`, and otherwise the chosen benchmarks.
+    """Gives this shard's chosen tests if `file` is `TESTS`, and otherwise its benchmarks.
 
     They can be used until the context ends. What is wrong with their files is added to `faults`.
     """

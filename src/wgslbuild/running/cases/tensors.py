@@ -54,11 +54,6 @@ def poison(element: "np.dtype[Any]", expected: Array | None = None) -> bytes:
     return value.to_bytes(element.itemsize, "little")
 
 
-def scratch_poison(element: "np.dtype[Any]") -> bytes:
-    """Poison unlike an output's, so that copying it there does not look like writing nothing."""
-    return (int.from_bytes(poison(element), "little") - 1).to_bytes(element.itemsize, "little")
-
-
 def is_poison(array: Array, pattern: bytes | None) -> Array:
     """Which elements still hold the pattern that their buffer started with, if it had one."""
     if pattern is None or len(pattern) != array.itemsize:

@@ -43,7 +43,7 @@ class Texture(NamedTuple):
     view: TextureView
     start: Start
     data: bytes | Callable[[], bytes] = b""
-    """For a start that is `Data`."""
+    """The texels, if the start is `Data`."""
 
 
 def refuse_if_not_covered(binding: Binding) -> None:
@@ -133,7 +133,7 @@ def _array(values: Any) -> Array:
 
 
 def _format(binding: Binding, given: Any, array: Array) -> str:
-    """If none is given, the one that the shader declares or that holds the array exactly."""
+    """Checks the given format, or else takes the declared one or one that holds the array."""
     layout = _layout(binding)
     scalar = _SCALARS.get(layout.get("sampleType", ""), "f32")
     is_depth = layout.get("sampleType") == "depth"

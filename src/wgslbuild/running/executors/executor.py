@@ -60,7 +60,10 @@ class Executor:
     def run(
         self, program: Program, blobs: Blobs, options: Mapping[str, Any] | None = None
     ) -> Execution:
-        """Raises `Skip`, `DeviceFault` or `KernelError`. Only the simulator reads `options`."""
+        """Runs it once, or raises `Skip`, `DeviceFault` or `KernelError`.
+
+        Only the simulator reads `options`.
+        """
         execution: Execution = self._request("run", program, blobs, dict(options or {}))
         return execution
 

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def engines_for(choice: str) -> tuple[str, ...]:
-    """The engines that a value of `--engine` tries, the simulator last."""
+    """Returns the engines that a value of `--engine` tries, the simulator last."""
     return (*KINDS, SIMULATOR) if choice in ("auto", "all") else (choice,)
 
 
@@ -72,7 +72,7 @@ class _InProcess(Executor):
 
 class _InProcessPool(Pool):
     def submit(self, work: Callable[[Executor], T]) -> Future[T]:
-        """It does the work at once, so that Ctrl-C can stop it."""
+        """Does the work at once, so that Ctrl-C can stop it."""
         future: Future[T] = Future()
         try:
             future.set_result(work(_InProcess(SIMULATOR, self.first.profile)))

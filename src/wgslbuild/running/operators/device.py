@@ -33,7 +33,7 @@ class SharedDevice:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """One thread at a time, with the engine's own errors turned into ours."""
+        """Admits one thread at a time, and turns the engine's own errors into ours."""
         with self._lock:
             try:
                 yield

@@ -97,7 +97,7 @@ class Operator:
             return copies
 
     def upload(self, array: ArrayLike | GpuTensor) -> GpuTensor:
-        """A copy on the device, for weights and whatever else many calls use."""
+        """Copies an array to the device, for weights and whatever else many calls use."""
         values = _tensor("this", array)
         if isinstance(values, GpuTensor):
             return values
@@ -169,7 +169,7 @@ class _PreparedCall:
         self._own = {n: GpuTensor(device, layout, buffers[n]) for n, layout in plan.tensors.items()}
 
     def run(self, inputs: Mapping[str, Array | GpuTensor]) -> dict[str, GpuTensor]:
-        """The outputs, which the next run overwrites."""
+        """Runs the request, and returns outputs that the next run will overwrite."""
         copies = []
         for name, value in inputs.items():
             if self._held.pop(name, None) is value:

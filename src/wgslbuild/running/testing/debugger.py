@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, UnavailableError, WgslbuildError
@@ -17,22 +18,17 @@ Line = tuple[str | None, int]
 """A line of a source. With no file, it is of the kernel's own."""
 
 
+@dataclass
 class Debugger:
     """A session asks it what the simulator should observe, and shows it each result."""
 
-    def __init__(
-        self,
-        db: Database,
-        lines: Sequence[Line],
-        invocation: tuple[int, int, int],
-        counters: bool,
-        dump: str | None,
-    ) -> None:
-        self._db = db
-        self._lines = lines
-        self._invocation = invocation
-        self._counters = counters
-        self._dump = dump
+    db: Database
+    lines: Sequence[Line]
+    invocation: tuple[int, int, int]
+    counters: bool
+    dump: str | None
+
+    def __post_init__(self) -> None:
         self._printed: dict[tuple[int, int], tuple[str, int]] = {}
         """For each module's index and line of WGSL to print, its file and line."""
         self._watched: Trial | None = None
@@ -41,32 +37,32 @@ class Debugger:
         self._dumped: tuple[Result, Trial] | None = None
 
     def observe(self, trial: Trial) -> dict[str, Any]:
-        """The simulator's `observe`. Only the first variant that has the lines is watched."""
-        if self._watched or not (self._lines or self._counters):
+        """Says what the simulator should observe, in the first variant that has the lines."""
+        if self._watched or not (self.lines or self.counters):
             return {}
         self._printed = dict(self._rendered_lines(trial))
-        if self._lines and not self._printed:
+        if self.lines and not self._printed:
             return {}
         self._watched = trial
-        prints = {"lines": list(self._printed), "invocation": self._invocation}
-        wanted = {"prints": self._lines and prints, "counters": self._counters}
+        prints = {"lines": list(self._printed), "invocation": self.invocation}
+        wanted = {"prints": self.lines and prints, "counters": self.counters}
         return {name: setting for name, setting in wanted.items() if setting}
 
     def _shaders(self, trial: Trial) -> list[Shader]:
-        return [shader_of(self._db, trial.units[module.code]) for module in trial.program.modules]
+        return [shader_of(self.db, trial.units[module.code]) for module in trial.program.modules]
 
     def _rendered_lines(self, trial: Trial) -> Iterator[tuple[tuple[int, int], tuple[str, int]]]:
-        for index, shader in enumerate(self._shaders(trial) if self._lines else ()):
+        for index, shader in enumerate(self._shaders(trial) if self.lines else ()):
             for number, text in enumerate(shader.text.split("\n"), 1):
                 span = shader.span(number, len(text) - len(text.lstrip()) + 1)
-                for file, line in self._lines if text.strip() else ():
+                for file, line in self.lines if text.strip() else ():
                     if line == span.line and self._names(file or shader.unit.file, span.file):
                         yield (index, number), (span.file, line)
 
     def _names(self, given: str, file: str) -> bool:
-        """The end of a path is enough."""
+        """Tells whether `given` names the file. The end of its path is enough."""
         given = given.replace("\\", "/")
-        whole = self._db.files.display(os.path.abspath(given))
+        whole = self.db.files.display(os.path.abspath(given))
         return file == whole or f"/{file}".endswith(f"/{given}")
 
     def saw(self, result: Result, trial: Trial | None) -> None:
@@ -75,7 +71,7 @@ class Debugger:
             self._observed = result
         # The dump is of the first result with wrong numbers, or else of the first.
         kept = self._dumped and (self._dumped[0].failure or not result.failure)
-        if self._dump and trial and result.outputs and not kept:
+        if self.dump and trial and result.outputs and not kept:
             self._dumped = result, trial
 
     def report(self, run: Run) -> None:
@@ -94,10 +90,10 @@ class Debugger:
 
     def _report_observed(self, run: Run) -> None:
         simulated = [result for result in self._results if result.is_simulated]
-        if not (self._lines or self._counters) or (run.has_errors and not simulated):
+        if not (self.lines or self.counters) or (run.has_errors and not simulated):
             return
-        if self._lines and not self._printed and any(result.executed for result in simulated):
-            named = ", ".join(f"{file}:{line}" if file else str(line) for file, line in self._lines)
+        if self.lines and not self._printed and any(result.executed for result in simulated):
+            named = ", ".join(f"{file}:{line}" if file else str(line) for file, line in self.lines)
             hint = "write FILE:LINE for a line of an included file"
             raise ConfigError(f"--print {named}: no shader here has code from there", hint=hint)
         if not (self._observed and self._watched):
@@ -106,13 +102,13 @@ class Debugger:
                 raise UnavailableError(f"there is nothing to show, as it was not simulated{reason}")
             return
         observed, shaders = self._observed.observed, self._shaders(self._watched)
-        if self._counters:
+        if self.counters:
             costs.report(observed["counters"], shaders, run)
-        if self._lines:
+        if self.lines:
             self._report_prints(observed["prints"], shaders, run)
 
     def _report_prints(self, seen: Mapping[str, Any], shaders: list[Shader], run: Run) -> None:
-        invocation = ",".join(map(str, self._invocation))
+        invocation = ",".join(map(str, self.invocation))
         if not seen["dispatched"]:
             raise ConfigError(f"--invocation {invocation}: no invocation has this global id")
         prints = run.details["prints"] = []
@@ -128,8 +124,8 @@ class Debugger:
             run.diagnostics.append(Diagnostic("note", "skipped", message))
 
     def _write_dump(self, run: Run) -> None:
-        if self._dump and self._dumped:
-            write_dump(self._db, self._dump, *self._dumped)
-            run.details["dump"] = self._dump
-        elif self._dump and not run.has_errors:
+        if self.dump and self._dumped:
+            write_dump(self.db, self.dump, *self._dumped)
+            run.details["dump"] = self.dump
+        elif self.dump and not run.has_errors:
             raise UnavailableError("there is nothing to dump, as no engine ran the case")

@@ -67,7 +67,7 @@ def merge_findings(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 def finding_to_json(finding: Finding, texts: Sequence[str]) -> dict[str, Any]:
-    """A site names its shader by a position in `texts`."""
+    """Writes a finding as JSON, in which a site names its shader by a position in `texts`."""
 
     def site_to_json(site: Site) -> list[int]:
         return [texts.index(site.wgsl), *site[1:]]

@@ -15,19 +15,18 @@ class Rules(NamedTuple):
     findings_fail: bool
     """Whether the simulator's findings keep their severity. Otherwise they are warnings."""
     has_adapter: bool
-    """Whether the run has one at all. What the simulator skips is then only a note."""
+    """Whether any engine has an adapter. What the simulator skips is then only a note."""
 
 
 class Outcome(NamedTuple):
     status: Status
     results: list[Result]
-    """Each engine's, with the simulator's failed if its findings fail it."""
+    """Each engine's result. The simulator's is marked as failed if its findings fail it."""
     failures: list[Result]
     """The results to report as errors."""
     doubts: list[Result]
     """The results to report as warnings: the simulator could not run what an adapter passed."""
     skips: list[Result]
-    """The results to report as skipped."""
     findings: list[Diagnostic]
     mismatch: str | None
     """How two engines that both ran disagree."""
@@ -81,7 +80,7 @@ def _mismatch(results: Sequence[Result]) -> str | None:
 
 
 def judge_all(results: Iterable[Result], rules: Rules) -> list[Outcome]:
-    """One outcome for each case, variant and profile."""
+    """Judges each case, variant and profile."""
     trials = grouped(results, lambda r: (r.case, r.variant, r.adapter["profile"]))
     return [judge(alike, rules) for alike in trials.values()]
 
@@ -90,7 +89,7 @@ def count(outcomes: Iterable[Outcome]) -> dict[str, int]:
     """Each pair of a case and a variant counts once, however many profiles it ran under.
 
     The passes that checked less are counted again, if there are any: as `uncompared` if nothing
-    was expected, and as `unsimulated` if the simulator gave up looking for races and bad indices.
+    was expected, and as `unsimulated` if the simulator could not look for races and bad indices.
     """
     pairs = grouped(outcomes, lambda outcome: (outcome.results[0].case, outcome.results[0].variant))
     planned = {case for case, variant in pairs if variant is not None}
@@ -100,16 +99,12 @@ def count(outcomes: Iterable[Outcome]) -> dict[str, int]:
         if status == "skipped" and variant is None and case in planned:
             continue  # one engine could not run the case, and another could
         counts[status] += 1
-        results = [result for outcome in alike for result in outcome.results]
-        if status == "passed" and not all(result.has_expected_values for result in results):
+        results = [r for outcome in alike for r in outcome.results if status == "passed"]
+        if not all(result.has_expected_values for result in results):
             counts["uncompared"] += 1
-        if status == "passed" and any(_gave_up(r) for r in results):
+        if any(r.is_simulated and not r.executed and r.status != "passed" for r in results):
             counts["unsimulated"] += 1
     return dict(counts)
-
-
-def _gave_up(result: Result) -> bool:
-    return result.is_simulated and result.status != "passed" and not result.is_finished
 
 
 def _worst(statuses: set[Status]) -> Status:

@@ -60,7 +60,7 @@ def _about(group: Sequence[Result], code: str, problem: str) -> Diagnostic:
 
 
 def _skips(outcomes: Sequence[Outcome]) -> Iterator[Diagnostic]:
-    """Each reason for skipping once, with the cases that it covers."""
+    """Gives each reason for skipping once, with the cases that it covers."""
     skips = [(skip, outcome.status) for outcome in outcomes for skip in outcome.skips]
     for group in grouped(skips, lambda pair: (pair[0].case.file, pair[0].message)).values():
         first, names = group[0][0], list(dict.fromkeys(f"'{skip.case.name}'" for skip, _ in group))

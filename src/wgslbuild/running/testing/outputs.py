@@ -20,7 +20,7 @@ Number = float | str | None
 _ROUNDING = {4: 1e-3, 2: 3e-2}
 # An atomic update whose result is used, or one that lets the last or first invocation win.
 _ORDER_MATTERS = re.compile(r"[^\s;{}]\s*\batomic(?!Load)[A-Z]\w*\s*\(|\batomic(Compare)?Exchange")
-_HAS_FLOATS = re.compile(r"\b(f32|f16|(vec|mat\dx)\d[fh])\b|\d\.")
+_HAS_FLOATS = re.compile(r"\b(f32|f16|(vec|mat\dx)\d[fh]|\d+[fh])\b|\b\d+\.|\.\d")
 _FLOATS_AS_BITS = re.compile(r"\b(bitcast|pack\dx\d+(float|snorm|unorm))\b")
 
 
@@ -35,7 +35,7 @@ class Output:
         return sum(field.read(self.data).size for field in self.fields)
 
     def numbers(self, start: int, stop: int) -> list[Number]:
-        """A part of its numbers, in order, since a list takes eight times the memory."""
+        """Lists only a part of its numbers, since a list takes eight times the memory."""
         if len(self.fields) == 1:
             return self._listed(self.fields[0].read(self.data).reshape(-1)[start:stop])
         return self._members[start:stop]
@@ -56,7 +56,7 @@ class Output:
 
 
 def difference(trial: Trial, runs: Mapping[str, Mapping[str, bytes]]) -> str | None:
-    """Where two engines' outputs differ by more than rounding or the order of atomics explains."""
+    """Says where two engines differ by more than rounding or the order of atomics explains."""
     (engine, outputs), (other_engine, other_outputs) = runs.items()
     differing = [name for name in trial.fields if outputs[name] != other_outputs[name]]
     modules = trial.program.modules if differing else ()

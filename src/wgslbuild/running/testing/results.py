@@ -31,13 +31,13 @@ class Result:
     variant: str | None = None
     """`None` when the case did not get as far as choosing variants."""
     entry: str | None = None
-    """Its key, unless the case is a package's."""
+    """The entry's key, unless the case is a package's."""
     status: Status = "passed"
     failure: Failure | None = None
     message: str | None = None
     """Why it failed or was skipped."""
     last_write: LastWrite | None = None
-    """For wrong numbers, if the simulator gets wrong ones too."""
+    """It is known only if the simulator gets wrong numbers too."""
     errors: Sequence[Diagnostic] = ()
     """For any failure but wrong numbers, the errors at their own places."""
     expected: bool = False
@@ -48,15 +48,15 @@ class Result:
     remarks: Sequence[Diagnostic] = ()
     """Findings about the case itself."""
     difference: str | None = None
-    """If nothing was expected, how its outputs differ from those of the first engine."""
+    """How the outputs with no expected values differ from those of the first engine."""
     findings: Sequence[Diagnostic] = ()
-    """The simulator's."""
+    """What the simulator found in the kernel."""
     faults: Sequence[str] = ()
     """The codes of those findings that are errors, and have not been accepted."""
     executed: Sequence[tuple[Unit, Sequence[int]]] = ()
     """Each shader that was simulated, with the lines of its text that ran."""
     outputs: Mapping[str, Output] = field(default_factory=dict)
-    """Only if the session keeps outputs."""
+    """They are left out unless the session keeps outputs."""
     observed: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -82,7 +82,7 @@ class Result:
         return replace(self, status="skipped", failure=None, message=reason, expected=expected)
 
     def ended_by(self, trouble: Exception) -> "Result":
-        """The failure or the skip that one of `TROUBLE` means."""
+        """Turns one of `TROUBLE` into a failure or a skip."""
         if isinstance(trouble, Skip):
             return self.skipped(str(trouble), trouble.expected)
         failure: Failure = "error"

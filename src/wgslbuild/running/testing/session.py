@@ -1,7 +1,7 @@
 """Runs the trials of cases on a set of engines, or finds their results in the cache."""
 
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,12 @@ from wgslbuild.building.units.shader import shader_of
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
 from wgslbuild.inputs.project.options import Options
-from wgslbuild.running.cases.case import TROUBLE, Case, Trial, Wants, placed
+from wgslbuild.running.cases.case import TROUBLE, Case, Expected, Trial, Wants, placed
 from wgslbuild.running.cases.comparison import failed_checks, wrong_outputs
 from wgslbuild.running.cases.eligibility import planning_device
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.pool import Engines
-from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, Skip, oversize
+from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, oversize
 from wgslbuild.running.sim.findings import Finding, KernelError
 from wgslbuild.running.testing import stored
 from wgslbuild.running.testing.findings import finding_from_json, finding_to_json, place_finding
@@ -50,9 +50,7 @@ class Step:
     trial: Trial | None = None
     task: Task | None = None
     future: Future[tuple[_Record, dict[str, Output]]] | None = None
-    lacking: Skip | None = None
-    unchecked: Container[str] = ()
-    """The outputs with no expected values, on which the engines are compared with each other."""
+    expected: Expected = Expected()  # noqa: RUF009
 
 
 Row = list[Step]
@@ -60,7 +58,7 @@ Row = list[Step]
 
 
 class Session:
-    """Close it, which also closes its engines.
+    """Runs trials and reads their results. Closing it closes its engines.
 
     With a `debugger` or `keep_outputs`, the cache is not used. `command` is what runs the cases,
     if that is not `test`.
@@ -159,7 +157,7 @@ class Session:
         return Step(result, trial, task)
 
     def _looked_up(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """The same rows. A remote cache is asked about many of them in one request."""
+        """Passes the rows on, after asking any remote cache about many of them in one request."""
         for first in rows:
             batch = [first]
             if self._reuse and self._store.remote:
@@ -184,7 +182,7 @@ class Session:
             return Step(cached)
         options: dict[str, Any] = {}
         try:
-            checks, lacking = trial.expected()
+            checks, lacking = expected = trial.expected()
             if result.is_simulated:  # it can find faults with no expected values
                 self.validator.validate([trial.units[m.code] for m in trial.program.modules])
                 observe = self.debugger and self.debugger.observe(trial)
@@ -215,8 +213,7 @@ class Session:
             }
 
         future = self.engines.pools[result.engine].submit(execute)
-        unchecked = trial.fields.keys() - {check.resource for check in checks}
-        return replace(step, future=future, lacking=lacking, unchecked=unchecked)
+        return replace(step, future=future, expected=expected)
 
     def _finish_row(self, row: Row) -> Iterator[Result]:
         results = [self._finish(step) for step in row]
@@ -230,7 +227,8 @@ class Session:
                 self.debugger.saw(result, step.trial)
             is_later = first and first.engine != result.engine and result.outputs
             if step.trial and first and is_later and not is_unordered:
-                fields = {n: f for n, f in step.trial.fields.items() if n in step.unchecked}
+                checked = {check.resource for check in step.expected.checks}
+                fields = {n: f for n, f in step.trial.fields.items() if n not in checked}
                 runs = {r.engine: {n: r.outputs[n].data for n in fields} for r in (first, result)}
                 found = difference(replace(step.trial, fields=fields), runs)
                 result = replace(result, difference=found)
@@ -250,8 +248,8 @@ class Session:
         except TROUBLE as trouble:  # not stored: a time-out or a lost device may not recur
             return result.ended_by(placed(trouble, db, trial.units))
         result = replace(self._read(result, trial, record), outputs=outputs)
-        if step.lacking and not record["wrong"]:
-            return result.ended_by(step.lacking)
+        if step.expected.lacking and not record["wrong"]:
+            return result.ended_by(step.expected.lacking)
         if step.task:
             subject = f"{result.case.suite} {result.case.name} {result.variant} ({result.engine})"
             self._store.record_shared(step.task, subject, record)

@@ -23,7 +23,7 @@ from wgslbuild.webgpu.device import DEFAULT_PROFILE
 
 
 def run_case(session: Session, unit: Unit, case_name: str, variant: str, choice: str) -> Run:
-    """Raises if the kernel or the case is at fault.
+    """Runs one case on one variant, or raises if the kernel or the case is at fault.
 
     `case_name` is a JSON or Python file, `FILE.py::FUNCTION`, or a function of the kernel's own
     case file. `variant` is what follows `#` in a variant's name, and is empty for the first.

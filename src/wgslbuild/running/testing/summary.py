@@ -29,7 +29,7 @@ class Run:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     engines: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By name, as the report lists them: each with its status and its adapter."""
+    """Each engine's status and adapter, by name, as the report lists them."""
     details: dict[str, Any] = field(default_factory=dict)
     outputs: "Mapping[str, Output]" = field(default_factory=dict)
     """The outputs of `wgslbuild run`, by binding name."""

@@ -10,7 +10,7 @@ from wgslbuild.building.workspace import Workspace
 
 
 class Validator:
-    """Close it, since it may have started a compiler."""
+    """Compiles shaders with the project's compiler. Close it."""
 
     def __init__(self, workspace: Workspace) -> None:
         compiler = "naga" if workspace.project.config.engine == "naga" else "dawn"

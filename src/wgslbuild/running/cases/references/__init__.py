@@ -16,9 +16,8 @@ class Question(TypedDict):
     """Each declared port's name in ONNX, in the manifest's order."""
     output_ports: dict[str, str]
     attrs: dict[str, Any]
-    """Those that the request gives."""
     defaults: dict[str, Any]
-    """The manifest's."""
+    """The manifest's defaults for the attributes."""
     args: dict[str, Any]
     outputs: dict[str, tuple[str, tuple[int, ...]]]
     """The logical dtype and the shape of each output that is wanted."""

@@ -64,7 +64,7 @@ class References:
         return arrays
 
     def _choose(self, package: Package) -> str | None:
-        """The file, or `None` for onnxruntime."""
+        """Returns the reference's file, or `None` for onnxruntime."""
         if file := self._workspace and _named_file(self._workspace, package):
             return file
         if package.manifest.domain != "ai.onnx":

@@ -35,7 +35,7 @@ _SUBGROUP_SIZE_PROBE = """
 
 @contextlib.contextmanager
 def _without_null_backend() -> Iterator[None]:
-    """People set this to validate with Dawn. It runs nothing, and wgpu has no such backend."""
+    """Hides the Null backend, which people choose to validate with Dawn. It runs nothing."""
     is_null = os.environ.get(_BACKEND, "").strip() == "Null"
     hidden = {_BACKEND: os.environ.pop(_BACKEND)} if is_null else {}
     try:
@@ -173,7 +173,7 @@ class OpenDevice:
 
 
 def vendor_of(info: Mapping[str, Any]) -> str:
-    """As a browser names it. On Metal wgpu reports none, but the device's name starts with it."""
+    """Names the vendor as a browser does. On Metal, only the device's name gives it."""
     if vendor := _VENDORS.get(info["vendor_id"], info["vendor"].lower()):
         return str(vendor)
     maker = info["device"].lower().partition(" ")[0].removesuffix("(r)")

@@ -49,7 +49,7 @@ class PipelineCache:
         self._compiled: dict[tuple[str, Pipeline, str], tuple[Any, list[Any]]] = {}
 
     def get(self, code: str, wanted: Pipeline, bound: Bound) -> tuple[Any, list[Any]]:
-        """The pipeline, and the layout of each of its bind groups."""
+        """Returns the pipeline, and the layout of each of its bind groups."""
         groups: list[list[Any]] = [[] for _ in range(max((g + 1 for g, _ in bound), default=0))]
         for slot, given in bound.values():
             entry: dict[str, Any] = {"buffer": {"type": slot.type}}
@@ -139,7 +139,7 @@ class DeviceProgram:
         self._wait()
 
     def encode(self, runs: int = 1, queries: Any = None) -> list[Any]:
-        """Command buffers for `runs` runs, between timestamps 0 and 1 of `queries` if given."""
+        """Encodes `runs` runs, between timestamps 0 and 1 of `queries` if that is given."""
         stretches = self._stretches * runs
         if stretches and isinstance(stretches[-1], Submit):
             stretches.pop()
@@ -155,7 +155,9 @@ class DeviceProgram:
         encoder = self._device.create_command_encoder()
         for index, stretch in enumerate(stretches):
             if isinstance(stretch, list):
-                timestamps = _timestamp_writes(queries, index == 0, index == len(stretches) - 1)
+                writes = {"beginning_of_pass_write_index": 0} if index == 0 else {}
+                writes |= {"end_of_pass_write_index": 1} if index == len(stretches) - 1 else {}
+                timestamps = {"query_set": queries, **writes} if queries and writes else None
                 self._encode_pass(encoder, stretch, timestamps)
             elif isinstance(stretch, Move):
                 self._textures.encode(encoder, stretch)
@@ -276,13 +278,3 @@ def _used(command: Command) -> Iterator[BufferRange]:
     places = (getattr(command, name, None) for name in ("source", "target", "workgroups"))
     yield from (place for place in places if isinstance(place, BufferRange))
     yield from command.bindings if isinstance(command, Dispatch) else ()
-
-
-def _timestamp_writes(queries: Any, first: bool, last: bool) -> dict[str, Any] | None:
-    if queries is None or not (first or last):
-        return None
-    return {
-        "query_set": queries,
-        **({"beginning_of_pass_write_index": 0} if first else {}),
-        **({"end_of_pass_write_index": 1} if last else {}),
-    }

@@ -17,7 +17,7 @@ _INDEX = "local_invocation_index"
 
 
 def with_zeroed_workgroup_memory(code: str, entry: str, constants: Mapping[str, float]) -> str:
-    """Lines keep their numbers. Code that we cannot read is left for the compiler to refuse."""
+    """Adds the zeroing without moving any line. Code that we cannot read is left as it is."""
     if not re.search(r"<\s*workgroup", plain := plain_code(code)):
         return code
     program = analyse(code, constants)
@@ -71,7 +71,7 @@ def _own_index(program: Program, function: tree.Function) -> str | None:
 
 
 def _zero(place: str, type_: Type, invocations: int | None) -> str:
-    """The `invocations` share the outermost array. With `None`, one of them is already at work."""
+    """Writes statements that zero `place`, shared among `invocations` unless that is `None`."""
     if type_.kind == "array" and type_.element:
         i = f"{_PREFIX}{place.count('[')}"
         first, step = (f"{_PREFIX}index", invocations) if invocations else ("0u", 1)
