@@ -90,6 +90,14 @@ def test_a_race_fails_any_combination_if_the_rules_say_so(findings_fail, is_acce
             ]
 
 
+def test_a_race_that_is_accepted_in_one_variant_is_reported_for_the_other():
+    results = [
+        result("sim", "pass", variant, findings=[replace(RACE, variant=variant)], faults=faults)
+        for variant, faults in [("accepted", []), ("other", ["race"])]
+    ]
+    assert [d.variant for d in diagnose(judge_all(results, Rules(True, False)))] == ["other"]
+
+
 def test_variants_that_share_a_wrong_number_share_one_error():
     def wrong(variant, engine, number, tail):
         message = f"worst index [0] is {number}, expected 1, tolerance {tail} wrong"

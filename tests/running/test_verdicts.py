@@ -22,7 +22,7 @@ from wgslbuild.running.benchmarks.measurement import Measurement
 from wgslbuild.running.cases.case import Case, Trial
 from wgslbuild.running.cases.fields import Field
 from wgslbuild.running.executors.executor import Executor
-from wgslbuild.running.executors.protocol import DeviceFault, Timing
+from wgslbuild.running.executors.protocol import DeviceFault, Skip, Timing
 from wgslbuild.running.testing import session
 from wgslbuild.running.testing.command import run_tests
 from wgslbuild.running.testing.outputs import difference
@@ -168,6 +168,19 @@ def test_a_crash_of_the_simulator_is_an_error_beside_an_adapter_too(workspace, m
     with pytest.raises(DeviceFault, match="the simulator crashed") as raised:
         executor.run(*program)
     assert raised.value.kind == "crash"
+
+
+def test_a_wrong_number_fails_though_the_search_for_its_writer_is_skipped(workspace, monkeypatch):
+    write(workspace, [5, 7])
+    run = Executor.run
+
+    def unless_observed(executor, program, blobs, options):
+        if options["observe"]:
+            raise Skip("too large for the host's memory")
+        return run(executor, program, blobs, options)
+
+    monkeypatch.setattr(Executor, "run", unless_observed)
+    assert report_of(workspace, engine="sim").counts["failed"] == 1
 
 
 def test_trials_are_made_only_so_many_bytes_ahead(workspace, monkeypatch):

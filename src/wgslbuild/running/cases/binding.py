@@ -60,7 +60,7 @@ class Binder:
         self.bindings = {binding["name"]: binding for binding in self._facts["bindings"]}
         self.buffers: dict[str, Buffer] = {}
         self.remarks: list[Diagnostic] = []
-        self._sizes: dict[str, int] = {}
+        self.sizes: dict[str, int] = {}
         """Each buffer's size before it is padded."""
         self._data: dict[str, bytes | Callable[[], bytes]] = {}
         self._views: dict[str, TextureView] = {}
@@ -220,7 +220,7 @@ class Binder:
         starts = {name: buffer.start for name, buffer in self.buffers.items()}
         data = {name: self._data[s.key] for name, s in starts.items() if isinstance(s, Data)}
         ((unit, terms),) = grid.items()
-        counts = grid_counts(terms, self._sizes, LazyBlobs(data), dict(self._constants()))
+        counts = grid_counts(terms, self.sizes, LazyBlobs(data), dict(self._constants()))
         if unit == "workgroups":
             return counts
         listed = self._facts["pipelines"]
@@ -230,7 +230,7 @@ class Binder:
         return [-(-count // (each or 1)) for count, each in zip(counts, size, strict=False)]
 
     def _allocate(self, name: str, size: int, start: Start) -> None:
-        self._sizes[name] = size
+        self.sizes[name] = size
         least = self.binding(name).get("minSize") or 4
         size = max(size, least)
         self.buffers[name] = Buffer(size + -size % 4, start)

@@ -73,51 +73,35 @@ def _bind(binder: Binder, case: Any) -> Trial:
     _check_keys(case)
     inputs, garbage = case.get("inputs", {}), case.get("garbage", {})
     work = [(*_WORK[key], _amount(key, case[key])) for key in _WORK if key in case]
-    texels = {name: value for name, value in case["expected"].items() if name in binder.handles}
-    expected = {
-        name: _lay_out_expected(binder, name, value)
-        for name, value in case["expected"].items()
-        if name not in texels
-    }
     for name, value in inputs.items():
-        layout, wanted = binder.give(name, value), expected.get(name)
-        packing.check_fits(layout)
-        if layout and wanted and wanted.size != layout.size and not isinstance(value, dict):
-            raise ValueError(
-                f"'{name}' changes in place, but has the shape {list(np.shape(value))} in inputs "
-                f"({layout.size:,} bytes) and {list(np.shape(case['expected'][name]))} in expected "
-                f"({wanted.size:,} bytes)"
-            )
+        packing.check_fits(binder.give(name, value))
     for name, shape in garbage.items():
         if name in inputs:
             raise ValueError(f"give '{name}' once: in inputs or in garbage")
         binder.leave(name, "garbage", shape)
-    checks = [binder.expect_texels(n, v, _stated_tolerances(case, n)) for n, v in texels.items()]
-    values = {check.resource: check.key for check in checks}
-    for name, layout in expected.items():
-        if name not in binder.buffers:
-            if (scalar := binder.scalar_type(name)) is None:
-                raise ValueError(
-                    f"'{name}' holds structs or padding: give its first values in inputs"
-                )
-            binder.leave(name, "unwritten", math.ceil(layout.size / scalar.itemsize))
-        if layout.size > binder.buffers[name].size:
-            raise ValueError(f"'{name}' is longer in expected than its buffer is")
-        own = list(_checks(name, layout, _stated_tolerances(case, name)))
+    checks, values = [], {}
+    for name, value in case["expected"].items():
+        stated = _stated_tolerances(case, name)
+        if name in binder.handles:
+            checks.append(binder.expect_texels(name, value, stated))
+            values[name] = checks[-1].key
+            continue
+        layout = _lay_out_expected(binder, name, value, inputs.get(name))
+        own = list(_checks(name, layout, stated))
         if not any(np.ma.count(check.values) for check in own):
             raise ValueError(f"the expected '{name}' is empty, so it would check nothing")
         checks += own
+        values[name] = content_hash(layout.to_bytes())
     for name in binder.missing:
         raise ValueError(f"{binder.variant.entry} uses '{name}', which is not in inputs")
     types = [(name, binder.scalar_type(name)) for name in binder.bindings]
-    values |= {name: content_hash(layout.to_bytes()) for name, layout in expected.items()}
     trial = binder.trial(case.get("workgroups"), case["expected"], checks)
     return replace(trial, work=work, result_hash=content_hash(repr((types, values)).encode()))
 
 
-def _lay_out_expected(binder: Binder, name: str, value: Any) -> Layout:
-    binding = binder.binding(name)
-    if binding["type"] != "storage":
+def _lay_out_expected(binder: Binder, name: str, value: Any, given: Any) -> Layout:
+    """A buffer that has no contents yet starts unwritten, with the size of the expected values."""
+    if (binding := binder.binding(name))["type"] != "storage":
         raise ValueError(f"'{name}' is in expected, but the kernel cannot write it")
     layout, shape = binder.lay_out(name, value), binding.get("shape")
     packing.check_fits(layout, "the expected ")
@@ -127,6 +111,18 @@ def _lay_out_expected(binder: Binder, name: str, value: Any) -> Layout:
             f"the expected '{name}' has the shape {list(np.shape(value))}, "
             f"which does not fill {binding['wgslType']} exactly"
         )
+    if not (given is None or isinstance(given, dict) or binder.sizes[name] == layout.size):
+        raise ValueError(
+            f"'{name}' changes in place, but has the shape {list(np.shape(given))} in inputs "
+            f"({binder.sizes[name]:,} bytes) and {list(np.shape(value))} in expected "
+            f"({layout.size:,} bytes)"
+        )
+    if name not in binder.buffers:
+        if (scalar := binder.scalar_type(name)) is None:
+            raise ValueError(f"'{name}' holds structs or padding: give its first values in inputs")
+        binder.leave(name, "unwritten", math.ceil(layout.size / scalar.itemsize))
+    if layout.size > binder.buffers[name].size:
+        raise ValueError(f"'{name}' is longer in expected than its buffer is")
     return layout
 
 

@@ -17,11 +17,13 @@ _PARTICULARS = re.compile(r", tolerance [^;]*; \d+ of \d+ wrong")
 
 
 def diagnose(outcomes: Sequence[Outcome], code: str = "test") -> list[Diagnostic]:
+    # The first of alike findings stands for them all, so it must not be one that is accepted.
+    faulty_first = sorted(outcomes, key=lambda outcome: not any(r.faults for r in outcome.results))
     return [
         *_failures((result for outcome in outcomes for result in outcome.failures), code),
         *as_warnings(_failures((r for outcome in outcomes for r in outcome.doubts), code)),
         *as_warnings(_mismatches(outcomes)),
-        *merge_findings(finding for outcome in outcomes for finding in outcome.findings),
+        *merge_findings(finding for outcome in faulty_first for finding in outcome.findings),
         *_skips(outcomes),
     ]
 

@@ -1,5 +1,6 @@
 """Runs the trials of cases on a set of engines, or finds their results in the cache."""
 
+import contextlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -17,7 +18,7 @@ from wgslbuild.running.cases.comparison import failed_checks, wrong_outputs
 from wgslbuild.running.cases.eligibility import planning_device
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.pool import Engines
-from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, oversize
+from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, Skip, oversize
 from wgslbuild.running.sim.findings import Finding, KernelError
 from wgslbuild.running.testing import stored
 from wgslbuild.running.testing.findings import finding_from_json, finding_to_json, place_finding
@@ -205,7 +206,9 @@ class Session:
             if result.is_simulated and record["wrong"]:
                 check, index, _ = next(failed_checks(program, execution.outputs, checks))
                 watch = {"last_writer": (check.resource, int(check.field.offsets()[index]))}
-                record |= executor.run(program, trial.blobs, options | {"observe": watch}).observed
+                again = options | {"observe": watch}
+                with contextlib.suppress(Skip, KernelError):  # the numbers are wrong all the same
+                    record |= executor.run(program, trial.blobs, again).observed
             return record, {
                 name: Output(execution.outputs[name], fields, program.resources[name].pattern)
                 for name, fields in trial.fields.items()
