@@ -157,7 +157,7 @@ def test_constants_structs_and_numbers_that_json_lacks(run):
     assert "must name an entry" in run(buffers=buffers).out
     buffers["p"] = {"values": {"scale": 1e39}}
     too_large = run(entry="scale", constants={"GAIN": 3}, buffers=buffers)
-    assert (too_large.codes, "'p.scale' holds 1e+39" in too_large.out) == (["input"], True)
+    assert (too_large.codes, "p.scale holds 1e+39" in too_large.out) == (["input"], True)
 
 
 @pytest.mark.parametrize(
