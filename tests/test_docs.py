@@ -137,6 +137,15 @@ def test_the_readme_lists_every_page():
     assert [name for name in names if name not in read(README)] == []
 
 
+def test_the_pages_that_the_source_mentions_exist():
+    files = [
+        path for path in (needs.REPOSITORY / "src").rglob("*") if path.suffix in (".py", ".js")
+    ]
+    named = {name for file in files for name in re.findall(r"\bdocs/(\S+\.md)", read(file))}
+    assert named
+    assert [name for name in named if not (DOCS / name).exists()] == []
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help_and_each_flag_is_in_the_manual(workspace, command):
     result = workspace.run(command, "--help")

@@ -1,1 +1,1 @@
-"""Kernel packages in the Hugging Face Hub's format: reading, planning, verifying, building."""
+"""The Hugging Face Hub's package format: its template language, manifest and planner."""

@@ -29,7 +29,7 @@ Outputs = Iterable[str] | Mapping[str, Sequence[int]]
 
 
 class Operator:
-    """What `load_operator` returns. docs/api.md describes the call."""
+    """What `load_operator` returns. docs/calling.md describes the call."""
 
     def __init__(self, package: Package, device: SharedDevice) -> None:
         self.name = package.name

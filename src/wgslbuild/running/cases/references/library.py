@@ -71,7 +71,7 @@ class References:
             outside = ", both outside the package" if package.published else ""
             raise NoReference(f"name a reference under [references] in wgslbuild.toml{outside}")
         if not (package_version("onnx") and package_version("onnxruntime")):
-            raise NoReference("install wgslbuild[onnx] to take them from onnxruntime")
+            raise NoReference("run 'pip install onnx onnxruntime' to take them from onnxruntime")
         return None
 
 
