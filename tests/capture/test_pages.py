@@ -20,7 +20,9 @@ const worker = new Worker("worker.js", { type: "module" });
 const fromWorker = new Promise((done) => (worker.onmessage = ({ data }) => done(data)));
 console.log(JSON.stringify([await stream(await open()), await fromWorker]));
 worker.terminate();
-faults(await open());"""
+const last = await open(), { queue } = last.device, submit = queue.submit.bind(queue);
+queue.submit = (commands) => submit(commands.values());
+faults(last);"""
 
 
 @pytest.fixture(scope="module")

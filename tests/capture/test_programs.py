@@ -102,6 +102,16 @@ def test_a_full_disk_stops_the_recording_but_not_the_program(workspace):
     assert result.counts["simulated"] == 1
 
 
+@POSIX
+def test_a_disk_that_is_full_before_the_first_shader_is_named_as_the_cause(workspace):
+    script = """class Private { #size = 8; usage = 128; get size() { return this.#size; } }
+    console.log(gpu.device.createBuffer(Object.freeze(new Private())).size);
+    gpu.buffer(floats(2 ** 20)); gpu.run("late", `${MAIN} {}`, []);"""
+    limited = "sh", "-c", 'ulimit -f 256; trap "" XFSZ; exec "$@"', "sh"
+    result = workspace.run("capture", "--", *limited, *node_program(workspace, script))
+    assert (result.status, result.out, "the disk was full" in result.err) == (3, "8\n", True)
+
+
 def test_data_is_stored_once_up_to_a_limit(tmp_path):
     for name in ("calls", "data"):
         (tmp_path / name).mkdir()

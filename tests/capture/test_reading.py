@@ -11,12 +11,14 @@ import pytest
 
 from support.captures import write_capture
 from support.workspace import kernel
-from wgslbuild.base.diagnostics import InputError
-from wgslbuild.running.capture.checking import host_types, sampling
+from wgslbuild.base.diagnostics import ConfigError, InputError
+from wgslbuild.language.wgsl.reinterpreting import is_used_as_declared
+from wgslbuild.running.capture.checking import host_types, sampling, wording
 from wgslbuild.running.capture.contents import Flow, assemble
 from wgslbuild.running.capture.folder import Folder
 from wgslbuild.running.capture.reader import read_recording
 from wgslbuild.running.capture.shaders import Shaders
+from wgslbuild.running.capture.steps import DeviceError
 
 READER = "@group(0) @binding(0) var<storage> x: array<u32>;\n"
 READER += "@compute @workgroup_size(1) fn main() { _ = x[0]; }"
@@ -75,6 +77,22 @@ def test_a_dispatch_that_the_device_would_refuse_is_counted_but_not_run(workspac
     write_capture(workspace.root / "c", calls)
     _, recording, flow = read(workspace)
     assert (list(recording.left_out), [one.number for one in flow.inputs]) == ([0, 1, 2], [3])
+
+
+@pytest.mark.parametrize("uncaught", ["too small", "probe 0", "[Invalid Buffer] is invalid"])
+def test_errors_that_were_caught_do_not_hide_one_that_was_not(uncaught):
+    caught = [DeviceError(f"probe {n}", True, ()) for n in range(9)]
+    found = wording.device_errors([*caught, DeviceError(uncaught, False, ()), *caught])
+    assert [f.message for f in found if f.severity == "error"] == [f"the device said: {uncaught}"]
+
+
+def test_a_new_recording_replaces_an_old_one_but_no_file_of_the_users(workspace):
+    capture = write_capture(write_capture(workspace.root / "c", simple), simple)
+    assert len(list((capture / "calls").iterdir())) == 1
+    workspace.write("c/shaders/fixed.wgsl", "mine")
+    with pytest.raises(ConfigError, match="no part of the capture"):
+        write_capture(capture, simple)
+    assert (capture / "shaders/fixed.wgsl").read_text() == "mine"
 
 
 def only(folder):
@@ -159,6 +177,8 @@ def test_a_project_inside_a_capture_is_not_run(workspace):
     ("declared", "written", "array_type", "is_wrong"),
     [
         ("u4", np.float32([10000, 0.1, -3]), None, True),
+        ("u4", np.float32([2**20, 1920 * 1080, 2**24]), None, True),
+        ("u4", np.uint32([0x4B7C15A3]), None, False),
         ("u4", np.float32([1]), "Uint32Array", False),
         ("u4", np.random.default_rng(0).random(64, "f4"), "Float32Array", True),
         ("u4", np.random.default_rng(0).random(64, "f4"), None, False),
@@ -189,4 +209,4 @@ def test_which_values_show_a_wrong_type(declared, written, array_type, is_wrong)
     ],
 )
 def test_which_kernels_use_bits_as_their_declared_type(field, body, is_used):
-    assert host_types._is_used_as_declared(f"fn main() {{ {body} }}", field) == is_used
+    assert is_used_as_declared(f"fn main() {{ {body} }}", field) == is_used

@@ -138,6 +138,101 @@ def test_a_kernels_present_text_replaces_the_recorded_one(workspace, text, faile
     )
 
 
+BOTH = """@group(0) @binding(0) var<storage, read_write> a: array<f32>;
+@group(0) @binding(1) var<storage, read_write> b: array<f32>;
+@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+  a[id.x] *= 2;
+  b[id.x] = 1;
+}"""
+
+
+@pytest.mark.parametrize("is_read_back", [True, False])
+def test_no_output_of_an_edited_kernel_goes_uncompared(workspace, is_read_back):
+    def calls(host):
+        a, b = host.buffer(IOTA), host.buffer(256)
+        host.dispatch(host.pipeline(BOTH), [a, b])
+        if is_read_back:
+            host.read(a, IOTA[:32] * 2)
+            host.call("read", 128, on=a, data=(IOTA[32:] * 2).tobytes())
+            host.read(b, np.ones(64, "f4"))
+
+    edits = {
+        "same": ("*= 2", "+= a[id.x]"),
+        "late": ("*= 2", "*= select(2.0, 3.0, id.x == 63)"),
+        "dropped": ("b[id.x] = 1;", ""),
+    }
+    for name, edit in edits.items():
+        workspace.write(f"kernels/{name}.wgsl", BOTH.replace(*edit))
+    tables = (f'[kernel.{name}]\nsource = "{name}.wgsl"\ncases = "c"\n' for name in edits)
+    workspace.write("wgslbuild.toml", "".join(tables))
+    write_capture(workspace.root / "c", calls)
+    result = workspace.run("test", "--json", "--engine", "sim")
+    assert (result.counts["passed"], result.counts["failed"]) == (1, 2)
+    messages = " ".join(each["message"] for each in result.diagnostics)
+    assert "[63] is 189.0, expected 126.0" in messages and "no longer uses `b`" in messages
+
+
+def test_what_could_hide_a_fault_is_run_or_warned_of(workspace):
+    def calls(host):
+        scatter = host.pipeline(SCATTER.replace("100000 + i * 512] / 512 % 64", "i]"), "scatter")
+        to, y = host.buffer(1024), host.buffer(256)
+        for turn in range(5):  # only the host's indices tell these apart
+            host.write(to, 0, np.arange(64, dtype="u4") + (turn == 2))
+            host.dispatch(scatter, [to, y])
+        host.dispatch(host.pipeline(BOTH, "aliased"), [y, y])
+        host.dispatch(scatter, [to, {"$": 999}])
+        for n in (64, 32):  # one helper of the host's writes both
+            code = f"@group(0) @binding(1) var<uniform> n: u32;\n{kernel(f'f32(n / {n})')}"
+            host.dispatch(host.pipeline(code, f"by {n}"), [y, host.buffer(np.float32([n]))])
+
+    write_capture(workspace.root / "c", calls)
+    assert findings(workspace.run("test", "c", "--json", "--engine", "sim")) == {
+        "scatter": {("error", "out-of-bounds")},
+        "aliased": {("warning", "portability")},
+        None: {("warning", "skipped")},
+        "by 64": {("warning", "host-type")},
+        "by 32": {("warning", "host-type")},
+    }
+
+
+STAGES = """@group(0) @binding(0) var t: texture_2d<f32>;
+@group(0) @binding(1) var s: sampler;
+@vertex fn v(@location(0) at: vec4f) -> @builtin(position) vec4f {
+  return at + textureLoad(t, vec2u(), 0);
+}
+@fragment fn f() -> @location(1) vec4f { return textureSample(t, s, vec2f()); }"""
+
+
+def test_a_render_pipeline_is_created_with_its_own_layout_and_unused_slots(workspace):
+    def calls(host):
+        module = host.call("createShaderModule", {}, data=STAGES.encode())
+        for label, visibility, format_ in [
+            ("fine", 3, "float32x4"),
+            ("unknown to wgpu-py", 3, "unorm10-10-10-2"),
+            ("unseen by the vertex stage", 2, "float32x4"),
+        ]:
+            entries = [
+                {"binding": n, "visibility": visibility, kind: {}}
+                for n, kind in enumerate(["texture", "sampler"])
+            ]
+            group = host.call("createBindGroupLayout", {"entries": entries})
+            attributes = [{"shaderLocation": 0, "offset": 0, "format": format_}]
+            buffers = [None, {"arrayStride": 16, "attributes": attributes}]
+            descriptor = {
+                "label": label,
+                "layout": host.call("createPipelineLayout", {"bindGroupLayouts": [group, None]}),
+                "vertex": {"module": module, "buffers": buffers},
+                "fragment": {"module": module, "targets": [None, {"format": "rgba8unorm"}]},
+            }
+            host.call("createRenderPipeline", descriptor)
+
+    needs.adapter()
+    write_capture(workspace.root / "c", calls)
+    result = workspace.run("test", "c")
+    assert "submitted no dispatch" in result.out and "failed: 1 error\n" in result.out
+    assert "dawn refuses the render pipeline 'unseen by the vertex stage'" in result.err
+
+
 def test_bench_lists_the_costliest_first(workspace):
     def calls(host):
         twice_then_plus(IOTA)(host)

@@ -25,7 +25,17 @@ from wgslbuild.running.testing.summary import Run
 
 _MOST_NAMED = 3
 _COSTLIEST = 15
-_NOT_FOR_CAPTURES = ("cases", "variants", "record", "lcov", "shard", "tune", "set", "preset")
+_NOT_FOR_CAPTURES = (
+    "cases",
+    "variants",
+    "record",
+    "coverage",
+    "lcov",
+    "shard",
+    "tune",
+    "set",
+    "preset",
+)
 
 
 def _named_capture(args: argparse.Namespace) -> str:
@@ -88,6 +98,8 @@ def _lines(report: Report) -> Iterator[str]:
     if total:
         ran = f"{report.counts['simulated']} of {plural(total, 'dispatch', 'dispatches')}"
         yield f"sim: ran {ran}{cached}"
+    else:
+        yield "sim: not run, as the application submitted no dispatch"
     if partly := capture["partlySimulated"]:
         named = ("{workgroups} of {of} in dispatch {dispatch}".format(**one) for one in partly)
         listed = ", ".join(with_ellipsis(list(named), _MOST_NAMED))

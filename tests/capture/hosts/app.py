@@ -46,7 +46,7 @@ compute.set_pipeline(pipeline)
 compute.set_bind_group(0, device.create_bind_group(layout=layout, entries=entries), [256, 512])
 compute.dispatch_workgroups_indirect(counts, 4)
 compute.end()
-device.queue.submit([encoder.finish()])
+device.queue.submit(each.finish() for each in [encoder])
 result = np.frombuffer(device.queue.read_buffer(x, 256, 64), "f4")
 if "copy" in sys.argv:
     try:

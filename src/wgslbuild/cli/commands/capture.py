@@ -1,6 +1,7 @@
 """Record a page in Chromium, or a Node or Python program after --, and check what it did."""
 
 import argparse
+import os
 import sys
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from wgslbuild.cli.terminal import write
 from wgslbuild.cli.text import strip_control_characters
 from wgslbuild.inputs.project.project import load_project
 from wgslbuild.running.capture import is_capture
+from wgslbuild.running.capture.folder import why_cut
 from wgslbuild.running.capture.recording.destination import has_shaders, new_capture
 from wgslbuild.running.capture.recording.settings import Settings
 
@@ -57,12 +59,13 @@ def run(args: argparse.Namespace) -> int:
             with new_capture(args.to, args.shown_as) as folder:
                 faults = _record(args, Settings(folder, profile))
                 is_recorded = has_shaders(folder)
+                cut = why_cut(os.listdir(os.path.join(folder, "calls")))
         except KeyboardInterrupt:
             kept = f"; 'wgslbuild test {args.to}' checks what was recorded" * is_capture(args.to)
             write(sys.stderr, f"\ninterrupted{kept}\n")
             raise
         if not is_recorded:
-            finish(Report([*faults, *_nothing_recorded(args).diagnostics]), args, summary="")
+            finish(Report([*faults, *_nothing_recorded(args, cut).diagnostics]), args, summary="")
             return UnavailableError.exit_status
         workspace.begin()
         return capturing.check(workspace, args, args.to, faults)
@@ -83,7 +86,10 @@ def _record(args: argparse.Namespace, settings: Settings) -> list[Diagnostic]:
     return record_page(visit, settings, echo)
 
 
-def _nothing_recorded(args: argparse.Namespace) -> UnavailableError:
+def _nothing_recorded(args: argparse.Namespace, cut: list[str]) -> UnavailableError:
+    if cut:
+        hint = "make room, name another folder with --to, or record a smaller run"
+        return UnavailableError(f"{cut[0]}, before the first shader", file=args.to, hint=hint)
     hint = "if it waits for a click, use --eval or --show; if it starts slowly, --idle"
     if args.command:
         hint = "it must use npm's webgpu in Node, or wgpu-py in a Python without -I, -E or -S"

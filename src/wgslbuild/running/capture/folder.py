@@ -10,7 +10,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from wgslbuild.base.bounds import MAX_FILE_BYTES
 from wgslbuild.base.cursor import Cursor
@@ -30,11 +30,11 @@ MAX_LOG_BYTES = 128 * 2**20
 
 _HASH = re.compile("[0-9a-f]{64}")
 _RECORD_AGAIN = "copy the capture again, or record a new one"
-
-
-class Call(NamedTuple):
-    line: int
-    members: dict[str, Any]
+_CUT = {
+    "unwritable": "the disk was full or could not be written, so recording stopped early",
+    "too-large": f"recording stopped at its limit of {MAX_BYTES >> 30} GiB of data "
+    f"or {MAX_LOG_BYTES >> 20} MiB of calls",
+}
 
 
 class Folder(Mapping[str, bytes]):
@@ -72,7 +72,7 @@ class Folder(Mapping[str, bytes]):
                 raise self.damaged(HEADER, f"its log '{name}' is missing")
         return [f"calls/{name}" for name in sorted(names)]
 
-    def calls(self, log: str) -> Iterator[Call]:
+    def calls(self, log: str) -> Iterator[dict[str, Any]]:
         data = self._read(log, 2 * MAX_LOG_BYTES)
         # git may have changed the line ends.
         data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
@@ -87,7 +87,7 @@ class Folder(Mapping[str, bytes]):
                 raise self.damaged(log, "this line is no call", number) from None
             if "data" in members and not _HASH.fullmatch(str(members["data"])):
                 raise self.damaged(log, "this line's data is no hash", number)
-            yield Call(number, members)
+            yield members
 
     def shader_file(self, call: dict[str, Any]) -> str:
         """Its name within the capture."""
@@ -152,6 +152,11 @@ class Folder(Mapping[str, bytes]):
             return open(path, "rb")
         except OSError as error:
             raise self.damaged(name, f"cannot read it: {error.strerror}") from None
+
+
+def why_cut(logs: Sequence[str]) -> list[str]:
+    """A recorder that has to stop puts the cause into its log's name."""
+    return [why for word, why in _CUT.items() if any(f".{word}." in log for log in logs)]
 
 
 def log_hash(data: bytes) -> str:

@@ -24,7 +24,7 @@ class PassPipeline(NamedTuple):
     variables: list[Binding]
     """Of all its stages."""
     declared: dict[int, dict[int, dict[str, Any]]]
-    """The buffer entries of its layout, by group and binding, unless that is `auto`."""
+    """The entries of its layout, by group and binding, unless that is `auto`."""
 
 
 class Unrunnable(NamedTuple):
@@ -93,6 +93,10 @@ def declared_layout(descriptor: Any) -> dict[int, dict[int, dict[str, Any]]]:
     return layout if isinstance(layout, dict) else {}
 
 
+def _buffer_layout(entry: dict[str, Any]) -> dict[str, Any]:
+    return entry.get("buffer") or {}
+
+
 def _place(variable: Binding) -> tuple[int, int]:
     return whole_number(variable["group"]), whole_number(variable["binding"])
 
@@ -100,7 +104,7 @@ def _place(variable: Binding) -> tuple[int, int]:
 def slot_of(variable: Binding, declared: dict[int, dict[int, dict[str, Any]]]) -> Slot:
     group, binding = _place(variable)
     # A layout may give write access to a variable that only reads.
-    is_widened = declared.get(group, {}).get(binding, {}).get("type") == "storage"
+    is_widened = _buffer_layout(declared.get(group, {}).get(binding, {})).get("type") == "storage"
     return Slot(group, binding, "storage" if is_widened else slot_type(variable))
 
 
@@ -118,7 +122,7 @@ def bound_to(this: Pass, variable: Binding) -> BufferRange | Sampler | Unsupport
     given = {"buffer": given} if isinstance(given, BufferRange) else given
     static = buffer_range(given["buffer"], given.get("offset"), given.get("size"))
     layout = checked(this.pipeline, PassPipeline).declared.get(group, {})
-    dynamic = sorted(number for number, entry in layout.items() if entry.get("hasDynamicOffset"))
+    dynamic = sorted(n for n in layout if _buffer_layout(layout[n]).get("hasDynamicOffset"))
     shift = whole_number(offsets[dynamic.index(binding)]) if binding in dynamic else 0
     if static.size < max(1, variable.get("minSize") or 0):
         raise ValueError

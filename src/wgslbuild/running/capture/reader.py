@@ -18,7 +18,7 @@ from wgslbuild.running.capture.arguments import (
     whole_number,
     whole_words,
 )
-from wgslbuild.running.capture.folder import MAX_BYTES, MAX_LOG_BYTES, Folder
+from wgslbuild.running.capture.folder import Folder, why_cut
 from wgslbuild.running.capture.passes import (
     BINDING_LIMITS,
     Encoder,
@@ -32,6 +32,7 @@ from wgslbuild.running.capture.passes import (
 )
 from wgslbuild.running.capture.steps import (
     FROM_DEVICE,
+    UNREADABLE,
     CallSite,
     Demand,
     DeviceError,
@@ -65,12 +66,6 @@ from wgslbuild.webgpu.program import (
     TextureView,
 )
 
-_CUT = {
-    "unwritable": "the disk was full or could not be written, so recording stopped early",
-    "too-large": f"recording stopped at its limit of {MAX_BYTES >> 30} GiB of data "
-    f"or {MAX_LOG_BYTES >> 20} MiB of calls",
-}
-_REFUSED = "invalid, or using objects made before the recording"
 _DRAWN = "a render pass, a query or an image that was not kept"
 
 
@@ -78,9 +73,9 @@ def read_recording(folder: Folder, shader_for: Callable[[str, str], Shader]) -> 
     """`shader_for` gets a module's file within the capture, and its label."""
     recording = Recording()
     kernels: dict[object, Kernel] = {}
-    for index, log in enumerate(folder.log_names()):
-        recording.gaps += (why for word, why in _CUT.items() if log.endswith(f".{word}.jsonl"))
-        calls = [call.members for call in folder.calls(log)]
+    recording.gaps += why_cut(logs := folder.log_names())
+    for index, log in enumerate(logs):
+        calls = list(folder.calls(log))
         _Reader(folder, recording, f"{index}.", shader_for, kernels).read(calls)
     return recording
 
@@ -126,7 +121,7 @@ class _Reader:
                 encoder = this.encoder if isinstance(this, Pass) else this
                 if isinstance(encoder, Encoder):  # the device drops a command buffer as a whole
                     encoder.is_valid = False
-                    encoder.steps += [Unrunnable(_REFUSED)] * name.startswith("dispatch")
+                    encoder.steps += [Unrunnable(UNREADABLE)] * name.startswith("dispatch")
 
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -221,8 +216,7 @@ class _Reader:
         return buffer
 
     def _on_create_bind_group_layout(self, _: None, descriptor: Any) -> dict[int, Any]:
-        entries = descriptor["entries"]
-        return {e["binding"]: e["buffer"] for e in entries if e.get("buffer") is not None}
+        return {entry["binding"]: entry for entry in descriptor["entries"]}
 
     def _on_create_pipeline_layout(self, _: None, descriptor: Any) -> dict[int, Any]:
         return {n: group or {} for n, group in enumerate(descriptor["bindGroupLayouts"])}
@@ -256,9 +250,11 @@ class _Reader:
     def _on_create_render_pipeline(self, _: None, descriptor: Any) -> PassPipeline:
         stages = [kind for kind in ("vertex", "fragment") if descriptor.get(kind)]
         variables = [v for kind in stages for v in self._stage(descriptor[kind], kind)[1]]
+        declared = declared_layout(descriptor)
+        descriptor["layout"] = [{"entries": list(group.values())} for group in declared.values()]
         recorded = RenderPipeline(descriptor, self._site, self._ran_on_naga)
         self._recording.render_pipelines.append(recorded)
-        return PassPipeline(label_of(descriptor), None, variables, declared_layout(descriptor))
+        return PassPipeline(label_of(descriptor), None, variables, declared)
 
     # The queue and mapped memory.
 
@@ -292,7 +288,7 @@ class _Reader:
             if isinstance(step, Launch | Unrunnable):
                 recording.dispatches += 1
                 if isinstance(step, Unrunnable) or not is_valid:
-                    why = step.why if isinstance(step, Unrunnable) else _REFUSED
+                    why = step.why if isinstance(step, Unrunnable) else UNREADABLE
                     recording.left_out[recording.dispatches - 1] = why
                     continue
                 self._note_demands(step := replace(step, number=recording.dispatches - 1))

@@ -1,5 +1,6 @@
 """A recording as plain data: the commands of a `Program`, and what is known about each."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ from wgslbuild.webgpu.program import (
 
 FROM_DEVICE = "device"
 """The `array_type` of what a render pass left."""
+UNREADABLE = "invalid, or using objects that the recording does not describe"
+"""Why a dispatch is left out if its calls make no sense."""
 
 CallSite = tuple[Span, ...]
 """The call, and then, if that is in a library, the application's own call that led to it."""
@@ -60,7 +63,8 @@ class Kernel:
 
 class RenderPipeline(NamedTuple):
     descriptor: dict[str, Any]
-    """As WebGPU takes it, but with a `RecordedModule` in each stage."""
+    """As WebGPU takes it, but with a `RecordedModule` in each stage, and as its layout a list of
+    bind group layouts' descriptors, which is empty for `auto`."""
     site: CallSite
     ran_on_naga: bool
 
@@ -93,6 +97,12 @@ class Launch:
         """By slot."""
         pairs = enumerate(zip(self.kernel.variables, self.bindings, strict=True))
         return {slot: bound for slot, (variable, bound) in pairs if is_written(variable)}
+
+    @property
+    def is_aliased(self) -> bool:
+        """Whether two writable buffer bindings overlap, which only wgpu-native allows."""
+        buffers = (bound for bound in self.outputs.values() if type(bound) is BufferRange)
+        return any(one.overlaps(other) for one, other in itertools.combinations(buffers, 2))
 
 
 @dataclass(frozen=True, eq=False)

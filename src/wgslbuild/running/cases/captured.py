@@ -1,7 +1,8 @@
 """A capture as a kernel's case: its present text replaces the recorded one."""
 
+import functools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from wgslbuild.running.cases.fields import Field, declared_fields
 from wgslbuild.running.cases.textures import texel_field
 from wgslbuild.running.cases.variants import KernelVariant, variants_of
 from wgslbuild.running.executors.protocol import Skip
+from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated
+from wgslbuild.running.sim.simulator import simulate
 from wgslbuild.webgpu.device import Device, Needs
 from wgslbuild.webgpu.program import TextureView
 
@@ -30,6 +33,9 @@ from wgslbuild.webgpu.program import TextureView
 _TOLERANCE, _COARSE_TOLERANCE = 1e-4, 1e-2
 _MOST_COMPARED_BYTES = 256 * 2**20
 _LEAST_LIKENESS = 0.6
+
+_Expectation = tuple[list[Output], str, Callable[[], Expected]]
+"""The outputs to compare, a text that determines their values, and what gives those."""
 
 
 class ReadBack(NamedTuple):
@@ -48,6 +54,13 @@ class ReadBack(NamedTuple):
         return (bytes(self.piece.offset) + data).ljust(self.output.size, b"\0")
 
 
+def leaves_results_open(finding: Finding) -> bool:
+    """Whether devices may rightly give different results for a kernel with this finding."""
+    if finding.code in ("race", "subgroup-size", "out-of-bounds"):
+        return finding.severity == "error"
+    return finding.code in ("atomic-order", "non-finite")
+
+
 def fields_of(output: Output) -> list[Field]:
     kernel = output.launch.kernel
     variable, facts = kernel.variables[output.slot], kernel.module.shader.facts
@@ -62,6 +75,7 @@ def fields_of(output: Output) -> list[Field]:
 class CapturedCase(Case):
     workspace: Workspace
     folder: Folder
+    recorded: Recording
     replacements: Mapping[str, Shader]
     """The shader that replaces each recorded module, by that module's text."""
 
@@ -77,47 +91,102 @@ class CapturedCase(Case):
                 yield Attempt(variant.name, dict.fromkeys(devices, trial), variant.key)
 
     def _trial(self, recording: Recording, flow: Flow, own: list[Launch], shader: Shader) -> Trial:
-        if not own:
-            problem = (
-                f"the capture's dispatches do not fit the entries and bindings of {shader.name}"
-            )
-            raise InputError(problem, code="test", file=self.file, hint="record it again")
+        self._require_fit(recording, own, shader)
         blocked, affected = flow.blocked(lambda _: None), set(own)
         for launch in flow.inputs:
             affected.update([launch] if not affected.isdisjoint(flow.producers(launch)) else ())
         if not (runnable := [launch for launch in own if launch not in blocked]):
             raise Skip(f"its dispatches depend on {blocked[own[0]]}")
-        read_backs: dict[Output, ReadBack] = {}
-        room = _MOST_COMPARED_BYTES
-        for download, contents in flow.downloads:
-            for output, piece in computed([contents]):
-                if (
-                    output.launch in affected
-                    and output.launch not in blocked
-                    and output.size <= room
-                ):
-                    room -= 0 if output in read_backs else output.size
-                    read_backs.setdefault(output, ReadBack(download, output, piece))
-        # With nothing to compare, the engines are compared with each other on its first dispatch.
-        outputs = list(read_backs) or [Output(runnable[0], slot) for slot in runnable[0].outputs]
+        if read_backs := _read_backs(flow, affected - blocked.keys()):
+            outputs, key, expected = self._as_read_back(read_backs)
+        else:
+            outputs, key, expected = self._as_recorded_text_gives(runnable[0])
         program = replay_program(recording, flow, {output: (0, output.size) for output in outputs})
         shaders = {module.shader.text: module.shader for module in recording.modules.values()}
         used = [shaders[module.code] for module in program.modules]
         features = (
             f for one in used for _, entry in one.entry_facts() for f in entry["requiredFeatures"]
         )
-        parts = [
-            (one.download.data, one.piece[:2], one.piece.offset) for one in read_backs.values()
-        ]
         return Trial(
             program,
             self.folder,
             {one.text: one.unit for one in used},
-            content_hash(repr(parts).encode()) if read_backs else None,
-            lambda: Expected([c for one in read_backs.values() for c in _checks(one, self.folder)]),
+            content_hash(key.encode()),
+            functools.cache(expected),
             {output_name(output): fields_of(output) for output in outputs},
             Needs(frozenset(features)),
         )
+
+    def _require_fit(self, recording: Recording, own: list[Launch], shader: Shader) -> None:
+        """What the present text no longer runs or writes would be compared with nothing."""
+        before, now = _written(self.recorded), _written(recording)
+        if not own or recording.left_out.keys() - self.recorded.left_out.keys():
+            problem = "the capture's dispatches do not fit the entries and bindings of {}"
+        elif dropped := [output for place, output in before.items() if place not in now]:
+            name = dropped[0].launch.kernel.variables[dropped[0].slot]["name"]
+            problem = f"{{}} no longer uses `{name}` as the output that it is in the capture"
+        else:
+            return
+        hint = "if that is meant, record it again"
+        raise InputError(problem.format(shader.name), code="test", file=self.file, hint=hint)
+
+    def _as_read_back(self, read_backs: Mapping[Output, list[ReadBack]]) -> _Expectation:
+        def expected() -> Expected:
+            checks: list[Check] = []
+            for output, some in read_backs.items():
+                checks += _checks(output, ((r.piece.offset, r.recorded(self.folder)) for r in some))
+            return Expected(checks)
+
+        parts = [
+            (output_name(output), one.download.data, one.piece[:2], one.piece.offset)
+            for output, some in read_backs.items()
+            for one in some
+        ]
+        return list(read_backs), repr(parts), expected
+
+    def _as_recorded_text_gives(self, launch: Launch) -> _Expectation:
+        """For a kernel whose results the application never read, as when it only draws them."""
+        before = _written(self.recorded)
+        old = {Output(launch, n): before.get(_place(launch, n)) for n in launch.outputs}
+        pairs = {now: then for now, then in old.items() if then}
+        parts = {then: (0, then.size) for then in pairs.values()}
+        program = replay_program(self.recorded, Flow(self.recorded), parts)
+
+        def expected() -> Expected:
+            lacking = "the application read back none of its results, and its recorded text"
+            try:
+                result = simulate(program, self.folder)
+            except (NotSimulated, KernelError) as reason:
+                return Expected(lacking=Skip(f"{lacking} cannot be simulated: {reason}"))
+            if faults := [f.code for f in result.findings if leaves_results_open(f)]:
+                return Expected(lacking=Skip(f"{lacking} has no one result ({faults[0]})"))
+            checks: list[Check] = []
+            for now, then in pairs.items():
+                checks += _checks(now, [(0, result.outputs[output_name(then)])])
+            return Expected(checks)
+
+        return list(pairs), program.digest, expected
+
+
+def _place(launch: Launch, slot: int) -> tuple[int, int, int]:
+    return launch.number, launch.kernel.layout[slot].group, launch.kernel.layout[slot].binding
+
+
+def _written(recording: Recording) -> dict[tuple[int, int, int], Output]:
+    launches = (step for step in recording.steps if isinstance(step, Launch))
+    return {_place(one, slot): Output(one, slot) for one in launches for slot in one.outputs}
+
+
+def _read_backs(flow: Flow, launches: Collection[Launch]) -> dict[Output, list[ReadBack]]:
+    """All the parts of each output, for as many outputs as there is room."""
+    found: dict[Output, list[ReadBack]] = {}
+    room = _MOST_COMPARED_BYTES
+    for download, contents in flow.downloads:
+        for output, piece in computed([contents]):
+            if output.launch in launches and (output in found or output.size <= room):
+                room -= 0 if output in found else output.size
+                found.setdefault(output, []).append(ReadBack(download, output, piece))
+    return found
 
 
 def _variant(shader: Shader, launches: Sequence[Launch]) -> KernelVariant:
@@ -130,15 +199,15 @@ def _variant(shader: Shader, launches: Sequence[Launch]) -> KernelVariant:
     )
 
 
-def _checks(read_back: ReadBack, folder: Folder) -> Iterator[Check]:
-    data, (start, end, _, offset) = (
-        read_back.in_binding(read_back.recorded(folder)),
-        read_back.piece,
-    )
-    for field in fields_of(read_back.output):
-        field = field._replace(name=f"{field.name} after dispatch {read_back.output.launch.number}")
-        values, offsets = field.read(data), field.offsets().reshape(field.shape)
-        is_read = (offset <= offsets) & (offsets < offset + end - start)
+def _checks(output: Output, parts: Iterable[tuple[int, bytes]]) -> Iterator[Check]:
+    """`parts` are the expected bytes, each with its offset in the binding."""
+    data, is_expected = bytearray(output.size), np.zeros(output.size, bool)
+    for offset, part in parts:
+        data[offset : offset + len(part)] = part
+        is_expected[offset : offset + len(part)] = True
+    for field in fields_of(output):
+        field = field._replace(name=f"{field.name} after dispatch {output.launch.number}")
+        values, is_read = field.read(bytes(data)), is_expected[field.offsets().reshape(field.shape)]
         tolerance = Tolerance()
         if values.dtype.kind == "f":
             sizes = np.abs(values[is_read & np.isfinite(values) & (values != 0)], dtype=np.float64)
@@ -149,9 +218,7 @@ def _checks(read_back: ReadBack, folder: Folder) -> Iterator[Check]:
                 np.median(sizes) if sizes.size else 1,
             )
             tolerance = Tolerance(share * float(typical) + field.step, share, allow_nan=True)
-        yield Check(
-            output_name(read_back.output), field, np.ma.array(values, mask=~is_read), tolerance
-        )
+        yield Check(output_name(output), field, np.ma.array(values, mask=~is_read), tolerance)
 
 
 def captured_case(
@@ -170,7 +237,8 @@ def captured_case(
     if not (replacements := _match(modules, shaders)) and shaders:
         hint = "record it again, or label the module with the kernel's file name"
         raise InputError(f"the capture has no module like {suite}", file=file, hint=hint)
-    return CapturedCase(suite, file.rpartition("/")[2], file, None, workspace, folder, replacements)
+    name = file.rpartition("/")[2]
+    return CapturedCase(suite, name, file, None, workspace, folder, recording, replacements)
 
 
 def _match(modules: Collection[RecordedModule], shaders: Sequence[Shader]) -> dict[str, Shader]:

@@ -77,12 +77,14 @@ def confirmed(
             if is_read.any() and is_wrong[is_read].all():
                 value = seen[is_read][:1]
                 meant = value.view(np.int32 if scalar == "f32" else np.float32)[0]
+                meant = meant.item() if meant % 1 == 0 else meant  # with no exponent
                 kind = "integer" if scalar == "f32" else "float"
                 message = (
                     f"`{field.name}` is {scalar}, but the host wrote the {kind} {meant!s}, "
                     f"which the kernel reads as {value[0]!s}"
                 )
-                yield {"slot": slot, "piece": piece, "name": field.name, "message": message}
+                place = {"slot": slot, "piece": piece, "name": field.name}
+                yield {**place, "value": str(meant), "message": message}
 
 
 def _is_from_host(piece: Piece) -> bool:
@@ -109,9 +111,13 @@ def _looks_wrong(seen: Array, array_type: str | None) -> Array:
 
 
 def _is_round(floats: Array) -> Array:
-    """Whether each is a whole number below 2^20, or has at most four significant digits."""
+    """Whether each is a whole number that few floats are, or has at most four significant digits.
+
+    From 2^20 on, too many floats are whole, so it must also end in zero bits, as sizes tend to.
+    """
     wide = floats.astype(np.float64)
     unit = 10 ** (np.floor(np.log(wide) / math.log(10)) - 3)
     is_short = (np.round(wide / unit) * unit).astype(np.float32) == floats
-    is_round: Array = is_short | ((wide < 2**20) & (wide == np.round(wide)))
+    is_rare = (wide < 2**20) | (floats.view(np.uint32) % 256 == 0)
+    is_round: Array = is_short | (is_rare & (wide == np.round(wide)))
     return is_round

@@ -23,6 +23,7 @@ _BACKEND = "WGPU_BACKEND_TYPE"
 _SECONDS_TO_START = 120
 _LACKING = re.compile(
     r"requires? (the )?feature|[Ff]eatures? .*(not enabled|required)|without .*enabled"
+    r"|^wgpu-py cannot express"
 )
 
 
@@ -48,7 +49,7 @@ def check_render_pipelines(
             continue
         for (key, pipeline), error in zip(wanted.items(), errors, strict=True):
             if error:
-                refused.add(key)
+                refused.update([] if _LACKING.search(error) else [key])
                 yield _refusal(pipeline, engine, error, is_judge=engine == engines[0])
 
 
@@ -82,7 +83,7 @@ def _plain(value: Any) -> Any:
     return {
         re.sub("[A-Z]", r"_\g<0>", key).lower(): member if key == "constants" else _plain(member)
         for key, member in value.items()
-        if member is not None and key not in ("layout", "label")
+        if member is not None and key != "label"
     }
 
 

@@ -23,7 +23,15 @@ _STRUCTS = {
     "blend": "BlendState",
     "color": "BlendComponent",
     "alpha": "BlendComponent",
+    "layout": "BindGroupLayoutDescriptor",
+    "entries": "BindGroupLayoutEntry",
+    "buffer": "BufferBindingLayout",
+    "sampler": "SamplerBindingLayout",
+    "texture": "TextureBindingLayout",
+    "storage_texture": "StorageTextureBindingLayout",
 }
+# wgpu-py takes no `None` for an unused slot, so it is spelt as in the C API.
+_UNUSED = {"buffers": {"array_stride": 0, "attributes": []}, "targets": {"format": 0}}
 
 
 def serve(channel: Channel) -> None:
@@ -40,7 +48,7 @@ def serve(channel: Channel) -> None:
         if key == "module":
             return device.create_shader_module(code=value)
         if isinstance(value, list):
-            return [prepared(key, item) for item in value]
+            return [prepared(key, item or _UNUSED.get(key)) for item in value]
         if not isinstance(value, Mapping) or key not in _STRUCTS:
             return value
         known = getattr(wgpu.structs, _STRUCTS[key]).__annotations__
@@ -49,7 +57,9 @@ def serve(channel: Channel) -> None:
     for descriptor in map(json.loads, descriptors):
         try:
             members = {key: prepared(key, descriptor[key]) for key in descriptor.keys() & _STRUCTS}
-            device.create_render_pipeline(layout="auto", **members)
+            groups = [device.create_bind_group_layout(**group) for group in members.pop("layout")]
+            layout = device.create_pipeline_layout(bind_group_layouts=groups) if groups else "auto"
+            device.create_render_pipeline(layout=layout, **members)
             channel.send(None)
         except wgpu.GPUError as error:
             channel.send(" ".join(str(error).split()))

@@ -83,6 +83,8 @@ class Replay:
                 return f"{engine} cannot run {name}, which {lacking}"
             if launch.kernel.module.shader.text in self._refused:
                 return f"{engine} does not compile {name}"
+            if launch.is_aliased and engine != "naga":
+                return f"{engine} refuses the overlapping bindings of {name}"
             if launch in uses_ragged:
                 return (
                     f"{name} uses texels that {engine} cannot be given, as they are no whole words"

@@ -16,6 +16,7 @@ from wgslbuild.running.capture.contents import Flow, Known, computed, is_known, 
 from wgslbuild.running.capture.folder import Folder
 from wgslbuild.running.capture.programs import parts_of
 from wgslbuild.running.capture.steps import Kernel, Launch, RecordedModule, Recording
+from wgslbuild.running.cases.captured import leaves_results_open
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.pool import Engines
 from wgslbuild.running.executors.protocol import SIMULATOR, DeviceFault
@@ -25,7 +26,6 @@ _KERNEL_STEPS = 3 * DISPATCH_STEPS
 _REPLAY_STEPS = 20 * DISPATCH_STEPS
 """For dispatches that the simulator runs only because no adapter gave their outputs."""
 _COMPARED_BYTES = 512 * 2**20
-_UNORDERED = ("race", "subgroup-size", "out-of-bounds")
 _NOT_REPLAYED = "an earlier dispatch that is too large to simulate, and that no adapter ran"
 
 
@@ -177,10 +177,7 @@ class Runner:
         firsts = {why: number for number, why in sorted(reasons.items(), reverse=True)}
         counts = Counter(filter(None, reasons.values()))
         unordered: set[Kernel] = {
-            launch.kernel
-            for launch, result in ran
-            if any(f.code in _UNORDERED and f.severity == "error" for f in result.findings)
-            or any(f.code in ("atomic-order", "non-finite") for f in result.findings)
+            launch.kernel for launch, r in ran if any(map(leaves_results_open, r.findings))
         }
         record: Record = {
             "simulated": [(one.number, *r.workgroups) for one, r in ran if not r.skipped],

@@ -1,12 +1,13 @@
 """Which dispatches to simulate, and in which order of preference."""
 
 import itertools
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from wgslbuild.running.capture.contents import Contents, Flow, Known, assemble, computed
 from wgslbuild.running.capture.folder import Folder
-from wgslbuild.running.capture.steps import Kernel, Launch
+from wgslbuild.running.capture.steps import Kernel, Launch, Upload
 
 T = TypeVar("T")
 
@@ -20,6 +21,8 @@ _MOST_FOR_A_KERNEL = 512
 _MOST_COMPUTED_BYTES = 256 * 2**20
 # To get a late repeat's inputs, all before it must be replayed, so repeats are taken from these.
 _EARLY_DISPATCHES = 256
+_MOST_WITH_OTHER_INTEGERS = 8
+_INTEGERS = re.compile(r"\b([iu]32|vec\d[iu])\b")
 
 
 def choose(
@@ -37,9 +40,9 @@ def choose(
         alike = list(_in_turn([_spread(list(g.values())) for g in _spread([*by_sizes.values()])]))
         left_out.update((same[0], SAMPLED) for same in alike)
         early = (
-            [r for r in same[1:] if r.number < same[0].number + _EARLY_DISPATCHES] for same in alike
+            [r for r in same if r.number < same[0].number + _EARLY_DISPATCHES] for same in alike
         )
-        repeats = [same[-1] for same in early if same]
+        repeats = list(_in_turn([_best_repeats(flow, same) for same in early]))
         ranked.append(
             [*(same[0] for same in alike), *repeats][: int(_MOST_FOR_A_KERNEL * scale) + 1]
         )
@@ -51,6 +54,23 @@ def choose(
             room -= min(size, room)
             chosen.setdefault(launch.kernel, []).append(launch)
     return chosen, left_out
+
+
+def _best_repeats(flow: Flow, same: list[Launch]) -> list[Launch]:
+    """The last, and a few to which the host gave other integers, since those may be indices."""
+    by_integers: dict[Hashable, Launch] = {}
+    for launch in same:
+        pairs = zip(launch.kernel.variables, flow.inputs[launch], strict=False)
+        integers = (
+            (piece.source.data, piece.offset)
+            for variable, contents in pairs
+            if _INTEGERS.search(variable["wgslType"])
+            for piece in contents
+            if isinstance(piece.source, Upload)
+        )
+        by_integers.setdefault(tuple(integers), launch)
+    others = _spread(list(by_integers.values()))[:_MOST_WITH_OTHER_INTEGERS]
+    return [launch for launch in dict.fromkeys([same[-1], *others]) if launch is not same[0]]
 
 
 def _parameters(launch: Launch, inputs: list[Contents], folder: Folder) -> Hashable:

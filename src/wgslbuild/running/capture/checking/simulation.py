@@ -16,6 +16,7 @@ from wgslbuild.webgpu.program import Data
 DISPATCH_STEPS = 1_000_000
 """A dispatch that would take more runs on a sample of its workgroups."""
 MAX_DISPATCH_BYTES = 512 * 2**20
+ALIASED = "writing one part of a buffer through two bindings, which WebGPU forbids"
 # What any dispatch costs besides its steps: starting it, and moving its data.
 _LEAST_STEPS = 8_000
 _BYTES_PER_STEP = 256
@@ -35,6 +36,8 @@ def simulate_launch(
     executor: Executor, launch: Launch, flow: Flow, folder: Folder, known: Known, scale: float
 ) -> tuple[Simulated, Known]:
     """Its outputs are given only if all its workgroups ran."""
+    if launch.is_aliased:  # races between two variables would go unseen
+        return Simulated(skipped=ALIASED), {}
     if (size := sum(place.size for place in launch.inputs)) > MAX_DISPATCH_BYTES:
         return Simulated(skipped=f"binding more than {MAX_DISPATCH_BYTES >> 20} MiB"), {}
     program, blobs = program_alone(launch, flow, folder, known)

@@ -7,8 +7,16 @@ from wgslbuild.base.diagnostics import Diagnostic, plural
 from wgslbuild.building.checks.accepted import lines_at_fault
 from wgslbuild.running.capture.checking import sampling
 from wgslbuild.running.capture.checking.running import Record
+from wgslbuild.running.capture.checking.simulation import ALIASED
 from wgslbuild.running.capture.contents import Flow
-from wgslbuild.running.capture.steps import CallSite, DeviceError, Launch, Recording, Upload
+from wgslbuild.running.capture.steps import (
+    UNREADABLE,
+    CallSite,
+    DeviceError,
+    Launch,
+    Recording,
+    Upload,
+)
 from wgslbuild.running.executors.protocol import SIMULATOR
 from wgslbuild.running.testing.findings import finding_from_json, merge_findings, place_finding
 
@@ -45,10 +53,14 @@ def at_launch(found: Diagnostic, launch: Launch, recording: Recording) -> Diagno
 
 def device_errors(errors: Sequence[DeviceError]) -> Iterator[Diagnostic]:
     """One error makes many objects invalid, and the errors about those say nothing new."""
-    distinct = {error.message: error for error in errors}
+    distinct: dict[str, DeviceError] = {}
+    for error in sorted(errors, key=lambda error: error.was_caught):  # the worst come first
+        distinct.setdefault(error.message, error)
     causes = [error for error in distinct.values() if not error.message.startswith("[Invalid ")]
+    if all(error.was_caught for error in causes):
+        causes = [error for error in distinct.values() if not error.was_caught][:1] + causes
     for message, was_caught, site in (causes or list(distinct.values()))[:_MOST_DEVICE_ERRORS]:
-        told = "the application caught an error of the device" if was_caught else "the device said"
+        told = "the device told the application" if was_caught else "the device said"
         found = Diagnostic(
             "warning" if was_caught else "error", "device", f"{told}: {message.strip()}"
         )
@@ -81,7 +93,12 @@ def findings(record: Record, recording: Recording, flow: Flow) -> Iterator[Diagn
     for number, why, count in record["not_simulated"]:
         if why not in (sampling.REPEAT, sampling.SAMPLED):
             message = f"{plural(count, 'dispatch', 'dispatches')} not simulated: {why}"
-            found = Diagnostic("note" if record["simulated"] else "warning", "skipped", message)
+            # If the device had no complaint, it ran a dispatch that we know nothing about.
+            is_grave = not record["simulated"] or (why == UNREADABLE and not recording.errors)
+            found = Diagnostic("warning" if is_grave else "note", "skipped", message)
+            if why == ALIASED:
+                hint = "browsers refuse it, and it may race; give each its own buffer or range"
+                found = replace(found, severity="warning", code="portability", hint=hint)
             launch = launches.get(number)
             yield at_launch(found, launch, recording) if launch else replace(found, dispatch=number)
 
@@ -107,15 +124,18 @@ def _simulator_findings(
 def _host_types(
     record: Record, launches: dict[int, Launch], recording: Recording, flow: Flow
 ) -> Iterator[Diagnostic]:
-    seen = set()
+    seen: set[object] = set()
     for number, mistake in record["host_types"]:
         launch = launches[number]
         upload = flow.inputs[launch][mistake["slot"]][mistake["piece"]].source
         assert isinstance(upload, Upload)
-        # Several kernels may read what one line of the host wrote.
-        if (key := (upload.site or launch.kernel, mistake["name"].rpartition(".")[2])) in seen:
+        # Several kernels may read one value, and one kernel may be given a new one in each frame.
+        member = mistake["name"].rpartition(".")[2]
+        keys = {(upload.site, member, mistake["value"]), (launch.kernel, mistake["name"])}
+        is_new = seen.isdisjoint(keys)
+        seen |= keys
+        if not is_new:
             continue
-        seen.add(key)
         variable = launch.kernel.variables[mistake["slot"]]
         found = launch.kernel.module.shader.diagnostic(
             "warning",

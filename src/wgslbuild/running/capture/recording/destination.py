@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from wgslbuild.base.diagnostics import ConfigError, InputError
 from wgslbuild.base.writing import cannot_write, write_atomically
 from wgslbuild.running.capture import HEADER
 from wgslbuild.running.capture.folder import FORMAT, KIND, SUBFOLDERS, Folder, log_hash
+
+_RECORDED_FILE = re.compile(r"[0-9a-f-]{12,}(\.wgsl|\.part|(\.[a-z-]+)?\.jsonl)?")
 
 
 @contextlib.contextmanager
@@ -56,6 +59,10 @@ def _require_capture(path: str) -> None:
     except InputError:
         problem = "the folder is not empty, and holds no capture that this wgslbuild can read"
         raise ConfigError(problem, file=path, hint="name another with --to") from None
+    for file in (file for name in SUBFOLDERS for file in Path(path, name).glob("[!.]*")):
+        if not _RECORDED_FILE.fullmatch(file.name):
+            problem = "this is no part of the capture, and a new recording would delete it"
+            raise ConfigError(problem, file=str(file), hint="move it, or name another with --to")
 
 
 def _finish(folder: Path, header: dict[str, Any]) -> None:

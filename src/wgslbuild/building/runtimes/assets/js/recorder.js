@@ -317,6 +317,8 @@ function logCalls(scope, emit, profile) {
           log({ call: "failed", args: [`${method}: ${error}`] });
         }
       };
+      // An iterator can be read only once, and the log needs it too.
+      args = args.map((given) => (typeof given?.next === "function" ? [...given] : given));
       if (method === "unmap") attempt(() => noteUnmapping(this));
       const changed = attempt(() => quietly(() => drawn.before(method, args)));
       const result = original.apply(this, changed ?? args);
@@ -488,7 +490,9 @@ function keepDrawn(scope, { name, emit, track, quietly }) {
   function before(method, [first, ...rest]) {
     const flags = { createBuffer: BUFFER, createTexture: TEXTURE }[method];
     if (flags && first?.usage & flags.BINDABLE && !(first.usage & flags.COPY_SRC)) {
-      return [Object.create(first, { usage: { value: first.usage | flags.COPY_SRC } })];
+      // The descriptor may be frozen, or have getters that need their own `this`.
+      const get = (_, key) => (key === "usage" ? first.usage | flags.COPY_SRC : first[key]);
+      return [new Proxy({}, { get, has: (_, key) => key in first })];
     }
     const source = /^copy(Buffer|Texture)To/.test(method) && resourceOf(first);
     if (!widened.has(source)) return undefined;

@@ -13,7 +13,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 _LOGGED = {
@@ -154,11 +154,15 @@ class Recorder:
             # wgpu-py builds some methods from others, and so do we.
             if getattr(self._thread, "is_inside", False):
                 return original(this, *args, **kwargs)
+            bound = signature.bind(this, *args, **kwargs)
+            bound.apply_defaults()
+            # An iterator can be read only once, and may itself make calls that must be logged.
+            given = {
+                name: list(value) if isinstance(value, Iterator) else value
+                for name, value in list(bound.arguments.items())[1:]
+            }
             self._thread.is_inside = True
             try:
-                bound = signature.bind(this, *args, **kwargs)
-                bound.apply_defaults()
-                given = dict(list(bound.arguments.items())[1:])
                 at = self._call_site() if _WITH_CALL_SITE.match(method) else None
                 try:
                     result = original(this, **self._drawn.before(method, given))
