@@ -112,6 +112,16 @@ def test_a_disk_that_is_full_before_the_first_shader_is_named_as_the_cause(works
     assert (result.status, result.out, "the disk was full" in result.err) == (3, "8\n", True)
 
 
+@POSIX
+@pytest.mark.parametrize("blocks", [0, 8])
+def test_with_no_room_to_start_nothing_is_left_in_the_way(workspace, blocks):
+    limited = "sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh"
+    command = *limited, *COMMAND, "capture", "--to", "c", "--", sys.executable, "-c", "pass"
+    result = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True)
+    assert (result.returncode, "cannot write it" in result.stderr) == (1, True)
+    assert not (workspace.root / "c").exists()
+
+
 def test_data_is_stored_once_up_to_a_limit(tmp_path):
     for name in ("calls", "data"):
         (tmp_path / name).mkdir()

@@ -172,6 +172,23 @@ def test_no_output_of_an_edited_kernel_goes_uncompared(workspace, is_read_back):
     assert "[63] is 189.0, expected 126.0" in messages and "no longer uses `b`" in messages
 
 
+def test_an_entry_that_is_never_read_back_is_compared_beside_one_that_is(workspace):
+    code = TWICE + "@compute @workgroup_size(1) fn other() { data[0] = 7; }"
+
+    def calls(host):
+        module, data = host.call("createShaderModule", {}, data=code.encode()), host.buffer(IOTA)
+        for entry, bound in (("main", data), ("other", host.buffer(4))):
+            stage = {"module": module, "entryPoint": entry}
+            host.dispatch(host.call("createComputePipeline", {"compute": stage}), [bound])
+        host.read(data, IOTA * 2)
+
+    workspace.write("wgslbuild.toml", '[kernel.twice]\nsource = "twice.wgsl"\ncases = "c"')
+    workspace.write("kernels/twice.wgsl", code.replace("= 7", "= 8"))
+    write_capture(workspace.root / "c", calls)
+    (found,) = workspace.run("test", "--json", "--engine", "sim").diagnostics
+    assert "is 8.0, expected 7.0" in found["message"]
+
+
 def test_what_could_hide_a_fault_is_run_or_warned_of(workspace):
     def calls(host):
         scatter = host.pipeline(SCATTER.replace("100000 + i * 512] / 512 % 64", "i]"), "scatter")
@@ -231,6 +248,7 @@ def test_a_render_pipeline_is_created_with_its_own_layout_and_unused_slots(works
     result = workspace.run("test", "c")
     assert "submitted no dispatch" in result.out and "failed: 1 error\n" in result.out
     assert "dawn refuses the render pipeline 'unseen by the vertex stage'" in result.err
+    assert workspace.run("bench", "c").status == 3
 
 
 def test_bench_lists_the_costliest_first(workspace):

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,15 +27,12 @@ from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.running.sim.findings import Finding, KernelError, NotSimulated
 from wgslbuild.running.sim.simulator import simulate
 from wgslbuild.webgpu.device import Device, Needs
-from wgslbuild.webgpu.program import TextureView
+from wgslbuild.webgpu.program import Program, TextureView
 
 # The recording was made on another device, often through many kernels.
 _TOLERANCE, _COARSE_TOLERANCE = 1e-4, 1e-2
 _MOST_COMPARED_BYTES = 256 * 2**20
 _LEAST_LIKENESS = 0.6
-
-_Expectation = tuple[list[Output], str, Callable[[], Expected]]
-"""The outputs to compare, a text that determines their values, and what gives those."""
 
 
 class ReadBack(NamedTuple):
@@ -97,10 +94,27 @@ class CapturedCase(Case):
             affected.update([launch] if not affected.isdisjoint(flow.producers(launch)) else ())
         if not (runnable := [launch for launch in own if launch not in blocked]):
             raise Skip(f"its dispatches depend on {blocked[own[0]]}")
-        if read_backs := _read_backs(flow, affected - blocked.keys()):
-            outputs, key, expected = self._as_read_back(read_backs)
-        else:
-            outputs, key, expected = self._as_recorded_text_gives(runnable[0])
+        read_backs = _read_backs(flow, affected - blocked.keys())
+        seen = {launch.kernel for launch in flow.needed_for(o.launch for o in read_backs)}
+        firsts = {launch.kernel: launch for launch in reversed(runnable)}
+        unread = self._recorded_twins([one for one in firsts.values() if one.kernel not in seen])
+        parts = {then: (0, then.size) for then in unread.values()}
+        original = replay_program(self.recorded, Flow(self.recorded), parts) if unread else None
+
+        @functools.cache
+        def expected() -> Expected:
+            checks, lacking = self._simulated(original, unread) if original else Expected()
+            for output, some in read_backs.items():
+                recorded = ((one.piece.offset, one.recorded(self.folder)) for one in some)
+                checks = [*checks, *_checks(output, recorded)]
+            return Expected(checks, lacking)
+
+        key = [
+            (output_name(output), one.download.data, one.piece[:2], one.piece.offset)
+            for output, some in read_backs.items()
+            for one in some
+        ]
+        outputs = [*read_backs, *unread]
         program = replay_program(recording, flow, {output: (0, output.size) for output in outputs})
         shaders = {module.shader.text: module.shader for module in recording.modules.values()}
         used = [shaders[module.code] for module in program.modules]
@@ -111,8 +125,8 @@ class CapturedCase(Case):
             program,
             self.folder,
             {one.text: one.unit for one in used},
-            content_hash(key.encode()),
-            functools.cache(expected),
+            content_hash(repr((key, original and original.digest)).encode()),
+            expected,
             {output_name(output): fields_of(output) for output in outputs},
             Needs(frozenset(features)),
         )
@@ -130,42 +144,25 @@ class CapturedCase(Case):
         hint = "if that is meant, record it again"
         raise InputError(problem.format(shader.name), code="test", file=self.file, hint=hint)
 
-    def _as_read_back(self, read_backs: Mapping[Output, list[ReadBack]]) -> _Expectation:
-        def expected() -> Expected:
-            checks: list[Check] = []
-            for output, some in read_backs.items():
-                checks += _checks(output, ((r.piece.offset, r.recorded(self.folder)) for r in some))
-            return Expected(checks)
-
-        parts = [
-            (output_name(output), one.download.data, one.piece[:2], one.piece.offset)
-            for output, some in read_backs.items()
-            for one in some
-        ]
-        return list(read_backs), repr(parts), expected
-
-    def _as_recorded_text_gives(self, launch: Launch) -> _Expectation:
-        """For a kernel whose results the application never read, as when it only draws them."""
+    def _recorded_twins(self, launches: list[Launch]) -> dict[Output, Output]:
+        """Each of their outputs, and the same one in the capture as it was recorded."""
         before = _written(self.recorded)
-        old = {Output(launch, n): before.get(_place(launch, n)) for n in launch.outputs}
-        pairs = {now: then for now, then in old.items() if then}
-        parts = {then: (0, then.size) for then in pairs.values()}
-        program = replay_program(self.recorded, Flow(self.recorded), parts)
+        places = {_place(one, n): Output(one, n) for one in launches for n in one.outputs}
+        return {output: before[place] for place, output in places.items() if place in before}
 
-        def expected() -> Expected:
-            lacking = "the application read back none of its results, and its recorded text"
-            try:
-                result = simulate(program, self.folder)
-            except (NotSimulated, KernelError) as reason:
-                return Expected(lacking=Skip(f"{lacking} cannot be simulated: {reason}"))
-            if faults := [f.code for f in result.findings if leaves_results_open(f)]:
-                return Expected(lacking=Skip(f"{lacking} has no one result ({faults[0]})"))
-            checks: list[Check] = []
-            for now, then in pairs.items():
-                checks += _checks(now, [(0, result.outputs[output_name(then)])])
-            return Expected(checks)
-
-        return list(pairs), program.digest, expected
+    def _simulated(self, original: Program, twins: Mapping[Output, Output]) -> Expected:
+        """Results that the application never read, as it only draws them, are the old text's."""
+        lacking = "an entry's results were not read back, and its recorded text"
+        try:
+            result = simulate(original, self.folder)
+        except (NotSimulated, KernelError) as reason:
+            return Expected(lacking=Skip(f"{lacking} cannot be simulated: {reason}"))
+        if faults := [found.code for found in result.findings if leaves_results_open(found)]:
+            return Expected(lacking=Skip(f"{lacking} has no one result ({faults[0]})"))
+        checks: list[Check] = []
+        for now, then in twins.items():
+            checks += _checks(now, [(0, result.outputs[output_name(then)])])
+        return Expected(checks)
 
 
 def _place(launch: Launch, slot: int) -> tuple[int, int, int]:

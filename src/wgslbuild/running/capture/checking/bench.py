@@ -3,7 +3,7 @@
 import contextlib
 from typing import NamedTuple
 
-from wgslbuild.base.diagnostics import Diagnostic, plural
+from wgslbuild.base.diagnostics import Diagnostic, UnavailableError, plural
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.running.benchmarks.measurement import Measurement
 from wgslbuild.running.capture.checking.replay import Replay
@@ -39,6 +39,8 @@ def bench_capture(workspace: Workspace, folder: Folder, seconds: float) -> tuple
     names = [name for name in engines_for(options.engine) if name != SIMULATOR]
     with contextlib.closing(Engines(names, None, options.timeout)) as engines:
         recording = read_recording(folder, Shaders(workspace, folder))
+        if not recording.dispatches:
+            raise UnavailableError("the capture has no dispatch to time", file=folder.shown)
         flow, groups = Flow(recording), dict[object, list[Launch]]()
         for launch in flow.inputs:
             groups.setdefault((launch.kernel, launch.sizes), []).append(launch)

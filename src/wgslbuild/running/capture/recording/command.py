@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic
 from wgslbuild.base.process_tree import process_tree
+from wgslbuild.base.writing import write_atomically
 from wgslbuild.running.capture.recording.settings import HOOKS, Settings
 
 _SECONDS_TO_STOP = 2
@@ -25,8 +26,7 @@ def record_command(
         raise ConfigError(f"there is no program '{command[0]}'", hint="check its name and the PATH")
     with tempfile.TemporaryDirectory(prefix="wgslbuild-") as scratch:
         hook = os.path.join(scratch, "recorder.cjs")
-        with open(hook, "w", encoding="utf-8") as stream:
-            stream.write(settings.script("node.js"))
+        write_atomically(hook, settings.script("node.js").encode())
         preload = f"--require {json.dumps(hook, ensure_ascii=False)}"
         environment = {
             **os.environ,

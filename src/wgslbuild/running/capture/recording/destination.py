@@ -32,8 +32,8 @@ def new_capture(path: str, shown_as: str | None) -> Iterator[str]:
             (folder / name).mkdir(parents=True)
     except OSError as error:
         raise cannot_write(path, error) from None
-    write_atomically(folder / HEADER, json.dumps(header).encode())
     try:
+        write_atomically(folder / HEADER, json.dumps(header).encode())
         yield str(folder)
     finally:
         if has_shaders(str(folder)):
@@ -76,4 +76,4 @@ def _finish(folder: Path, header: dict[str, Any]) -> None:
 def _remove(folder: Path) -> None:
     for name in SUBFOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
-    (folder / HEADER).unlink()
+    (folder / HEADER).unlink(missing_ok=True)
