@@ -70,19 +70,11 @@ def test_hub_is_a_leaf():
 
 # Each of these touches the disk or starts a process for something other than a build's inputs.
 NOT_INPUTS = (
-    *(
-        "base/child.py",
-        "base/process_tree.py",
-        "base/writing.py",
-        "building/outputs/writer.py",
-        "inputs/project/scaffold.py",
-    ),
+    *("base/child.py", "base/process_tree.py", "base/writing.py"),
+    *("building/outputs/writer.py", "inputs/project/scaffold.py", "cli/commands/capture.py"),
     *("building/runtimes/rendering.py", "editing/live/page.py"),  # our own assets
-    *(
-        "editing/live/access.py",
-        "editing/live/plan.py",
-        "editing/live/events.py",
-    ),  # what to serve and to watch
+    # What to serve and to watch.
+    *("editing/live/access.py", "editing/live/plan.py", "editing/live/events.py"),
     *("releases/assembly.py", "releases/reading.py", "releases/signing.py"),
     *("releases/snapshots.py", "releases/verification.py", "cli/__init__.py"),
     *("building/engines/dawn.py", "building/engines/wgpu_native.py"),  # their libraries

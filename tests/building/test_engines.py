@@ -199,7 +199,8 @@ def test_a_texture_that_the_adapter_lacks_is_not_blamed_on_naga(workspace):
         workspace.write(f"kernels/k{number}.wgsl", text)
     result = workspace.build(engine="auto")
     naga = result.report["engines"][1]
-    assert (result.status, result.diagnostics, naga["unchecked"]) == (0, [], len(handles))
+    assert (result.status, naga["unchecked"]) == (0, len(handles))
+    assert result.codes == ["feature"] * 3  # each storage format is optional
     assert "its adapter lacks texture_external" in naga["reason"]
 
 

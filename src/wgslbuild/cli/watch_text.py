@@ -72,7 +72,7 @@ class WatchText:
             if (more := len(latest.changed) - _MOST_NAMED) > 0:
                 subject += f" and {more} more"
         else:
-            entries = counts["entries"]
+            entries = max(counts["entries"], counts.get("entriesPassed", 0))  # with packages'
             subject = plural(entries, "entry", "entries") if entries else "the project"
         parts = [f"{counts[n]} {n}" for n in ("rendered", "validated", "written") if counts[n]]
         if unchecked := counts.get("entriesUnchecked"):
