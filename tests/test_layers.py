@@ -4,6 +4,7 @@ import ast
 import re
 
 import needs
+from wgslbuild.inputs.db.tool import _NOT_IN_BUILDS
 
 SOURCE = needs.REPOSITORY / "src/wgslbuild"
 HUB = "packages", "hub"
@@ -61,6 +62,11 @@ def test_the_hub_dialect_manifest_and_planner_import_one_way():
     ]
     assert inside
     assert [(a, b) for a, b in inside if rank[b[2]] > rank[a[2]]] == []
+
+
+def test_no_stored_query_is_in_code_that_the_tools_hash_leaves_out():
+    paths = (path for folder in _NOT_IN_BUILDS for path in (SOURCE / folder).rglob("*.py"))
+    assert [path for path in paths if "stored_query" in path.read_text(encoding="utf-8")] == []
 
 
 def test_hub_is_a_leaf():

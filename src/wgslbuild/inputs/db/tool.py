@@ -13,6 +13,8 @@ SOURCE_FOLDER = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
 
 # The dependencies whose version can change a result.
 _PACKAGES = ("jinja2", "tomli_w", "wgpu", "wgpudawn")
+# A build uses none of these, and a no-op has to look at every file that it could have used.
+_NOT_IN_BUILDS = ("editing", "releases", "running", "__pycache__")
 
 
 class Install(NamedTuple):
@@ -22,7 +24,7 @@ class Install(NamedTuple):
 
 
 def tool_hash() -> str:
-    """Hashes the tool for every local result's key, so nobody has to raise a version number."""
+    """Hashes the build's code for each local result's key, in place of a version number."""
     return this_install().hash
 
 
@@ -44,9 +46,11 @@ def reuse_install(install: Install) -> None:
 
 def _read_install() -> Install:
     # Installing or upgrading a package changes the folder that it is in.
-    paths = [sys.executable, *filter(None, map(package_home, _PACKAGES)), *_source_files("")]
+    paths = [sys.executable, *filter(None, map(package_home, _PACKAGES))]
+    parts = [name for name in sorted(os.listdir(SOURCE_FOLDER)) if name not in _NOT_IN_BUILDS]
+    paths += (path for part in parts for path in _source_files(part))
     signatures = {path: Disk().stat(path) for path in paths}
-    versions = [sys.version_info[:2], code_hash(""), *map(package_version, _PACKAGES)]
+    versions = [sys.version_info[:2], code_hash(*parts), *map(package_version, _PACKAGES)]
     return Install(content_hash(repr(versions).encode())[:16], signatures)
 
 

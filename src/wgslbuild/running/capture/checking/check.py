@@ -14,7 +14,7 @@ from wgslbuild.building.checks.checker import Checked
 from wgslbuild.building.engines.engine import KINDS, usable_cores
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
-from wgslbuild.inputs.db.tool import tool_hash
+from wgslbuild.inputs.db.tool import code_hash, tool_hash
 from wgslbuild.inputs.project.options import Options
 from wgslbuild.running.capture.checking import wording
 from wgslbuild.running.capture.checking.modules import check_modules, check_sizes
@@ -119,7 +119,7 @@ def _task(
         "the capture": recording.digest,
         "the adapter": content_hash(json.dumps(engines.adapters).encode()),
         "the settings": content_hash(repr(settings).encode()),
-        "wgslbuild": tool_hash(),
+        "wgslbuild": tool_hash() + code_hash("running"),
     }
     return Task("test", parts)
 

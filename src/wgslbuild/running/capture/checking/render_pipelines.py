@@ -14,7 +14,7 @@ from wgslbuild.building.checks.checker import Checked
 from wgslbuild.building.engines.engine import KINDS
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
-from wgslbuild.inputs.db.tool import tool_hash
+from wgslbuild.inputs.db.tool import code_hash, tool_hash
 from wgslbuild.running.capture.checking.wording import at_call
 from wgslbuild.running.capture.steps import RecordedModule, RenderPipeline
 
@@ -89,7 +89,10 @@ def _plain(value: Any) -> Any:
 
 def _create_all(workspace: Workspace, engine: str, descriptors: list[str]) -> list[str | None]:
     store = workspace.db.store
-    task = Task("render-pipelines", {"": "\n".join([engine, tool_hash(), *descriptors])})
+    task = Task(
+        "render-pipelines",
+        {"": "\n".join([engine, tool_hash(), code_hash("running"), *descriptors])},
+    )
     if (errors := store.load(task)) is None:
         # Dawn needs no adapter to validate, and wgpu has no such backend.
         backend = "Null" if engine == "dawn" else os.environ.get(_BACKEND, "").replace("Null", "")
