@@ -49,9 +49,8 @@ def files_left_over(
         note.file for note in listing.diagnostics if note.code == "unchecked" and note.file
     )
     if config.unchecked or project.registry:
-        found = scan_kernels(project, db.files, with_unchecked=True).files.values()
-        names.update(db.files.display(join(project.kernels, file)) for file in found)
-    names -= {unit.file for unit in listing.units if not host_language(unit.file)}
+        names.update(_kernel_files(db, project))
+    names -= {unit.file for unit in listing.units if not string_of(unit.source)}
     packages = tuple(f"{db.files.display(folder)}/" for folder in listing.packages)
     return [
         name
@@ -87,6 +86,12 @@ def nothing_checked(code: str) -> Diagnostic:
     """A run that passed over every shader must not look like one that passed."""
     message = "nothing was checked: no shader here can be built as it stands"
     return Diagnostic("error", code, message, hint="-v lists them all, each with its next step")
+
+
+@query
+def _kernel_files(db: Database, project: Project) -> list[str]:
+    found = scan_kernels(project, db.files, with_unchecked=True).files.values()
+    return [db.files.display(join(project.kernels, file)) for file in found]
 
 
 def _suspects(db: Database, project: Project) -> tuple[str, ...]:
