@@ -27,6 +27,8 @@ _MOST_WORKERS = 12
 _STARTING_SECONDS = 0.12
 # How much work must be left for workers to gain, besides twice the time that they take to start.
 _WORTH_SECONDS = 0.05
+# A single spare core is shared with the engines, so only a very large build gains from a worker.
+_WORTH_SECONDS_ON_ONE_CORE = 3
 _LEAST_SECONDS_PER_NEW_UNIT = 0.001
 
 
@@ -58,8 +60,7 @@ def unit_batches(
             from wgslbuild.inputs.db.workers import alongside
 
             stack.enter_context(alongside(db, later_work))
-        # A single spare core is kept busy by the engines.
-        yield from _spread(workspace, jobs, spare) if jobs and spare > 1 else jobs
+        yield from _spread(workspace, jobs, spare) if jobs and spare else jobs
 
 
 def _spread(
@@ -68,10 +69,11 @@ def _spread(
     """As soon as it is clear that much work is left, workers take the remaining jobs."""
     db = workspace.db
     starting = 0 if fork.is_allowed() else _STARTING_SECONDS
+    worth = _WORTH_SECONDS if spare > 1 else _WORTH_SECONDS_ON_ONE_CORE
     is_cold = db.store.cache.is_new
     seconds = least = _LEAST_SECONDS_PER_NEW_UNIT * len(jobs[0]) if is_cold else 0.0
     for done, job in enumerate(jobs):
-        if seconds * (len(jobs) - done) > _WORTH_SECONDS + 2 * starting:
+        if seconds * (len(jobs) - done) > worth + 2 * starting:
             from wgslbuild.inputs.db.workers import prepared
 
             workers, kept = min(spare, _MOST_WORKERS), round(starting / seconds)
