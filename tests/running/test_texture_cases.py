@@ -92,6 +92,7 @@ def sampled(dimension="2d", sample_type="float"):
     ("binding", "given", "format_", "extent", "numbers"),
     [
         (sampled(), [[1, 2, 3]], "r32float", (3, 1, 1), [1, 2, 3]),
+        (sampled(), {"size": [2.0, np.int64(1)], "fill": 1}, "r32float", (2, 1, 1), [1, 1]),
         (sampled("1d", "sint"), [[-1, 2]], "rg32sint", (1, 1, 1), [-1, 2]),
         (sampled(), np.uint8([[255, 51]]), "r8unorm", (2, 1, 1), [1, 0.2]),
         (sampled("3d"), np.ones((2, 1, 1)), "r32float", (1, 1, 2), [1, 1]),

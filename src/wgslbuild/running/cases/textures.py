@@ -79,7 +79,7 @@ def texture_of(binding: Binding, given: Any) -> Texture:
         raise unknown("a texture has no key", key, _KEYS)
     if ("fill" in given) == ("values" in given):
         raise ValueError(f"the texture '{name}' needs either 'fill' or 'values'")
-    levels, values = given.get("levels", 1), given.get("values")
+    levels, values = _as_int(given.get("levels", 1)), given.get("values")
     is_by_level = levels != 1 and isinstance(values, list | tuple) and len(values) == levels
     parts = [_array(part) for part in (values if is_by_level else [values])]
     format_name = _format(binding, given.get("format"), parts[0])
@@ -168,6 +168,7 @@ def size_of(binding: Binding, shape: tuple[int, ...], format_: Format | None = N
 def _extent(binding: Binding, size: Any, levels: Any) -> tuple[tuple[int, int, int], int]:
     name, dimension = binding["name"], _layout(binding)["viewDimension"]
     sizes, axes = list(size) if isinstance(size, list | tuple) else [size], _AXES[dimension]
+    sizes = list(map(_as_int, sizes))
     are_whole = all(type(n) is int and 1 <= n <= _MAX_SIZE for n in sizes)
     if not (are_whole and sizes and len(sizes) <= 3 and math.prod(sizes[axes:]) == 1):
         raise ValueError(f"the size of '{name}' takes {axes} numbers from 1 to {_MAX_SIZE:,}")
@@ -177,6 +178,12 @@ def _extent(binding: Binding, size: Any, levels: Any) -> tuple[tuple[int, int, i
     if type(levels) is not int or not 1 <= levels <= most:
         raise ValueError(f"'{name}' can have from 1 to {most} levels, not {levels}")
     return (width, height, depth), levels
+
+
+def _as_int(number: Any) -> Any:
+    """Converts a whole number of any type, such as 4.0, and leaves anything else as it is."""
+    is_whole = isinstance(number, float | np.number) and float(number).is_integer()
+    return int(number) if is_whole else number
 
 
 def _range(format_name: str) -> tuple[float, float]:
