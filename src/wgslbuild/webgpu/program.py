@@ -15,6 +15,9 @@ from typing import Any
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.webgpu.formats import FORMATS
 
+AXES = {"1d": 1, "2d": 2, "2d-array": 3, "3d": 3}
+"""How many coordinates name a texel, for each dimension of a view. A layer counts as one."""
+
 Blobs = Mapping[str, bytes]
 """The bytes of each `Data` of a program, by its key."""
 
@@ -141,8 +144,7 @@ class TextureView(BufferRange):
 
     @property
     def axes(self) -> int:
-        """How many coordinates name a texel. A layer counts as one."""
-        return {"1d": 1, "2d": 2}.get(self.dimension, 3)
+        return AXES[self.dimension]
 
     def level_extent(self, level: int) -> tuple[int, int, int]:
         width, height, depth = (max(1, size >> level) for size in self.extent)

@@ -21,12 +21,11 @@ from wgslbuild.running.executors.protocol import Skip
 from wgslbuild.running.sim import texels
 from wgslbuild.running.sim.values import DTYPES
 from wgslbuild.webgpu.formats import FORMATS, Format
-from wgslbuild.webgpu.program import Data, Garbage, Sampler, Start, TextureView, Unwritten
+from wgslbuild.webgpu.program import AXES, Data, Garbage, Sampler, Start, TextureView, Unwritten
 
 OLD_DATA = {"unwritten": Unwritten, "garbage": Garbage}
 
 _KEYS = ("format", "size", "levels", "fill", "values")
-_AXES = {"1d": 1, "2d": 2, "2d-array": 3, "3d": 3}
 _SCALARS = {"sint": "i32", "uint": "u32"}
 _MAX_SIZE = 2**16
 _SAMPLER_CHOICES = {
@@ -48,7 +47,7 @@ class Texture(NamedTuple):
 
 def refuse_if_not_covered(binding: Binding) -> None:
     layout = _layout(binding)
-    is_texture = layout.get("viewDimension") in _AXES and not layout.get("multisampled")
+    is_texture = layout.get("viewDimension") in AXES and not layout.get("multisampled")
     if not (is_texture or binding["type"] == "sampler"):
         raise Skip(f"'{binding['name']}' is a {binding['wgslType']}, which cases do not cover")
 
@@ -137,7 +136,7 @@ def _format(binding: Binding, given: Any, array: Array) -> str:
     layout = _layout(binding)
     scalar = _SCALARS.get(layout.get("sampleType", ""), "f32")
     is_depth = layout.get("sampleType") == "depth"
-    channels = array.shape[-1] if array.ndim > _AXES[layout["viewDimension"]] else 1
+    channels = array.shape[-1] if array.ndim > AXES[layout["viewDimension"]] else 1
     kind = {"i32": "32sint", "u32": "32uint"}.get(scalar, "32float")
     kind = "8unorm" if scalar == "f32" and array.dtype == np.uint8 else kind
     implied = "depth32float" if is_depth else "rgba"[:channels] + kind
@@ -158,7 +157,7 @@ def _format(binding: Binding, given: Any, array: Array) -> str:
 def size_of(binding: Binding, shape: tuple[int, ...], format_: Format | None = None) -> Any:
     """The size of the texture that an array of this shape fills. A storage one has its format."""
     format_ = format_ or FORMATS[_format(binding, None, np.empty(0))]
-    axes, channels = _AXES[_layout(binding)["viewDimension"]], len(format_.bits)
+    axes, channels = AXES[_layout(binding)["viewDimension"]], len(format_.bits)
     if len(shape) < axes or shape[axes:] not in ((channels,), () if channels == 1 else None):
         wanted = ", ".join([*("layers", "height", "width")[-axes:], str(channels)])
         raise ValueError(f"'{binding['name']}' needs a 'size', or values of the shape [{wanted}]")
@@ -167,7 +166,7 @@ def size_of(binding: Binding, shape: tuple[int, ...], format_: Format | None = N
 
 def _extent(binding: Binding, size: Any, levels: Any) -> tuple[tuple[int, int, int], int]:
     name, dimension = binding["name"], _layout(binding)["viewDimension"]
-    sizes, axes = list(size) if isinstance(size, list | tuple) else [size], _AXES[dimension]
+    sizes, axes = list(size) if isinstance(size, list | tuple) else [size], AXES[dimension]
     sizes = list(map(_as_int, sizes))
     are_whole = all(type(n) is int and 1 <= n <= _MAX_SIZE for n in sizes)
     if not (are_whole and sizes and len(sizes) <= 3 and math.prod(sizes[axes:]) == 1):
