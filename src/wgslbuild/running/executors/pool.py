@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from wgslbuild.base.diagnostics import UnavailableError
-from wgslbuild.building.engines.engine import KINDS
+from wgslbuild.building.engines.engine import KINDS, usable_cores
 from wgslbuild.building.engines.protocol import INSTALL_HINT
 from wgslbuild.running.executors.executor import Executor
 from wgslbuild.running.executors.protocol import SIMULATOR, Adapter, DeviceFault
@@ -15,6 +15,14 @@ from wgslbuild.webgpu.device import Device
 from wgslbuild.webgpu.program import Blobs, Program
 
 T = TypeVar("T")
+
+# Each executor holds its own buffers, and a GPU runs one program at a time anyway.
+_MOST_EXECUTORS = 4
+
+
+def pool_size(jobs: int | None) -> int:
+    """Returns how many executors an engine may have. `jobs` is the value of `-j`."""
+    return jobs or min(_MOST_EXECUTORS, usable_cores())
 
 
 def engines_for(choice: str) -> tuple[str, ...]:

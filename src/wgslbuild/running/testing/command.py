@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from wgslbuild.base.diagnostics import ConfigError, Diagnostic, plural, with_ellipsis
 from wgslbuild.base.grouping import grouped
-from wgslbuild.building.engines.engine import KINDS, usable_cores
+from wgslbuild.building.engines.engine import KINDS
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.packages.coverage import misstated_shapes
 from wgslbuild.packages.folder import TESTS
 from wgslbuild.running.cases.case import Case, Wants
 from wgslbuild.running.cases.package import PackageCase
 from wgslbuild.running.cases.selection import Selection, Work, gather
-from wgslbuild.running.executors.pool import Engines, engines_for
+from wgslbuild.running.executors.pool import Engines, engines_for, pool_size
 from wgslbuild.running.testing.coverage import report_coverage
 from wgslbuild.running.testing.judge import Outcome, count, judge_all
 from wgslbuild.running.testing.outcomes import diagnose
@@ -28,8 +28,6 @@ from wgslbuild.running.testing.summary import Run
 if TYPE_CHECKING:
     from wgslbuild.running.testing.debugger import Debugger
 
-# Each executor holds its own buffers, and a GPU runs one program at a time anyway.
-_MOST_EXECUTORS = 4
 
 Progress = Callable[[tuple[int, int]], None]
 """It is told how many cases are done, and of how many."""
@@ -62,7 +60,7 @@ def run_tests(
             problem = f"{flags} take one case, and there are {len(work.cases)}"
             raise ConfigError(problem, hint=f"name a kernel or a package, and use --case: {names}")
         outcomes: list[Outcome] = []
-        size = options.jobs or min(_MOST_EXECUTORS, usable_cores())
+        size = pool_size(options.jobs)
         for profile in workspace.project.chosen if options.profiles else (None,):
             engines = Engines(engines_for(choice), profile, options.timeout, size)
             with closing(Session(workspace, engines, reuse=reuse, debugger=debugger)) as session:

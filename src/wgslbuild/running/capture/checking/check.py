@@ -11,7 +11,7 @@ from wgslbuild.base.diagnostics import Diagnostic, UnavailableError
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.report import Report
 from wgslbuild.building.checks.checker import Checked
-from wgslbuild.building.engines.engine import KINDS, usable_cores
+from wgslbuild.building.engines.engine import KINDS
 from wgslbuild.building.workspace import Workspace
 from wgslbuild.inputs.db.store import Task
 from wgslbuild.inputs.db.tool import code_hash, tool_hash
@@ -25,12 +25,10 @@ from wgslbuild.running.capture.folder import Folder
 from wgslbuild.running.capture.reader import read_recording
 from wgslbuild.running.capture.shaders import Shaders
 from wgslbuild.running.capture.steps import RecordedModule, Recording
-from wgslbuild.running.executors.pool import Engines, Pool, engines_for, no_adapter
+from wgslbuild.running.executors.pool import Engines, Pool, engines_for, no_adapter, pool_size
 from wgslbuild.running.executors.protocol import SIMULATOR
 from wgslbuild.running.testing.summary import describe_adapter
 from wgslbuild.webgpu.device import DEFAULT_LIMITS, Device
-
-_MOST_SIMULATORS = 4
 
 
 def check_capture(
@@ -44,7 +42,7 @@ def check_capture(
     """`choice` is the value of `--engine`, and `faults` are those of the application's run."""
     options, project = workspace.options, workspace.project
     names = dict.fromkeys([*engines_for(choice), SIMULATOR])
-    size = options.jobs or min(_MOST_SIMULATORS, usable_cores())
+    size = pool_size(options.jobs)
     with contextlib.closing(Engines(list(names), None, options.timeout, size)) as engines:
         recording = read_recording(folder, Shaders(workspace, folder))
         if not recording.modules:
