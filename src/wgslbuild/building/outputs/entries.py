@@ -1,9 +1,9 @@
 """Each built entry point, with its digest and its lines in every output file."""
 
+import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from wgslbuild.base.order import sorted_keys
@@ -42,7 +42,7 @@ class Entry:
     def digest(self) -> str:
         return self.description.export.digest
 
-    @cached_property
+    @functools.cached_property
     def manifest(self) -> ManifestEntry:
         """Most builds need only the line, which is far quicker to store and load."""
         (manifest,) = json.loads(b"{%b}" % self.manifest_line).values()
@@ -63,13 +63,8 @@ def in_table_order(db: Database, entries: dict[str, Entry]) -> dict[str, Entry]:
 
 
 def make_entry(manifest: ManifestEntry, inputs: Mapping[str, str], derive: bool) -> Entry:
-    import tomli_w
-
     key, digest = entry_key(manifest["kernel"], manifest["entry"]), manifest["digest"]
     quoted, ref = to_json(key), kernel_ref(manifest["kernel"], manifest["entry"], digest)
-    locked: dict[str, Any] = {"digest": digest, "inputs": inputs}
-    if "params" in manifest:
-        locked["params"] = manifest["params"]
     derived = None
     if derive:
         from wgslbuild.building.runtimes.derived import derive_entry
@@ -79,10 +74,29 @@ def make_entry(manifest: ManifestEntry, inputs: Mapping[str, str], derive: bool)
         f'  {quoted}: "{digest}"'.encode(),
         f"  {quoted}: {to_json(ref)}".encode(),
         f"    {quoted}: {to_json(manifest)}".encode(),
-        tomli_w.dumps({"entries": {key: locked}}).encode(),
+        _lock_section(key, manifest, inputs).encode(),
         describe(key, manifest),
         derived,
     )
+
+
+def _lock_section(key: str, manifest: ManifestEntry, inputs: Mapping[str, str]) -> str:
+    """tomli_w escapes one character at a time, so the digests, which need none, bypass it."""
+    import tomli_w
+
+    table = f"entries.{_toml_key(key)}"
+    files = "".join([f'{_toml_key(name)} = "{digest}"\n' for name, digest in inputs.items()])
+    section = f'[{table}]\ndigest = "{manifest["digest"]}"\n\n[{table}.inputs]\n{files}'
+    if "params" in manifest:
+        section += "\n" + tomli_w.dumps({"entries": {key: {"params": manifest["params"]}}})
+    return section
+
+
+@functools.lru_cache(maxsize=256)
+def _toml_key(name: str) -> str:
+    import tomli_w
+
+    return tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
 
 
 @query

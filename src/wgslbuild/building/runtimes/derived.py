@@ -4,7 +4,9 @@ An operation is a `[kernel.NAME]` table, or else a file. Its variants are its en
 for each listed set of pipeline constants.
 """
 
+import functools
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from wgslbuild.building.routing.matcher import js_string
@@ -20,6 +22,8 @@ from wgslbuild.language.wgsl.facts import (
 )
 
 T = TypeVar("T")
+
+_FIELD = itemgetter("name", "type", "offset")
 
 
 class DerivedEntry(NamedTuple):
@@ -37,21 +41,29 @@ def derive_entry(entry: ManifestEntry) -> DerivedEntry:
     # The schema has room for one uniform block.
     block = next((binding for binding in entry["bindings"] if binding["type"] == "uniform"), None)
     uniforms = registry_uniforms(block, entry["structs"])
-    if uniforms is None:
-        uniforms_json = "null"
-    else:
-        lines = [
-            f'{{"name": {quote(x["name"])}, "type": {quote(x["type"])}, "offset": {x["offset"]}}}'
-            for x in uniforms["fields"]
-        ]
-        fields = json_block(lines, "")
-        uniforms_json = f'{{"size": {uniforms["size"]}, "fields": {fields}}}'
+    fields = tuple(map(_FIELD, uniforms["fields"])) if uniforms else ()
+    listed = (registry_binding(binding) for binding in entry["bindings"] if is_listable(binding))
     return DerivedEntry(
         operation,
         tuple(zip(names, [tuple(_variant_lines(entry, p)) for p in pipelines], strict=True)),
-        tuple([to_json(registry_binding(b)) for b in entry["bindings"] if is_listable(b)]),
-        uniforms_json,
+        tuple([_object_json(*binding.items()) for binding in listed]),
+        _uniforms_json(uniforms["size"], fields) if uniforms else "null",
     )
+
+
+# Kernels repeat each other's bindings and uniform blocks.
+@functools.lru_cache(maxsize=1024)
+def _object_json(*members: tuple[str, int | str]) -> str:
+    return to_json(dict(members))
+
+
+@functools.lru_cache(maxsize=256)
+def _uniforms_json(size: int, fields: tuple[tuple[str, str, int], ...]) -> str:
+    lines = [
+        f'{{"name": {quote(name)}, "type": {quote(type_)}, "offset": {offset}}}'
+        for name, type_, offset in fields
+    ]
+    return f'{{"size": {size}, "fields": {json_block(lines, "")}}}'
 
 
 def derived_registry(entries: Iterable[DerivedEntry]) -> str:

@@ -127,11 +127,9 @@ def _expand(
     parameters: ByValue[dict[str, Any]],
     joining: Joining,
 ) -> Expanded:
-    show = functools.cache(functools.partial(_shown_name, db, folder))
-
     def shown(fault: Diagnostic) -> Diagnostic:
-        related = tuple(place._replace(file=show(place.file)) for place in fault.related)
-        return replace(fault, file=show(fault.file or template), related=related)
+        related = tuple(p._replace(file=_shown_name(db, folder, p.file)) for p in fault.related)
+        return replace(fault, file=_shown_name(db, folder, fault.file or template), related=related)
 
     inputs: dict[str, str] = {}
     try:
@@ -244,6 +242,7 @@ def _path(db: Database, folder: IncludeFolder, name: str) -> str:
     return os.path.normpath(os.path.join(db.files.path(folder.path), name))
 
 
+@query
 def _name_on_disk(db: Database, folder: IncludeFolder, name: str) -> str | None:
     """Finds a file, allowing an extension in capitals and accents in either Unicode form."""
     stem, extension = posixpath.splitext(name)

@@ -3,6 +3,7 @@
 A dialect is a pure function of its parameters and of what it reads, so it needs no cache key.
 """
 
+import functools
 import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
@@ -45,6 +46,7 @@ class Dialect(Protocol):
         """Maps the text that `expand` gives. It is called only when a place is needed."""
 
 
+@functools.cache
 def find_dialect(name: str) -> Dialect:
     """Imports a dialect on first use, since a build whose results are all stored needs none."""
     module, _, attribute = DIALECTS[name].partition(":")

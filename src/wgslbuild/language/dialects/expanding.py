@@ -1,6 +1,7 @@
 """What the preprocessor and the WESL linker share: errors with positions, limits and output."""
 
 import time
+from collections.abc import Mapping
 from functools import cached_property
 
 from wgslbuild.base.bounds import MAX_RENDER_SECONDS, MAX_RENDERED_CHARACTERS
@@ -64,10 +65,29 @@ class ExpandedOutput:
             self._texts[source.file] = source.text
             self._map.replace(len(text), source.file, start, end)
 
-    def step(self, source: InputFile, offset: int) -> None:
+    def substitute(
+        self, source: InputFile, start: int, parts: list[str], texts: Mapping[str, str]
+    ) -> None:
+        """Adds the source's `parts` from `start` on, with every second one looked up in `texts`."""
+        added = parts.copy()
+        added[1::2] = map(texts.__getitem__, parts[1::2])
+        length = self._length + sum(map(len, added))
+        if self._map is None and length <= MAX_RENDERED_CHARACTERS:
+            self._parts += added
+            self._length = length
+            return
+        for index, part in enumerate(parts):
+            if index % 2:
+                self.replace(added[index], source, start, start + len(part))
+            else:
+                self.copy(source, start, start + len(part))
+            start += len(part)
+
+    def step(self, source: InputFile, offset: int, count: int = 1) -> None:
         """Call this for work that may repeat without adding any text."""
-        self._steps += 1
-        if self._steps % _STEPS_BETWEEN_CLOCK_READS == 0:
+        self._steps += count
+        if self._steps >= _STEPS_BETWEEN_CLOCK_READS:
+            self._steps = 0
             now = time.thread_time()
             self._deadline = self._deadline or now + MAX_RENDER_SECONDS
             if now > self._deadline:

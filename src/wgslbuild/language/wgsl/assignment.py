@@ -198,7 +198,7 @@ class _Flow:
                 self._assign_path(tuple(_EVERY if type(step) is str else step for step in path))
 
     def _read(self, root: tree.Node | None) -> None:
-        waiting = [root] if root and self._places else []
+        waiting = [root] if root and self._may_name_a_place(root) else []
         while waiting:
             node = waiting.pop()
             if isinstance(node, tree.Identifier | tree.Index | tree.MemberAccess | tree.Unary):
@@ -216,6 +216,12 @@ class _Flow:
                 self._call(node, waiting)
             else:
                 waiting += node.children()[::-1]
+
+    def _may_name_a_place(self, node: tree.Node) -> bool:
+        if len(self._places) > _MOST_SHORTCUTS:
+            return True
+        find = self._function.code.find
+        return any(find(place.name.text, node.start, node.end) >= 0 for place in self._places)
 
     def _call(self, call: tree.Call, waiting: list[tree.Node]) -> None:
         """Goes through a function that is given a pointer to a tracked variable."""

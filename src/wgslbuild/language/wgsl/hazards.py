@@ -18,6 +18,7 @@ from wgslbuild.language.wgsl.layout import Type
 from wgslbuild.language.wgsl.lexer import NAME, NAME_CHARACTER
 from wgslbuild.language.wgsl.scope import Scope
 from wgslbuild.language.wgsl.tree import Problem
+from wgslbuild.language.wgsl.typed import Typed
 
 MEMORY_LIMIT = 8192
 """On private and on function memory: https://www.w3.org/TR/WGSL/#limits"""
@@ -35,6 +36,7 @@ _VARIABLE = re.compile(
     r"(?::\s*+([^=;]*+))?(=\s*+[-\d]?|)",
     re.ASCII,
 )
+_ARRAY_CONSTRUCTOR = re.compile(r"array<\w++(?:<\w++>)?, *+\w++>(?=\()", re.ASCII)
 _CONST = re.compile(r"const\b", re.ASCII)
 _BLOCK_OR_LOOP = re.compile(r"\{|\}|for\b|while\b|loop\b")
 
@@ -56,8 +58,9 @@ def find_hazards(scope: Scope, reached: Mapping[str, Sequence[str]]) -> list[Haz
             if not all(map(_is_initialised, variables)):
                 hazards += _unassigned_reads(scope, function, entries)
         if module.scanned(function).find(has_suspects):
-            for code, message, hint, offset in doubtful_comparisons(scope.program, function):
-                place = line_and_column(module.code, offset)
+            program, start = scope.program_of(function)
+            for code, message, hint, offset in doubtful_comparisons(program, function):
+                place = line_and_column(module.code, start + offset)
                 hazards.append(_hazard(message, hint, place, entries, code))
     return hazards
 
@@ -97,7 +100,7 @@ def _private_memory(scope: Scope, entry: str, reached: Sequence[str]) -> Iterato
 
 
 def _function_memory(scope: Scope, function: str, entries: list[str]) -> Iterator[Hazard]:
-    program = scope.program
+    program, start = scope.program_of(function)
     declaration = program.names.module_scope.get(function)
     sizes: dict[tree.Named, int] = {
         node: program.declared(node).type.size or 0
@@ -105,7 +108,8 @@ def _function_memory(scope: Scope, function: str, entries: list[str]) -> Iterato
         if isinstance(node, tree.Variable) and node.keyword == "var"
     }
     if (total := sum(sizes.values())) > MEMORY_LIMIT:
-        place = line_and_column(scope.module.code, max(sizes, key=sizes.__getitem__).name.start)
+        largest = max(sizes, key=sizes.__getitem__)
+        place = line_and_column(scope.module.code, start + largest.name.start)
         message = f"'{function}' declares {total} bytes of variables ({_sum(sizes)}); {_PROMISE}"
         yield _hazard(message, _SMALLER, place, entries)
 
@@ -127,10 +131,11 @@ def most_function_memory(scope: Scope, function: str, variables: Sequence[Sequen
     sizes = [_stated_size(scope, type_, body) for type_ in stated]
     total = sum(sizes) + numbers * _LARGEST_BUILT_IN
     if inferred:
-        if "array" in body and body.count("array") > (
-            body.count("arrayLength") + "".join(stated).count("array")
-        ):
+        constructed = _ARRAY_CONSTRUCTOR.findall(body) if "array" in body else []
+        known = [*constructed, *(type_ for type_ in stated if "(" not in type_)]
+        if body.count("array") > body.count("arrayLength") + "".join(known).count("array"):
             return _UNKNOWN_SIZE  # it may construct an array of any size
+        sizes += (_stated_size(scope, type_, body) for type_ in set(constructed))
         node = module.nodes[function]
         for name in module.uses(function):
             sizes.append(_largest_value(scope, name, body))
@@ -146,7 +151,10 @@ def _stated_size(scope: Scope, text: str, body: str) -> int:
     if isinstance(alias, Problem) or ("array" in text and _CONST.search(body)):
         return _UNKNOWN_SIZE
     assert isinstance(alias.node, tree.Alias)
-    return _size(scope.type_of(alias.node.type))
+    if not alias.names.isdisjoint(scope.module.names):
+        return _size(scope.type_of(alias.node.type))
+    alias.alone = alias.alone or Typed(scope.type_of(alias.node.type), "type")
+    return _size(alias.alone.type)
 
 
 def _largest_value(scope: Scope, name: str, body: str) -> int:

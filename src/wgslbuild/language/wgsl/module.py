@@ -110,6 +110,16 @@ class Module:
         head, start, _ = self._sources[function]
         return head[:-1] + self.bodies[function], start
 
+    def context_of(self, function: str) -> list[str]:
+        """The other declarations that typing a function takes, with empty bodies for functions."""
+        needed = {function, *self.uses(function)}
+        waiting = list(needed)
+        for name in waiting:
+            waiting += (more := (self.declarations[name].names & self.names) - needed)
+            needed |= more
+        names = sorted(needed - {function}, key=self._order.__getitem__)
+        return [self._sources[name][0] + "}" * (name in self.bodies) for name in names]
+
     def scanned(self, function: str) -> Body:
         if function not in self._scanned:
             self._scanned[function] = scan_body(self.bodies[function])

@@ -15,10 +15,19 @@ if TYPE_CHECKING:
     from wgslbuild.language.wgsl.program import Program
 
 
+# A template's variants often differ only in other functions.
+@functools.lru_cache(maxsize=4)
+def _analyse(code: str) -> "Program":
+    from wgslbuild.language.wgsl.program import analyse
+
+    return analyse(code)
+
+
 class Scope(Typer):
     def __init__(self, module: Module, constants: Mapping[str, bool | int | float]) -> None:
         super().__init__(constants)
         self.module = module
+        self._analysed_characters = 0
 
     def declared(self, declaration: Named) -> Typed:
         if typed := self._declared.get(declaration):
@@ -36,9 +45,17 @@ class Scope(Typer):
     @functools.cached_property
     def program(self) -> "Program":
         """The whole module with its bodies typed. It is slow, so try a scan first."""
-        from wgslbuild.language.wgsl.program import analyse
+        return _analyse.__wrapped__(self.module.code)
 
-        return analyse(self.module.code)
+    def program_of(self, function: str) -> "tuple[Program, int]":
+        """A program with this function typed, and what to add to its offsets in that function."""
+        # Functions may share a large context, and then the whole module is less work.
+        if self._analysed_characters > len(self.module.code):
+            return self.program, 0
+        own, start = self.module.source(function)
+        code = "\n".join([own, *self.module.context_of(function)])
+        self._analysed_characters += len(code)
+        return _analyse(code), start
 
     def shared(self, node: Named) -> ModuleDeclaration | None:
         """Where to cache facts about a declaration, if they also hold in other modules."""

@@ -1,7 +1,6 @@
 """Runs parsed files for one set of defines."""
 
 import posixpath
-import re
 
 from wgslbuild.base.bounds import MAX_INCLUDE_DEPTH, MAX_MACRO_DEPTH, MAX_RENDERED_CHARACTERS
 from wgslbuild.base.diagnostics import Diagnostic, InputError
@@ -66,26 +65,25 @@ class Expander:
             self._seen.add(program)
             self._warnings |= dict.fromkeys(program.warnings)
         instructions = program.instructions
-        index = 0
-        while index < len(instructions):
+        index, end = 0, len(instructions)
+        while index < end:
             instruction = instructions[index]
             index += 1
-            if isinstance(instruction, Jump):
+            if type(instruction) is PlainLines:
+                self._write(instruction, program)
+            elif type(instruction) is BranchLine:
+                if not (holds := self._holds(instruction, program)):
+                    index = instruction.otherwise
+                if instruction.name[0] == "i":  # `#if`, `#ifdef` or `#ifndef`
+                    self._last_ifdef_held = holds
+            elif isinstance(instruction, Jump):
                 if self._rules is GPP and not self._last_ifdef_held:
                     self._warn_of_second_branch(instruction.skipped, program)
                 index = instruction.target
-                continue
-            self._output.step(program, instruction.start)
-            if isinstance(instruction, BranchLine):
-                holds = self._holds(instruction, program)
-                if instruction.name.startswith("if"):
-                    self._last_ifdef_held = holds
-                if not holds:
-                    index = instruction.otherwise
-            elif isinstance(instruction, PlainLines):
-                self._write(instruction, program)
             elif instruction.name == "include":
-                self._run(self._included(instruction, program))
+                included = self._included(instruction, program)
+                self._output.step(program, instruction.start, 1 + len(included.instructions))
+                self._run(included)
             elif instruction.argument not in self._fixed:
                 self._texts.clear()
                 self._numbers.clear()
@@ -135,23 +133,23 @@ class Expander:
         return parse(self._rules, name, text)
 
     def _write(self, text: PlainLines, source: InputFile) -> None:
-        position = text.start
-        if word := self._rules.word:
-            if text.words is None:
-                text.words = _word_places(word, source.text, text.start, text.end)
-            used = text.words.keys() & self._macros.keys()
-            uses = sorted((start, name) for name in used for start in text.words[name])
-            for start, name in uses:
-                self._output.copy(source, position, start)
-                position = start + len(name)
-                self._output.replace(self._text_of(name, source, start), source, start, position)
-            line_end = 0
-            for start, _ in uses if self._rules is GPP else ():
-                if start > line_end:
-                    line_end = source.text.index("\n", start)
-                    line = source.text[source.text.rfind("\n", 0, start) + 1 : line_end]
-                    self._warn_of_missed_macros(line, {}, source, start)
-        self._output.copy(source, position, text.end)
+        word = self._rules.word
+        if not (word and (used := self._macros.keys() & text.words(word, source))):
+            self._output.copy(source, text.start, text.end)
+            return
+        uses = text.uses(word, source, frozenset(used))
+        texts, length = {}, 0
+        for name, start in uses.first.items():
+            texts[name] = self._text_of(name, source, start)
+            if (length := length + len(texts[name])) > MAX_RENDERED_CHARACTERS:
+                raise too_long(source, start)
+        self._output.substitute(source, text.start, uses.parts, texts)
+        line_end = 0
+        for start in uses.starts if self._rules is GPP else ():
+            if start > line_end:
+                line_end = source.text.index("\n", start)
+                line = source.text[source.text.rfind("\n", 0, start) + 1 : line_end]
+                self._warn_of_missed_macros(line, {}, source, start)
 
     def _warn_of_missed_macros(
         self, text: str, earlier: dict[str, None], source: InputFile, offset: int
@@ -175,9 +173,9 @@ class Expander:
             assert self._rules.word
             self._enter(name, source, offset)
             parts = self._rules.word.split(self._macros[name])
+            self._output.step(source, offset, len(parts))
             length = 0
             for index in range(1, len(parts), 2):
-                self._output.step(source, offset)
                 if parts[index] in self._macros:
                     parts[index] = self._text_of(parts[index], source, offset)
                     length += len(parts[index])
@@ -221,13 +219,6 @@ class Expander:
         if len(self._open_macros) >= MAX_MACRO_DEPTH:
             raise source.error(offset, f"macros nest deeper than {MAX_MACRO_DEPTH} levels")
         self._open_macros.append(name)
-
-
-def _word_places(word: re.Pattern[str], text: str, start: int, end: int) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for match in word.finditer(text, start, end):
-        places.setdefault(match[0], []).append(match.start())
-    return places
 
 
 def _cycle(open_names: list[str], name: str) -> str:

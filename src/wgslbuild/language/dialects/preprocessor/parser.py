@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, suggest
 from wgslbuild.language.dialects.expanding import InputFile
@@ -16,14 +17,43 @@ _IMPORT_NAME = re.compile(r"\s*(\w*)")
 _CACHED_FILES = 256
 
 
+class MacroUses(NamedTuple):
+    parts: list[str]
+    """The text, split so that every second part is a macro's name."""
+    starts: list[int]
+    """Of those names."""
+    first: dict[str, int]
+    """Where each macro is first used, in that order."""
+
+
 class PlainLines:
-    """A run of lines with no directive among them."""
+    """A run of lines with no directive among them. Much text is never active, or never searched."""
 
     def __init__(self, start: int, end: int) -> None:
         self.start = start
         self.end = end
-        self.words: dict[str, list[int]] | None = None
-        """Where each word starts. Filled in on first use, since much text is never active."""
+        self._words: set[str] | None = None
+        self._last_uses: tuple[frozenset[str], MacroUses] | None = None
+
+    def words(self, word: re.Pattern[str], source: InputFile) -> set[str]:
+        if self._words is None:
+            self._words = set(word.findall(source.text, self.start, self.end))
+        return self._words
+
+    def uses(self, word: re.Pattern[str], source: InputFile, macros: frozenset[str]) -> MacroUses:
+        """Variants mostly differ in their macros' values, so the last answer is kept."""
+        if (last := self._last_uses) and last[0] == macros:
+            return last[1]
+        uses, position = MacroUses([], [], {}), self.start
+        for match in word.finditer(source.text, self.start, self.end):
+            if (name := match[0]) in macros:
+                uses.parts.extend((source.text[position : match.start()], name))
+                uses.starts.append(match.start())
+                uses.first.setdefault(name, match.start())
+                position = match.end()
+        uses.parts.append(source.text[position : self.end])
+        self._last_uses = macros, uses
+        return uses
 
 
 class DirectiveLine:
