@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 
 from wgslbuild.base.bounds import MAX_PATH_PARTS
 
-_NOT_PORTABLE = re.compile(r"[\\\x00-\x1f\ud800-\udfff]")
+_NOT_PORTABLE = r"[\\\x00-\x1f\ud800-\udfff]"
 _GLOB_PART = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]{1,255}\]|.", re.DOTALL)
+_DRIVE = re.compile("[A-Za-z]:")
 _NOT_A_SLASH = "[^/]"
 _MAX_NAME_BYTES = 255
 
@@ -15,9 +16,9 @@ _MAX_NAME_BYTES = 255
 def path_fault(path: str) -> str | None:
     """Why a `/`-separated path cannot name a file inside a folder, or `None` if it can."""
     parts = path.replace("\\", "/").split("/")
-    if ".." in parts or path.startswith(("/", "\\")) or re.match(r"[A-Za-z]:", path):
+    if ".." in parts or path.startswith(("/", "\\")) or _DRIVE.match(path):
         return "leaves its folder"
-    if _NOT_PORTABLE.search(path):
+    if "\\" in path or (not path.isprintable() and re.search(_NOT_PORTABLE, path)):
         return "has a backslash, a control character or bytes that are not UTF-8"
     if "" in parts or "." in parts:
         return "has an empty or '.' part"

@@ -11,7 +11,7 @@ from wgslbuild.base.diagnostics import Diagnostic, InputError, Severity, Transie
 from wgslbuild.base.hashing import content_hash
 from wgslbuild.base.spans import Lines, SourceMap, Span
 from wgslbuild.building.units.unit import ConstantSets, Expanded, Unit
-from wgslbuild.inputs.db.query import Database, key_of, query, stored_query
+from wgslbuild.inputs.db.query import ByValue, Database, key_of, query, stored_query
 from wgslbuild.language.wgsl.entry_points import EntryPoint, find_entry_points
 from wgslbuild.language.wgsl.facts import Constants, EntryFacts, ModuleFacts
 
@@ -24,6 +24,7 @@ _INDENT = re.compile(r"[ \t]*")
 class Reflection:
     """Of an unchanged kernel a build needs only the small parts, so the facts stay packed."""
 
+    text_hash: str
     packed_facts: bytes
     declared: dict[str, EntryPoint]
     semantic_digests: dict[str, str]
@@ -55,7 +56,7 @@ class Shader:
         self.name = unit.name
         self.text = text
         self.inputs = inputs
-        self.data = text.encode()
+        self.text_hash = reflection.text_hash
         self.reflection = reflection
         self.declared, self.unreflected = reflection.declared, reflection.problem
         self.entries = {
@@ -70,8 +71,8 @@ class Shader:
         return self.reflection.facts
 
     @cached_property
-    def text_hash(self) -> str:
-        return content_hash(self.data)
+    def data(self) -> bytes:
+        return self.text.encode()
 
     @property
     def key(self) -> str:
@@ -182,21 +183,25 @@ def shader_of(db: Database, unit: Unit) -> Shader:
     text, inputs, faults = expand(db, unit)
     if text is None:
         raise InputError.of(faults) if faults else InputError("it has a fault", file=unit.file)
-    return Shader(db, unit, text, inputs, reflect(db, text, unit.constants, about=unit.name))
+    return Shader(db, unit, text, inputs, reflect(db, text, unit.constants, unit.name))
+
+
+def reflect(db: Database, text: str, constants: ConstantSets, about: str = "") -> Reflection:
+    """The text may be invalid: the engines have not judged it yet."""
+    return _reflect(db, ByValue(text, content_hash(text.encode())), constants, about=about)
 
 
 @stored_query("reflect")
-def reflect(db: Database, WGSL: str, constants: ConstantSets) -> Reflection:
-    """The text may be invalid: the engines have not judged it yet."""
+def _reflect(db: Database, WGSL: ByValue[str], constants: ConstantSets) -> Reflection:
     from wgslbuild.language.wgsl.errors import ReflectionError
     from wgslbuild.language.wgsl.reflection import reflect_module
 
     try:
-        facts = reflect_module(WGSL, constants.value)
+        facts = reflect_module(WGSL.value, constants.value)
     except ReflectionError as error:
-        declared = {entry.name: entry for entry in find_entry_points(WGSL)}
+        declared = {entry.name: entry for entry in find_entry_points(WGSL.value)}
         problem = error.message, error.line, error.column
-        return Reflection(marshal.dumps(None), declared, {}, {}, problem)
+        return Reflection(WGSL.key, marshal.dumps(None), declared, {}, {}, problem)
     declared = {
         name: EntryPoint(name, entry["stage"], entry["line"], entry["column"])
         for name, entry in facts["entries"].items()
@@ -204,7 +209,7 @@ def reflect(db: Database, WGSL: str, constants: ConstantSets) -> Reflection:
     digests = {name: entry["semanticDigest"] for name, entry in facts["entries"].items()}
     ids = {each["name"]: str(each["id"]) for each in facts["overrides"] if "id" in each}
     # From version 3 on, equal values can give different bytes.
-    reflection = Reflection(marshal.dumps(dict(facts), 2), declared, digests, ids, None)
+    reflection = Reflection(WGSL.key, marshal.dumps(dict(facts), 2), declared, digests, ids, None)
     reflection.facts = facts
     return reflection
 

@@ -14,7 +14,7 @@ from wgslbuild.building.engines.roles import ROLES, end_unclaimed, start_engines
 from wgslbuild.building.workspace import replay
 from wgslbuild.inputs.db.disk import Disk
 from wgslbuild.inputs.db.records import DEFAULT_CACHE
-from wgslbuild.inputs.db.trace import OUTPUT
+from wgslbuild.inputs.db.trace import FILE, OUTPUT
 from wgslbuild.inputs.project.options import Options
 
 if TYPE_CHECKING:
@@ -165,6 +165,7 @@ class Workspace:
                 return report
             is_first = False
             stored.reuse_tool_hash()
+            self.db.files.known_files = stored.trace.seen[FILE]
             self.db.files.known_outputs = stored.trace.seen[OUTPUT]
         if self._project and self.db.store.cache.is_new and not options.shard:
             start_engines(name for name, _ in ROLES[self._engine()])

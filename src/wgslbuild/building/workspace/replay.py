@@ -36,7 +36,9 @@ def save(options: Options, build: "Build", db: "Database", is_first: bool) -> Sa
     # edit makes none.
     is_fresh = is_first or 2 * build.report.counts["written"] > len(build.products.out)
     if trace.seen[OUTPUT] and is_fresh:
-        stored.attach("outputs", tuple(build.products.outputs(project, db.files)))
+        digests, tables, out, files, kernels = build.products.outputs(project, db.files)
+        names = digests, list(tables), out, list(files), kernels
+        stored.attach("outputs", names, [*tables.values(), *files.values()])
     stored.attach("report", report.to_json())
     stored.save()
     db.store.cache.trim_records()
@@ -52,19 +54,24 @@ def restore(options: Options, stored: StoredTrace) -> tuple[Report, SavedBuild] 
 
     It returns `None` if anything differs or goes wrong, and the caller then runs a full build.
     """
-    if not (stored.holds() and (reported := stored.attached("report"))):
+    if not (stored.holds() and (reported := stored.attached("report")[0])):
         return None
     report, written = Report.from_json(reported, options.strict), 0
     if stored.trace.has_changed(OUTPUT):
         from wgslbuild.building.outputs.writer import Outputs, write_outputs
         from wgslbuild.inputs.db.files import Files
 
-        if (outputs := stored.attached("outputs")) is None:
+        names, blobs = stored.attached("outputs")
+        if names is None:
             return None
+        digests, tables, out, others, kernels = names
+        contents = iter(blobs)
+        tables, others = ({name: next(contents) for name in each} for each in (tables, others))
+        outputs = Outputs(digests, tables, out, others, kernels)
         files = Files(stored.trace.root, stored.trace.disk)
         files.trace, files.known_outputs = stored.trace, stored.trace.seen[OUTPUT]
         try:
-            written = write_outputs(Outputs(*outputs), stored.cache, files)
+            written = write_outputs(outputs, stored.cache, files)
         except WgslbuildError:
             return None
         stored.trace.refreshed = True

@@ -34,7 +34,7 @@ class Bundle:
         key = f"bundle {name} {tool_hash()}"
         if cache.folder and (cache.folder, key) != (self._cache.folder, self._key):
             self.results = {}
-            for part in records.load(cache.folder, key) or ():
+            for part in records.load_with_blobs(cache.folder, key)[1]:
                 self.results |= unpickle(part) or {}
         self._cache, self._key, self.new, self._received = cache, key, {}, []
 
@@ -59,5 +59,5 @@ class Bundle:
             sent = {name: each for results, _ in self._received for name, each in results.items()}
             rest = {name: each for name, each in self.results.items() if sent.get(name) is not each}
             parts = [*(part for _, part in self._received), pickle.dumps(rest, -1)]
-            records.save(self._cache.folder, self._key, parts)
+            records.save(self._cache.folder, self._key, None, parts)
             self._cache.trim_records()

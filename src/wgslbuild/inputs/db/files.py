@@ -28,6 +28,8 @@ class Files:
         self.display, self.path = self.trace.name, self.trace.path
         self.known_outputs: dict[str, Seen] = {}
         """As the last build that wrote them saw them, so that unchanged ones are not read again."""
+        self.known_files: dict[str, Seen] = {}
+        """As a stored trace has them. An unchanged one is read only if its content is needed."""
         self.read_by_scripts: set[str] = set()
         """The files that the user's cases and references have opened, in their own process."""
         self.begin()
@@ -52,13 +54,24 @@ class Files:
         """Does what `observe` does, for what may turn out to be no input of this run."""
         seen = self.trace.seen[kind].get(name) or self._peeked.get((kind, name))
         if seen is None:
-            seen = self.trace.observe(kind, name, self.last.seen[kind].get(name))
-            self._peeked[kind, name] = seen
+            before = self.last.seen[kind].get(name)
+            if before is None and kind == FILE:
+                before = self.known_files.get(name)
+            seen = self._peeked[kind, name] = self.trace.observe(kind, name, before)
         return seen
+
+    def _with_value(self, kind: str, name: str) -> Seen:
+        seen = self.observe(kind, name)
+        if kind != FILE or seen is not self.known_files.get(name):
+            return seen
+        now = self.trace.seen[FILE][name] = self.trace.observe(FILE, name)
+        if now[2] != seen[2]:  # edited just now, so this run has used two versions of it
+            self.depend_on(trace.TRANSIENT)
+        return now
 
     def depend_on(self, kind: str, name: str = "") -> Any:
         """The value of one of the kinds of input that `trace` lists."""
-        _, _, fingerprint, value = self.observe(kind, name)
+        _, _, fingerprint, value = self._with_value(kind, name)
         self.dependencies[kind, name] = fingerprint
         if value is None and fingerprint and fingerprint.startswith(UNREADABLE):
             raise InputError(fingerprint, file=name)
@@ -145,7 +158,8 @@ class Files:
 
     def contents(self) -> dict[str, bytes]:
         """The files that this run has read, by name."""
-        return {name: s[3] for name, s in self.trace.seen[FILE].items() if s[3] is not None}
+        values = {name: self._with_value(FILE, name)[3] for name in self.trace.seen[FILE]}
+        return {name: data for name, data in values.items() if data is not None}
 
     def refuse_to_overwrite_input(self, path: str, what: str) -> None:
         """Raises if a file that the user asked a command to write is one of its inputs."""

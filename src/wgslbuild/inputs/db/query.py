@@ -33,6 +33,8 @@ _LONGEST_UNHASHED = 100
 
 
 def _as_json(value: Any) -> object:
+    if type(value) is ByValue:
+        return value.key
     if isinstance(value, set | frozenset):
         return sorted(value)
     if isinstance(value, bytes):
@@ -50,9 +52,10 @@ class ByValue(Generic[T]):
 
     __slots__ = ("key", "value")
 
-    def __init__(self, value: T) -> None:
+    def __init__(self, value: T, key: str | None = None) -> None:
+        """A caller that has a hash of the value can give it as the `key`."""
         self.value = value
-        self.key = _encode(value)
+        self.key = key or _encode(value)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -279,5 +282,5 @@ def _contents(inputs: dict[_Input, object]) -> dict[str, str]:
 def key_of(argument: object) -> str:
     if isinstance(argument, str) and len(argument) > _LONGEST_UNHASHED:
         return content_hash(argument.encode(errors="surrogatepass"))
-    key = _encode(argument)
+    key = argument.key if type(argument) is ByValue else _encode(argument)
     return key if len(key) <= _LONGEST_UNHASHED else f"#{content_hash(key.encode())}"

@@ -6,43 +6,53 @@ from binascii import crc32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 DEFAULT_CACHE = ".wgslbuild"
 
 # Anything in this folder may be deleted, so its name must not match one of the user's.
 _FOLDER = "wgslbuild-records"
-_FORMAT = 5
+_FORMAT = 6
 # Later versions look for repeated objects, which a record has few of, and load more slowly.
 _MARSHAL_VERSION = 2
 _KEPT_FILES = 20
+_BUFFER_BYTES = 128 << 10
 
 
 def load(cache: str, key: str) -> "Any":
     """Returns a record, or `None` if it is missing or damaged."""
+    return load_with_blobs(cache, key)[0]
+
+
+def load_with_blobs(cache: str, key: str) -> "tuple[Any, list[bytes]]":
     try:
-        with open(_path(cache, key), "rb", buffering=0) as stream:
-            data = memoryview(stream.read())
-        if data[:4] != _checksum(data[4:]):
-            return None
-        header, value = marshal.loads(data[4:])
+        with open(_path(cache, key), "rb") as stream:
+            checksum, size = (int.from_bytes(stream.read(4)) for _ in range(2))
+            if size > os.fstat(stream.fileno()).st_size:
+                return None, []
+            if crc32(head := stream.read(size)) != checksum:
+                return None, []
+            header, value, sizes, checksums = marshal.loads(head)
+            blobs = list(map(stream.read, sizes))
     except (OSError, EOFError, ValueError, TypeError):
-        return None
-    return value if header == (_FORMAT, key) else None
+        return None, []
+    is_intact = header == (_FORMAT, key) and list(map(crc32, blobs)) == checksums
+    return (value, blobs) if is_intact else (None, [])
 
 
-def save(cache: str, key: str, value: "Any") -> None:
-    """Writes a record.
+def save(cache: str, key: str, value: "Any", blobs: "Sequence[bytes]" = ()) -> None:
+    """Writes a record. Megabytes of data go in `blobs`, which saves copying them.
 
-    That need not be atomic: the checksum turns a partial or lost write into a cache miss.
+    That need not be atomic: the checksums turn a partial or lost write into a cache miss.
     """
-    path, payload = _path(cache, key), marshal.dumps(((_FORMAT, key), value), _MARSHAL_VERSION)
+    described = (_FORMAT, key), value, list(map(len, blobs)), list(map(crc32, blobs))
+    path, head = _path(cache, key), marshal.dumps(described, _MARSHAL_VERSION)
     try:
         make_cache_folder(cache)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "wb") as stream:
-            stream.write(_checksum(payload))
-            stream.write(payload)
+        with open(path, "wb", buffering=_BUFFER_BYTES) as stream:
+            stream.writelines((crc32(head).to_bytes(4), len(head).to_bytes(4), head, *blobs))
     except OSError:
         pass
 
@@ -80,7 +90,3 @@ def size(cache: str) -> int:
 
 def _path(cache: str, key: str) -> str:
     return os.path.join(cache, _FOLDER, f"{crc32(ascii(key).encode()):08x}")
-
-
-def _checksum(payload: bytes | memoryview) -> bytes:
-    return crc32(payload).to_bytes(4, "little")

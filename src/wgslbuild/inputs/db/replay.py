@@ -13,6 +13,7 @@ from wgslbuild.inputs.db.trace import INPUT_KINDS, Trace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 
@@ -38,14 +39,14 @@ class StoredTrace:
         identifier: bytes = self._record["id"]
         return identifier
 
-    def attach(self, name: str, value: object) -> None:
+    def attach(self, name: str, value: object, blobs: "Sequence[bytes]" = ()) -> None:
         """Store a result of this build beside its trace. It is made of Python's plain types."""
-        records.save(self.cache, f"{name} {self.key}", (self.id, value))
+        records.save(self.cache, f"{name} {self.key}", (self.id, value), blobs)
 
-    def attached(self, name: str) -> "Any":
+    def attached(self, name: str) -> "tuple[Any, list[bytes]]":
         """Returns an attached record, or `None` if it is missing or belongs to another build."""
-        identifier, value = records.load(self.cache, f"{name} {self.key}") or (None, None)
-        return value if identifier == self.id else None
+        record, blobs = records.load_with_blobs(self.cache, f"{name} {self.key}")
+        return (record[1], blobs) if record and record[0] == self.id else (None, [])
 
     def holds(self, *also: str) -> bool:
         """Whether the inputs and the tool are unchanged, and the kinds of entry in `also`."""

@@ -67,7 +67,10 @@ def block_comment_end(text: str, position: int) -> int:
 
 def plain_code(text: str) -> str:
     """The text with no comments, and with all of its blank space in ASCII."""
-    code = without_comments(text)
+    return _with_ascii_blanks(without_comments(text))
+
+
+def _with_ascii_blanks(code: str) -> str:
     if not code.isascii():
         for blank in _NON_ASCII_BLANKS:
             code = code.replace(blank, " ")
@@ -76,9 +79,9 @@ def plain_code(text: str) -> str:
 
 def short_code(text: str) -> str:
     """Gives a shorter `plain_code`, which keeps lines and columns but not offsets."""
-    if not any(map(text.__contains__, _NO_SHORTENING)):
-        text = _LINE_COMMENT.sub("", text)
-    return plain_code(text)
+    if any(map(text.__contains__, _NO_SHORTENING)):
+        return plain_code(text)
+    return _with_ascii_blanks(_LINE_COMMENT.sub("", text))
 
 
 def tokenise(code: str) -> list[str]:
