@@ -9,7 +9,8 @@ import pytest
 import needs
 from wgslbuild.language.dialects.hosts import host_language
 from wgslbuild.language.dialects.hosts.strings import read_host
-from wgslbuild.language.dialects.sightings import UNLISTED_STRING, shaders_in
+from wgslbuild.language.dialects.obstacles import UNLISTED_STRING
+from wgslbuild.language.dialects.sightings import shaders_in
 
 HEAD = "@compute @workgroup_size(1) fn main() "
 K = HEAD + "{}"

@@ -49,7 +49,7 @@ def fold_overrides(text: str, constants: dict[str, float]) -> str | None:
 
 
 def blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
+    return "\n".join([" " * len(line) for line in text.split("\n")])
 
 
 def _literal_type(expression: str) -> str | None:

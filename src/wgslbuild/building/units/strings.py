@@ -47,7 +47,8 @@ def _string_names(db: Database, file: str) -> list[str]:
 def unchecked_note(db: Database, source: FileSource) -> Diagnostic | None:
     """Returns a note if a string is no whole shader, even with what the config gives it."""
     from wgslbuild.language.dialects.hosts.strings import read_host
-    from wgslbuild.language.dialects.sightings import Sighting, string_obstacle
+    from wgslbuild.language.dialects.obstacles import Sighting
+    from wgslbuild.language.dialects.sightings import string_obstacle
 
     text, name = db.files.text(source.path(db)), source.joining.string
     string = read_host(text, host_language(source.template) or "").strings[name]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wgslbuild.base.diagnostics import Diagnostic, InputError
 from wgslbuild.building.units.listing import UnitListing, list_units
@@ -18,9 +18,13 @@ from wgslbuild.inputs.project.options import Options
 from wgslbuild.inputs.project.output_names import DIGEST_FILES, OUT_NAMES
 from wgslbuild.inputs.project.project import Project
 from wgslbuild.language.dialects.hosts import host_language
-
-if TYPE_CHECKING:
-    from wgslbuild.language.dialects.sightings import Obstacle, Sighting
+from wgslbuild.language.dialects.obstacles import (
+    UNLISTED_FILE,
+    UNLISTED_STRING,
+    Obstacle,
+    Sighting,
+    is_bundle,
+)
 
 
 class Unchecked(NamedTuple):
@@ -32,13 +36,13 @@ def unchecked_in_project(
     db: Database, project: Project, options: Options, listing: UnitListing
 ) -> list[Unchecked]:
     """Call it once the units are expanded."""
-    left = files_left_over(db, project, options, listing)
+    left = _files_left_over(db, project, options, listing)
     read = _used_files(db, project) if left else set()
     unread = [name for name in left if name not in read]
     return unchecked_in(db, project, unread, listing, project.config.ignore)
 
 
-def files_left_over(
+def _files_left_over(
     db: Database, project: Project, options: Options, listing: UnitListing
 ) -> list[str]:
     """Lists the files with a shader that are no unit's own, and are not under `ignore`."""
@@ -58,6 +62,13 @@ def files_left_over(
         if not (name.startswith(packages) or is_listed(project, config.ignore, name))
         if _sightings(db, name)
     ]
+
+
+def look_ahead(db: Database, project: Project, options: Options) -> None:
+    """Does the slow part of `unchecked_in_project`, which needs no units: reading host code."""
+    for name in () if "kernels" in options.paths else _suspects(db, project):
+        if host_language(name) and not is_listed(project, project.config.ignore, name):
+            _sightings(db, name)
 
 
 def unchecked_in(
@@ -125,7 +136,7 @@ def _used_files(db: Database, project: Project) -> set[str]:
 
 
 @stored_query()
-def _sightings(db: Database, file: str) -> "list[Sighting]":
+def _sightings(db: Database, file: str) -> list[Sighting]:
     from wgslbuild.language.dialects.sightings import shaders_in
 
     return shaders_in(file, _text(db, file))
@@ -138,15 +149,8 @@ def _text(db: Database, file: str) -> str:
         return ""
 
 
-def _obstacle(db: Database, project: Project, file: str, seen: "Sighting") -> "Obstacle":
+def _obstacle(db: Database, project: Project, file: str, seen: Sighting) -> Obstacle:
     """Where the shader itself shows none, the config says why it is not built."""
-    from wgslbuild.language.dialects.sightings import (
-        UNLISTED_FILE,
-        UNLISTED_STRING,
-        Obstacle,
-        is_bundle,
-    )
-
     path, name = project.path(file), f"{file}#{seen.string}" if seen.string else file
     if is_within(path, project.templates) and not host_language(file):
         return Obstacle("no variant uses this template", "name it as a [kernel.NAME]'s 'template'")

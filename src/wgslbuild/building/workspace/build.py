@@ -1,6 +1,5 @@
 """One build, stage by stage."""
 
-import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,13 +15,12 @@ from wgslbuild.building.units.shader import Shader
 from wgslbuild.building.units.sources import is_plain
 from wgslbuild.building.units.unchecked import (
     Unchecked,
-    files_left_over,
     nothing_checked,
     unchecked_in_project,
 )
 from wgslbuild.building.workspace.preparing import examine_once, prepare
 from wgslbuild.building.workspace.products import Products
-from wgslbuild.building.workspace.spreading import unit_batches
+from wgslbuild.building.workspace.spreading import looking_ahead, unit_batches
 from wgslbuild.inputs.db.query import Database, query
 from wgslbuild.inputs.project.config import CONFIG_NAME
 from wgslbuild.inputs.project.project import Project, load_registry
@@ -89,7 +87,9 @@ def _make_and_account(workspace: "Workspace") -> tuple[Products, list[Unchecked]
     db, project, options = workspace.db, workspace.project, workspace.options
     unchecked: list[Unchecked]
     try:
-        listing = list_units(db, project)
+        with looking_ahead(workspace):
+            listing = list_units(db, project)
+            started = _start(workspace, listing)
     except NothingToBuild:
         products, listing, unchecked = Products(), UnitListing([], [], []), []
         # With no config either, the command was run in the wrong folder or before `init`.
@@ -98,22 +98,27 @@ def _make_and_account(workspace: "Workspace") -> tuple[Products, list[Unchecked]
         if not unchecked:
             raise
     else:
-        products, unchecked = _make(workspace, listing)
+        products, unchecked = _make(workspace, listing, started)
     if unchecked and not products.checked and Report(products.diagnostics).ok:
         products.diagnostics.append(nothing_checked(NothingToBuild.default_code))
     products.diagnostics += (item.note for item in unchecked)
     return products, unchecked
 
 
-def _make(workspace: "Workspace", listing: UnitListing) -> tuple[Products, list[Unchecked]]:
-    db, project, checker = workspace.db, workspace.project, workspace.checker
-    options = workspace.options
-    look_around = functools.partial(files_left_over, db, project, options, listing)
+def _start(workspace: "Workspace", listing: UnitListing) -> list[Started]:
+    db, options = workspace.db, workspace.options
     started: list[Started] = []
     db.bundle.open(db.store.cache, ascii((options.paths, options.profiles)))
     with db.store.cache.reading():
-        for batch in unit_batches(workspace, listing.units, look_around):
-            started += checker.start(batch, examine_once)
+        for batch in unit_batches(workspace, listing.units):
+            started += workspace.checker.start(batch, examine_once)
+    return started
+
+
+def _make(
+    workspace: "Workspace", listing: UnitListing, started: list[Started]
+) -> tuple[Products, list[Unchecked]]:
+    db, project, checker = workspace.db, workspace.project, workspace.checker
     shaders = [item.shader for item in started if item.shader]
     by_unit = (prepare(db, shader.unit).entries for shader in shaders)
     entries = in_table_order(db, {key: entry for own in by_unit for key, entry in own.items()})
@@ -143,7 +148,7 @@ def _make(workspace: "Workspace", listing: UnitListing) -> tuple[Products, list[
     if listing.packages:
         passes = sum(item.shader is not None for item in started) - len(shaders)
         products.counts |= {"packages": len(listing.packages), "shaders": passes}
-    unchecked = unchecked_in_project(db, project, options, listing)
+    unchecked = unchecked_in_project(db, project, workspace.options, listing)
     db.bundle.save([item.unit.name for item in started])
     db.store.cache.write_pending()
 

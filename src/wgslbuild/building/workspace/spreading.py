@@ -1,14 +1,15 @@
 """Spreading the work of a large build over the machine's cores."""
 
-import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from wgslbuild.base import fork
 from wgslbuild.building.checks.checker import batches
 from wgslbuild.building.engines.engine import usable_cores
+from wgslbuild.building.units.unchecked import look_ahead
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace.preparing import prepare_units
 from wgslbuild.inputs.db.disk import Disk
@@ -42,25 +43,24 @@ def spare_cores(db: Database, options: Options) -> int:
     return (options.jobs or usable_cores()) - 1
 
 
-def unit_batches(
-    workspace: "Workspace", units: Sequence[Unit], later_work: Callable[[], object]
-) -> Iterator[Sequence[Unit]]:
-    """The units in batches, which workers prepare if there are cores and enough work for them.
+def looking_ahead(workspace: "Workspace") -> AbstractContextManager[None]:
+    """In a first build, a fork looks for unchecked shaders before the engines have work."""
+    db, options = workspace.db, workspace.options
+    if not (db.store.cache.is_new and fork.is_allowed() and spare_cores(db, options)):
+        return nullcontext()
+    from wgslbuild.inputs.db.workers import alongside
 
-    `later_work` asks stored queries that the caller needs next, so that a worker can take it too.
-    """
+    return alongside(db, functools.partial(look_ahead, db, workspace.project, options))
+
+
+def unit_batches(workspace: "Workspace", units: Sequence[Unit]) -> Iterable[Sequence[Unit]]:
+    """The units in batches, which workers prepare if there are cores and enough work for them."""
     db, options = workspace.db, workspace.options
     spare = spare_cores(db, options)
     size = min(max(len(units) // _JOBS_PER_BUILD, _LEAST_UNITS_PER_JOB), _MOST_UNITS_PER_JOB)
     # Each batch ends with a wait for the remote cache.
     jobs = list(batches(units, _MOST_UNITS_PER_JOB if options.remote_cache else size))
-    is_large = db.store.cache.is_new and len(units) * _LEAST_SECONDS_PER_NEW_UNIT > _WORTH_SECONDS
-    with contextlib.ExitStack() as stack:
-        if is_large and spare >= len(workspace.checker.engines):
-            from wgslbuild.inputs.db.workers import alongside
-
-            stack.enter_context(alongside(db, later_work))
-        yield from _spread(workspace, jobs, spare) if jobs and spare else jobs
+    return _spread(workspace, jobs, spare) if jobs and spare else jobs
 
 
 def _spread(

@@ -71,13 +71,12 @@ def prepared(
 
 @contextlib.contextmanager
 def alongside(db: Database, work: Callable[[], object]) -> Iterator[None]:
-    """If a fork is allowed, one runs `work`, and the block ends once its results are in."""
+    """A fork runs `work`, and the block ends once its results are in."""
     with contextlib.ExitStack() as stack:
         worker = None
-        if fork.is_allowed():
-            with contextlib.suppress(OSError):
-                worker = _fork(db, lambda channel: _answer(db, channel, work))
-                stack.callback(worker.close)
+        with contextlib.suppress(OSError):
+            worker = _fork(db, lambda channel: _answer(db, channel, work))
+            stack.callback(worker.close)
         yield
         if worker:
             _receive(db, worker)

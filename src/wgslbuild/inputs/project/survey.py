@@ -27,14 +27,14 @@ from wgslbuild.language.dialects.detect import (
     super_depth,
 )
 from wgslbuild.language.dialects.hosts import host_language, split_source
-from wgslbuild.language.dialects.sightings import (
+from wgslbuild.language.dialects.obstacles import (
     CAPTURE,
     INCOMPLETE,
     NAGA_OIL_OBSTACLE,
     Obstacle,
-    foreign_syntax,
     is_bundle,
 )
+from wgslbuild.language.dialects.sightings import foreign_syntax
 
 WRITTEN = ("out", "digests", "releases")
 """The `[paths]` that commands write to. Each is also its folder's usual name."""

@@ -12,7 +12,7 @@ from wgslbuild.inputs.db.files import Files, join
 from wgslbuild.language.dialects import detect, sightings
 from wgslbuild.language.dialects.hosts import host_language, split_source
 from wgslbuild.language.dialects.hosts.strings import HostString, read_host
-from wgslbuild.language.dialects.sightings import Obstacle
+from wgslbuild.language.dialects.obstacles import UNLISTED_FILE, UNLISTED_STRING, Obstacle
 from wgslbuild.language.dialects.wesl import Wesl
 from wgslbuild.language.dialects.wesl.packages import Site
 from wgslbuild.language.wgsl.lexer import without_comments
@@ -59,7 +59,7 @@ def triage(
     for file, text in {**shader_files, **others}.items():
         for string, _, _, obstacle in sightings.shaders_in(file, text):
             name = f"{file}#{string}" if string else file
-            if obstacle not in (sightings.UNLISTED_FILE, sightings.UNLISTED_STRING):
+            if obstacle not in (UNLISTED_FILE, UNLISTED_STRING):
                 held[name] = obstacle
             else:
                 whole[name] = _strings(file, text)[string].text if string else text

@@ -2,21 +2,28 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from wgslbuild.base.diagnostics import Diagnostic, first_few
+from wgslbuild.base.diagnostics import first_few
 from wgslbuild.base.text import line_and_column
 from wgslbuild.language.dialects import detect
 from wgslbuild.language.dialects.editing import replaced
 from wgslbuild.language.dialects.expanding import InputFile
 from wgslbuild.language.dialects.hosts import host_language
+from wgslbuild.language.dialects.obstacles import (
+    CAPTURE,
+    INCOMPLETE,
+    NAGA_OIL_OBSTACLE,
+    UNLISTED_FILE,
+    UNLISTED_STRING,
+    Obstacle,
+    Sighting,
+    is_bundle,
+)
 from wgslbuild.language.wgsl.lexer import without_comments
 
 if TYPE_CHECKING:
     from wgslbuild.language.dialects.hosts.strings import HostString
-
-CAPTURE = "run the program under 'wgslbuild capture'"
-INCOMPLETE = "the host seems to add to it"
 
 # An entry point whose words may be spread over several strings, or a Rust macro that holds WGSL.
 _SCATTERED = re.compile(
@@ -25,44 +32,7 @@ _SCATTERED = re.compile(
 )
 # The start of a string that the host looks for in some shader, as tests do.
 _SOUGHT = re.compile(r"(?:contains?|includes|index_?of|find|match|starts_?with)\(\s*.\Z", re.I)
-_BUNDLE = re.compile(r"(?:(?:^|/)dist/.*|[.-]min|[.-]bundle)\.[cm]?js$")
 _MARKUP = re.compile(r"\.(?:html?|vue|svelte|go|java|kt|swift|cs|zig|dart|odin|jl|ipynb)$", re.I)
-
-
-class Obstacle(NamedTuple):
-    """Why a shader is not checked, and the next step."""
-
-    reason: str
-    hint: str
-    detail: str = ""
-    """What is particular to this shader, such as the names of its holes."""
-
-
-class Sighting(NamedTuple):
-    string: str
-    """Its name, if it is a host file's string."""
-    line: int
-    entries: int
-    obstacle: Obstacle
-
-    def note(self, file: str) -> Diagnostic:
-        reason, hint, detail = self.obstacle
-        what = f"the string '{self.string}'" if self.string else "this shader"
-        message = f"{what} is not checked: {reason}" + (f" ({detail})" if detail else "")
-        name = self.string or None
-        return Diagnostic("note", "unchecked", message, file, self.line, hint=hint, variable=name)
-
-
-NAGA_OIL_OBSTACLE = Obstacle(
-    "it is written for naga_oil", f"have a [generator] expand it, or {CAPTURE}"
-)
-# Nothing is wrong with these, but the config does not name them.
-UNLISTED_STRING = Obstacle(
-    "the config does not name its file", "add the file to 'strings' in wgslbuild.toml"
-)
-UNLISTED_FILE = Obstacle(
-    "it is outside the kernels folder", "add its folder to 'kernels' under [paths]"
-)
 
 
 def shaders_in(file: str, text: str) -> list[Sighting]:
@@ -79,10 +49,6 @@ def shaders_in(file: str, text: str) -> list[Sighting]:
         hint = f"if the file is all WGSL, name it as a [kernel.NAME]'s 'source'; if not, {CAPTURE}"
         obstacle = Obstacle("its name does not end in .wgsl", hint)
     return [Sighting("", 1, entries, obstacle or UNLISTED_FILE)]
-
-
-def is_bundle(file: str) -> bool:
-    return bool(_BUNDLE.search(file))
 
 
 def foreign_syntax(text: str) -> Obstacle | None:

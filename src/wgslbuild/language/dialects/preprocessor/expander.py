@@ -69,9 +69,9 @@ class Expander:
         while index < end:
             instruction = instructions[index]
             index += 1
-            if type(instruction) is PlainLines:
+            if isinstance(instruction, PlainLines):
                 self._write(instruction, program)
-            elif type(instruction) is BranchLine:
+            elif isinstance(instruction, BranchLine):
                 if not (holds := self._holds(instruction, program)):
                     index = instruction.otherwise
                 if instruction.name[0] == "i":  # `#if`, `#ifdef` or `#ifndef`
