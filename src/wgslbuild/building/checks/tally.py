@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wgslbuild.base.diagnostics import Diagnostic
 from wgslbuild.base.report import Report
 from wgslbuild.building.checks.checker import Checked
 from wgslbuild.building.units.unchecked import Unchecked
@@ -34,22 +33,27 @@ def _results(report: Report, checked: Sequence[Checked]) -> dict[str, str]:
 
     A unit whose entries are unknown counts as one, under its name.
     """
-    findings: dict[str | None, list[Diagnostic]] = {}
+    # By kernel, the entries that its findings are about. `None` stands for all.
+    failing: dict[str | None, set[str | None]] = {}
+    passed_over: dict[str | None, set[str | None]] = {}
     for finding in report.diagnostics:
         for kernel in finding.kernels or (finding.kernel,):
-            findings.setdefault(kernel, []).append(finding)
+            if report.strict or finding.severity == "error":
+                failing.setdefault(kernel, set()).add(finding.entry)
+            if finding.code in _NO_PIPELINE:
+                passed_over.setdefault(kernel, set()).add(finding.entry)
     results = {}
-    for unit, shader, compiles, by_engine, *_ in checked:
-        own = findings.get(unit.name, [])
-        faults = {d.entry for d in own if report.strict or d.severity == "error"}
-        skipped = {d.entry for d in own if d.code in _NO_PIPELINE}
+    for unit, shader, compiles, by_engine, _ in checked:
+        faults, skipped = failing.get(unit.name, ()), passed_over.get(unit.name, ())
         is_judged = next(iter(by_engine.values())) != "unchecked"
         if not (shader and shader.entries) and (faults or not (shader and compiles)):
             results[unit.name] = "failed"
         for entry in shader.entries if shader else ():
-            if not compiles or faults & {None, entry}:
+            if not compiles or None in faults or entry in faults:
                 result = "failed"
+            elif not is_judged or None in skipped or entry in skipped:
+                result = "unchecked"
             else:
-                result = "passed" if is_judged and not skipped & {None, entry} else "unchecked"
+                result = "passed"
             results[f"{unit.name}#{entry}"] = result
     return results

@@ -45,12 +45,15 @@ def spare_cores(db: Database, options: Options) -> int:
 
 def looking_ahead(workspace: "Workspace") -> AbstractContextManager[None]:
     """In a first build, a fork looks for unchecked shaders before the engines have work."""
-    db, options = workspace.db, workspace.options
+    db, project, options = workspace.db, workspace.project, workspace.options
     if not (db.store.cache.is_new and fork.is_allowed() and spare_cores(db, options)):
+        return nullcontext()
+    # The search writes to the cache, and a command in the wrong folder must leave nothing there.
+    if not (project.config.kernels or db.files.type_of(project.kernels)):
         return nullcontext()
     from wgslbuild.inputs.db.workers import alongside
 
-    return alongside(db, functools.partial(look_ahead, db, workspace.project, options))
+    return alongside(db, functools.partial(look_ahead, db, project, options))
 
 
 def unit_batches(workspace: "Workspace", units: Sequence[Unit]) -> Iterable[Sequence[Unit]]:

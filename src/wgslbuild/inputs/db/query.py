@@ -180,7 +180,11 @@ class Database:
                 self._depend_on(read)
                 return value
         value = work()
-        if (TRANSIENT, "") not in (read := _inputs(self.files.dependencies)):
+        read = _inputs(self.files.dependencies)
+        # As after a hit, it depends on its inputs alone. They are quicker to check than queries.
+        self.files.dependencies.clear()
+        self.files.dependencies.update(read.items())
+        if (TRANSIENT, "") not in read:
             self.bundle.add({name: (key, read, value)})
         return value
 

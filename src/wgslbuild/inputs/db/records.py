@@ -27,7 +27,7 @@ def load(cache: str, key: str) -> "Any":
 
 def load_with_blobs(cache: str, key: str) -> "tuple[Any, list[bytes]]":
     try:
-        with open(_path(cache, key), "rb") as stream:
+        with open(_path(cache, key), "rb", buffering=0) as stream:
             checksum, size = (int.from_bytes(stream.read(4)) for _ in range(2))
             if size > os.fstat(stream.fileno()).st_size:
                 return None, []
