@@ -1,5 +1,6 @@
 """Positions in source files, and source maps between generated text and its sources."""
 
+import functools
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate
@@ -34,6 +35,10 @@ class Lines(NamedTuple):
 
     def span(self, file: str, start: int, end: int) -> Span:
         return Span(file, *self.position(start), *self.position(end))
+
+
+# The maps of a template's variants lead to the same few files.
+_lines_of = functools.lru_cache(maxsize=16)(Lines.of)
 
 
 class Piece(NamedTuple):
@@ -118,7 +123,7 @@ class MapBuilder:
 
     def finish(self) -> SourceMap:
         files = dict.fromkeys(piece.file for piece in self._pieces)
-        return SourceMap(self._pieces, {file: Lines.of(self._text_of(file)) for file in files})
+        return SourceMap(self._pieces, {file: _lines_of(self._text_of(file)) for file in files})
 
     def _add(self, length: int, file: str, start: int, end: int, copied: bool) -> None:
         if length:

@@ -30,6 +30,7 @@ _STARTING_SECONDS = 0.12
 _WORTH_SECONDS = 0.05
 # A single spare core is shared with the engines, so only a very large build gains from a worker.
 _WORTH_SECONDS_ON_ONE_CORE = 3
+_SAMPLES_ON_ONE_CORE = 8
 _LEAST_SECONDS_PER_NEW_UNIT = 0.001
 
 
@@ -75,6 +76,9 @@ def _spread(
     worth = _WORTH_SECONDS if spare > 1 else _WORTH_SECONDS_ON_ONE_CORE
     is_cold = db.store.cache.is_new
     seconds = least = _LEAST_SECONDS_PER_NEW_UNIT * len(jobs[0]) if is_cold else 0.0
+    samples = 1 if spare > 1 else _SAMPLES_ON_ONE_CORE
+    in_a_row: list[float] = []
+    """The times of the latest batches, while those were mostly new."""
     for done, job in enumerate(jobs):
         if seconds * (len(jobs) - done) > worth + 2 * starting:
             from wgslbuild.inputs.db.workers import prepared
@@ -87,5 +91,9 @@ def _spread(
         began, made = time.thread_time(), len(db.bundle.new)
         yield job
         # The first batch also pays for imports, so it says little about the others.
-        was_new = done > 0 and len(db.bundle.new) - made >= len(job) / 2
-        seconds = time.thread_time() - began if was_new else least
+        if done > 0 and len(db.bundle.new) - made >= len(job) / 2:
+            in_a_row.append(time.thread_time() - began)
+        else:
+            in_a_row.clear()
+        # One slow batch says little too, and on two cores a needless worker is a loss.
+        seconds = sum(in_a_row) / len(in_a_row) if len(in_a_row) >= samples else least
