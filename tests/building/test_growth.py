@@ -20,6 +20,7 @@ from wgslbuild.inputs.project.config import parse_config
 from wgslbuild.inputs.project.survey import propose_config
 from wgslbuild.language.dialects import find_dialect
 from wgslbuild.language.dialects.sightings import shaders_in
+from wgslbuild.language.wgsl.reflection import reflect_module
 
 TEMPLATE = '[kernel.t]\ntemplate = "t"\n'
 
@@ -196,3 +197,15 @@ def test_expanding_grows_in_proportion(dialect, line, library):
 
     work(1)
     assert 4.5 * calls(work, 100) > calls(work, 400)
+
+
+def test_suspect_functions_that_share_a_table_are_typed_in_proportion():
+    def work(n):
+        table = f"const T{n} = array<u32, {n}>({'1, ' * n});"
+        helpers = "".join(f"fn h{i}(i: u32) {{ _ = T{n}[i] < 0; }}" for i in range(n))
+        calls_to_all = "".join(f"h{i}(0);" for i in range(n))
+        main = f"@compute @workgroup_size(1) fn main() {{ {calls_to_all} }}"
+        assert len(reflect_module(table + helpers + main, {})["hazards"]) == n
+
+    work(1)
+    assert 4.5 * calls(work, 50) > calls(work, 200)

@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from support.workspace import Workspace, kernel, tree
+from wgslbuild.inputs.db.disk import Disk
 
 CONFIG = '[kernel.t]\ntemplate = "t.wgsl.jinja"\nmatrix = { n = [1, 2, 3] }\n'
 # Past the tick within which a file's times cannot vouch for it.
@@ -141,6 +143,53 @@ def test_one_edit_examines_one_kernel(workspace, monkeypatch):
     assert build() == ["k3.wgsl", "k4.wgsl"]  # too little had changed for the record to be saved
     assert build() == []
     assert workspace.outputs() == workspace.clean_outputs()
+
+
+class NotingDisk(Disk):
+    """Notes the kernels that are read, and can save one just before it is."""
+
+    def __init__(self):
+        self.kernels, self.saves = [], {}
+
+    def read(self, path):
+        if path.endswith(".wgsl") and os.path.basename(os.path.dirname(path)) == "kernels":
+            self.kernels.append(name := os.path.basename(path))
+            if name in self.saves:
+                Path(path).write_text(self.saves.pop(name))
+        return super().read(path)
+
+
+@pytest.fixture
+def twenty(workspace):
+    """Kernels of which two are the same, so that every build needs the text of `k0` for a note."""
+    for number in range(20):
+        workspace.write(f"kernels/k{number}.wgsl", kernel(f"{max(number, 1)}.0"))
+    time.sleep(SETTLE_SECONDS)
+    with workspace.open() as opened:
+        assert [note.code for note in opened.update().notes] == ["duplicate"]
+    return workspace
+
+
+def test_one_edit_reads_only_the_kernels_that_it_needs(twenty):
+    with twenty.open(disk := NotingDisk()) as opened:
+        twenty.write("kernels/k3.wgsl", kernel("3.5"))
+        assert opened.update().counts["validated"] == 1
+        assert set(disk.kernels) == {"k0.wgsl", "k3.wgsl"}
+        twenty.write("kernels/k4.wgsl", kernel("4.5"))
+        assert opened.update().counts["validated"] == 1
+        assert len([name for name in opened.db.files.contents() if ".wgsl" in name]) == 20
+    assert twenty.outputs() == twenty.clean_outputs()
+
+
+def test_a_save_between_trusting_a_kernel_and_reading_it_is_not_lost(twenty):
+    twenty.write("kernels/k3.wgsl", kernel("3.5"))
+    with twenty.open(disk := NotingDisk()) as opened:
+        disk.saves["k0.wgsl"] = kernel("0.5")
+        assert opened.update().ok
+    assert not disk.saves
+    with twenty.open() as opened:
+        assert opened.update().counts["validated"] == 1
+    assert twenty.outputs() == twenty.clean_outputs()
 
 
 def test_an_absent_include_is_a_dependency(built):

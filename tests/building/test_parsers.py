@@ -5,6 +5,7 @@ import random
 import subprocess
 
 import pytest
+import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from wgslbuild.base.order import sorted_keys
 from wgslbuild.base.paths import glob_matcher
 from wgslbuild.base.refs import ref_id
 from wgslbuild.base.text import decode, line_and_column
+from wgslbuild.building.outputs.entries import _lock_section
 from wgslbuild.inputs.project.config import parse_config
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -134,3 +136,16 @@ def test_any_config_is_read_or_refused_with_a_line():
             assert all(each.line for each in error.diagnostics), text
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_a_lock_section_is_what_a_toml_writer_gives():
+    rng = random.Random(0)
+
+    def word():
+        return "".join(rng.choices("ab_-/.#é \"'\\\t\x7f[]=", k=rng.randint(1, 6)))
+
+    for _ in range(200):
+        key, inputs = word(), {word(): "0f" * 32 for _ in range(rng.randint(0, 3))}
+        params = rng.choice(({}, {"params": {word(): word(), "t": {word(): [1, 2.0]}, "b": True}}))
+        locked = {"digest": "a1" * 32, "inputs": inputs, **params}
+        assert _lock_section(key, locked, inputs) == tomli_w.dumps({"entries": {key: locked}})

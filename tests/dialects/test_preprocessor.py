@@ -85,6 +85,17 @@ def test_a_comment_in_a_condition_divides_as_in_llama_cpp_and_gets_a_warning():
     assert [(warning.file, warning.line) for warning in expansion.warnings] == [("k", 2)]
 
 
+def test_one_text_under_changing_defines():
+    for params, expected in (
+        ({"A": 1}, "1 B 1\n"),
+        ({"A": 22}, "22 B 22\n"),
+        ({"A": "B", "B": 3}, "3 3 3\n"),
+        ({"B": 4}, "A 4 A\n"),
+        ({}, "A B A\n"),
+    ):
+        assert find_dialect("ggml").expand("k", params, lambda _: "A B A\n").text == expected
+
+
 def test_places_survive_includes_dead_lines_and_macros():
     files = {
         "k.wgsl": '#define LONG one \\\n two\n#if 0\ndead\n#endif\n#include "a"\nLONG T after\n',

@@ -112,6 +112,9 @@ TWO_HALVES = [
     "var a = bigs[0]; var b = bigs[1].words;",
     "let t = tile; var a = t; var b = t;",
     "var a = array<u32, 1100>(); var b = array(a);",
+    "var a = array<u32, 1100>(); var b = array<vec2<u32>, 550u>();",
+    "var a = array<Big, 1>(); var b = a[0];",
+    "const N = 1100; var a = array<u32, N>(); var b = array<u32, N>();",
     "const N = 1100; var a: array<u32, N>; var b: array<u32, N>;",
 ]
 
@@ -181,7 +184,7 @@ def test_doppler_has_no_hazard_and_is_not_typed_to_find_that_out(monkeypatch):
     texts = [p.read_text("utf-8") for p in (needs.doppler() / "src/gpu/kernels").rglob("*.wgsl")]
     for text in texts:
         check_scans(text)
-    monkeypatch.delattr(Scope, "program")
+    monkeypatch.delattr(Scope, "program_of")
     assert [message for text in texts for message in messages(text)] == []
 
 
@@ -236,6 +239,19 @@ def test_a_build_warns_at_the_declaration_for_the_entries_that_it_builds(workspa
 def test_comparisons_that_test_nothing(condition, told):
     body = f"let u = y[1]; let s = i32(u); let f = f32(u); let v = vec3(f); if {condition} {{}}"
     assert [told in message for message in messages(module(body))] == [True] * bool(told)
+
+
+def test_a_function_typed_alone_has_the_hazards_that_it_has_in_its_module(monkeypatch):
+    rng = random.Random(0)
+    faults = [*TWO_HALVES, "let p = Pair(); _ = p.b.x < 0;", "_ = make().words[FIRST] >= 0u;"]
+    texts = []
+    for count in (1, 2, 3, 40):
+        helpers = [f"fn h{i}() {{\n  {rng.choice(faults)}\n}}" for i in range(count)]
+        texts.append(module("".join(f"h{i}();" for i in range(count)), "\n".join(helpers)))
+    alone = [reflect_module(text, {})["hazards"] for text in texts]
+    assert list(map(len, alone)) == [1, 2, 3, 40]
+    monkeypatch.setattr(Scope, "program_of", lambda scope, _: (scope.program, 0))
+    assert alone == [reflect_module(text, {})["hazards"] for text in texts]
 
 
 def test_a_loop_over_nothing_is_no_mistake_but_one_that_cannot_end_is():

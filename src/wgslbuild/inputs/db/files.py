@@ -6,6 +6,7 @@ a file that does not exist is a dependency too.
 
 import contextlib
 import os
+import stat
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -61,11 +62,13 @@ class Files:
         return seen
 
     def _with_value(self, kind: str, name: str) -> Seen:
-        seen = self.observe(kind, name)
-        if kind != FILE or seen is not self.known_files.get(name):
+        """Does what `observe` does, and reads a file of which only the fingerprint is known."""
+        signature, _, fingerprint, value = seen = self.observe(kind, name)
+        is_unread = kind == FILE and value is None and stat.S_ISREG(signature[4])
+        if not is_unread or fingerprint.startswith(UNREADABLE):
             return seen
         now = self.trace.seen[FILE][name] = self.trace.observe(FILE, name)
-        if now[2] != seen[2]:  # edited just now, so this run has used two versions of it
+        if now[2] != fingerprint:  # edited just now, so this run has used two versions of it
             self.depend_on(trace.TRANSIENT)
         return now
 

@@ -18,6 +18,8 @@ _ZERO_ON_RIGHT = tuple(re.compile(rf"{sign}\s*+0u?(?![\w.])") for sign in ("<(?<
 _ZERO_ON_LEFT = re.compile(r"0(?<![\w.]0)u?\s*+(?:<=|>(?![=>]))")
 _LARGEST = re.compile(r"(?:0x[fF]{8}|4294967295)u?\b")
 _NAME_AT_END = re.compile(r"(?<![\w.])\w+\Z", re.ASCII)
+# Each name takes a search of the whole body.
+_MOST_LOOKED_UP = 16
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 # With a `u32` on the left: the operator and the number, and the result that they always give.
 _DECIDED = {("<", 0): False, (">=", 0): True, (">", 2**32 - 1): False, ("<=", 2**32 - 1): True}
@@ -34,9 +36,14 @@ def has_suspects(body: str) -> bool:
             match[1]
         ):
             return True
-    for pattern in _ZERO_ON_RIGHT:
-        if not all(_is_signed(body, match.start()) for match in pattern.finditer(body)):
-            return True
+    operands = {
+        _NAME_AT_END.search(_before(body, match.start()))
+        for pattern in _ZERO_ON_RIGHT
+        for match in pattern.finditer(body)
+    }
+    names = {operand and operand[0] for operand in operands}
+    if len(names) > _MOST_LOOKED_UP or not all(name and _is_signed(body, name) for name in names):
+        return True
     if _ZERO_ON_LEFT.search(body):
         return True
     return ("xffffffff" in body or "xFFFFFFFF" in body or "4294967295" in body) and any(
@@ -50,11 +57,9 @@ def _before(body: str, offset: int, length: int = 0) -> str:
     return body[max(0, offset - length - 80) : offset].rstrip()
 
 
-def _is_signed(body: str, end: int) -> bool:
-    """Whether the operand that ends here is a name whose declarations plainly make it an `i32`."""
-    if not (name := _NAME_AT_END.search(_before(body, end))):
-        return False
-    signs = re.findall(rf"(?:let|var)\s+{name[0]}\b\s*(:\s*i32|=[\w\s.+*/-]*\bi32\(|)", body)
+def _is_signed(body: str, name: str) -> bool:
+    """Whether a name's declarations plainly make it an `i32`."""
+    signs = re.findall(rf"(?:let|var)\s+{name}\b\s*(:\s*i32|=[\w\s.+*/-]*\bi32\(|)", body)
     return bool(signs) and all(signs)
 
 
