@@ -81,9 +81,6 @@ class Child:
         self._deliver = on_message or self._inbox.put
         self._log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
         self._why_killed: str | None = None
-        self._logger = threading.Thread(target=self._keep_log, daemon=True)
-        self._logger.start()
-        threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read, daemon=True).start()
 
     @property
@@ -138,12 +135,16 @@ class Child:
 
     def _read(self) -> None:
         assert self._process.stdout
+        # Starting a thread waits for it to run, so the caller is spared these two.
+        threading.Thread(target=self._write, daemon=True).start()
+        logger = threading.Thread(target=self._keep_log, daemon=True)
+        logger.start()
         with self._process.stdout as stream:
             for message in read_frames(stream):
                 self._deliver(message)
         status = self._process.wait()
         self._outbox.put(None)
-        self._logger.join(timeout=1)
+        logger.join(timeout=1)
         self._deliver(ChildEnded(self._why_killed or _describe_exit(status)))
 
     def _keep_log(self) -> None:

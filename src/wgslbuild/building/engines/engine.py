@@ -32,7 +32,7 @@ _NAGA_CODE = (
     "language/wgsl/lexer.py",
 )
 KINDS = {
-    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "building/engines/dawn.py"), 32, needs_adapter=False),
+    "dawn": Kind("wgpudawn", (*_SHARED_CODE, "building/engines/dawn.py"), 48, needs_adapter=False),
     "naga": Kind("wgpu", (*_SHARED_CODE, *_NAGA_CODE), 60, needs_adapter=True),
 }
 

@@ -1,6 +1,7 @@
 """Spreading the work of a large build over the machine's cores."""
 
 import functools
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -24,6 +25,8 @@ _MOST_UNITS_PER_JOB = 128
 _JOBS_PER_BUILD = 80
 # Loading a worker's results takes a twelfth of the time to make them, so more would only wait.
 _MOST_WORKERS = 12
+# The least work that is worth one more worker, since each takes the main process time to start.
+_SECONDS_PER_WORKER = 0.04
 # A new interpreter's. A fork has already imported and read all that it needs.
 _STARTING_SECONDS = 0.12
 # How much work must be left for workers to gain, besides twice the time that they take to start.
@@ -80,10 +83,11 @@ def _spread(
     in_a_row: list[float] = []
     """The times of the latest batches, while those were mostly new."""
     for done, job in enumerate(jobs):
-        if seconds * (len(jobs) - done) > worth + 2 * starting:
+        if (left := seconds * (len(jobs) - done)) > worth + 2 * starting:
             from wgslbuild.inputs.db.workers import prepared
 
-            workers, kept = min(spare, _MOST_WORKERS), round(starting / seconds)
+            workers = min(spare, _MOST_WORKERS, math.ceil(left / _SECONDS_PER_WORKER))
+            kept = round(starting / seconds)
             expected = sum(map(len, jobs)) if is_cold else 0
             start_engines = functools.partial(workspace.checker.expect, expected)
             yield from prepared(db, prepare_units, jobs[done:], workers, kept, start_engines)

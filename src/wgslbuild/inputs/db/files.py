@@ -30,7 +30,7 @@ class Files:
         self.known_outputs: dict[str, Seen] = {}
         """As the last build that wrote them saw them, so that unchanged ones are not read again."""
         self.known_files: dict[str, Seen] = {}
-        """As a stored trace has them. An unchanged one is read only if its content is needed."""
+        """As a stored trace or a worker saw them. One that is unchanged is read only if needed."""
         self.read_by_scripts: set[str] = set()
         """The files that the user's cases and references have opened, in their own process."""
         self.begin()

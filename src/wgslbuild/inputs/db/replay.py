@@ -57,10 +57,7 @@ class StoredTrace:
         return git_holds() and rest_holds
 
     def save(self) -> None:
-        self._record["seen"] = {
-            kind: {name: (*seen[:3], None) for name, seen in names.items()}
-            for kind, names in self.trace.seen.items()
-        }
+        self._record["seen"] = {kind: self.trace.without_values(kind) for kind in self.trace.seen}
         records.save(self.cache, self.key, self._record)
 
     def reuse_tool_hash(self) -> None:

@@ -85,6 +85,9 @@ class Trace:
                 seen[name] = now[0], now[1], before[2], before[3]
                 self.refreshed |= now[1]
 
+    def without_values(self, kind: str) -> "dict[str, Seen]":
+        return {name: (*seen[:3], None) for name, seen in self.seen[kind].items()}
+
     def has_changed(self, *kinds: str) -> bool:
         return any(any(self.changes(kind)) for kind in kinds)
 

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import gc
 import itertools
+import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ from wgslbuild.base.child import Child, ChildEnded
 from wgslbuild.base.diagnostics import TransientError, WgslbuildError
 from wgslbuild.inputs.db.cache import Cache, Row
 from wgslbuild.inputs.db.query import Database
+from wgslbuild.inputs.db.trace import FILE
 
 T = TypeVar("T")
 
@@ -63,10 +65,11 @@ def prepared(
                 _receive(db, sent.popleft())
             yield job
     finally:
-        for worker in workers:  # all at once, since each takes a while to end
+        for worker in workers:  # each takes a while to end, which its own thread waits for
             worker.kill()
-        for worker in workers:
-            worker.close()
+        if os.name == "nt":  # there a process keeps its working folder from being removed
+            for worker in workers:
+                worker.close()
 
 
 @contextlib.contextmanager
@@ -97,7 +100,8 @@ def _fork(db: Database, serve: Callable[[Channel], object]) -> Child:
 
 def _receive(db: Database, worker: Child) -> None:
     with contextlib.suppress(ChildEnded):
-        entries, bundled, log = worker.receive(_JOB_SECONDS)
+        entries, bundled, log, read = worker.receive(_JOB_SECONDS)
+        db.files.known_files |= read
         for key, step, data, outdated in entries:
             db.store.cache.put(key, step, Row(data, False, outdated))
         db.bundle.receive(bundled)
@@ -137,5 +141,6 @@ def _answer(db: Database, channel: Channel, work: Callable[[], object]) -> bool:
         return False
     except WgslbuildError:
         pass  # the parent meets it too, and reports it
-    channel.send((db.store.cache.take_pending(), db.bundle.take_new(), db.store.log))
+    read = db.files.trace.without_values(FILE)
+    channel.send((db.store.cache.take_pending(), db.bundle.take_new(), db.store.log, read))
     return True
