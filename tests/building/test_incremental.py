@@ -12,6 +12,7 @@ import pytest
 
 from support.workspace import Workspace, kernel, tree
 from wgslbuild.inputs.db.disk import Disk
+from wgslbuild.inputs.db.trace import FILE
 
 CONFIG = '[kernel.t]\ntemplate = "t.wgsl.jinja"\nmatrix = { n = [1, 2, 3] }\n'
 # Past the tick within which a file's times cannot vouch for it.
@@ -190,6 +191,17 @@ def test_a_save_between_trusting_a_kernel_and_reading_it_is_not_lost(twenty):
     with twenty.open() as opened:
         assert opened.update().counts["validated"] == 1
     assert twenty.outputs() == twenty.clean_outputs()
+
+
+def test_a_watcher_sees_a_save_that_was_first_read_after_the_build(twenty):
+    twenty.write("kernels/k3.wgsl", kernel("3.5"))
+    with twenty.open() as opened:
+        assert opened.update().ok
+        files = opened.db.files
+        twenty.write("kernels/k9.wgsl", kernel("oops"))
+        assert b"oops" in files.contents()["kernels/k9.wgsl"]
+        assert [name for name, _ in files.trace.changes(FILE)] == ["kernels/k9.wgsl"]
+        assert not opened.build().report.ok
 
 
 def test_an_absent_include_is_a_dependency(built):

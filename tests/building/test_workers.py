@@ -1,5 +1,7 @@
 """Workers prepare a large build's results, and change nothing but its speed."""
 
+import contextlib
+import shutil
 import sys
 
 import pytest
@@ -55,6 +57,7 @@ def test_workers_do_the_work_and_it_is_counted(project, run_here):
 def test_a_fork_looks_for_unchecked_shaders_meanwhile(project, monkeypatch):
     from wgslbuild.language.dialects import sightings
 
+    project.write("kernels/a.wgsl", kernel())
     project.write("app.js", f"const code = `{kernel()}`;")
     read_here, shaders_in = [], sightings.shaders_in
     monkeypatch.setattr(
@@ -63,6 +66,30 @@ def test_a_fork_looks_for_unchecked_shaders_meanwhile(project, monkeypatch):
     with project.open(jobs=2) as opened:
         assert opened.build().report.counts["unchecked"] == 1
     assert ("app.js" in read_here) != fork.is_allowed()
+
+
+def test_no_fork_looks_in_a_folder_with_no_kernels_or_before_a_generator(workspace, monkeypatch):
+    forks = []
+    monkeypatch.setattr(fork, "_is_allowed", True)
+    monkeypatch.setattr(
+        workers, "alongside", lambda *_: forks.append(1) or contextlib.nullcontext()
+    )
+
+    def forked():
+        forks.clear()
+        shutil.rmtree(workspace.root / ".wgslbuild", ignore_errors=True)
+        with workspace.open(jobs=2) as opened:
+            opened.build()
+        return bool(forks)
+
+    workspace.write("kernels/add.cu", "")
+    assert not forked()
+    workspace.write("kernels/a.wgsl", kernel())
+    assert forked()
+    workspace.write(
+        "wgslbuild.toml", '[generator.g]\ncommand = ["python3", "-V"]\ninputs = ["*.py"]'
+    )
+    assert not forked()
 
 
 def test_on_two_cores_a_worker_plans_half_of_the_packages(project, run_here):

@@ -9,7 +9,8 @@ import pytest
 
 import needs
 from support.dialects import check_expansion_or_placed_error, damaged, error_of, expand, place_of
-from wgslbuild.base.diagnostics import TransientError
+from wgslbuild.base.bounds import MAX_RENDERED_CHARACTERS
+from wgslbuild.base.diagnostics import InputError, TransientError
 from wgslbuild.language.dialects import expanding, find_dialect
 
 
@@ -149,6 +150,13 @@ def test_hints_and_parameters():
     assert "vello" in error_of("ggml", {"k": "#import a"}).hint
     assert "'#ifdef'" in error_of("ggml", {"k": "#ifdfe a"}).hint
     assert "'A' must be" in error_of("gpp", {"k": "A"}, A=[1]).message
+
+
+def test_too_much_text_is_reported_where_the_limit_is_crossed():
+    params = dict.fromkeys("ABC", "1," * (MAX_RENDERED_CHARACTERS // 5))
+    with pytest.raises(InputError, match="over the limit") as raised:
+        find_dialect("ggml").expand("k", params, lambda _: "A\nA\nA\nA\nB\nC\n")
+    assert raised.value.diagnostics[0].line == 3
 
 
 def test_long_but_harmless_input_is_expanded():

@@ -136,15 +136,19 @@ class Child:
     def _read(self) -> None:
         assert self._process.stdout
         # Starting a thread waits for it to run, so the caller is spared these two.
-        threading.Thread(target=self._write, daemon=True).start()
         logger = threading.Thread(target=self._keep_log, daemon=True)
-        logger.start()
+        try:
+            threading.Thread(target=self._write, daemon=True).start()
+            logger.start()
+        except RuntimeError as error:  # as at a container's limit on processes
+            self.kill(f"was stopped ({error})")
         with self._process.stdout as stream:
             for message in read_frames(stream):
                 self._deliver(message)
         status = self._process.wait()
         self._outbox.put(None)
-        logger.join(timeout=1)
+        if logger.is_alive():
+            logger.join(timeout=1)
         self._deliver(ChildEnded(self._why_killed or _describe_exit(status)))
 
     def _keep_log(self) -> None:

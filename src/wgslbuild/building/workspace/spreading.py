@@ -8,14 +8,17 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from wgslbuild.base import fork
+from wgslbuild.base.diagnostics import WgslbuildError
 from wgslbuild.building.checks.checker import batches
 from wgslbuild.building.engines.engine import usable_cores
+from wgslbuild.building.units.scan import scan_kernels
 from wgslbuild.building.units.unchecked import look_ahead
 from wgslbuild.building.units.unit import Unit
 from wgslbuild.building.workspace.preparing import prepare_units
 from wgslbuild.inputs.db.disk import Disk
 from wgslbuild.inputs.db.query import Database
 from wgslbuild.inputs.project.options import Options
+from wgslbuild.inputs.project.project import Project
 
 if TYPE_CHECKING:
     from wgslbuild.building.workspace import Workspace
@@ -52,12 +55,20 @@ def looking_ahead(workspace: "Workspace") -> AbstractContextManager[None]:
     db, project, options = workspace.db, workspace.project, workspace.options
     if not (db.store.cache.is_new and fork.is_allowed() and spare_cores(db, options)):
         return nullcontext()
-    # The search writes to the cache, and a command in the wrong folder must leave nothing there.
-    if not (project.config.kernels or db.files.type_of(project.kernels)):
+    # A generator may write shaders. And the search writes to the cache, which a command in the
+    # wrong folder must not leave behind.
+    if project.config.generators or not _has_kernel_files(db, project):
         return nullcontext()
     from wgslbuild.inputs.db.workers import alongside
 
     return alongside(db, functools.partial(look_ahead, db, project, options))
+
+
+def _has_kernel_files(db: Database, project: Project) -> bool:
+    try:
+        return bool(scan_kernels(project, db.files).files)
+    except WgslbuildError:  # listing the units reports it
+        return False
 
 
 def unit_batches(workspace: "Workspace", units: Sequence[Unit]) -> Iterable[Sequence[Unit]]:

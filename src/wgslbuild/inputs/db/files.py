@@ -67,8 +67,10 @@ class Files:
         is_unread = kind == FILE and value is None and stat.S_ISREG(signature[4])
         if not is_unread or fingerprint.startswith(UNREADABLE):
             return seen
-        now = self.trace.seen[FILE][name] = self.trace.observe(FILE, name)
-        if now[2] != fingerprint:  # edited just now, so this run has used two versions of it
+        now = self.trace.observe(FILE, name)
+        if now[2] == fingerprint:
+            self.trace.seen[FILE][name] = now
+        else:  # it was just edited, and the trace keeps the old version so that a watcher sees that
             self.depend_on(trace.TRANSIENT)
         return now
 

@@ -138,11 +138,11 @@ class Expander:
             self._output.copy(source, text.start, text.end)
             return
         uses = text.uses(word, source, frozenset(used))
-        texts, length = {}, 0
+        texts, length = dict.fromkeys(uses.first, ""), 0
         for name, start in uses.first.items():
             texts[name] = self._text_of(name, source, start)
             if (length := length + len(texts[name])) > MAX_RENDERED_CHARACTERS:
-                raise too_long(source, start)
+                break  # the output finds where it gets too long
         self._output.substitute(source, text.start, uses.parts, texts)
         line_end = 0
         for start in uses.starts if self._rules is GPP else ():
