@@ -1,8 +1,8 @@
 """Workers prepare a large build's results, and change nothing but its speed."""
 
-import contextlib
 import shutil
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -71,24 +71,21 @@ def test_a_fork_looks_for_unchecked_shaders_meanwhile(project, monkeypatch):
 def test_no_fork_looks_in_a_folder_with_no_kernels_or_before_a_generator(workspace, monkeypatch):
     forks = []
     monkeypatch.setattr(fork, "_is_allowed", True)
-    monkeypatch.setattr(
-        workers, "alongside", lambda *_: forks.append(1) or contextlib.nullcontext()
-    )
+    monkeypatch.setattr(workers, "alongside", lambda *_: forks.append(1) or nullcontext())
 
     def forked():
         forks.clear()
         shutil.rmtree(workspace.root / ".wgslbuild", ignore_errors=True)
         with workspace.open(jobs=2) as opened:
-            opened.build()
+            assert opened.build().project
         return bool(forks)
 
     workspace.write("kernels/add.cu", "")
     assert not forked()
     workspace.write("kernels/a.wgsl", kernel())
     assert forked()
-    workspace.write(
-        "wgslbuild.toml", '[generator.g]\ncommand = ["python3", "-V"]\ninputs = ["*.py"]'
-    )
+    generator = 'command = ["python3", "-V", "{out}"]\ninputs = ["kernels/*.cu"]'
+    workspace.write("wgslbuild.toml", f"[generator.g]\n{generator}")
     assert not forked()
 
 
