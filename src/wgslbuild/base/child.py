@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from wgslbuild.base.channel import frame, read_frames
@@ -156,6 +156,15 @@ class Child:
         with self._process.stderr as stream:
             for line in stream:
                 self._log.append(line.decode(errors="replace").rstrip())
+
+
+def dismiss(children: Sequence[Child]) -> None:
+    """Kills them without waiting, since each takes a while to end. Its own thread reaps it."""
+    for child in children:
+        child.kill()
+    if os.name == "nt":  # there a process keeps its working folder from being removed
+        for child in children:
+            child.close()
 
 
 def _describe_exit(status: int) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -10,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wgslbuild.base.bounds import MAX_ENGINE_BYTES
-from wgslbuild.base.child import Child, ChildEnded
+from wgslbuild.base.child import Child, ChildEnded, dismiss
 from wgslbuild.building.engines.protocol import Hello, PipelineRequest, Role, Verdict
 
 # Jobs are sent ahead, so that a process never waits for a parent that is busy reflecting.
@@ -101,8 +100,7 @@ class Pool:
 
     def dismiss(self) -> None:
         """End the processes without waiting for that. The next job gets a new one."""
-        if os.name != "nt":  # there a process keeps its working folder from being removed
-            self._kill_all()
+        dismiss([worker.child for worker in self._kill_all()])
 
     def close(self) -> None:
         with self._changed:

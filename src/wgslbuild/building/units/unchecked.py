@@ -47,8 +47,7 @@ def _files_left_over(
 ) -> list[str]:
     """Lists the files with a shader that are no unit's own, and are not under `ignore`."""
     config = project.config
-    # With `--kernels`, the folder that the command runs in may have nothing to do with them.
-    names = set() if "kernels" in options.paths else {*_suspects(db, project)}
+    names = set(_suspects(db, project, options))
     names.update(
         note.file for note in listing.diagnostics if note.code == "unchecked" and note.file
     )
@@ -66,7 +65,7 @@ def _files_left_over(
 
 def look_ahead(db: Database, project: Project, options: Options) -> None:
     """Does the slow part of `unchecked_in_project`, which needs no units: reading host code."""
-    for name in () if "kernels" in options.paths else _suspects(db, project):
+    for name in _suspects(db, project, options):
         if host_language(name) and not is_listed(project, project.config.ignore, name):
             _sightings(db, name)
 
@@ -105,7 +104,10 @@ def _kernel_files(db: Database, project: Project) -> list[str]:
     return [db.files.display(join(project.kernels, file)) for file in found]
 
 
-def _suspects(db: Database, project: Project) -> tuple[str, ...]:
+def _suspects(db: Database, project: Project, options: Options) -> tuple[str, ...]:
+    # With `--kernels`, the folder that the command runs in may have nothing to do with them.
+    if "kernels" in options.paths:
+        return ()
     display, cache = db.files.display, db.store.cache
     folders = [project.cache, *(join(project.out, name) for name in OUT_NAMES)]
     skipped = [f"{display(folder)}/" for folder in folders]

@@ -33,8 +33,6 @@ _LONGEST_UNHASHED = 100
 
 
 def _as_json(value: Any) -> object:
-    if type(value) is ByValue:
-        return value.key
     if isinstance(value, set | frozenset):
         return sorted(value)
     if isinstance(value, bytes):

@@ -9,7 +9,6 @@ import contextlib
 import functools
 import gc
 import itertools
-import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +16,7 @@ from typing import TypeVar
 
 from wgslbuild.base import fork
 from wgslbuild.base.channel import Channel
-from wgslbuild.base.child import Child, ChildEnded
+from wgslbuild.base.child import Child, ChildEnded, dismiss
 from wgslbuild.base.diagnostics import TransientError, WgslbuildError
 from wgslbuild.inputs.db.cache import Cache, Row
 from wgslbuild.inputs.db.query import Database
@@ -65,11 +64,7 @@ def prepared(
                 _receive(db, sent.popleft())
             yield job
     finally:
-        for worker in workers:  # each takes a while to end, which its own thread waits for
-            worker.kill()
-        if os.name == "nt":  # there a process keeps its working folder from being removed
-            for worker in workers:
-                worker.close()
+        dismiss(workers)
 
 
 @contextlib.contextmanager

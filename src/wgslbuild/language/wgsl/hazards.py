@@ -131,7 +131,7 @@ def most_function_memory(scope: Scope, function: str, variables: Sequence[Sequen
     sizes = [_stated_size(scope, type_, body) for type_ in stated]
     total = sum(sizes) + numbers * _LARGEST_BUILT_IN
     if inferred:
-        constructed = _ARRAY_CONSTRUCTOR.findall(body) if "array" in body else []
+        constructed = _ARRAY_CONSTRUCTOR.findall(body)
         known = [*constructed, *(type_ for type_ in stated if "(" not in type_)]
         if body.count("array") > body.count("arrayLength") + "".join(known).count("array"):
             return _UNKNOWN_SIZE  # it may construct an array of any size

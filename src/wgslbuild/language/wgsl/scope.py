@@ -45,7 +45,7 @@ class Scope(Typer):
     @functools.cached_property
     def program(self) -> "Program":
         """The whole module with its bodies typed. It is slow, so try a scan first."""
-        return _analyse.__wrapped__(self.module.code)
+        return _analyse(self.module.code)
 
     def program_of(self, function: str) -> "tuple[Program, int]":
         """A program with this function typed, and what to add to its offsets in that function."""

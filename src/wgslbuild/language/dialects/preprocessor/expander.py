@@ -74,7 +74,7 @@ class Expander:
             elif isinstance(instruction, BranchLine):
                 if not (holds := self._holds(instruction, program)):
                     index = instruction.otherwise
-                if instruction.name[0] == "i":  # `#if`, `#ifdef` or `#ifndef`
+                if instruction.name.startswith("if"):
                     self._last_ifdef_held = holds
             elif isinstance(instruction, Jump):
                 if self._rules is GPP and not self._last_ifdef_held:
